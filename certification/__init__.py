@@ -1,0 +1,1 @@
+"""Records, policy and the pure evaluator."""

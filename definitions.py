@@ -1,0 +1,1 @@
+"""Assay wired into Dagster."""

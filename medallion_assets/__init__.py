@@ -1,0 +1,1 @@
+"""Assay's pipeline: contracts, sources, stages, controls, assurance, the graph and the command line."""

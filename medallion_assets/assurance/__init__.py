@@ -1,0 +1,1 @@
+"""Evidence and governance files gathered for the evaluator; alerts; the agent. Private."""

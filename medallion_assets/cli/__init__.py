@@ -1,0 +1,1 @@
+"""The assay command. Each command imports what it needs when it runs."""

@@ -1,0 +1,1 @@
+"""Read-only measurements that become check results and artifacts. Private."""

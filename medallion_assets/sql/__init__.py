@@ -1,0 +1,1 @@
+"""What a contract means in SQL, as plain text with no Spark. Private."""

@@ -1,0 +1,1 @@
+"""The code that writes: Bronze, Silver, Gold and reports. Private."""
