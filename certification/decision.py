@@ -1,0 +1,168 @@
+"""What the evaluator concludes."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from certification.governance import Approval, PolicyException
+from certification.records import Balance, ContractRef, RecertificationTrigger, Subject
+from certification.values import (
+    Count,
+    GateKind,
+    Quantity,
+    Record,
+    Sha256,
+    Tier,
+    Timestamp,
+    Value,
+    Verdict,
+)
+
+
+class Label(StrEnum):
+    SELF_ATTESTED = "SELF-ATTESTED"
+    ROOT_ATTESTED = "ROOT-ATTESTED"
+    SYNTHETIC = "SYNTHETIC"
+
+
+class Status(StrEnum):
+    FAILED = "failed"
+    NOT_PROVEN = "not_proven"
+    EXPIRED = "expired"
+    CONDITIONAL = "conditional"
+    PASSED = "passed"
+
+
+class Finding(Value):
+    """One reason why a product is not simply proven."""
+
+    code: str
+    verdict: Verdict
+    """The verdict that this finding alone would give."""
+    tier: Tier | None = None
+    """The tier that it stands in the way of."""
+    gate: str | None = None
+    check: str
+    message: str
+    expected: str
+    observed: str
+    owner: str
+    impact: tuple[str, ...]
+    remedy: str
+
+
+class CheckOutcome(Value):
+    """A required check, with the status that the evaluator derived for it."""
+
+    check: str
+    gate: str | None = None
+    tier: Tier
+    status: Status
+    code: str | None = None
+    counts: str
+    observed: Quantity | None = None
+    tolerance: Quantity
+    examined: Count | None = None
+    detail: str
+    observed_at: Timestamp | None = None
+    owner: str
+    artifacts: tuple[Sha256, ...]
+
+
+class GateDecision(Value):
+    id: str
+    kind: GateKind
+    upstream: str
+    downstream: str
+    owner: str
+    tier: Tier
+    """With the product-wide checks, which count on every gate."""
+    verdict: Verdict
+    own_tier: Tier
+    """From this gate's checks alone; it shows where in the chain a fault lies."""
+    own_verdict: Verdict
+    upstream_subject: Subject | None = None
+    downstream_subject: Subject | None = None
+    balance: Balance | None = None
+    amounts: Sha256 | None = None
+
+
+class ApprovalRef(Value):
+    id: Sha256
+    record: Approval
+
+
+class ExceptionRef(Value):
+    id: Sha256
+    record: PolicyException
+    state: str
+    """`applied`, `unused`, or the code of the finding that says why it gives no relief."""
+
+
+class Deadline(Value):
+    at: Timestamp
+    reason: str
+
+
+class Decision(Record):
+    """A product's tier and verdict, with every reason and the versions that they were derived under."""
+
+    product: str
+    purpose: str
+    owner: str
+    consumer: str
+    run_id: str
+    evaluated_at: Timestamp
+    valid_until: Timestamp
+    deadlines: tuple[Deadline, ...]
+    """Earliest first; the first one ends the decision's validity."""
+    tier: Tier
+    tier_without_exceptions: Tier
+    target_tier: Tier
+    verdict: Verdict
+    """As decided. A reader shows `verdict_at(now)`."""
+    labels: tuple[Label, ...]
+    gates: tuple[GateDecision, ...]
+    """From the sources to the consumer."""
+    checks: tuple[CheckOutcome, ...]
+    findings: tuple[Finding, ...]
+    """Those that decide the verdict, worst first."""
+    beyond_target: tuple[Finding, ...]
+    """Those that only withhold a tier above the target."""
+    metric_contract: ContractRef | None = None
+    metric_contract_hash: Sha256 | None = None
+    approval: ApprovalRef | None = None
+    exceptions: tuple[ExceptionRef, ...]
+    triggers: tuple[RecertificationTrigger, ...]
+    policy_id: str
+    policy_version: str
+    policy_hash: Sha256
+    evaluator_version: str
+    agent_id: str
+    agent_version: str
+    code_revision: str
+    manifest_hash: Sha256
+    semantic_model_version: str
+    topology_hash: Sha256
+
+    def lapsed(self, now: datetime) -> bool:
+        return now >= self.valid_until
+
+    def verdict_at(self, now: datetime) -> Verdict:
+        """A decision past its validity reads as EXPIRED, whether or not anything ran since."""
+        return Verdict.EXPIRED if self.lapsed(now) else self.verdict
+
+    @property
+    def next_tier_needs(self) -> tuple[Finding, ...]:
+        """What stands between the product and the tier above its own."""
+        wanted = self.tier.above
+        return tuple(f for f in (*self.findings, *self.beyond_target) if wanted and f.tier is wanted)
+
+    @property
+    def weakest_gate(self) -> GateDecision | None:
+        """The first gate whose own checks hold the product back, if one does."""
+        weak = [
+            gate
+            for gate in self.gates
+            if gate.own_verdict is not Verdict.PASS or gate.own_tier is self.tier < self.target_tier
+        ]
+        return min(weak, key=lambda gate: (gate.own_verdict.rank, gate.own_tier), default=None)

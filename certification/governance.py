@@ -1,0 +1,134 @@
+"""What people sign, who may sign it, and what the host has registered."""
+
+from enum import StrEnum
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from certification.values import (
+    Criticality,
+    Name,
+    PublicKey,
+    Quantity,
+    Record,
+    Sha256,
+    Timestamp,
+    Unordered,
+    Value,
+    Version,
+)
+
+ANY_DOMAIN = "*"
+
+
+class Role(StrEnum):
+    SME = "sme"
+    POLICY_AUTHORITY = "policy_authority"
+    OWNER = "owner"
+
+
+class Authority(Value):
+    identity: Name
+    """Who holds the key."""
+    kind: Literal["human", "agent", "host"]
+    """Only a human can approve."""
+    public_key: PublicKey
+    """`ed25519:` and the key in hexadecimal."""
+    roles: Unordered[Role] = ()
+    """sme approves metric contracts, policy_authority exceptions; an owner answers incidents."""
+    domain: Name = ANY_DOMAIN
+    """The domain whose products the roles apply to, or `*` for all."""
+    synthetic: bool = False
+    """A demonstration key. Whatever rests on it is labelled SYNTHETIC."""
+
+
+class Authorities(Record):
+    """The keys that a project trusts."""
+
+    authorities: Unordered[Authority] = ()
+    """One entry for each key."""
+
+    @model_validator(mode="after")
+    def _a_key_has_one_holder(self) -> Self:
+        if len({authority.public_key for authority in self.authorities}) < len(self.authorities):
+            raise ValueError("a public key is listed twice; give each key one entry")
+        return self
+
+
+class Registration(Value):
+    topology_hash: Sha256
+    criticality: Criticality
+    audiences: dict[str, str]
+
+
+class Registry(Record):
+    """What the host expects, pinned apart from any run. `certification.topology.register` builds it."""
+
+    policy_hash: Sha256
+    authorities_hash: Sha256
+    products: dict[str, Registration]
+
+
+class Approval(Record):
+    """An SME's approval of one exact metric contract, from `approved_at` until `expires_at`."""
+
+    contract_id: Name
+    contract_version: Version
+    contract_hash: Sha256
+    """`MetricContract.content_hash`."""
+    approver: Name
+    approved_at: Timestamp
+    expires_at: Timestamp
+
+
+class PolicyException(Record):
+    """Relief for one failed check on one gate, while its observed value is at most `bound`."""
+
+    product: Name
+    gate: Name | None = None
+    """Absent for a check that is made once for the product."""
+    check: Name
+    bound: Quantity
+    owner: Name
+    reason: Name
+    remediation: Name
+    policy_id: Name
+    policy_version: Version
+    approver: Name
+    approved_at: Timestamp
+    expires_at: Timestamp
+
+
+class Revocation(Record):
+    """Withdraws an approval or an exception for good."""
+
+    record: Sha256
+    """The withdrawn record's `Statement.id`."""
+    reason: Name
+    revoked_by: Name
+    revoked_at: Timestamp
+
+
+class Incident(Record):
+    """One event of an incident. The events that share `id` and `product` make its record."""
+
+    id: Name
+    product: Name
+    event: Literal["opened", "acknowledged", "resolved"]
+    drill: bool = False
+    note: str = ""
+    by: Name
+    at: Timestamp
+
+
+class Signature(Value):
+    keyid: str = ""
+    sig: str
+
+
+class Envelope(Value):
+    """A DSSE envelope, under DSSE's own field names. `certification.signatures` makes and opens it."""
+
+    payloadType: str
+    payload: str
+    signatures: Unordered[Signature]
