@@ -1,0 +1,41 @@
+"""What came of reading one file."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Holds JSON values only, so `Reading(**json.loads(json.dumps(asdict(reading))))` gives it back."""
+
+    rows: int = 0
+    """Records written, those with reasons included."""
+    skipped: int = 0
+    """Title rows, empty rows, footers and the trailer. The header is not counted."""
+    recount: int = 0
+    """What `rows + skipped` must equal, counted by code that shares nothing with the parser."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The output's data columns, with their Spark types."""
+    sums: dict[str, str] = field(default_factory=dict)
+    """The exact sum of each decimal column, over all rows written."""
+    dialect: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    rejected: str | None = None
+    """Cause, place and remedy. When it is set, there is no output file."""
+    unsettled: bool = False
+    """The file changed while it was read; a later attempt may succeed."""
+
+
+class RejectedError(Exception):
+    """Raised inside the readers, and turned into `Reading.rejected` before it leaves them."""
+
+
+def past_limit(what: str, name: str, value: int) -> RejectedError:
+    return RejectedError(
+        f"{what} is past the limit {name} ({value:,}). If the file is sound, raise limits.{name} in assay.yaml."
+    )
+
+
+def quoted(text: str, length: int = 60) -> str:
+    """A value from a file, made short and printable for a message."""
+    return repr(text if len(text) <= length else text[:length] + "…")
