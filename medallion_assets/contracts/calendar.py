@@ -1,0 +1,73 @@
+"""When deliveries are due."""
+
+from collections.abc import Collection
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, field_validator
+
+from medallion_assets.contracts.base import Model, Zone
+
+_DAY = timedelta(days=1)
+
+
+class Expect(Model):
+    """The delivery calendar. It sets freshness, and completeness where files carry a business date."""
+
+    every: Literal["day", "business_day", "week", "month", "once"] = Field(
+        description="One delivery is due per period. Business days are Monday to Friday, less holidays."
+    )
+    by: time = Field(time(23, 59, 59), description="The time at which it is due, on the period's last day.")
+    lag: int = Field(
+        0, ge=0, le=366, description="Days, or business days, after the period's last day on which it is due."
+    )
+    timezone: Zone = Field("UTC", description="The zone of `by`.")
+    holidays: tuple[date, ...] = Field((), description="Days for which no daily delivery is due.")
+    since: date | None = Field(None, description="The first business date due. Default: the first delivered.")
+
+    @field_validator("by", mode="before")
+    @classmethod
+    def _is_a_clock_time(cls, value: object) -> object:
+        if isinstance(value, int):
+            raise ValueError('write the time as hours and minutes, such as "07:00"')
+        return f"0{value}" if isinstance(value, str) and value[1:2] == ":" else value
+
+    def local_date(self, instant: datetime) -> date:
+        return instant.astimezone(ZoneInfo(self.timezone)).date()
+
+    def next_deadline(self, latest: date) -> datetime:
+        """When the period after the one that holds `latest` falls due."""
+        return self._due(self._period_from(self._last_day(latest) + _DAY))
+
+    def gaps(self, delivered: Collection[date], now: datetime) -> list[date]:
+        """The last day of each period that is due and has no delivery."""
+        first = self.since or min(delivered, default=None)
+        if first is None or self.every == "once":
+            return []
+        covered = set(map(self._last_day, delivered))
+        missing, day = [], self._period_from(first)
+        while self._due(day) <= now:
+            missing += [] if day in covered else [day]
+            day = self._period_from(day + _DAY)
+        return missing
+
+    def _last_day(self, day: date) -> date:
+        if self.every == "week":
+            return day + (6 - day.weekday()) * _DAY
+        if self.every == "month":
+            return (day.replace(day=28) + 4 * _DAY).replace(day=1) - _DAY
+        return day
+
+    def _period_from(self, day: date) -> date:
+        """The last day of the first period that ends on or after `day`."""
+        if self.every in ("week", "month"):
+            return self._last_day(day)
+        while day in self.holidays or (self.every == "business_day" and day.weekday() > 4):
+            day += _DAY
+        return day
+
+    def _due(self, day: date) -> datetime:
+        for _ in range(self.lag):
+            day = self._period_from(day + _DAY) if self.every == "business_day" else day + _DAY
+        return datetime.combine(day, self.by, ZoneInfo(self.timezone)).astimezone(UTC)

@@ -1,0 +1,75 @@
+"""Data products: the reports that Assay certifies."""
+
+from pathlib import PurePosixPath
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from medallion_assets.contracts.base import Model, Name, Owner, Period, Texts
+
+
+class Audience(Model):
+    rows: str | None = Field(
+        None, description="A SQL condition over the report's dimensions. Default: all rows."
+    )
+    hide: Texts = Field((), description="Measures that this audience must not see.")
+
+
+class Consumer(Model):
+    path: str = Field(
+        description="The report, `.xlsx` or `.csv`. `{audience}` stands for each audience's name."
+    )
+    audiences: dict[Name, Audience] = Field(
+        {"all": Audience()}, min_length=1, description="Who reads it. Each audience gets a file of its own."
+    )
+    managed: bool = Field(
+        True, description="If false, another tool writes the files and Assay only reads them."
+    )
+
+    @field_validator("audiences", mode="before")
+    @classmethod
+    def _bare_names_see_everything(cls, value: object) -> object:
+        return {name: rules or {} for name, rules in value.items()} if isinstance(value, dict) else value
+
+    @model_validator(mode="after")
+    def _names_one_file_per_audience(self) -> Self:
+        if self.suffix not in (".xlsx", ".csv"):
+            raise ValueError("the path must end in .xlsx or .csv")
+        if len(self.audiences) > 1 and "{audience}" not in self.path:
+            raise ValueError("with several audiences, the path needs {audience} in it")
+        return self
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.path).suffix.lower()
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {name: self.path.replace("{audience}", name) for name in self.audiences}
+
+
+class Product(Model):
+    """A YAML document under `products/`."""
+
+    product: Name = Field(description="The product's name.")
+    purpose: str | None = Field(None, description="The question that it answers. T1 needs it.")
+    owner: Owner = Field(description="Who is accountable: `team:name` or an email.")
+    steward: str | None = Field(None, description="Who looks after its definitions.")
+    domain: str | None = Field(None, description="The business domain, which decides who may approve it.")
+    criticality: Literal["low", "medium", "high", "critical"] = Field(
+        "medium", description="The policy turns this into the target tier."
+    )
+    classification: str | None = Field(
+        None, description="How sensitive it is, such as internal or confidential."
+    )
+    retention: Period | None = Field(None, description="How long its data must be kept, such as 7y.")
+    mart: str = Field(description="The Gold dataset behind the report, by its three-part name.")
+    metric_contract: str | None = Field(
+        None, pattern=r"^\w+@\d+$", description="`id@version`. It gives grain, labels and units. T3 needs it."
+    )
+    consumer: Consumer = Field(description="The report files.")
+
+    @field_validator("mart")
+    @classmethod
+    def _lower(cls, name: str) -> str:
+        return name.lower()

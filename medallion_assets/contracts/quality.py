@@ -1,0 +1,330 @@
+"""Quality rules. Each is one class, which says in SQL what a good row looks like."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from medallion_assets.contracts.base import Model, Name, Texts
+from medallion_assets.sql import identifiers
+from medallion_assets.sql.text import enclose, literal, quote
+
+Action = Literal["quarantine", "reject", "warn"]
+Types = Mapping[str, str]
+_Value = Annotated[str, BeforeValidator(lambda v: str(v).lower() if isinstance(v, bool) else v)]
+
+
+class _Rule(Model):
+    # A rule over groups of rows is judged after the others, because a quarantined row breaks its group.
+    over_groups: ClassVar[bool] = False
+
+    rule: str
+    name: Name | None = Field(
+        None, description="Names the rule in reasons. Default: the rule and its column."
+    )
+    on_failure: Action = Field(
+        "quarantine", description="Set the row aside, refuse the whole file, or load the row and warn."
+    )
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        """The columns that a failure is reported under."""
+        return ()
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return self.subject
+
+    @property
+    def label(self) -> str:
+        return self.name or "_".join((self.rule, *self.subject))
+
+    @abstractmethod
+    def holds(self, types: Types) -> str:
+        """SQL that is true or false for every row, and never NULL."""
+
+    @abstractmethod
+    def complaint(self) -> str: ...
+
+
+class _RowRule(_Rule):
+    nulls: Literal["pass", "fail"] = Field("pass", description="What a NULL does to this rule.")
+
+    @abstractmethod
+    def _test(self, types: Types) -> str:
+        """SQL that is NULL where the value is."""
+
+    def holds(self, types: Types) -> str:
+        return f"coalesce({self._test(types)}, {self.nulls == 'pass'})"
+
+
+class _ColumnRule(_RowRule):
+    column: str = Field(description="The column to test.")
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @property
+    def _text(self) -> str:
+        return f"CAST({quote(self.column)} AS STRING)"
+
+
+class _Bounded(Model):
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> Self:
+        if not self._bounds():
+            raise ValueError("this rule needs min, max or both")
+        return self
+
+    def _bounds(self) -> dict[str, object]:
+        return {
+            sign: v for sign, key in ((">=", "min"), ("<=", "max")) if (v := getattr(self, key)) is not None
+        }
+
+    def _within(self) -> str:
+        return " and ".join(f"{sign} {bound}" for sign, bound in self._bounds().items())
+
+
+class _Keyed(_Rule):
+    column: str | None = Field(None, description="The column to test.")
+    columns: Texts = Field((), description="Several columns, in place of `column`.")
+
+    @model_validator(mode="after")
+    def _has_columns(self) -> Self:
+        if not self.subject:
+            raise ValueError("this rule needs column or columns")
+        return self
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return (self.column, *self.columns) if self.column else self.columns
+
+    def _any_null(self) -> str:
+        return " OR ".join(f"{quote(name)} IS NULL" for name in self.subject)
+
+
+class NotNull(_Keyed):
+    """The value is present."""
+
+    rule: Literal["not_null"]
+
+    def holds(self, types: Types) -> str:
+        return f"NOT ({self._any_null()})"
+
+    def complaint(self) -> str:
+        return "is empty"
+
+
+class Unique(_Keyed, _RowRule):
+    """No other row of the same delivery has this value. All rows that share one fail."""
+
+    rule: Literal["unique"]
+
+    def _test(self, types: Types) -> str:
+        group = ", ".join(map(quote, ("_delivery_id", *self.subject)))
+        return f"if({self._any_null()}, NULL, count(*) OVER (PARTITION BY {group}) = 1)"
+
+    def complaint(self) -> str:
+        return "occurs more than once in its delivery"
+
+
+class AcceptedValues(_ColumnRule):
+    """The value is in a list. Letter case counts."""
+
+    rule: Literal["accepted_values"]
+    values: tuple[_Value, ...] = Field(min_length=1, description="The values allowed.")
+
+    def _test(self, types: Types) -> str:
+        return f"{quote(self.column)} IN ({', '.join(_typed(v, types[self.column]) for v in self.values)})"
+
+    def complaint(self) -> str:
+        return f"is not one of {', '.join(self.values[:20])}{', …' * (len(self.values) > 20)}"
+
+
+class Range(_ColumnRule, _Bounded):
+    """The number, date or time lies within bounds, which are included."""
+
+    rule: Literal["range"]
+    min: str | None = Field(None, description="The lowest value allowed.")
+    max: str | None = Field(None, description="The highest value allowed.")
+
+    def _test(self, types: Types) -> str:
+        value, kind = quote(self.column), types[self.column]
+        if kind == "string" and all(identifiers.is_number(str(b)) for b in self._bounds().values()):
+            # As text, 9 would lie above 10.
+            value, kind = f"try_cast({value} AS DECIMAL(38,12))", "decimal"
+        tests = " AND ".join(f"{value} {sign} {_typed(str(b), kind)}" for sign, b in self._bounds().items())
+        return f"if({quote(self.column)} IS NULL, NULL, coalesce({tests}, false))"
+
+    def complaint(self) -> str:
+        return f"is not {self._within()}"
+
+
+class Pattern(_ColumnRule):
+    """The whole value matches a Java regular expression."""
+
+    rule: Literal["pattern"]
+    pattern: str = Field(description="The regular expression.")
+
+    def _test(self, types: Types) -> str:
+        return f"{self._text} RLIKE " + literal(rf"\A(?:{self.pattern})\z")
+
+    def complaint(self) -> str:
+        return f"does not match {self.pattern}"
+
+
+class Length(_ColumnRule, _Bounded):
+    """The number of characters lies within bounds, which are included."""
+
+    rule: Literal["length"]
+    min: int | None = Field(None, ge=0, description="The fewest characters allowed.")
+    max: int | None = Field(None, ge=0, description="The most characters allowed.")
+
+    def _test(self, types: Types) -> str:
+        return " AND ".join(f"length({self._text}) {sign} {b}" for sign, b in self._bounds().items())
+
+    def complaint(self) -> str:
+        return f"has a length that is not {self._within()}"
+
+
+class NotInFuture(_ColumnRule):
+    """The time is not after the row's load. A date is in the future once no time zone has reached it."""
+
+    rule: Literal["not_in_future"]
+
+    def _test(self, types: Types) -> str:
+        lead = " + INTERVAL 14 HOURS" if types[self.column] == "date" else ""
+        past = f"try_cast({quote(self.column)} AS TIMESTAMP) <= _ingested_at{lead}"
+        return f"if({quote(self.column)} IS NULL, NULL, coalesce({past}, false))"
+
+    def complaint(self) -> str:
+        return "lies in the future"
+
+
+class References(_Keyed, _RowRule):
+    """The value occurs in another dataset, which is built first. All versions of an SCD2 table count."""
+
+    rule: Literal["references"]
+    table: str = Field(description="The other dataset's three-part name.")
+    to: Texts = Field((), description="Its columns. Default: its primary keys, else the same names.")
+
+    @property
+    def marker(self) -> str:
+        """The column that is set on rows that found their match."""
+        return f"_found_{self.label}"
+
+    def _test(self, types: Types) -> str:
+        return f"if({self._any_null()}, NULL, {quote(self.marker)} IS NOT NULL)"
+
+    def complaint(self) -> str:
+        return f"has no match in {self.table}"
+
+
+class RowCount(_Rule, _Bounded):
+    """The delivery's number of rows lies within bounds. Unless it only warns, a failure refuses the file."""
+
+    rule: Literal["row_count"]
+    min: int | None = Field(None, ge=0, description="The fewest rows allowed.")
+    max: int | None = Field(None, ge=0, description="The most rows allowed.")
+
+    def allows(self, rows: int) -> bool:
+        return (self.min or 0) <= rows and (self.max is None or rows <= self.max)
+
+    def holds(self, types: Types) -> str:
+        return "true"
+
+    def complaint(self) -> str:
+        return f"the number of rows is not {self._within()}"
+
+
+class Expression(_RowRule):
+    """A SQL condition holds. `nulls` says what a result of NULL does."""
+
+    rule: Literal["expression"]
+    sql: str = Field(description="A condition over the row's columns.")
+
+    def _test(self, types: Types) -> str:
+        return enclose(self.sql)
+
+    def complaint(self) -> str:
+        return f"does not satisfy {self.sql}"
+
+
+class Identifier(_ColumnRule):
+    """The value is a valid IBAN, BIC, LEI, ISIN, ISO 4217 currency or ISO 3166 two-letter country."""
+
+    rule: Literal["iban", "bic", "lei", "isin", "currency", "country"]
+
+    def _test(self, types: Types) -> str:
+        return identifiers.VALID[self.rule](self._text)
+
+    def complaint(self) -> str:
+        kind = f"ISO {self.rule} code" if self.rule in ("currency", "country") else self.rule.upper()
+        return f"is not a valid {kind}"
+
+
+class Balanced(_Rule):
+    """In each group of a delivery, debits equal credits, or signed amounts sum to zero. NULL counts as zero.
+
+    A group loads whole or not at all: when one of its rows is quarantined, the others are too.
+    """
+
+    over_groups: ClassVar[bool] = True
+
+    rule: Literal["balanced"]
+    group_by: Texts = Field((), description="The columns that make a group. Default: the whole delivery.")
+    column: str | None = Field(None, description="A signed amount.")
+    debit: str | None = Field(None, description="The debit column, in place of `column`.")
+    credit: str | None = Field(None, description="The credit column, in place of `column`.")
+
+    @model_validator(mode="after")
+    def _has_amounts(self) -> Self:
+        if [bool(self.column), bool(self.debit), bool(self.credit)] not in ([1, 0, 0], [0, 1, 1]):
+            raise ValueError("this rule needs either column, or both debit and credit")
+        return self
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return self.group_by
+
+    @property
+    def amounts(self) -> tuple[str, ...]:
+        return tuple(name for name in (self.column, self.debit, self.credit) if name)
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return (*self.group_by, *self.amounts)
+
+    def holds(self, types: Types) -> str:
+        group = f"OVER (PARTITION BY {', '.join(map(quote, ('_delivery_id', *self.group_by)))})"
+        net = " - ".join(f"coalesce({quote(name)}, 0)" for name in self.amounts)
+        return f"(sum({net}) {group} = 0 AND NOT bool_or(_unsound) {group})"
+
+    def complaint(self) -> str:
+        return "is in a group that does not balance, or that has a quarantined row"
+
+
+def _typed(value: str, kind: str) -> str:
+    """Numbers stay bare, so that 1.005 is not rounded to the column's scale before it is compared."""
+    if kind == "string":
+        return literal(value)
+    return value if identifiers.is_number(value) else f"CAST({literal(value)} AS {kind})"
+
+
+Rule = Annotated[
+    NotNull
+    | Unique
+    | AcceptedValues
+    | Range
+    | Pattern
+    | Length
+    | NotInFuture
+    | References
+    | RowCount
+    | Expression
+    | Identifier
+    | Balanced,
+    Field(discriminator="rule"),
+]

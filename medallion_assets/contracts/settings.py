@@ -1,0 +1,87 @@
+"""`assay.yaml`: storage, engine, schedules and limits. All of it is optional."""
+
+from datetime import UTC, datetime
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from medallion_assets.contracts.base import Model, Name, Period, Share, Texts, Zone
+from medallion_assets.contracts.reading import CsvOptions, Limits, XlsxOptions
+from medallion_assets.contracts.semantic import Measure
+
+
+class StorageSettings(Model):
+    root: str = Field("lakehouse", description="The folder of the Delta tables.")
+    keep_versions: Period = Field("10y", description="How long tables keep their earlier versions.")
+
+
+class EngineSettings(Model):
+    master: str | None = Field(None, description="A cluster that shares the storage, as `spark://host:port`.")
+    remote: str | None = Field(
+        None, pattern="^sc://", description="A Spark Connect server, as `sc://host:port`."
+    )
+    jars: str | None = Field(None, description="A folder with Delta's jars, for closed networks.")
+    conf: dict[str, str | bool] = Field({}, description="Spark settings, passed through.")
+
+    @model_validator(mode="after")
+    def _is_one_engine(self) -> Self:
+        if self.master and self.remote:
+            raise ValueError("set master or remote, not both")
+        return self
+
+
+class Schedule(Model):
+    name: Name = Field(description="The schedule's name in Dagster.")
+    cron: str = Field(description="When it runs: five fields, such as `0 6 * * *`.")
+    timezone: Zone = Field("UTC", description="The zone of `cron`.")
+    select: Texts = Field((), description="What it runs, as for `assay run`. Default: everything.")
+
+    @field_validator("cron")
+    @classmethod
+    def _is_cron(cls, text: str) -> str:
+        from cronsim import CronSim, CronSimError
+
+        try:
+            if len(text.split()) != 5:
+                raise CronSimError("it needs five fields")
+            CronSim(text, datetime.now(UTC))
+        except CronSimError as error:
+            raise ValueError(f"{text!r} is not a schedule such as '0 6 * * *': {error}") from None
+        return text
+
+
+class SensorSettings(Model):
+    interval_seconds: int = Field(30, ge=1, description="The time between two ticks of a sensor.")
+    settle_seconds: int = Field(
+        5, ge=0, description="How long a file must lie unchanged before it starts a run."
+    )
+    retries: int = Field(2, ge=0, le=10, description="How often a sensor starts a failed run again.")
+
+
+class Defaults(Model):
+    """Keys of a source contract that hold for every file source that does not set them."""
+
+    csv_options: CsvOptions | None = Field(None, description="Merged with the contract's, key by key.")
+    xlsx_options: XlsxOptions | None = Field(None, description="Merged with the contract's, key by key.")
+    timezone: Zone | None = Field(None, description="As in a contract.")
+    two_digit_year_start: int | None = Field(None, description="As in a contract.")
+    schema_mode: Literal["strict", "additive", "rescue"] | None = Field(None, description="As in a contract.")
+    changed_file: Literal["hold", "replace", "new_delivery"] | None = Field(
+        None, description="As in a contract."
+    )
+    max_quarantined: Share | None = Field(None, description="As in a contract.")
+
+
+class Settings(Model):
+    """`assay.yaml`, at the project's root."""
+
+    storage: StorageSettings = Field(default_factory=StorageSettings, description="Where tables lie.")
+    engine: EngineSettings = Field(default_factory=EngineSettings, description="Default: local Spark.")
+    schedules: tuple[Schedule, ...] | None = Field(
+        None, description="Default: everything, daily at 06:00 UTC."
+    )
+    sensors: SensorSettings = Field(default_factory=SensorSettings, description="How sensors watch.")
+    limits: Limits = Field(default_factory=Limits, description="The largest input that is read.")
+    defaults: Defaults = Field(default_factory=Defaults, description="Defaults for reading files.")
+    shared_measures: tuple[Measure, ...] = Field((), description="Measures for any `measure_refs`.")
+    synthetic: bool = Field(False, description="Labels every decision of this project SYNTHETIC.")

@@ -1,0 +1,181 @@
+"""Faults that span keys or files: unknown columns, bad SQL, and settings that contradict each other."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from datetime import datetime
+
+from medallion_assets.contracts import quality
+from medallion_assets.contracts.faults import Fault, Keys, Place, nearest
+from medallion_assets.contracts.lineage import HISTORY, LINEAGE, Bronze, Dataset, Gold, Silver
+from medallion_assets.sql import expressions
+from medallion_assets.sql.identifiers import is_number
+
+# None where the columns are only known once a file has been read.
+Known = Collection[str] | None
+Found = Iterator[tuple[Keys, str]]
+_TEMPORAL = ("date", "timestamp")
+
+
+def placed(place: Place, prefix: Keys, found: Iterable[tuple[Keys, str]]) -> Iterator[Fault]:
+    for keys, message in found:
+        yield place.fault((*prefix, *keys), f"{'.'.join(map(str, (*prefix, *keys)))}: {message}".lstrip(": "))
+
+
+def known_columns(dataset: Dataset) -> Known:
+    if isinstance(dataset, Gold):
+        return [field.name.lower() for field in (*dataset.spec.dimensions, *dataset.spec.measures)]
+    contract = (dataset.source if isinstance(dataset, Silver) else dataset).contract
+    if not contract.columns or contract.schema_mode == "additive":
+        return None
+    names = [*contract.columns, *LINEAGE, "_rescued"]
+    if isinstance(dataset, Silver):
+        history = HISTORY if dataset.target.state_model == "scd2" else ()
+        names = [*map(dataset.renamed, (*names, *dataset.declared)), *dataset.target.derived, *history]
+    return [name.lower() for name in names]
+
+
+def check_names(keys: Keys, names: Iterable[str], known: Known) -> Found:
+    for name in names:
+        if known is not None and name.lower() not in known:
+            choices = [each for each in known if not each.startswith("_")]
+            yield keys, f"there is no column {name!r}. {nearest(name.lower(), choices)}"
+
+
+def check_sql(keys: Keys, text: str | None, *, aggregate: bool = False, clock: bool = False) -> Found:
+    if text is None:
+        return
+    try:
+        tree = expressions.parse(text)
+    except ValueError as error:
+        yield keys, f"{error}."
+        return
+    if aggregate and not expressions.aggregates(tree):
+        yield keys, "this needs an aggregate, such as sum(…) or count(*)."
+    if not aggregate and expressions.aggregates(tree):
+        yield keys, "an aggregate has no place here. Write an expression over one row."
+    if not clock and expressions.reads_clock(text):
+        yield keys, "this reads the clock, so no one could replay it. Use a column, such as _business_date."
+
+
+def check_row_sql(keys: Keys, text: str | None, known: Known, *, clock: bool = False) -> Found:
+    faults = list(check_sql(keys, text, clock=clock))
+    yield from faults or (check_names(keys, expressions.column_names(text), known) if text else ())
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(map(str.lower, names)).items() if count > 1]
+
+
+def check_bronze(bronze: Bronze, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
+    yield from placed(bronze.place, ("contract",), _contract(bronze, known_columns(bronze), datasets))
+
+
+def check_silver(silver: Silver, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
+    inherited, known = known_columns(silver.source), known_columns(silver)
+    visible = None if inherited is None or known is None else [*inherited, *known]
+    yield from placed(silver.place, ("contract",), _contract(silver, visible, datasets))
+    yield from placed(silver.place, ("contract",), _reading_keys(silver))
+    yield from placed(silver.place, ("target",), _target(silver, inherited, visible))
+    yield from placed(silver.place, ("target",), _state_model(silver))
+
+
+def _contract(dataset: Bronze | Silver, known: Known, datasets: Mapping[str, Dataset]) -> Found:
+    contract = dataset.contract
+    for name in contract.columns:
+        if name.startswith("_") or re.search(r"[ ,;{}()\n\t=]", name):
+            remedy = (
+                "Use letters, digits and _, start with a letter, and give the file's header under aliases."
+            )
+            yield ("columns", name), f"{name!r} cannot name a column. {remedy}"
+    for name in repeated(contract.columns):
+        yield ("columns",), f"{name!r} stands twice; letter case does not count. Rename one."
+    yield from check_names(("primary_keys",), contract.primary_keys, known)
+    yield from check_row_sql(("skip_rows_where",), contract.skip_condition(contract.format), known)
+    for label in repeated(rule.label for rule in contract.quality if rule.name or rule.rule == "references"):
+        yield ("quality",), f"two rules are called {label}. Give each a name of its own."
+    declared = dataset.declared if isinstance(dataset, Silver) else contract.columns
+    types = {name.lower(): column.type for name, column in declared.items()}
+    for index, rule in enumerate(contract.quality):
+        keys = ("quality", index)
+        yield from check_names(keys, rule.reads, known)
+        if isinstance(rule, quality.Expression):
+            yield from check_row_sql((*keys, "sql"), rule.sql, known, clock=isinstance(dataset, Bronze))
+        elif isinstance(rule, quality.References):
+            yield from check_names((*keys, "to"), rule.to, known_columns(datasets[rule.table.lower()]))
+            if rule.to and len(rule.to) != len(rule.subject):
+                yield (*keys, "to"), "name as many columns here as the rule tests."
+        else:
+            yield from ((keys, message) for message in _rule(rule, types, isinstance(dataset, Bronze)))
+
+
+def _rule(rule: quality.Rule, types: Mapping[str, str], all_declared: bool) -> Iterator[str]:
+    if isinstance(rule, quality.Balanced):
+        for name in rule.amounts:
+            if not re.match("decimal|.*int", types.get(name.lower(), "string" if all_declared else "int")):
+                yield f"declare {name} as a decimal or integer column, so that its sum is exact."
+    elif isinstance(rule, quality.Range | quality.AcceptedValues):
+        kind = types.get(rule.column.lower(), "string")
+        values = rule.values if isinstance(rule, quality.AcceptedValues) else (rule.min, rule.max)
+        for value in values:
+            if value is not None and not _fits(value, kind):
+                yield f"{value!r} is not a value of {rule.column}, which is {kind}. Write 1.50 or 2026-01-31."
+    elif isinstance(rule, quality.Pattern):
+        try:
+            # Python does not know Java's character classes and named groups.
+            re.compile(re.sub(r"\\[pP]\{\w+\}|\\[hRz]", "x", rule.pattern).replace("(?<", "(?:"))
+        except re.error as error:
+            yield f"{rule.pattern!r} is not a regular expression: {error.msg}."
+
+
+def _fits(value: str, kind: str) -> bool:
+    if kind in _TEMPORAL:
+        try:
+            return bool(datetime.fromisoformat(value)) and "-" in value
+        except ValueError:
+            return False
+    return kind == "string" or (value in ("true", "false") if kind == "boolean" else is_number(value))
+
+
+def _reading_keys(silver: Silver) -> Found:
+    for key in ("as_of", "expect", "changed_file", "control_totals", "ready_marker", "skip_rows_where"):
+        if getattr(silver.contract, key):
+            yield (key,), f"this is about files. Move it to the contract of {silver.source.name}."
+    for name, column in silver.contract.columns.items():
+        if column.format and re.search("(?<!y)yy(?!y)", column.format):
+            yield ("columns", name), "type two-digit years in Bronze, which has two_digit_year_start."
+
+
+def _target(silver: Silver, inherited: Known, visible: Known) -> Found:
+    target = silver.target
+    yield from check_names(("rename",), target.rename, inherited)
+    yield from check_names(("sequence_by",), target.sequence_by, visible)
+    yield from check_names(("tracked_columns",), target.tracked_columns, visible)
+    yield from check_row_sql(("delete_when",), target.delete_when, visible)
+    yield from check_row_sql(("filter",), target.filter, visible)
+    for name, text in target.derived.items():
+        yield from check_row_sql(("derived", name), text, visible)
+    names = {*map(str.lower, (*silver.declared, *target.rename))}
+    for name in repeated((*map(silver.renamed, names), *target.derived)):
+        yield (), f"two columns would be called {name}. Rename one."
+
+
+def _state_model(silver: Silver) -> Found:
+    target = silver.target
+    if target.state_model != "append" and not silver.keys:
+        yield ("state_model",), f"{target.state_model} needs keys. Set contract.primary_keys."
+    if target.state_model == "append" and target.delete_when:
+        yield ("delete_when",), "append never deletes. Use the state_model latest or scd2, or a filter."
+    if target.sequence_by and not silver.keys:
+        yield ("sequence_by",), "this orders the events of a key. Set contract.primary_keys."
+    for key in {"tracked_columns", "first_version_from"} & target.meaning().keys():
+        if target.state_model != "scd2":
+            yield (key,), "this is for the state_model scd2. Remove it, or change the model."
+    if target.state_model == "scd2" and target.sequence_by:
+        first = {silver.renamed(name).lower(): column.type for name, column in silver.declared.items()}
+        kind = first.get(silver.renamed(target.sequence_by[0]).lower())
+        if silver.deletes_absent_keys and kind and kind not in _TEMPORAL:
+            yield (
+                ("sequence_by",),
+                "a snapshot deletes at a time, so the first column must be a date or timestamp.",
+            )

@@ -1,0 +1,104 @@
+"""What a control found, in the form in which it is stored."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from certification.records import Balance, Subject
+from medallion_assets.contracts.base import Model
+
+SAMPLES = 20
+
+
+class Control(Model):
+    """`observed` counts violations, unless the policy says otherwise; None means that it could not run."""
+
+    check: str
+    observed: Decimal | None
+    examined: int = 0
+    detail: str = ""
+    """A sentence with no row values, or the cause where the control could not run."""
+    samples: tuple[str, ...] = ()
+    """Offending groups and totals. These hold row values, and so stay in the artifact."""
+    upstream: str | None = None
+    """Set where the result is about the edge from that dataset alone."""
+    valid_until: datetime | None = None
+    tolerance: Decimal = Decimal(0)
+    blocking: bool = True
+    """These two decide promotion. A certificate goes by the policy instead."""
+
+    @property
+    def passed(self) -> bool:
+        return self.observed is not None and self.observed <= self.tolerance
+
+    @property
+    def status(self) -> Literal["pass", "fail", "warn", "not_run"]:
+        if self.observed is None:
+            return "not_run"
+        return "pass" if self.passed else "fail" if self.blocking else "warn"
+
+
+def counted(
+    check: str, found: int | Decimal, examined: int, fault: str, samples: Iterable[str] = ()
+) -> Control:
+    """A control that counted `found` violations; `fault` describes them, if there are any."""
+    shown = tuple(samples)[:SAMPLES]
+    return Control(
+        check=check, observed=Decimal(found), examined=examined, detail=fault * bool(found), samples=shown
+    )
+
+
+def warning(control: Control) -> Control:
+    """The same result, as one that decides the certificate but does not stop data."""
+    return control.model_copy(update={"blocking": False})
+
+
+class Measurement(Model):
+    """Controls that were measured together. Its JSON is their artifact."""
+
+    format: Literal[1] = 1
+    kind: Literal["measurement", "definition", "run_history", "report_readback"] = "measurement"
+    dataset: str
+    subjects: tuple[Subject, ...] = ()
+    measured_at: datetime
+    controls: tuple[Control, ...]
+    details: tuple[Control, ...] = ()
+    """Single rules, totals and users' own controls, which `controls` sums up."""
+    balance: Balance | None = None
+    amounts: dict[str, Balance] = {}
+    totals: dict[str, Decimal] = {}
+    """Running sums, from which the next measurement can go on."""
+
+    def dumps(self) -> bytes:
+        return self.model_dump_json(exclude_defaults=False).encode()
+
+    @property
+    def blockers(self) -> list[Control]:
+        return [control for control in self.controls if control.blocking and not control.passed]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that is known about a dataset or a report, and the edges into it."""
+
+    name: str
+    subject: Subject | None
+    """None if it was never built."""
+    inputs: Mapping[str, Subject]
+    """The state of each upstream that it was built from, by name."""
+    measurements: tuple[Measurement, ...]
+
+    @property
+    def controls(self) -> list[Control]:
+        return [control for measurement in self.measurements for control in measurement.controls]
+
+    @property
+    def blockers(self) -> list[Control]:
+        return [control for measurement in self.measurements for control in measurement.blockers]
+
+    @property
+    def balanced(self) -> Measurement | None:
+        """The measurement that holds the balance of rows and money."""
+        return next((measurement for measurement in self.measurements if measurement.balance), None)

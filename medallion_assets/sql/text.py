@@ -1,0 +1,57 @@
+"""Names and values as Spark SQL text. Whatever a user wrote stays text."""
+
+import zlib
+from collections.abc import Iterable
+
+
+def quote(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def literal(value: object) -> str:
+    return "'" + str(value).replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+def enclose(expression: str) -> str:
+    """A user's expression as one operand. The line break ends a comment that it may close with."""
+    return f"({expression}\n)"
+
+
+def names(columns: Iterable[str]) -> str:
+    return ", ".join(map(quote, columns))
+
+
+def among(column: str, values: Iterable[object]) -> str:
+    listed = ", ".join(map(literal, sorted(values, key=str)))
+    return f"{column} IN ({listed})" if listed else "false"
+
+
+def any_of(conditions: Iterable[str]) -> str:
+    return "(" + (" OR ".join(conditions) or "false") + ")"
+
+
+def all_of(conditions: Iterable[str]) -> str:
+    return "(" + (" AND ".join(conditions) or "true") + ")"
+
+
+def row_hash(values: Iterable[str] | dict[str, str]) -> str:
+    """A 64-bit hash of named values, or of columns.
+
+    xxhash64 skips NULLs, so each value is tagged with its name: (NULL, x) differs from (x, NULL), and a
+    column that is added later, and so is NULL, leaves the hash as it was.
+    """
+    named = values if isinstance(values, dict) else {name: quote(name) for name in values}
+    tagged = (
+        f"if({value} IS NULL, NULL, {zlib.crc32(name.lower().encode()) >> 1}), {value}"
+        for name, value in sorted(named.items(), key=lambda item: item[0].lower())
+    )
+    return f"xxhash64({', '.join(tagged) or 0})"
+
+
+def hash_sum(hashed: str, where: str = "true") -> str:
+    """The digest of a set of rows, in any order. Sums of the two halves stay in fast 64-bit arithmetic."""
+    high, low = (
+        f"CAST(coalesce(sum({half}) FILTER (WHERE {where}), 0) AS DECIMAL(20,0))"
+        for half in (f"shiftright({hashed}, 32)", f"({hashed} & 4294967295) - 2147483648")
+    )
+    return f"({high} * 4294967296 + {low})"

@@ -1,0 +1,127 @@
+"""Reads and writes Delta tables with Spark, through the API that Spark Connect has too."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from resources.errors import AssayError, DataError, UnavailableError
+from resources.spark import Launcher, SparkOptions, launch, session
+from resources.tables import APP_ID, Snapshot, Stamp, Table
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql.types import StructType
+
+
+class Engine:
+    """The session starts when it is first needed."""
+
+    def __init__(self, options: SparkOptions, launcher: Launcher = launch) -> None:
+        self.options = options
+        self._launcher = launcher
+
+    @cached_property
+    def spark(self) -> "SparkSession":
+        return session(self.options, self._launcher)
+
+    def sql(self, query: str, **frames: "DataFrame") -> "DataFrame":
+        """`frames` are the tables that the query names."""
+        for name, frame in frames.items():
+            frame.createOrReplaceTempView(name)
+        return self.spark.sql(query)
+
+    def read(self, snapshot: Snapshot) -> "DataFrame":
+        from pyspark.sql.types import StructType
+
+        if snapshot.is_plain:
+            # Four times as fast as Delta's reader on a version that it has not seen yet.
+            return self.parquet(snapshot.files, StructType.fromJson(snapshot.schema_json))
+        reader = self.spark.read.format("delta").option("versionAsOf", snapshot.pin.version)
+        return reader.load(str(snapshot.path))
+
+    def parquet(self, files: Iterable[Path], schema: "StructType | str") -> "DataFrame":
+        # Spark takes a path as a glob.
+        paths = [re.sub(r"[\\\[\]{}*?]", r"\\\g<0>", file.as_posix()) for file in files]
+        return self.spark.read.schema(schema).parquet(*paths)
+
+    def write(
+        self,
+        frame: "DataFrame",
+        table: Table,
+        mode: Literal["append", "overwrite"],
+        stamp: Stamp,
+        properties: Mapping[str, str],
+    ) -> None:
+        schema = "mergeSchema" if mode == "append" else "overwriteSchema"
+        with self._committing(table, stamp):
+            writer = frame.write.format("delta").mode(mode).option(schema, "true")
+            writer.options(**properties).save(str(table.path))
+
+    def replace(self, frame: "DataFrame", table: Table, stamp: Stamp, properties: Mapping[str, str]) -> None:
+        """Commits rows and any properties together. The table gets a new id."""
+        with self._committing(table, stamp):
+            writer = frame.writeTo(_identifier(table)).using("delta")
+            for key, value in properties.items():
+                writer = writer.tableProperty(key, value)
+            writer.createOrReplace()
+
+    def merge(self, changes: "DataFrame", table: Table, clauses: str, stamp: Stamp) -> None:
+        """`clauses` starts at ON, and calls the table `target` and the changes `source`."""
+        with self._committing(table, stamp):
+            self.sql(
+                f"MERGE INTO {_identifier(table)} target USING changes source {clauses}", changes=changes
+            )
+
+    @contextmanager
+    def _committing(self, table: Table, stamp: Stamp) -> Iterator[None]:
+        """The transaction pair makes a commit even where no row changes, so the stamp is never dropped."""
+        before = table.snapshot()
+        settings = {
+            "spark.databricks.delta.commitInfo.userMetadata": stamp.dumps(),
+            "spark.databricks.delta.write.txnAppId": APP_ID,
+            "spark.databricks.delta.write.txnVersion": str(before.sequence + 1 if before else 1),
+        }
+        for key, value in settings.items():
+            self.spark.conf.set(key, value)
+        try:
+            yield
+        finally:
+            for key in settings:
+                self.spark.conf.unset(key)
+        after = table.snapshot()
+        if not after or after.stamp != stamp or (before and after.pin == before.pin):
+            raise DataError(f"Another writer committed to {table.path} at the same time.", "Run again.")
+
+
+def rows(frame: "DataFrame") -> list[dict[str, Any]]:
+    """A small result, such as totals. Arrow keeps times in UTC, whatever the machine's zone."""
+    return list(frame.toArrow().to_pylist())
+
+
+def _identifier(table: Table) -> str:
+    return "delta.`" + str(table.path).replace("`", "``") + "`"
+
+
+def explained(error: Exception, subject: str) -> AssayError | None:
+    """A failure of Spark or of the disk in a few words; None for anything else."""
+    if isinstance(error, AssayError):
+        return error
+    text = str(error)
+    if "No space left on device" in text or "Disk quota exceeded" in text:
+        return UnavailableError(
+            f"{subject}: the disk is full.", "Free some space and run again; nothing is lost."
+        )
+    if isinstance(error, OSError):
+        return UnavailableError(f"{subject}: {error}.", "Check that the storage is there and can be written.")
+    if not type(error).__module__.startswith(("pyspark", "py4j", "delta", "_internal")):
+        return None
+    causes = re.findall(r"\[[A-Z_.]{6,}\] [^\n]*", text) or re.findall(
+        r"\w+(?:Exception|Error): [^\n]*", text
+    )
+    cause = (causes[0] if causes else text.strip().partition("\n")[0]).partition(" SQLSTATE")[0]
+    return DataError(
+        f"{subject}: {cause[:600]}", "Correct the data or the definition; --verbose shows Spark's log."
+    )

@@ -1,0 +1,102 @@
+"""Finds Java, and fetches Delta's jars once."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from resources.errors import UnavailableError
+
+# Delta's other dependencies double jars that Spark ships.
+COORDINATES = (
+    "io.delta:delta-spark_4.2_2.13:4.4.1",
+    "io.delta:delta-storage:4.4.1",
+    "io.delta:delta-kernel-api:4.4.1",
+    "io.delta:delta-kernel-defaults:4.4.1",
+    "io.delta:delta-kernel-unitycatalog:4.4.1",
+    "io.unitycatalog:unitycatalog-client:0.6.0",
+    "io.unitycatalog:unitycatalog-hadoop:0.6.0",
+)
+_SETTINGS = """<ivysettings><settings defaultResolver="central"/>
+<resolvers><ibiblio name="central" m2compatible="true" usepoms="false"/></resolvers></ivysettings>"""
+_LOCAL_JARS = "set engine.jars in assay.yaml, or ASSAY_JARS, to a folder with " + ", ".join(COORDINATES)
+
+
+def cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "assay"
+
+
+def spark_home() -> Path:
+    spec = find_spec("pyspark")
+    assert spec and spec.origin
+    return Path(spec.origin).parent
+
+
+def java() -> str:
+    """The Java that Spark will start."""
+    home = os.environ.get("JAVA_HOME")
+    found = shutil.which("java", path=str(Path(home, "bin")) if home else None)
+    remedy = "Install Java 17 or 21, and put it on the PATH or set JAVA_HOME."
+    if not found:
+        where = f"under JAVA_HOME ({home})" if home else "on the PATH"
+        raise UnavailableError(f"Spark needs Java, and there is none {where}.", remedy)
+    answer = subprocess.run([found, "-version"], capture_output=True, text=True, check=False)
+    version = re.search(r'version "(?:1\.)?(\d+)', answer.stderr + answer.stdout)
+    if not version or int(version[1]) < 17:
+        raise UnavailableError(
+            f"{found} is {f'Java {version[1]}' if version else 'not a working Java'}.", remedy
+        )
+    return found
+
+
+def delta_jars(local: Path | None = None) -> list[Path]:
+    if local := local or (Path(os.environ["ASSAY_JARS"]) if os.environ.get("ASSAY_JARS") else None):
+        jars = sorted(local.resolve().glob("*.jar"))
+        if not any("delta-spark" in jar.name for jar in jars):
+            raise UnavailableError(f"{local} holds no delta-spark jar.", f"Put them there: {_LOCAL_JARS}.")
+        return jars
+    jars = [cache() / "jars" / "{1}-{2}.jar".format(*name.split(":")) for name in COORDINATES]
+    if not all(jar.exists() for jar in jars):
+        _fetch(jars)
+    return jars
+
+
+def _fetch(jars: list[Path]) -> None:
+    folder = jars[0].parent
+    folder.mkdir(parents=True, exist_ok=True)
+    wanted = "".join('<dependency org="{}" name="{}" rev="{}"/>'.format(*c.split(":")) for c in COORDINATES)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        work = Path(scratch)
+        (work / "settings.xml").write_text(_SETTINGS)
+        (work / "ivy.xml").write_text(
+            '<ivy-module version="2.0"><info organisation="assay" module="jars"/>'
+            f"<dependencies>{wanted}</dependencies></ivy-module>"
+        )
+        ivy = next((spark_home() / "jars").glob("ivy-*.jar"))
+        command = [
+            java(),
+            "-Dsun.net.client.defaultConnectTimeout=15000",
+            "-jar",
+            str(ivy),
+            "-cache",
+            "cache",
+        ]
+        command += [
+            "-settings",
+            "settings.xml",
+            "-ivy",
+            "ivy.xml",
+            "-retrieve",
+            "[artifact]-[revision].[ext]",
+        ]
+        subprocess.run(command, cwd=work, capture_output=True, check=False)
+        if not all((work / jar.name).exists() for jar in jars):
+            raise UnavailableError(
+                "Delta's jars could not be fetched from Maven's central repository.",
+                f"Check the network. On a closed one, {_LOCAL_JARS}.",
+            )
+        for jar in jars:
+            (work / jar.name).replace(jar)

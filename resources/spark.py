@@ -1,0 +1,162 @@
+"""Starts the one Spark session of a process, with the settings that Assay's results depend on."""
+
+import atexit
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import psutil
+
+from resources.errors import UnavailableError
+from resources.jars import delta_jars, java
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+Launcher = Callable[[dict[str, str]], "SparkSession"]
+
+# These hold on every engine, also on a Connect server that someone else started.
+_SEMANTICS = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.caseSensitive": "false",
+    "spark.sql.variable.substitute": "false",
+    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    # In the default INT96, 9999-12-31 overflows in Arrow.
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
+}
+_DELTA = {
+    "spark.app.name": "assay",
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.databricks.delta.snapshotPartitions": "1",
+    "spark.databricks.delta.writeChecksumFile.enabled": "false",
+}
+_LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+
+
+@dataclass(frozen=True)
+class SparkOptions:
+    master: str | None = None
+    remote: str | None = None
+    jars: Path | None = None
+    conf: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def is_local(self) -> bool:
+        return not self.remote and (self.master or "local").startswith("local")
+
+
+def verbose() -> bool:
+    return bool(os.environ.get("ASSAY_VERBOSE"))
+
+
+def launch(settings: dict[str, str]) -> "SparkSession":
+    from pyspark.sql import SparkSession
+
+    return SparkSession.builder.config(map=dict(settings)).getOrCreate()
+
+
+_sessions: dict[str | None, "SparkSession"] = {}
+
+
+def session(options: SparkOptions, launcher: Launcher = launch) -> "SparkSession":
+    if options.remote not in _sessions:
+        if not verbose():
+            for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+                logging.getLogger(name).disabled = True
+        start = _connect if options.remote else _start_jvm
+        _sessions[options.remote] = start(options, launcher)
+    return _sessions[options.remote]
+
+
+def _connect(options: SparkOptions, launcher: Launcher) -> "SparkSession":
+    import grpc
+    from pyspark.sql.connect.client import DefaultChannelBuilder
+
+    # The client itself would retry for ten minutes.
+    with DefaultChannelBuilder(str(options.remote)).toChannel() as channel:
+        try:
+            grpc.channel_ready_future(channel).result(timeout=10)
+        except grpc.FutureTimeoutError:
+            raise UnavailableError(
+                "The Spark Connect server does not answer.",
+                "Start it, or correct engine.remote in assay.yaml.",
+            ) from None
+    return launcher({"spark.remote": str(options.remote), **_SEMANTICS, **options.conf})
+
+
+def _start_jvm(options: SparkOptions, launcher: Launcher) -> "SparkSession":
+    java()
+    settings = _settings(options)
+    if options.is_local:
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    if settings.get("spark.driver.bindAddress") == "127.0.0.1":
+        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    before = set(psutil.Process().children())
+    with tempfile.TemporaryFile() as log:
+        try:
+            with _output_to(sys.stderr.buffer if verbose() else log):
+                return launcher(settings)
+        except Exception as error:
+            log.seek(0)
+            said = [line for line in log.read().decode(errors="replace").splitlines() if line[:1].strip()]
+            raise UnavailableError(
+                f"Spark did not start: {said[-1] if said else str(error).splitlines()[0]}",
+                "Check `engine` in assay.yaml; --verbose shows Spark's log.",
+            ) from error
+        finally:
+            atexit.register(_end, set(psutil.Process().children()) - before)
+
+
+def _settings(options: SparkOptions) -> dict[str, str]:
+    jars = [str(jar) for jar in delta_jars(options.jars)]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    settings = _SEMANTICS | _DELTA | {"spark.master": options.master or f"local[{cores}]"}
+    settings["spark.driver.memory"] = f"{min(6144, max(1024, psutil.virtual_memory().total // 3 >> 20))}m"
+    settings["spark.sql.warehouse.dir"] = str(Path(tempfile.gettempdir(), "assay-warehouse"))
+    if options.is_local:
+        settings |= _LOOPBACK | {"spark.sql.shuffle.partitions": str(cores)}
+    else:
+        settings["spark.jars"] = ",".join(jars)
+        settings |= _LOOPBACK if any(h in str(options.master) for h in ("//127.", "//localhost")) else {}
+    settings |= options.conf
+    own = options.conf.get("spark.driver.extraClassPath")
+    return settings | {"spark.driver.extraClassPath": os.pathsep.join([*jars, *filter(None, [own])])}
+
+
+@contextmanager
+def _output_to(file: IO[bytes]) -> Iterator[None]:
+    """A process that starts in this block keeps writing to `file` after it."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    try:
+        for descriptor in saved:
+            os.dup2(file.fileno(), descriptor)
+        yield
+    finally:
+        for descriptor, original in saved.items():
+            os.dup2(original, descriptor)
+            os.close(original)
+
+
+def _end(processes: set[psutil.Process]) -> None:
+    """The JVM ignores Ctrl-C, and would outlive us by a moment otherwise."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    for process in psutil.wait_procs(processes, timeout=10)[1]:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
