@@ -1,5 +1,7 @@
 """What the evaluator concludes."""
 
+import re
+from collections import Counter
 from datetime import datetime
 from enum import StrEnum
 
@@ -150,6 +152,17 @@ class Decision(Record):
     def verdict_at(self, now: datetime) -> Verdict:
         """A decision past its validity reads as EXPIRED, whether or not anything ran since."""
         return Verdict.EXPIRED if self.lapsed(now) else self.verdict
+
+    def gate_verdict_at(self, gate: GateDecision, now: datetime) -> Verdict:
+        return Verdict.EXPIRED if self.lapsed(now) else gate.verdict
+
+    @property
+    def short_names(self) -> dict[str, str]:
+        """Each end of a gate without its catalog and schema, where that is unambiguous."""
+        names = {name for gate in self.gates for name in (gate.upstream, gate.downstream)}
+        short = {name: re.sub(r"^\w+\.\w+\.(\w+)$", r"\1", name) for name in names}
+        uses = Counter(short.values())
+        return {name: brief if uses[brief] == 1 else name for name, brief in short.items()}
 
     @property
     def next_tier_needs(self) -> tuple[Finding, ...]:

@@ -3,6 +3,8 @@
 from decimal import Decimal
 from enum import StrEnum
 
+from pydantic import Field
+
 from certification.governance import Authorities, Envelope, Registry
 from certification.policy import Policy
 from certification.values import (
@@ -37,6 +39,13 @@ class Subject(Value):
     def pinned(self) -> bool:
         return self.file_hash is not None or (self.table_id is not None and self.version is not None)
 
+    @property
+    def state(self) -> str:
+        """Short enough to read; a bundle has the whole of each hash."""
+        hashes = {"table": self.table_id, "content": self.file_hash, "definition": self.definition_hash}
+        version = [] if self.version is None else [f"version {self.version}"]
+        return ", ".join(version + [f"{name} {value[:12]}" for name, value in hashes.items() if value])
+
 
 class ContractRef(Value):
     id: Name
@@ -55,7 +64,7 @@ class MetricContract(Record):
     measures: Unordered[Name]
     definition_hash: Sha256
     """Of the whole definition: expressions, filters, labels and units. Its SQL stays out of bundles."""
-    tolerances: dict[str, Quantity] = {}
+    tolerances: dict[str, Quantity] = Field(default={})
     """By check. They apply once approved, and only where the policy lets a contract set them."""
 
     @property
@@ -84,7 +93,7 @@ class Product(Record):
     """Where it ends: the `downstream` of the consumer gate."""
     required_gates: Unordered[Name] = ()
     """The ids of all its gates."""
-    audiences: dict[str, str] = {}
+    audiences: dict[str, str] = Field(default={})
     """Each audience with a hash of its row and column rules."""
     metric_contract: ContractRef | None = None
     definition_hash: Sha256
@@ -164,7 +173,7 @@ class CheckResult(Record):
     subjects: Unordered[Subject] = ()
     """The gate's downstream subject, and its upstream if the policy says `both_ends`; or the product's."""
     control_hash: Name
-    parameters: dict[str, str] = {}
+    parameters: dict[str, str] = Field(default={})
     window: str = ""
     owner: str = ""
     """If empty, the gate's owner or the product's."""
@@ -222,7 +231,7 @@ class Run(Record):
     code_revision: Name
     manifest_hash: Sha256
     semantic_model_version: Version
-    fingerprint: Fingerprint = {}
+    fingerprint: Fingerprint = Field(default={})
     triggers: Unordered[RecertificationTrigger] = ()
 
 

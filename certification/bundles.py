@@ -1,0 +1,111 @@
+"""Evidence bundles: a decision with all its input, as one signed RFC 8785 document."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+
+import rfc8785
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from pydantic import ConfigDict, Field, ValidationError
+
+from certification import evaluator
+from certification.decision import Decision
+from certification.records import EvaluationInput, Run
+from certification.signatures import public_key, sign_bytes, signature_holds
+from certification.values import Count, PublicKey, Record, Sha256, Timestamp, Value, document
+
+PAYLOAD_TYPE = "application/vnd.assay.bundle+json"
+
+EVALUATORS: dict[str, Callable[[EvaluationInput, datetime], Decision]] = {"1": evaluator.evaluate}
+"""Every version that was ever released stays here, so that its bundles can be replayed."""
+
+# `signature` sorts last among a bundle's keys, so the signed bytes are the file without its tail.
+_SIGNATURE = re.compile(rb',"signature":"([A-Za-z0-9+/]{86}==)"\}')
+_SIGNATURE_LENGTH = len(',"signature":""}') + 88
+
+
+class BundleError(ValueError):
+    """The bytes are not a bundle as its host signed it."""
+
+
+class _Sealed(Record):
+    decision: Decision
+    evaluated_at: Timestamp
+    evaluator_version: str
+    sequence: Count = Field(ge=1)
+    """1 for a product's first bundle."""
+    previous: Sha256 | None = None
+    """The hash of the product's bundle before this one."""
+    host_key: PublicKey
+    signature: str
+
+
+class Bundle(_Sealed):
+    """Everything needed to make a decision again, and the decision that was made."""
+
+    input: EvaluationInput
+
+
+class _RunOnly(Value):
+    model_config = ConfigDict(extra="ignore")
+    run: Run
+
+
+class BundleHead(_Sealed):
+    """A bundle without the bulk of its input, for readers that do not replay."""
+
+    input: _RunOnly
+
+
+def seal(
+    given: EvaluationInput,
+    at: datetime,
+    key: Ed25519PrivateKey,
+    *,
+    sequence: int = 1,
+    previous: str | None = None,
+) -> bytes:
+    """Decide, and return the signed bundle. There is no way to seal a decision made elsewhere."""
+    decision = evaluator.evaluate(given, at)
+    bundle = Bundle(
+        input=evaluator.normalize(given),
+        decision=decision,
+        evaluated_at=decision.evaluated_at,
+        evaluator_version=evaluator.VERSION,
+        sequence=sequence,
+        previous=previous,
+        host_key=public_key(key),
+        signature="",
+    )
+    unsigned = rfc8785.dumps({name: value for name, value in document(bundle).items() if name != "signature"})
+    return b'%b,"signature":"%b"}' % (unsigned[:-1], sign_bytes(PAYLOAD_TYPE, unsigned, key).encode())
+
+
+def parse(data: bytes) -> Bundle:
+    """Checks the form only. `certification.verification.verify` says whether to believe it."""
+    try:
+        return Bundle.model_validate_json(data)
+    except ValidationError as error:
+        raise _malformed(error) from None
+
+
+def read_head(data: bytes) -> BundleHead:
+    try:
+        head = BundleHead.model_validate_json(data)
+    except ValidationError as error:
+        raise _malformed(error) from None
+    if not signed_by(head.host_key, data):
+        raise BundleError("it does not match the host's signature")
+    return head
+
+
+def signed_by(key: str, data: bytes) -> bool:
+    tail = _SIGNATURE.fullmatch(data[-_SIGNATURE_LENGTH:])
+    unsigned = data[:-_SIGNATURE_LENGTH] + b"}"
+    return tail is not None and signature_holds(PAYLOAD_TYPE, unsigned, key, tail[1].decode())
+
+
+def _malformed(error: ValidationError) -> BundleError:
+    first = error.errors()[0]
+    place = ".".join(map(str, first["loc"]))
+    return BundleError(f"it is not a bundle that this version can read ({place or 'file'}: {first['msg']})")

@@ -1,0 +1,60 @@
+"""The shape of a product's lineage, and the registry that pins it."""
+
+from collections.abc import Iterable, Sequence
+
+import rfc8785
+
+from certification.governance import Authorities, Registration, Registry
+from certification.policy import Policy
+from certification.records import Gate, Product
+from certification.values import digest, sha256
+
+
+def topology_hash(product: Product, gates: Iterable[Gate]) -> str:
+    """Covers the edges and their kinds, and nothing that a run changes."""
+    edges = sorted({(gate.id, gate.kind.value, gate.upstream, gate.downstream) for gate in gates})
+    return sha256(rfc8785.dumps({"product": product.id, "consumer": product.consumer, "edges": edges}))
+
+
+def registration(product: Product, gates: Iterable[Gate]) -> Registration:
+    return Registration(
+        topology_hash=topology_hash(product, gates),
+        criticality=product.criticality,
+        audiences=product.audiences,
+    )
+
+
+def register(
+    products: Iterable[tuple[Product, Iterable[Gate]]], policy: Policy, authorities: Authorities
+) -> Registry:
+    return Registry(
+        policy_hash=digest(policy),
+        authorities_hash=digest(authorities),
+        products={product.id: registration(product, gates) for product, gates in products},
+    )
+
+
+def downstream_of(node: str, gates: Sequence[Gate]) -> list[str]:
+    """The node and all that it feeds, nearest first."""
+    reached = [node]
+    for current in reached:
+        reached += sorted({gate.downstream for gate in gates if gate.upstream == current} - set(reached))
+    return reached
+
+
+def in_flow_order(gates: Sequence[Gate], consumer: str) -> list[Gate]:
+    """Each gate after those that feed it, one branch at a time. Gates that lead nowhere come last."""
+    ordered: dict[str, Gate] = {}
+    visited: set[str] = set()
+
+    def visit(node: str) -> None:
+        visited.add(node)
+        for gate in sorted((gate for gate in gates if gate.downstream == node), key=lambda gate: gate.id):
+            if gate.upstream not in visited:
+                visit(gate.upstream)
+            ordered.setdefault(gate.id, gate)
+
+    visit(consumer)
+    for gate in gates:
+        ordered.setdefault(gate.id, gate)
+    return list(ordered.values())
