@@ -5,7 +5,7 @@ import json
 import re
 from datetime import timedelta
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
@@ -70,6 +70,8 @@ Share = Annotated[
     _shaped(r"\d+|(\d\d?(\.\d+)?|100)%", "a count such as 10 or a share such as 5%"),
     WithJsonSchema({"type": ["string", "integer"]}),
 ]
+Classification = Literal["public", "internal", "confidential", "restricted"]
+"""From the least sensitive to the most."""
 Zone = Annotated[str, AfterValidator(_zone)]
 Texts = Annotated[
     tuple[str, ...],

@@ -1,14 +1,41 @@
 """`governance/owners.yaml`: where each owner's alerts go."""
 
-from pydantic import Field
+from typing import Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
 
 from medallion_assets.contracts.base import Model, Owner
 
 
 class Route(Model):
-    webhook: str | None = Field(None, description="A Slack-compatible URL. Give it as `${VARIABLE}`.")
-    file: str | None = Field(None, description="A file that gets one JSON line per alert.")
+    webhook: str | None = Field(
+        None, repr=False, description="A Slack-compatible URL. It is a secret, so give it as `${VARIABLE}`."
+    )
+    file: str | None = Field(None, description="A file, from the project's root, that gets a JSON line each.")
+
+    @field_validator("webhook")
+    @classmethod
+    def _is_a_web_address(cls, url: str | None) -> str | None:
+        """An empty one is none, so that `${VARIABLE:-}` works on hosts that lack the secret."""
+        if url and (urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname):
+            raise ValueError("a webhook starts with https:// or http://")
+        return url or None
+
+    @model_validator(mode="after")
+    def _leads_somewhere(self) -> Self:
+        if not (self.webhook or self.file):
+            raise ValueError("a route needs webhook, file or both")
+        return self
 
 
 class Owners(Model):
     owners: dict[Owner, Route] = Field({}, description="The route of each owner.")
+    default: Route | None = Field(
+        default_factory=lambda: Route(webhook=None, file="alerts/alerts.jsonl"),
+        description="The route of the owners that are not listed; `null` for none. Default: the file "
+        "`alerts/alerts.jsonl`.",
+    )
+
+    def route(self, owner: str) -> Route | None:
+        return self.owners.get(owner, self.default)

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from medallion_assets.contracts.base import Model, Name, Owner, Period, Texts
+from medallion_assets.contracts.base import Classification, Model, Name, Owner, Period, Texts
 
 
 class Audience(Model):
@@ -13,6 +13,9 @@ class Audience(Model):
         None, description="A SQL condition over the report's dimensions. Default: all rows."
     )
     hide: Texts = Field((), description="Measures that this audience must not see.")
+    clearance: Classification | None = Field(
+        None, description="The most sensitive data that it may see. Default: the product's classification."
+    )
 
 
 class Consumer(Model):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from medallion_assets.contracts.base import Model, Name, Owner, Texts
+from medallion_assets.contracts.base import Classification, Model, Name, Owner, Texts
 
 _RELATION = re.compile(r"\s*(\w+\.\w+\.(\w+))(?:\s+(?:AS\s+)?([A-Za-z]\w*))?\s*", re.IGNORECASE | re.ASCII)
 History = Literal["current", "all"]
@@ -58,6 +58,9 @@ class _Field(Model):
     name: Name = Field(description="The column's name.")
     label: str | None = Field(None, description="Its heading in reports.")
     description: str | None = Field(None, description="What it means.")
+    classification: Classification | None = Field(
+        None, description="How sensitive it is. Default: that of the product that shows it."
+    )
 
 
 class Dimension(_Field):
