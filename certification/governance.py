@@ -58,6 +58,8 @@ class Authorities(Record):
 class Registration(Value):
     topology_hash: Sha256
     criticality: Criticality
+    domain: str
+    """It decides who may approve, so it is pinned too."""
     audiences: dict[str, str]
 
 

@@ -117,17 +117,20 @@ def _needs(decision: Decision) -> Iterator[str]:
 
 def _governance(decision: Decision) -> Iterator[str]:
     if decision.metric_contract:
-        yield f"Metric contract {decision.metric_contract}, hash {decision.metric_contract_hash or 'unknown'}"
+        content = decision.metric_contract_hash or "unknown"
+        yield f"Metric contract {decision.metric_contract}, hash {content}"
     if approval := decision.approval:
-        yield f"Approval {approval.id[:12]} by {approval.record.approver}, until {stamp(approval.record.expires_at)}"
+        until = stamp(approval.record.expires_at)
+        yield f"Approval {approval.id[:12]} by {approval.record.approver}, until {until}"
     else:
         yield "No current approval"
     for exception in decision.exceptions:
         record = exception.record
         yield (
-            f"Exception {exception.id[:12]} ({exception.state}) for {record.check} up to {plain(record.bound)}, "
-            f"approved by {record.approver}, until {stamp(record.expires_at)}"
+            f"Exception {exception.id[:12]} ({exception.state}) for {record.check} "
+            f"up to {plain(record.bound)}, approved by {record.approver}, until {stamp(record.expires_at)}"
         )
+        yield f"  {record.reason}"
 
 
 def _reopening(decision: Decision) -> Iterator[str]:

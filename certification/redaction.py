@@ -28,7 +28,7 @@ _IMPERSONAL = re.compile(r"(team|role):[^@]+|person-[0-9a-f]{8}|unassigned|\s*")
 _ADDRESS = re.compile(r"\b[a-z][a-z0-9+]{0,20}://\S+", re.IGNORECASE)
 _EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(?:\.[\w-]+)*\.[^\W\d_]{2,}")
 _FOLDERS = re.compile(
-    r"""(?<![\w.}*/\\…])(?:[A-Za-z]:[\\/]|~?/|\\\\)(?=\S)(?:[^\\/\n"'<>|:;,]*[^\s\\/][\\/])*"""
+    r"""(?<![\w.}*/\\…])(?:[A-Za-z]:[\\/]|~?/|\\\\)(?=\S)(?!\w+>)(?:[^\\/\n"'<>|:;,]*[^\s\\/][\\/])*"""
 )
 # Lower-case `select` is also English, so it counts only with a `from` after it.
 _QUERY = re.compile(r"(?:\b(?:SELECT|WHERE|MERGE INTO)\s|(?i:\bselect\s(?=.*\sfrom\s))|== SQL).*", re.DOTALL)

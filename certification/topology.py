@@ -20,6 +20,7 @@ def registration(product: Product, gates: Iterable[Gate]) -> Registration:
     return Registration(
         topology_hash=topology_hash(product, gates),
         criticality=product.criticality,
+        domain=product.domain,
         audiences=product.audiences,
     )
 

@@ -45,6 +45,11 @@ class Check:
     def failed(self) -> bool:
         return self.measured is not None and self.measured > self.tolerance
 
+    @property
+    def reading(self) -> str:
+        counts = self.rule.counts
+        return f"{counts[0].upper()}{counts[1:]}: {plain(self.measured or Decimal(0))}."
+
     def finding(self, case: Case, defect: Defect, remedy: str = "") -> Finding:
         code, message, expected, observed = defect
         return case.finding(
@@ -112,8 +117,7 @@ def judge(case: Case, check: Check, approved_tolerances: dict[str, Decimal]) -> 
         return check
     if check.failed:
         code = Code.CHECK_UNMET if check.rule.failure is Failure.UNPROVEN else Code.CHECK_FAILED
-        count = f"{check.rule.counts[0].upper()}{check.rule.counts[1:]}: {plain(check.measured)}."
-        message = f"{count} {check.result.detail}".strip()
+        message = f"{check.reading} {check.result.detail}".strip()
         defect = code, message, f"at most {plain(check.tolerance)}", plain(check.measured)
         findings = [check.finding(case, defect, check.rule.remedy)]
     else:

@@ -159,14 +159,12 @@ def _without_failure(check: Check) -> list[Finding]:
 
 def _relieved(case: Case, check: Check, exception: PolicyException) -> Check:
     above_cap = case.policy.exceptions.max_tier.above
-    observed = plain(check.measured or Decimal(0))
     finding = case.finding(
         Code.EXCEPTION_APPLIED,
         check.name,
-        f"An exception allows {check.rule.counts} ({observed}, of at most {plain(exception.bound)}) "
-        f"until {stamp(exception.expires_at)}: {exception.reason}",
+        f"{check.reading} An exception allows {plain(exception.bound)} until {stamp(exception.expires_at)}.",
         expected=f"at most {plain(check.tolerance)}",
-        observed=observed,
+        observed=plain(check.measured or Decimal(0)),
         tier=max(above_cap, check.rule.tier) if above_cap else None,
         gate=check.gate,
         owner=exception.owner,

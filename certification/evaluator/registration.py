@@ -108,6 +108,7 @@ def _registry(case: Case) -> Iterator[Finding]:
     pins = {
         "topology": (pinned.topology_hash, actual.topology_hash),
         "criticality": (pinned.criticality, actual.criticality),
+        "domain": (pinned.domain, actual.domain),
         "set of audiences and their rules": (_pairs(pinned.audiences), _pairs(actual.audiences)),
         "policy": (registry.policy_hash, digest(given.policy)),
         "list of authorities": (registry.authorities_hash, digest(given.authorities)),

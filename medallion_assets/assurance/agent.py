@@ -57,7 +57,7 @@ class Agent:
         return self._about(stored) | self._told(stored.decision)
 
     def get_gate_chain(self, product: str) -> Answer:
-        """Each gate from source to consumer, with its controls: observed value, tolerance, status, evidence."""
+        """Each gate from source to consumer, with its controls' values, tolerances and evidence."""
         stored = self._find(product)
         decision, now = redact(stored.decision), self._clock()
         weakest = decision.weakest_gate

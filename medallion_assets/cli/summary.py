@@ -58,19 +58,24 @@ def decision_json(stored: StoredDecision | Decision, now: datetime) -> dict[str,
 
 def print_decision(stored: StoredDecision | Decision, now: datetime) -> None:
     decision, kept = _unpack(stored)
-    show(_headline(decision, now))
+    _show(_headline(decision, now))
     for part in (
         _validity(decision, now),
         _chain(decision, now),
         *_findings(decision),
         *_footer(decision, kept),
     ):
-        show(Padding(part, (0, 0, 0, 2), expand=False))
+        _show(Padding(part, (0, 0, 0, 2), expand=False))
     out.print()
 
 
-def show(renderable: RenderableType) -> None:
-    out.print(renderable, width=min(out.width, WIDTH) if out.is_terminal else None, soft_wrap=False)
+def _show(renderable: RenderableType) -> None:
+    """Wrapped to the terminal or to 100 columns, with no trailing blanks to spoil a log."""
+    options = out.options.update_width(min(out.width, WIDTH) if out.is_terminal else WIDTH)
+    for segments in out.render_lines(renderable, options, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        out.print(line)
 
 
 def verdict_text(verdict: Verdict) -> Text:

@@ -1,0 +1,175 @@
+from datetime import timedelta
+
+import pytest
+
+from tests.certification.simulator import (
+    CONSUMER,
+    DAY,
+    GOLD,
+    HOUR,
+    MART,
+    NOW,
+    SOURCE,
+    Simulator,
+    changed,
+    default_policy,
+    hashed,
+    subject,
+)
+
+TICK = timedelta(microseconds=1)
+
+
+@pytest.mark.parametrize("check", default_policy().checks)
+def test_every_check_can_fail_and_costs_its_tier(check):
+    host, rule = Simulator("critical"), default_policy().checks[check]
+    place = next(place for place, name in host.results if name == check)
+    host.set_result(place, check, observed=rule.tolerance + 1)
+    verdict, code = (
+        ("NOT_PROVEN", "CHECK_UNMET") if rule.failure == "unproven" else ("BLOCKED", "CHECK_FAILED")
+    )
+    assert host.outcome() == (rule.tier.below, verdict, {code})
+    assert host.decide().findings[0].remedy == rule.remedy
+
+
+def test_a_value_at_the_tolerance_passes_and_one_above_does_not(host):
+    host.set_result(MART, "operations.failure_rate", observed="0.25")
+    assert host.outcome() == ("T4", "PASS", set())
+    host.set_result(MART, "operations.failure_rate", observed="0.2500000000000000000000000000001")
+    assert host.outcome() == ("T1", "BLOCKED", {"CHECK_FAILED"})
+
+
+def test_a_table_that_is_merely_behind_is_not_proven_rather_than_wrong(host):
+    host.set_result(MART, "movement.watermark", observed=1)
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"CHECK_UNMET"})
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ({"observed": None, "cause": "The table can't be read."}, "EVIDENCE_UNAVAILABLE"),
+        ({"observed": 0, "cause": "It stopped half way."}, "EVIDENCE_UNAVAILABLE"),
+        ({"examined": 0}, "EVIDENCE_EMPTY"),
+        ({"subjects": ()}, "EVIDENCE_UNBOUND"),
+        ({"subjects": [subject(GOLD)]}, "EVIDENCE_UNBOUND"),
+        ({"subjects": [subject(GOLD), subject("main.banking.accounts_silver", 6)]}, "EVIDENCE_UNBOUND"),
+        ({"observed_at": NOW - 30 * DAY}, "EVIDENCE_STALE"),
+        ({"valid_until": NOW}, "EVIDENCE_STALE"),
+        ({"observed_at": NOW + TICK}, "EVIDENCE_POSTDATED"),
+        ({"artifacts": ()}, "ARTIFACT_MISSING"),
+        ({"artifacts": [hashed(f"{MART} measurement"), hashed("lost")]}, "ARTIFACT_MISSING"),
+        ({"artifacts": [hashed(f"{MART} definition")]}, "ARTIFACT_UNSUITABLE"),
+    ],
+)
+def test_spoiled_evidence_proves_nothing(host, change, code):
+    host.set_result(MART, "fidelity.measures", **change)
+    assert host.outcome() == ("T1", "NOT_PROVEN", {code})
+
+
+def test_the_required_checks_come_from_the_policy(host):
+    host.results.clear()
+    assert host.outcome() == ("T0", "NOT_PROVEN", {"EVIDENCE_MISSING"})
+    assert {check.status for check in host.decide().checks} == {"not_proven"}
+
+
+def test_a_gate_may_allow_empty(host):
+    host.set_gate(MART, allow_empty=True)
+    host.set_result(MART, "fidelity.measures", examined=0)
+    assert host.outcome() == ("T4", "PASS", set())
+
+
+def test_another_gates_result_does_not_stand_in(host):
+    host.results[SOURCE, "structure.schema"] = changed(host.results[MART, "structure.schema"], gate=SOURCE)
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"EVIDENCE_UNBOUND"})
+
+
+def test_another_products_result_does_not_stand_in(host):
+    host.set_result(None, "governance.access", subjects=[changed(host.product, id="other").subject])
+    assert host.outcome() == ("T2", "NOT_PROVEN", {"EVIDENCE_UNBOUND"})
+
+
+def test_a_result_for_an_unknown_gate_is_not_ignored(host):
+    host.duplicates = [changed(host.results[MART, "fidelity.measures"], gate="elsewhere")]
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"EVIDENCE_UNBOUND"})
+
+
+def test_a_second_result_is_ambiguous_and_cannot_hide_a_failure(host):
+    passing = host.results[MART, "fidelity.measures"]
+    host.duplicates = [passing]
+    assert host.outcome() == ("T4", "PASS", set())
+    host.duplicates = [changed(passing, examined=5)]
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"EVIDENCE_AMBIGUOUS"})
+    host.duplicates = [changed(passing, observed=2)]
+    assert host.outcome() == ("T1", "BLOCKED", {"EVIDENCE_AMBIGUOUS", "CHECK_FAILED"})
+
+
+def test_losing_the_artifact_of_a_failure_does_not_soften_it(host):
+    host.set_result(MART, "fidelity.measures", observed=2, artifacts=())
+    assert host.outcome() == ("T1", "BLOCKED", {"CHECK_FAILED", "ARTIFACT_MISSING"})
+
+
+def test_what_is_missing_above_the_target_is_only_what_the_next_tier_needs():
+    host = Simulator("medium")
+    host.approvals.clear()
+    del host.results[CONSUMER, "consumer.metrics"]
+    host.set_result(None, "governance.documentation", observed=4)
+    assert host.outcome() == ("T2", "PASS", set())
+    needs = {finding.code for finding in host.decide().next_tier_needs}
+    assert needs == {"APPROVAL_MISSING", "EVIDENCE_MISSING", "CHECK_FAILED"}
+
+
+@pytest.mark.parametrize("check", ["consumer.figures", "consumer.access"])
+def test_a_report_known_to_be_wrong_blocks_at_any_target(check):
+    host = Simulator("low")
+    host.set_result(CONSUMER, check, observed=1)
+    assert host.outcome() == ("T2", "BLOCKED", {"CHECK_FAILED"})
+
+
+def test_no_finding_is_concealed_by_a_worse_one(host):
+    host.quarantine()
+    host.approvals = [host.approval(expires_at=NOW)]
+    del host.results[MART, "fidelity.groups"]
+    host.set_result(CONSUMER, "consumer.labels", observed=1)
+    decision = host.decide()
+    assert [one.verdict for one in decision.findings] == ["BLOCKED", "NOT_PROVEN", "EXPIRED", "CONDITIONAL"]
+    assert [one.own_verdict for one in decision.gates] == ["PASS", "CONDITIONAL", "NOT_PROVEN", "BLOCKED"]
+
+
+def test_a_contract_sets_a_tolerance_only_once_approved_and_where_the_policy_allows():
+    host = Simulator("low")
+    host.contract = changed(host.contract, tolerances={"consumer.metrics": 2, "consumer.figures": 2})
+    host.set_result(CONSUMER, "consumer.metrics", observed=2)
+    assert host.outcome() == ("T2", "BLOCKED", {"CHECK_FAILED"})
+    host.approvals = [host.approval()]
+    assert host.outcome() == ("T4", "PASS", set())
+    host.set_result(CONSUMER, "consumer.figures", observed=2)
+    assert host.outcome() == ("T2", "BLOCKED", {"CHECK_FAILED"})
+
+
+@pytest.mark.parametrize("first", ["freshness", "evidence", "approval", "exception", "drill"])
+def test_a_decision_lasts_until_the_first_thing_that_it_rests_on_runs_out(host, first):
+    end = NOW + HOUR
+    match first:
+        case "freshness":
+            host.set_result(SOURCE, "operations.freshness", valid_until=end)
+        case "evidence":
+            host.set_result(MART, "fidelity.groups", observed_at=end - 30 * DAY)
+        case "approval":
+            host.approvals = [host.approval(expires_at=end)]
+        case "exception":
+            host.quarantine(expires_at=end)
+        case "drill":
+            events = ("opened", "acknowledged", "resolved")
+            host.drill = [host.incident(event, at=end - 180 * DAY) for event in events]
+    decision = host.decide()
+    assert decision.valid_until == end
+    assert (decision.verdict_at(end - TICK), decision.verdict_at(end)) == (decision.verdict, "EXPIRED")
+    assert host.outcome(end - TICK) == host.outcome()
+    assert host.decide(end).tier < decision.tier
+    assert host.decide(end).valid_until > end
+
+
+def test_a_deadline_of_a_tier_that_was_not_reached_does_not_shorten_a_decision(host):
+    host.drill.clear()
+    host.set_result(None, "assurance.monitoring", valid_until=NOW + HOUR)
+    assert host.decide().valid_until == host.run.started_at + DAY
