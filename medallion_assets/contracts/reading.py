@@ -118,7 +118,8 @@ class FileOptions(Model):
     )
     date_order: Literal["day_first", "month_first"] | None = Field(
         default=None,
-        description="How to read 03/04/2026 in a column with no format. Default: settled by the file's values.",
+        description="How to read 03/04/2026 in a column with no format. Default: "
+        "settled by the file's values.",
     )
     null_values: tuple[str, ...] = Field(
         default=(), description="Texts that mean NULL, as an empty field does."
@@ -281,7 +282,8 @@ class ReadingRules(Model):
     primary_keys: tuple[str, ...] = Field(default=(), description="The columns that identify a row.")
     schema_mode: Literal["strict", "additive", "rescue"] = Field(
         default="strict",
-        description="`strict` rejects a file with a missing or unexpected column; `additive` adds new columns "
+        description="`strict` rejects a file with a missing or unexpected column; "
+        "`additive` adds new columns "
         "as text; `rescue` keeps them in `_rescued`.",
     )
     as_of: AsOf | None = Field(default=None, description="The business date, from the file's name.")

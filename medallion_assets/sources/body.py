@@ -64,6 +64,7 @@ class Body:
         raw = records.raw[-1].as_py()
         if _TOTAL.match(raw):
             self.warnings.append(
-                f"The last record, {quoted(raw)} on {self._plan.place(int(records.rows[-1]))}, looks like a total "
+                f"The last record, {quoted(raw)} on {self._plan.place(int(records.rows[-1]))}, "
+                "looks like a total "
                 f"and was read as data. If it is one, set {self._plan.option('skip_footer')}."
             )

@@ -23,7 +23,7 @@ class Evidence:
 
 
 class Conventions:
-    """Batches are read under what is known so far. If the end of the file overturns that, it is read again."""
+    """Batches are read under what is known so far. If later ones overturn that, the file is read again."""
 
     def __init__(self) -> None:
         self.evidence: dict[str, Evidence] = {}

@@ -9,7 +9,7 @@ import numpy as np
 from medallion_assets.sources.dialect import NO_DELIMITER, sniff
 from medallion_assets.sources.plan import ReadPlan
 from medallion_assets.sources.reading import past_limit
-from medallion_assets.sources.records import BATCH_CELLS, Records
+from medallion_assets.sources.records import BATCH_CELLS, HEAD_ROWS, Records
 from medallion_assets.sources.recount import count_csv_records
 from medallion_assets.sources.text import detect_encoding, is_gzip, open_bytes, utf8_blocks
 from medallion_assets.sources.tokens import Block, split
@@ -25,8 +25,8 @@ class CsvSource:
         self._encoding = encoding or detect_encoding(path, plan)
         sample = next(utf8_blocks(path, self._encoding, plan, _SAMPLE_BYTES), b"")
         self._dialect, self.head = sniff(sample.removesuffix(_END_OF_FILE).decode(), plan)
-        if not any(row.filled for row in self.head):
-            self._check_start()
+        if len(sample) > _SAMPLE_BYTES // 2 and 0 < len(self.head) < HEAD_ROWS:
+            self._check_limits_through(self.head[-1].first)
         self.passed = 0
         self.warnings: list[str] = []
         self.dialect: dict[str, Any] = {
@@ -70,9 +70,11 @@ class CsvSource:
                 raise past_limit(what, "max_record_bytes", self._plan.limits.max_record_bytes)
             text = following
 
-    def _check_start(self) -> None:
-        """A first record too long to sample must not pass for an empty file."""
-        next(self._blocks(), None)
+    def _check_limits_through(self, line: int) -> None:
+        """A record too long for the sample is refused for its size, before it can pass for a wrong header."""
+        for block in self._blocks():
+            if block.next_line > line:
+                return
 
     def _check_limits(self, block: Block) -> None:
         if not len(block.lines):

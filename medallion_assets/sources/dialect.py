@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -48,7 +47,8 @@ def sniff(sample: str, plan: ReadPlan) -> tuple[Dialect, list[HeadRow]]:
     best, *tied = (each for each in scores if scores[each] == max(scores.values()))
     if tied:
         raise RejectedError(
-            f"The file reads equally well with {best.delimiter!r} and {tied[0].delimiter!r} between its fields. "
+            f"The file reads equally well with {best.delimiter!r} and {tied[0].delimiter!r} between its "
+            "fields. "
             "Set csv_options.delimiter."
         )
     return best, heads[best]
@@ -63,12 +63,11 @@ def head_rows(sample: str, dialect: Dialect, plan: ReadPlan) -> list[HeadRow]:
         escapechar=dialect.escape,
         skipinitialspace=dialect.delimiter != " ",
     )
+    csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
     rows: list[HeadRow] = []
-    # The stdlib stops at a very long field. The records before it are sample enough.
-    with suppress(csv.Error):
-        for cells in islice(reader, HEAD_ROWS + (plan.header_row or 0)):
-            first = rows[-1].last + 1 if rows else 1
-            rows.append(HeadRow(first, reader.line_num, [cell.strip() for cell in cells]))
+    for cells in islice(reader, HEAD_ROWS + (plan.header_row or 0)):
+        first = rows[-1].last + 1 if rows else 1
+        rows.append(HeadRow(first, reader.line_num, [cell.strip() for cell in cells]))
     return rows
 
 
@@ -84,8 +83,6 @@ def _likely_header(head: list[HeadRow], plan: ReadPlan) -> tuple[HeadRow | None,
 
 def _splits_header(head: list[HeadRow], plan: ReadPlan) -> bool:
     header, _ = _likely_header(head, plan)
-    if not plan.header and len(plan.columns) == 1 and not plan.columns[0].position:
-        return False
     if header is None or len(header.cells) == 1:
         return False
     # Under a lone name, `12,50` is one value and not a header of two.

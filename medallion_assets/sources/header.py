@@ -89,13 +89,14 @@ def _is_title(row: HeadRow, header: HeadRow, set_apart: bool) -> bool:
 
 
 def _refuse_data_as_header(header: HeadRow, rows: list[HeadRow], plan: ReadPlan) -> None:
-    """A record taken for the header would be lost, so a header that resembles the next row must be confirmed."""
+    """A record taken for the header would be lost, so a header that resembles data must be confirmed."""
     below = next((row for row in rows if row.first > header.first), header)
     for name, value in zip(header.cells, below.cells, strict=False):
         if any(kind.fullmatch(name) and kind.fullmatch(value) for kind in (_DATE, _NUMBER, _ERROR)):
             if _YEAR.fullmatch(name):
                 continue
             raise RejectedError(
-                f"No header was found: {plan.place(header.first)} holds {quoted(name)}, which looks like data. "
+                f"No header was found: {plan.place(header.first)} holds {quoted(name)}, "
+                "which looks like data. "
                 f"Set {plan.option('header')} to false, or {plan.option('header_row')} to the header's row."
             )

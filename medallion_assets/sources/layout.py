@@ -129,7 +129,8 @@ def _check_position(column: ColumnPlan, place: int, titles: list[str]) -> int:
     if not keys[place] or keys[place] in own or keys.count(keys[place]) > 1:
         return place
     raise RejectedError(
-        f"The column {column.name} has position {place + 1}, but the header there is {quoted(titles[place])}. "
+        f"The column {column.name} has position {place + 1}, "
+        f"but the header there is {quoted(titles[place])}. "
         "Correct the position, or add that header to the column's aliases."
     )
 

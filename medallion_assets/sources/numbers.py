@@ -19,17 +19,14 @@ _CURRENCIES = (
     "AED ARS AUD BGN BHD BRL CAD CHF CLP CNH CNY COP CZK DKK EGP EUR GBP HKD HRK HUF IDR ILS INR ISK JPY KES "
     "KRW KWD MAD MXN MYR NGN NOK NZD PEN PHP PKR PLN QAR RON RSD RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR "
     r"KČ ZŁ KR\.? S?FR\.? FT LEI RS\.? (?:US|CA|AU|NZ|HK|[ACRS])\$"
-).split()
-_CURRENCY = re.compile("|".join([*_CURRENCIES, "¤"]))
+)
+_CURRENCY = re.compile("|".join(_CURRENCIES.split()))
 _SIGNS = {
     **dict.fromkeys(("#", "+#", "#+", "#CR", "CR#"), ""),
     **dict.fromkeys(("-#", "#-", "(#)", "#DR", "DR#", "#DB"), "-"),
 }
-_PARTS = (
-    r"^(?P<before>(?:[^0-9.,]|[rRsS]\.)*)"
-    r"(?P<digits>[.,]?[0-9](?:.*[0-9])?[.,]?)"
-    r"(?P<after>[^0-9]*)$"
-)
+# The digits never end in a mark, so the `100,-` of a price tag is not taken for minus 100.
+_PARTS = r"^(?P<before>(?:[^0-9.,]|[rRsS]\.)*)(?P<digits>[.,]?[0-9](?:.*[0-9])?)(?P<after>[^0-9]*)$"
 _EXPONENT = "(?:[eE][-+]?[0-9]{1,3})?"
 
 
@@ -103,7 +100,7 @@ def _plain(digits: pa.Array, mark: str) -> pa.Array:
     indian = ["[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"] if mark == "." else []
     whole = "|".join(["[0-9]+", *groups, *indian])
     valid = pc.match_substring_regex(
-        digits, f"^-?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}$"
+        digits, f"^-?(?:(?:{whole})(?:[{mark}][0-9]+)?|[{mark}][0-9]+){_EXPONENT}$"
     )
     plain = only(digits, as_mask(valid))
     held = plain.buffers()[2].to_pybytes()

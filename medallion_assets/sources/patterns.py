@@ -55,6 +55,8 @@ def _translate(token: str, packed: bool) -> str:
         return "(?P<half>[ap]m)"
     if letter in "XxZz":
         return f"(?P<offset>{OFFSET})"
+    if token == "'Z'":
+        return "(?P<offset>z)"
     if letter == "E":
         return "[a-z]{3,9}"
     if letter.isascii() and letter.isalpha():

@@ -28,7 +28,7 @@ _GROUP_BYTES = 96 * 1024 * 1024
 
 
 def read_file(plan: ReadPlan, path: Path, expected_sha256: str, delivery: str, out: Path) -> Reading:
-    """Bad input gives a rejection and leaves no `out`. Only a fault of the machine, such as a full disk, raises."""
+    """Bad input gives a rejection and leaves no `out`. Only the machine's faults, like a full disk, raise."""
     reading = None
     try:
         reading = _attempt(plan, path, delivery, out)
@@ -166,6 +166,7 @@ def _title_warnings(source: Source, layout: Layout, plan: ReadPlan) -> list[str]
     if not full:
         return []
     return [
-        f"The header was found on {plan.place(layout.header.first)}, so {plan.place(full[0].first)} was skipped "
+        f"The header was found on {plan.place(layout.header.first)}, "
+        f"so {plan.place(full[0].first)} was skipped "
         f"as a title. Set {plan.option('header_row')} to confirm or correct that."
     ]

@@ -32,7 +32,8 @@ class RejectedError(Exception):
 
 def past_limit(what: str, name: str, value: int) -> RejectedError:
     return RejectedError(
-        f"{what} is past the limit {name} ({value:,}). If the file is sound, raise limits.{name} in assay.yaml."
+        f"{what} is past the limit {name} ({value:,}). If the file is sound, "
+        f"raise limits.{name} in assay.yaml."
     )
 
 

@@ -1,4 +1,4 @@
-"""Counts a file's records a second time. It must share no code with the parsers, or it would prove nothing."""
+"""Counts a file's records a second time. Sharing code with the parsers would make that prove nothing."""
 
 import io
 import re

@@ -39,7 +39,7 @@ class SheetReader:
         self._workbook, self._sheet, self._plan = workbook, sheet, plan
         self._rows: list[SheetRow] = []
         self._row = SheetRow(0, [], False)
-        self._column = self._kept = self._row_size = 0
+        self._column = self._kept = self._row_size = self._sheet_size = 0
         self._cell: Attributes = {}
         self._pieces: list[str] = []
         self._formula = self._has_value = self._phonetic = self._in_data = False
@@ -63,6 +63,8 @@ class SheetReader:
             self._start_row(attributes)
         elif tag == "f":
             self._formula = True
+        elif tag == "is":  # Some writers put a stale <v> before the text.
+            self._kept = 0
         elif tag == "rPh":
             self._phonetic = True
         elif tag == "sheetData":
@@ -96,6 +98,10 @@ class SheetReader:
         if not self._row.number < number < 2**31:
             raise self._disorder(f"Row {number}")
         self._row = SheetRow(number, [], attributes.get("hidden") in ("1", "true"))
+        # One long shared text, used in many cells, unpacks to far more than the archive states.
+        self._sheet_size += self._row_size
+        if self._sheet_size > (limit := self._plan.limits.max_workbook_bytes):
+            raise past_limit("The text in the sheet's cells", "max_workbook_bytes", limit)
         self._column = self._row_size = 0
 
     def _end_cell(self) -> None:
@@ -161,5 +167,6 @@ class SheetReader:
 
     def _disorder(self, what: str) -> RejectedError:
         return RejectedError(
-            f"{what} of the sheet {self._sheet.name!r} is repeated or out of order. Open and save the workbook."
+            f"{what} of the sheet {self._sheet.name!r} is repeated or out of order. "
+            "Open and save the workbook."
         )

@@ -70,7 +70,8 @@ def utf8_blocks(path: Path, encoding: str, plan: ReadPlan, size: int | None = No
     for block in _unpacked_blocks(path, plan, size or BLOCK_BYTES):
         if encoding == "cp1252" and not plan.encoding and _TELLTALE_UTF8.search(block):
             raise RejectedError(
-                "The file mixes UTF-8 with bytes that are not UTF-8: it was cut short, or joined from files in "
+                "The file mixes UTF-8 with bytes that are not UTF-8: it was cut short, "
+                "or joined from files in "
                 "two encodings. Have it sent again, or set csv_options.encoding."
             )
         try:
@@ -80,7 +81,8 @@ def utf8_blocks(path: Path, encoding: str, plan: ReadPlan, size: int | None = No
             raise _undecodable(encoding, offset + getattr(error, "start", 0), plan) from None
         if b"\0" in recoded:
             raise RejectedError(
-                f"The file holds a NUL character near byte {offset + recoded.index(0):,}, so it is damaged or "
+                f"The file holds a NUL character near byte {offset + recoded.index(0):,}, "
+                "so it is damaged or "
                 "not text. Have it sent again, or set csv_options.encoding."
             )
         offset += len(block)

@@ -1,6 +1,6 @@
 """Splits a block of CSV text into records and fields, a whole column at a time.
 
-Arrow's own CSV reader gives neither line numbers nor a record's text, and drops the values of a ragged record.
+Arrow's CSV reader gives neither line numbers nor a record's text, and drops the values of a ragged record.
 So NumPy finds the separators that lie outside quotes, and Arrow cuts the text at them.
 """
 
@@ -160,7 +160,7 @@ def _quotes(text: bytes, data: Bytes, dialect: Dialect) -> tuple[Integers, Integ
 
 
 def _irregular_quotes(text: bytes, dialect: Dialect) -> tuple[Integers, Integers]:
-    """For text with padding around quotes, with escapes, or with quotes inside bare fields, as in `5" disk`."""
+    """For padding around quotes, for escapes, and for quotes inside bare fields, as in `5" disk`."""
     d, q, pad = re.escape(dialect.delimiter), re.escape(dialect.quote), f"[{dialect.padding}]*+"
     e = re.escape(dialect.escape or "")
     inside = f"(?:[^{q}{e}]++|{q}{q}" + (f"|{e}.)*+" if e else ")*+")

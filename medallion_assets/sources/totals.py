@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 
 import pyarrow as pa
@@ -108,7 +109,7 @@ def _statement(origin: str, records: list[list[str]]) -> Statement:
     if headed:
         return Statement(origin, records[1], dict(zip(map(name_key, records[0]), records[1], strict=True)))
     fields = [field for record in records for field in record]
-    labels = {name_key(label.rstrip(":=")): value for label, value in zip(fields, fields[1:], strict=False)}
+    labels = {name_key(label.rstrip(":=")): value for label, value in pairwise(fields)}
     pairs = [_LABELLED.fullmatch(field) for field in fields]
     labels |= {name_key(pair[1]): pair[2] for pair in pairs if pair and pair[2]}
     return Statement(

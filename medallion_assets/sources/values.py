@@ -138,8 +138,8 @@ class ColumnReader:
         """Reads the failures again as UTC timestamps, to tell a faulty date from one that has no place."""
         lenient = replace(rules, target=TIMESTAMP, timezone="UTC")
         readable = present(_dates_of(failed, lenient))
-        hint = f"in the format {rules.format}" if rules.format else "in the file's own or a usual format"
-        misfit = f"is not a valid {self._column.type} {hint}"
+        hint = f" in the format {rules.format}" if rules.format else ", or the column needs a format"
+        misfit = f"is not a valid {self._column.type}{hint}"
         if self._target != TIMESTAMP:
             timed = readable & ~present(_dates_of(failed, rules))
             return [(timed, "has a time of day, which a date can't hold"), (present(failed), misfit)]

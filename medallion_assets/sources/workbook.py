@@ -22,6 +22,7 @@ _BLOCK = 256 * 1024
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 # Built-in formats for East Asian dates, which openpyxl's table leaves out.
 _LOCAL_DATE_FORMATS = {*range(27, 37), *range(50, 59)}
+_BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError),
     *(expat.ExpatError, LookupError, ValueError, ArithmeticError),
@@ -45,7 +46,7 @@ class Workbook:
             self._parts = {_part_key(entry.filename): entry for entry in archive.infolist()}
             self._check_sizes()
             if not (main := _of_kind(self._relations(""), "officeDocument")) or main.endswith(".bin"):
-                raise RejectedError("The file is a zip archive but not an XLSX workbook. Save it as .xlsx.")
+                raise RejectedError("The file is a zip archive, not a workbook. Save it as .xlsx.")
             relations = self._relations(main)
             self._read_settings(main, relations)
             self.texts = self._shared_texts(_of_kind(relations, "sharedStrings"))
@@ -84,6 +85,10 @@ class Workbook:
     def _check_sizes(self) -> None:
         """The stated sizes can be trusted, because zipfile unpacks no more than they say."""
         limits, size = self._limits, sum(entry.file_size for entry in self._parts.values())
+        if any(entry.compress_type not in _BOUNDED_METHODS for entry in self._parts.values()):
+            raise RejectedError(
+                "The workbook is packed in a way that Excel never uses. Save it again as .xlsx."
+            )
         if size > limits.max_workbook_bytes:
             raise past_limit("The workbook's unpacked size", "max_workbook_bytes", limits.max_workbook_bytes)
         if size > max(RATIO_APPLIES_FROM, self._path.stat().st_size * limits.max_compression_ratio):

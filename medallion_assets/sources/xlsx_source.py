@@ -67,7 +67,7 @@ class XlsxSource:
         limit = self._plan.limits.max_columns
         for row in reader.rows():
             if self._plan.range:
-                inside = [(at - left + 1, *rest) for at, *rest in row.cells if left <= at <= right]
+                inside = [(cell[0] - left + 1, *cell[1:]) for cell in row.cells if left <= cell[0] <= right]
                 row = row._replace(cells=inside)
             if not row.cells or row.number <= after_row or not top <= row.number <= bottom:
                 self.passed += 1

@@ -1,0 +1,1 @@
+"""Starts a project: a small example, or datasets drafted from sample files."""

@@ -1,0 +1,79 @@
+"""A draft as YAML. No YAML library writes it, because its doubts are comments."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from medallion_assets.drafting.drafts import Draft
+from medallion_assets.drafting.guesses import YEAR_START
+
+_SCHEMA_LINE = "# yaml-language-server: $schema=../schemas/dataset.json"
+_PLAIN = re.compile(r"(?!(?:true|false|null|yes|no|on|off|y|n)$)[a-z][\w/.]*", re.IGNORECASE | re.ASCII)
+
+
+def dataset_yaml(draft: Draft) -> str:
+    return "\n".join([*_bronze(draft), "---", *_silver(draft), ""])
+
+
+def _bronze(draft: Draft) -> Iterator[str]:
+    yield _SCHEMA_LINE
+    yield _comment(f"Drafted from {', '.join(sample.path.name for sample in draft.samples)}.")
+    yield from map(_comment, dict.fromkeys(note for sample in draft.samples for note in sample.notes))
+    yield "contract:"
+    yield f"  source_id: {_flow(draft.name)}"
+    yield f"  format: {draft.format}"
+    yield f"  landing_path: {_flow(draft.landing_path)}"
+    if draft.key:
+        yield f"  primary_keys: {_flow([draft.key])}  # Check: unique in the sample, perhaps by chance."
+    else:
+        yield "  # primary_keys: []  # The sample shows no key. Name the columns that identify a row."
+    yield "  columns:"
+    for name, column in draft.columns.items():
+        keys = column.keys()
+        note = f"  {_comment(column.guess.note)}" if column.guess.note else ""
+        yield f"    {_flow(name)}: {_flow(keys) if len(keys) > 1 else keys['type']}{note}"
+    yield from _reading_keys(draft)
+    yield f"target: {{catalog: main, schema: banking, dataset_name: {_flow(draft.name)}, stage: bronze}}"
+    yield "owner: team:data  # Who is told when a delivery fails: team:name or an email."
+
+
+def _reading_keys(draft: Draft) -> Iterator[str]:
+    if draft.options:
+        yield f"  {draft.format}_options: {_flow(draft.options)}"
+    if draft.has_short_years:
+        yield f"  two_digit_year_start: {YEAR_START}  # Check: 50 is read as 1950, and 49 as 2049."
+    if any(column.guess.type == "timestamp" for column in draft.columns.values()):
+        yield "  timezone: UTC  # Check: the zone of timestamps that state no offset, such as Europe/Prague."
+    if dated := re.search(r"(?:19|20)\d\d([-_]?)[01]\d\1[0-3]\d", draft.samples[0].path.name):
+        pattern = dated[1].join(["yyyy", "MM", "dd"])
+        yield f"  # as_of: {{format: {pattern}}}  # If the date in each file's name is its business date."
+
+
+def _silver(draft: Draft) -> Iterator[str]:
+    yield _SCHEMA_LINE
+    yield "contract:"
+    yield "  format: table"
+    yield f"  table_options: {{source_table: main.banking.{draft.name}_bronze}}"
+    yield "target:"
+    yield "  stage: silver"
+    if draft.key:
+        yield "  state_model: latest  # Each key's newest row. scd2 keeps its history too."
+    else:
+        yield "  state_model: append  # Every row. With primary_keys, latest and scd2 are possible too."
+
+
+def _flow(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_flow(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    if _PLAIN.fullmatch(value):
+        return value
+    # In a project's YAML, `${` reads the environment.
+    return json.dumps(value.replace("${", "$${"), ensure_ascii=not value.isprintable())
+
+
+def _comment(text: str) -> str:
+    return "# " + "".join(each if each.isprintable() else " " for each in text)
