@@ -166,15 +166,15 @@ class EvidenceReader:
 
     def _audit_chain(self, product: str, content_hash: str) -> Step:
         try:
-            links = self.links(product)
-            hashes = [self.read_in_chain(links, index).sha256 for index in range(len(links))]
+            chain = self.history(product)
         except EvidenceError as error:
             return Step.of("chain", False, "", error.cause)
-        if content_hash not in hashes:
+        own = next((stored for stored in chain if stored.sha256 == content_hash), None)
+        if own is None:
             return Step.of("chain", False, "", "the store's chain does not hold this bundle")
-        return Step.of(
-            "chain", True, f"number {hashes.index(content_hash) + 1} of {len(hashes)}, unbroken", ""
-        )
+        latest = chain[0].decision
+        standing = "the latest" if own is chain[0] else f"superseded by {latest.tier} {latest.verdict}"
+        return Step.of("chain", True, f"unbroken; number {own.sequence} of {len(chain)}, {standing}", "")
 
     def _open(self, product: str, content_hash: str) -> StoredDecision:
         path = self.bundle_path(product, content_hash)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from certification.decision import ApprovalRef, Decision, Finding, GateDecision
-from certification.evaluator import checks, grants, incidents, registration, validity
+from certification.evaluator import checks, grants, incidents, lineage, registration, validity
 from certification.evaluator.case import Case
 from certification.evaluator.checks import Check
 from certification.evaluator.codes import Code
@@ -33,7 +33,7 @@ def evaluate(given: EvaluationInput, at: datetime) -> Decision:
     case = Case(normalize(given), at.astimezone(UTC))
 
     # 1. Validate the run, the product and its gates against the registry.
-    findings = registration.validate(case)
+    findings = registration.validate(case) + lineage.validate(case)
 
     # 2. Resolve each required check to its result, and each result to its gate and artifacts.
     required = checks.resolve(case)

@@ -14,6 +14,9 @@ from certification.values import Tier, Verdict
 
 Kind = TypeVar("Kind", bound=Signable)
 
+Defect = tuple[Code, str, object, object]
+"""A code, a message, what was expected and what was observed."""
+
 
 class Case:
     def __init__(self, given: EvaluationInput, at: datetime) -> None:
@@ -72,11 +75,18 @@ class Case:
             gate=gate.id if gate else None,
             check=check,
             message=message,
-            expected=str(expected),
-            observed=str(observed),
+            expected="none" if expected is None else str(expected),
+            observed="none" if observed is None else str(observed),
             owner=owner or self.owner(gate),
             impact=self.impact(gate),
             remedy=remedy or code.remedy,
+        )
+
+    def unfounded(self, check: str, defect: Defect, gate: Gate | None = None) -> Finding:
+        """A finding that leaves not even T1."""
+        code, message, expected, observed = defect
+        return self.finding(
+            code, check, message, expected=expected, observed=observed, tier=Tier.T1, gate=gate
         )
 
 

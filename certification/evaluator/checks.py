@@ -6,14 +6,11 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from certification.decision import CheckOutcome, Finding, Status
-from certification.evaluator.case import Case
+from certification.evaluator.case import Case, Defect
 from certification.evaluator.codes import Code
 from certification.policy import CheckRule, Failure
 from certification.records import CheckResult, Gate, Subject
 from certification.values import Tier, Verdict, plain, span, stamp
-
-Defect = tuple[Code, str, object, object]
-"""A code, a message, what was expected and what was observed."""
 
 _STATUS = {
     Verdict.BLOCKED: Status.FAILED,

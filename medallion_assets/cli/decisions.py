@@ -204,7 +204,7 @@ def _print_verification(result: "Verification", now: datetime) -> None:
         out.print(Text.assemble((f"{step.outcome:8}", colors[step.outcome]), f"{step.name:11}{step.detail}"))
     if result.bundle and result.ok:
         decision = result.bundle.decision
-        state = "EXPIRED since" if decision.lapsed(now) else "Valid until"
+        state = "EXPIRED since" if decision.lapsed(now) else "Unless superseded, valid until"
         decided = f" at {minute(decision.evaluated_at)}  {'  '.join(decision.labels)}"
         out.print(
             Text.assemble(

@@ -9,7 +9,9 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "certification.md").read_text("ut
 
 
 def test_the_manual_lists_exactly_the_policys_checks_with_their_tiers():
-    listed = dict(re.findall(r"^\| `([a-z_]+\.[a-z_]+)` \| (T\d) \|", MANUAL, re.MULTILINE))
+    listed = dict(
+        re.findall(r"^\| `([a-z_]+\.[a-z_]+)` \| (T\d) \| (?:product|[SIMC ]+) \|", MANUAL, re.MULTILINE)
+    )
     assert listed == {name: rule.tier for name, rule in default_policy().checks.items()}
 
 

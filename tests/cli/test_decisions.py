@@ -64,6 +64,7 @@ def test_verify_with_the_store_and_keys_checks_everything(store, chain, tmp_path
     report = json.loads(printed)
     assert (status, report["authenticated"]) == (0, True)
     assert {step["outcome"] for step in report["steps"]} == {"ok"}
+    assert report["steps"][-1]["detail"].endswith("number 1 of 2, superseded by T1 BLOCKED")
     assert (report["decisions"][0]["verdict"], report["decisions"][0]["decided_verdict"]) == (
         "EXPIRED",
         "PASS",
