@@ -1,6 +1,5 @@
 """`assay mcp`: the read-only agent, over standard input and output."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -22,10 +21,9 @@ def mcp(directory: Directory = HERE) -> None:
         return list(open_workspace(directory).project.products)
 
     def what_if(product: str) -> "Decision":
-        from medallion_assets.assurance import certify
+        from medallion_assets.assurance.certify import what_if as decide
 
         with one_at_a_time:
-            workspace = replace(open_workspace(directory), read_only=True)
-            return certify.what_if(workspace, product, datetime.now(UTC))
+            return decide(open_workspace(directory), product, datetime.now(UTC))
 
     build_server(Agent(open_workspace(directory).evidence, products, what_if)).run("stdio")
