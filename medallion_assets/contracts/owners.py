@@ -28,6 +28,10 @@ class Route(Model):
             raise ValueError("a route needs webhook, file or both")
         return self
 
+    @property
+    def channels(self) -> dict[str, str]:
+        return {kind: place for kind, place in (("file", self.file), ("webhook", self.webhook)) if place}
+
 
 class Owners(Model):
     owners: dict[Owner, Route] = Field({}, description="The route of each owner.")
@@ -39,3 +43,7 @@ class Owners(Model):
 
     def route(self, owner: str) -> Route | None:
         return self.owners.get(owner, self.default)
+
+    def declared(self, owner: str) -> Route | None:
+        """The route, unless it is only the built-in file, which nobody has promised to read."""
+        return self.route(owner) if "default" in self.model_fields_set else self.owners.get(owner)

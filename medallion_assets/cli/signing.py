@@ -1,0 +1,92 @@
+"""What the commands that sign have in common: finding the key, showing the record and asking."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from medallion_assets.cli.console import out
+from resources.errors import UsageError
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+    from certification.governance import Authority, Role
+    from certification.signatures import Signable
+    from medallion_assets.workspace import Workspace
+
+PASSPHRASE = "ASSAY_KEY_PASSPHRASE"
+
+Key = Annotated[
+    Path | None,
+    typer.Option(
+        "--key",
+        envvar="ASSAY_KEY",
+        metavar="FILE",
+        help="Your private key. Default: the one in .keys that may sign.",
+    ),
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Sign without asking.")]
+
+
+def unlock(path: Path) -> "Ed25519PrivateKey":
+    from medallion_assets.assurance.keys import is_encrypted, load_key
+
+    return load_key(path, ask_passphrase(f"Passphrase for {path.name}") if is_encrypted(path) else "")
+
+
+def ask_passphrase(question: str, *, twice: bool = False) -> str:
+    if given := os.environ.get(PASSPHRASE):
+        return given
+    if not sys.stdin.isatty():
+        raise UsageError("There is no terminal on which to ask for the passphrase.", f"Set {PASSPHRASE}.")
+    return str(typer.prompt(question, hide_input=True, confirmation_prompt=twice, err=True))
+
+
+def signer(
+    workspace: "Workspace", path: Path | None, role: "Role", domains: Iterable[str | None]
+) -> tuple["Ed25519PrivateKey", "Authority"]:
+    from medallion_assets.assurance import authorities
+
+    domains = list(domains)
+    key = unlock(path or authorities.local_key(workspace.project, role, domains))
+    holder = authorities.holder(workspace.project, key)
+    authorities.require(holder, role, domains)
+    return key, holder
+
+
+def show_yaml(heading: str, data: object) -> None:
+    import textwrap
+
+    import yaml
+
+    text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=200)
+    out.print(heading, style="bold")
+    out.print(textwrap.indent(text, "  "))
+
+
+def confirm(record: "Signable", heading: str, yes: bool) -> None:
+    """Shows every field that the signature will cover."""
+    from certification.values import document
+
+    show_yaml(heading, document(record))
+    try:
+        agreed = yes or typer.confirm("Sign it?", err=True)
+    except typer.Abort:
+        agreed = False
+    if not agreed:
+        raise UsageError("Nothing was signed.", "Answer y, or pass --yes in a script.")
+
+
+def sign(
+    workspace: "Workspace", record: "Signable", key: "Ed25519PrivateKey", heading: str, yes: bool
+) -> None:
+    from certification.signatures import record_id
+    from medallion_assets.assurance.governance import add_record
+
+    confirm(record, heading, yes)
+    path = add_record(workspace, record, key).relative_to(workspace.project.root)
+    out.print(f"Signed {record_id(record)[:12]}: {path.as_posix()}. It counts from the next `assay certify`.")

@@ -1,0 +1,123 @@
+"""What the demo can show. Each scenario breaks one fact, and says which verdicts must follow."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from certification.decision import Decision
+from certification.values import Tier, Verdict
+from medallion_assets.contracts.faults import nearest
+from medallion_assets.demo.signatures import EXCEPTION_LENGTH, approve_deposits, except_quarantined_payments
+from medallion_assets.workspace import Workspace
+from resources.errors import DataError, UsageError
+
+Outcome = tuple[Tier, Verdict]
+_SOUND = {"deposits_report": (Tier.T3, Verdict.PASS), "payments_report": (Tier.T2, Verdict.CONDITIONAL)}
+
+
+def _sign_both(workspace: Workspace, now: datetime) -> None:
+    approve_deposits(workspace, now)
+    except_quarantined_payments(workspace, now)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    story: str
+    shows: Mapping[str, Outcome]
+    """The tier and verdict that each product is meant to get."""
+    before: Callable[[Workspace, datetime], None] = _sign_both
+    """What is signed before the first run. `prepare` calls it."""
+    after: Callable[[Path], None] | None = None
+    """What happens to the project's folder after the first run. It needs no Spark."""
+    run_again: bool = False
+    """Whether the pipeline runs once more, on the YAML as `after` left it, before certification."""
+
+    def shown_by(self, decisions: Iterable[Decision]) -> bool:
+        return {one.product: (one.tier, one.verdict) for one in decisions} == self.shows
+
+
+def _sign_with_a_lapsed_exception(workspace: Workspace, now: datetime) -> None:
+    approve_deposits(workspace, now)
+    except_quarantined_payments(workspace, now - EXCEPTION_LENGTH - timedelta(days=1))
+
+
+def _lose_a_record(root: Path) -> None:
+    workspace = Workspace.open(root)
+    table = workspace.table(workspace.project.dataset("branches_bronze"))
+    snapshot = table.snapshot()
+    if snapshot is None:
+        raise DataError("The first run did not build branches_bronze.")
+    # Bronze refuses deletes, so this takes what an administrator would have to do.
+    table.set_properties({"delta.appendOnly": "false"})
+    table.write(snapshot.arrow().slice(1), overwrite=True)
+    table.set_properties({"delta.appendOnly": "true"})
+
+
+def _join_every_version(root: Path) -> None:
+    file = root / "datasets" / "payments.yaml"
+    file.write_text(file.read_text("utf-8").replace("as_of: t.value_date", "history: all"), "utf-8")
+
+
+def _raise_a_figure(root: Path) -> None:
+    from openpyxl import load_workbook
+
+    file = root / "reports" / "deposits" / "board.xlsx"
+    if not file.exists():
+        raise DataError("The first run did not publish the board's report.")
+    workbook = load_workbook(file)
+    cells = (cell for row in workbook.worksheets[0].iter_rows() for cell in row)
+    figure = next(cell for cell in cells if isinstance(cell.value, float))
+    figure.value = round(float(str(figure.value)) + 100_000, 2)
+    workbook.save(file)
+
+
+DEFAULT = Scenario(
+    "healthy",
+    "Five days of files become two reports: one approved, and one under an exception for four bad rows.",
+    _SOUND,
+)
+SCENARIOS = {
+    scenario.name: scenario
+    for scenario in (
+        DEFAULT,
+        Scenario(
+            "lost-records",
+            "A row is deleted from a Bronze table after the report was built, and the mart still adds up.",
+            _SOUND | {"deposits_report": (Tier.T1, Verdict.BLOCKED)},
+            after=_lose_a_record,
+        ),
+        Scenario(
+            "fan-out",
+            "A join is changed to match every version of a customer, so some payments would count twice.",
+            _SOUND | {"payments_report": (Tier.T1, Verdict.BLOCKED)},
+            after=_join_every_version,
+            run_again=True,
+        ),
+        Scenario(
+            "missing-approval",
+            "Every check on the data passes, but no expert has approved what the deposit figures mean.",
+            _SOUND | {"deposits_report": (Tier.T2, Verdict.NOT_PROVEN)},
+            before=except_quarantined_payments,
+        ),
+        Scenario(
+            "tampered-report",
+            "After publication, a balance in the board's workbook is raised by 100,000.",
+            _SOUND | {"deposits_report": (Tier.T2, Verdict.BLOCKED)},
+            after=_raise_a_figure,
+        ),
+        Scenario(
+            "expired-exception",
+            "The exception for the quarantined payments ran out yesterday, and the rows are still open.",
+            _SOUND | {"payments_report": (Tier.T1, Verdict.BLOCKED)},
+            before=_sign_with_a_lapsed_exception,
+        ),
+    )
+}
+
+
+def scenario_named(name: str) -> Scenario:
+    if found := SCENARIOS.get(name.lower().replace("_", "-")):
+        return found
+    raise UsageError(f"There is no scenario {name}.", nearest(name, SCENARIOS))
