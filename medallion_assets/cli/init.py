@@ -13,7 +13,7 @@ from resources.errors import UsageError
 def init(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder.")],
     # An option takes one value, so in `--from a.csv b.csv` the second file arrives as an argument.
-    more: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="FILE")] = None,
     samples: Annotated[
         list[Path] | None,
         typer.Option("--from", metavar="FILE...", help="CSV or XLSX files to draft datasets from."),

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from medallion_assets.contracts.base import Model
+from medallion_assets.contracts.base import Model, Texts
 from medallion_assets.sources.patterns import regex_of
 
 MIB = 1024 * 1024
@@ -65,7 +65,7 @@ class Column(Model):
     mandatory: bool = Field(
         default=False, description="A file without the column is rejected, and a NULL in it is quarantined."
     )
-    aliases: tuple[str, ...] = Field(default=(), description="Other headers under which the column arrives.")
+    aliases: Texts = Field(default=(), description="Other headers under which the column arrives.")
     format: str | None = Field(
         default=None, description="Spark pattern of a date or timestamp, such as `dd.MM.yyyy HH:mm`."
     )
@@ -121,13 +121,11 @@ class FileOptions(Model):
         description="How to read 03/04/2026 in a column with no format. Default: "
         "settled by the file's values.",
     )
-    null_values: tuple[str, ...] = Field(
-        default=(), description="Texts that mean NULL, as an empty field does."
-    )
-    true_values: tuple[str, ...] = Field(
+    null_values: Texts = Field(default=(), description="Texts that mean NULL, as an empty field does.")
+    true_values: Texts = Field(
         default=("true", "t", "yes", "y", "1"), description="Texts that mean true, in any letter case."
     )
-    false_values: tuple[str, ...] = Field(
+    false_values: Texts = Field(
         default=("false", "f", "no", "n", "0"), description="Texts that mean false, in any letter case."
     )
     trim: bool = Field(
@@ -279,7 +277,7 @@ class ReadingRules(Model):
     columns: dict[str, ColumnOrType] = Field(
         default={}, description="The columns by name. Left out, all of the file's columns are read as text."
     )
-    primary_keys: tuple[str, ...] = Field(default=(), description="The columns that identify a row.")
+    primary_keys: Texts = Field(default=(), description="The columns that identify a row.")
     schema_mode: Literal["strict", "additive", "rescue"] = Field(
         default="strict",
         description="`strict` rejects a file with a missing or unexpected column; "

@@ -93,7 +93,7 @@ def draft_datasets(paths: Sequence[Path]) -> list[Draft]:
 
 def _draft(name: str, samples: tuple[Sample, ...]) -> Draft:
     first = samples[0]
-    names = dict(zip(_unique(map(_column_name, first.headers)), first.headers, strict=True))
+    names = dict(zip(_column_names(list(first.headers)), first.headers, strict=True))
     rows = pa.concat_tables(sample.rows for sample in samples)
     texts = {column: rows[source].combine_chunks() for column, source in names.items()}
     guesses = guess_columns(texts, workbook=first.format == "xlsx")
@@ -139,9 +139,13 @@ def _dataset_name(path: Path) -> str:
     return "_".join(re.findall("[a-z][a-z0-9]*", re.sub(r"\d{4,}", " ", stem)))[:80] or "data"
 
 
-def _column_name(source: str) -> str:
-    name = _ascii(source) if _ascii(source).isascii() else source
-    return name if name[0].isalpha() else f"column_{name}"
+def _column_names(sources: list[str]) -> list[str]:
+    plain = list(map(_ascii, sources))
+    names = (
+        each if each.isascii() and plain.count(each) == 1 else source
+        for each, source in zip(plain, sources, strict=True)
+    )
+    return _unique(name if name[0].isalpha() else f"column_{name}" for name in names)
 
 
 def _ascii(text: str) -> str:

@@ -11,7 +11,7 @@ _DAY_MS = 86_400_000
 _EPOCHS = {1900: date(1899, 12, 30).toordinal(), 1904: date(1904, 1, 1).toordinal()}
 
 
-def number_text(stored: str) -> tuple[str, Kind]:
+def number_text(stored: str) -> tuple[str, int]:
     if len(stored) <= 15 and stored.isdigit() and stored.isascii():
         return stored.lstrip("0") or "0", Kind.NUMBER
     number = float(stored)
@@ -29,7 +29,7 @@ def number_text(stored: str) -> tuple[str, Kind]:
 
 
 @lru_cache(maxsize=50_000)
-def date_text(stored: str, system: int, duration: bool) -> tuple[str, Kind]:
+def date_text(stored: str, system: int, duration: bool) -> tuple[str, int]:
     """Spreadsheets keep time to the millisecond. A serial that is no date gives text that reads as none."""
     serial = float(stored)
     if not 0 <= serial < 2_958_466 - (1462 if system == 1904 else 0):

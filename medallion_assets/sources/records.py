@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -18,8 +17,11 @@ HEAD_ROWS = 200
 BATCH_CELLS = 1_000_000
 
 
-class Kind(IntEnum):
-    """How a workbook stores a cell. Numbers and dates come as text in one fixed spelling."""
+class Kind:
+    """How a workbook stores a cell. Numbers and dates come as text in one fixed spelling.
+
+    These are plain integers because an enum, at millions of cells, slows the reading markedly.
+    """
 
     TEXT = 0
     NUMBER = 1

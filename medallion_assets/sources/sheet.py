@@ -23,7 +23,7 @@ from medallion_assets.sources.workbook import (
 )
 
 # A cell's column from 1, its text, its kind, and what is wrong with it.
-Cell = tuple[int, str, Kind, str | None]
+Cell = tuple[int, str, int, str | None]
 
 
 class SheetRow(NamedTuple):
@@ -122,7 +122,7 @@ class SheetReader:
             if self._row_size * 4 > self._plan.limits.max_field_bytes:
                 self._check_size(len(text.encode()))
 
-    def _value(self, stored: str) -> tuple[str, Kind, str | None]:
+    def _value(self, stored: str) -> tuple[str, int, str | None]:
         workbook, kind = self._workbook, self._cell.get("t", "n")
         if self._formula and self._lacks_result(stored, kind):
             return (

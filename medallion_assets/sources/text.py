@@ -92,14 +92,14 @@ def utf8_blocks(path: Path, encoding: str, plan: ReadPlan, size: int | None = No
 
 def _unpacked_blocks(path: Path, plan: ReadPlan, size: int) -> Iterator[bytes]:
     """Ends with an empty block."""
-    limits, packed, total = plan.limits, path.stat().st_size, 0
-    with open_bytes(path) as file:
+    limits, total = plan.limits, 0
+    with path.open("rb") as packed, gzip.open(packed) if is_gzip(path) else packed as file:
         while block := file.read(size):
             total += len(block)
-            if isinstance(file, gzip.GzipFile):
+            if file is not packed:
                 if total > limits.max_gzip_bytes:
                     raise past_limit("The unpacked size", "max_gzip_bytes", limits.max_gzip_bytes)
-                if total > max(RATIO_APPLIES_FROM, packed * limits.max_compression_ratio):
+                if total > max(RATIO_APPLIES_FROM, packed.tell() * limits.max_compression_ratio):
                     raise past_limit("The compression", "max_compression_ratio", limits.max_compression_ratio)
             yield block
     yield b""

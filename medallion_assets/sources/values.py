@@ -155,7 +155,7 @@ def _dates_of(text: pa.Array, rules: DateRules) -> pa.Array:
     return pc.coalesce(*date_readings(text, rules, ORDERS).readings.values())
 
 
-def _stored_as(cells: Cells, *kinds: Kind) -> Mask:
+def _stored_as(cells: Cells, *kinds: int) -> Mask:
     return np.zeros(len(cells.text), dtype=bool) if cells.kinds is None else np.isin(cells.kinds, kinds)
 
 

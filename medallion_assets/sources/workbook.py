@@ -64,7 +64,7 @@ class Workbook:
         end: Callable[[str], None],
         text: Callable[[str], None] | None = None,
     ) -> Iterator[None]:
-        """Feeds a part to the handlers, pausing after each block so that the caller can take what they made."""
+        """Feeds a part to the handlers, and pauses after each block for the caller to take their results."""
         parser = expat.ParserCreate()
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, end, text

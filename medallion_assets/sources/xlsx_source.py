@@ -50,7 +50,7 @@ class XlsxSource:
                 hidden + row.hidden,
             )
             # Cells that are still Python objects take many times the room.
-            if cells >= BATCH_CELLS // 10 or size >= _BATCH_CHARACTERS:
+            if cells >= BATCH_CELLS // 20 or size >= _BATCH_CHARACTERS:
                 yield _records(rows, raws, width)
                 rows, raws, cells, size = [], [], 0, 0
         if rows:
