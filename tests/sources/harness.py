@@ -1,0 +1,106 @@
+"""Reads bytes as a delivery would be read, and writes workbooks cell by cell."""
+
+import io
+import os
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import openpyxl
+import pyarrow.parquet as pq
+import pytest
+
+from medallion_assets.contracts.reading import Limits, ReadingRules
+from medallion_assets.sources.landing import sha256
+from medallion_assets.sources.plan import Format, plan_of
+from medallion_assets.sources.read import read_file
+from medallion_assets.sources.reading import Reading
+
+MONEY = "decimal(18,2)"
+
+
+@dataclass(frozen=True)
+class Result:
+    reading: Reading
+    rows: list[dict[str, Any]]
+
+    def __getitem__(self, column: str) -> list[Any]:
+        assert self.reading.rejected is None
+        return [row[column] for row in self.rows]
+
+    @property
+    def values(self) -> list[tuple[Any, ...]]:
+        assert self.reading.rejected is None
+        return [tuple(row[name] for name in self.reading.columns) for row in self.rows]
+
+    @property
+    def reasons(self) -> list[str]:
+        """One text for each row, empty if the row is fine."""
+        return ["; ".join(each["reason"] for each in reasons or ()) for reasons in self["_reasons"]]
+
+    @property
+    def rejected(self) -> str:
+        assert self.reading.rejected is not None, self.rows
+        return self.reading.rejected
+
+
+def read_path(path: Path, format: Format | None = None, limits: Limits | None = None, **rules: Any) -> Result:
+    """Also holds every reading to the two promises: rows balance, and a rejection leaves nothing."""
+    format = format or ("xlsx" if path.suffix == ".xlsx" else "csv")
+    plan = plan_of(ReadingRules(**rules), format, limits or Limits())
+    with TemporaryDirectory() as folder:
+        out = Path(folder, "out.parquet")
+        reading = read_file(plan, path, sha256(path), "delivery-1", out)
+        if reading.rejected:
+            assert not out.exists()
+            return Result(reading, [])
+        with pq.ParquetFile(out) as file:
+            rows = file.read().to_pylist()
+    assert reading.rows + reading.skipped == reading.recount
+    assert len({row["_source_row"] for row in rows}) == len(rows) == reading.rows
+    return Result(reading, rows)
+
+
+def read(content: str | bytes, format: Format = "csv", **rules: Any) -> Result:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "file")
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_path(path, format, **rules)
+
+
+def read_column(kind: str | dict[str, str], *texts: str, **rules: Any) -> Result:
+    """The texts as the column `v`, from line 2 on."""
+    lines = "".join(f'{number}|"{text}"\n' for number, text in enumerate(texts))
+    return read("n|v\n" + lines, columns={"n": "int", "v": kind}, **rules)
+
+
+def sample(name: str) -> Path:
+    if not (folder := os.environ.get("ASSAY_SAMPLES")):
+        pytest.skip("ASSAY_SAMPLES is not set")
+    return next(Path(folder).rglob(name))
+
+
+def workbook(*rows: list[Any], **other_sheets: list[list[Any]]) -> bytes:
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for title, sheet_rows in {"Sheet": list(rows), **other_sheets}.items():
+        sheet = book[title] if title in book else book.create_sheet(title)
+        for row in sheet_rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def edited(book: bytes, old: str, new: str, part: str = "xl/worksheets/sheet1.xml") -> bytes:
+    """The workbook with its XML changed, for what openpyxl does not write."""
+    file = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(book)) as source,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as target,
+    ):
+        assert old.encode() in source.read(part)
+        for name in source.namelist():
+            content = source.read(name)
+            target.writestr(name, content.replace(old.encode(), new.encode()) if name == part else content)
+    return file.getvalue()

@@ -1,0 +1,118 @@
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+
+from tests.sources.harness import MONEY, edited, read, workbook
+
+
+def test_a_wrong_dimension_record_is_ignored():
+    book = edited(workbook(["a", "b", "c"], *[["x", "y", "z"]] * 3), 'ref="A1:C4"', 'ref="A1"')
+    assert read(book, "xlsx").values == [("x", "y", "z")] * 3
+
+
+def test_an_error_cell_is_named_and_a_blank_is_null():
+    book = workbook(["id", "amt"], [1, 5], [2, "#REF!"], [3, None])
+    result = read(book, "xlsx", columns={"id": "int", "amt": MONEY})
+    assert result.values == [(1, 5), (2, None), (3, None)]
+    assert result.reasons == ["", "the cell B3 holds the error #REF!", ""]
+
+
+def test_a_formula_gives_its_stored_value_or_a_reason():
+    book = workbook(["id", "amt"], [1, "=1+2"])
+    assert "B2 is a formula with no stored value" in read(book, "xlsx").reasons[0]
+    assert read(edited(book, "<v />", "<v>3</v>"), "xlsx")["amt"] == ["3"]
+
+
+def test_the_zero_that_a_library_stores_for_an_uncalculated_formula_is_no_value():
+    book = edited(workbook(["id", "amt"], [1, "=1+2"]), "<v />", "<v>0</v>")
+    assert "no stored value" in read(book, "xlsx").reasons[0]
+    calculated = edited(book, 'fullCalcOnLoad="1"', "", "xl/workbook.xml")
+    assert read(calculated, "xlsx")["amt"] == ["0"]
+
+
+def test_keys_keep_every_digit_or_are_refused():
+    result = read(workbook(["key"], [400000000017], [400000000018], ["00042"], [1234567890123456]), "xlsx")
+    assert result["key"] == ["400000000017", "400000000018", "00042", None]
+    assert "15 digits" in result.reasons[3]
+
+
+@pytest.mark.parametrize(
+    ("stored", "typed"),
+    [
+        ("0.30000000000000004", "0.30"),
+        ("1234.5599999999999", "1234.56"),
+        ("12345678901234.56", "12345678901234.56"),
+        ("1E-2", "0.01"),
+        ("1.235", None),
+        ("0.33333333333333331", None),
+    ],
+)
+def test_binary_noise_is_dropped_but_no_digit_that_was_typed(stored, typed):
+    book = edited(workbook(["amt"], [77]), "<v>77</v>", f"<v>{stored}</v>")
+    assert read(book, "xlsx", columns={"amt": MONEY})["amt"] == [typed and Decimal(typed)]
+
+
+def test_options_for_text_do_not_touch_number_and_date_cells():
+    book = workbook(["amt", "day"], [1.234, date(2026, 3, 4)], ["1.234", "03.04.2026"])
+    columns = {"amt": "decimal(9,3)", "day": {"type": "date", "format": "dd.MM.yyyy"}}
+    result = read(book, "xlsx", columns=columns, xlsx_options={"decimal": ","})
+    assert result.values == [(Decimal("1.234"), date(2026, 3, 4)), (1234, date(2026, 4, 3))]
+
+
+def test_a_time_in_a_cell_is_read_in_the_contracts_zone():
+    book = workbook(["at"], [datetime.fromisoformat("2026-07-01 12:00:01.500")])
+    result = read(book, "xlsx", columns={"at": "timestamp"}, timezone="Europe/Prague")
+    assert result["at"] == [datetime(2026, 7, 1, 10, 0, 1, 500_000, tzinfo=UTC)]
+
+
+def test_a_sheet_is_chosen_by_name_or_place_and_others_are_warned_of():
+    book = workbook(["a"], ["first"], Second=[["a"], ["second"]])
+    assert "'Second'" in read(book, "xlsx").reading.warnings[0]
+    for sheet in ("second", 2):
+        result = read(book, "xlsx", xlsx_options={"sheet": sheet})
+        assert (result["a"], result.reading.warnings) == (["second"], [])
+    assert "'Sheet', 'Second'" in read(book, "xlsx", xlsx_options={"sheet": "Third"}).rejected
+
+
+def test_a_range_leaves_out_and_counts_what_lies_around_it():
+    book = workbook(["x", "y", "z"], ["note", "a", "b", "more"], [None, 1, 2, "n"], [None, "sum", 2])
+    result = read(book, "xlsx", xlsx_options={"range": "B2:C3"})
+    assert (result.values, result["_source_row"], result.reading.skipped) == ([("1", "2")], [3], 2)
+
+
+def test_a_value_to_the_right_of_the_header_is_not_dropped():
+    result = read(workbook(["a", "b"], [1, 2], [3, 4, "x,y"], [5, 6]), "xlsx")
+    assert list(map(bool, result.reasons)) == [False, True, False]
+    assert result["_raw"][1] == '3,4,"x,y"'
+
+
+def test_hidden_rows_are_read_with_a_warning():
+    result = read(edited(workbook(["a"], ["x"]), '<row r="2"', '<row hidden="1" r="2"'), "xlsx")
+    assert result["a"] == ["x"] and "hidden" in result.reading.warnings[0]
+
+
+def test_prefixed_tags_and_cells_with_no_reference_are_read():
+    row = (
+        '<x:row xmlns:x="x"><x:c><x:v>7</x:v></x:c><x:c t="inlineStr"><x:is><x:t>y</x:t></x:is></x:c></x:row>'
+    )
+    book = edited(workbook(["a", "b"]), "</sheetData>", row + "</sheetData>")
+    assert read(book, "xlsx").values == [("7", "y")]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"a,b\n1,2\n", "not an XLSX workbook"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "password"),
+        (workbook(["a"], [1])[:-100], "damaged"),
+        (workbook(), "nothing to read"),
+        (edited(workbook(["a"], [1]), "</sheetData>", ""), "damaged"),
+        (edited(workbook(["a"], [1], [2]), '<row r="3"', '<row r="2"'), "Row 2"),
+        (edited(workbook(["a"]), "<worksheet", '<!DOCTYPE a [<!ENTITY b "c">]><worksheet'), "DOCTYPE"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_broken_workbook_is_rejected_with_its_cause(content, cause):
+    assert cause in read(content, "xlsx").rejected
