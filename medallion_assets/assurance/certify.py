@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from certification import Decision, evaluate
@@ -17,6 +17,8 @@ from medallion_assets.workspace import Workspace
 from resources.errors import UnavailableError
 from resources.evidence import StoredDecision
 from resources.storage import replacing
+
+_A_MOMENT = timedelta(minutes=1)
 
 
 def certify(
@@ -39,7 +41,10 @@ def what_if(workspace: Workspace, product_name: str, at: datetime) -> Decision:
     """The decision that the data and records, as they are now, would get at that time. It writes nothing."""
     product = workspace.project.product(product_name)
     reader = workspace if workspace.read_only else replace(workspace, read_only=True)
-    return evaluate(collect(Survey(reader, at), product), at)
+    is_past = at < datetime.now(UTC) - _A_MOMENT
+    given = collect(Survey(reader, at), product)
+    # Measuring takes time, and a question about the present must not find its own evidence postdated.
+    return evaluate(given, at if is_past else max([at, *(result.observed_at for result in given.results)]))
 
 
 def certificate_page(workspace: Workspace, product_name: str, sequence: int | None = None) -> Path:

@@ -107,7 +107,7 @@ class _Collector:
     def _pinned(self, gate: Gate, evidence: dict[str, Evidence]) -> Gate:
         own, upstream = evidence[gate.downstream], evidence.get(gate.upstream)
         update: dict[str, object] = {
-            "upstream_subject": own.inputs.get(gate.upstream) or (upstream and upstream.subject),
+            "upstream_subject": upstream.subject if upstream else own.inputs.get(gate.upstream),
             "downstream_subject": own.subject,
         }
         dataset = self.project.datasets.get(gate.downstream)
@@ -127,7 +127,12 @@ class _Collector:
                 for control in measurement.controls
                 if control.check in required and control.upstream in (None, gate.upstream)
             ]
-            yield from self._results(measurement, controls, gate.id)
+            for result in self._results(measurement, controls, gate.id):
+                # An input that has moved on unbinds the checks across its own edge, and hides no other fault.
+                needed = {gate.upstream} if required[result.check].both_ends else set()
+                others = evidence.inputs.keys() - needed
+                subjects = tuple(subject for subject in result.subjects if subject.name not in others)
+                yield result.model_copy(update={"subjects": subjects})
 
     def _product_results(self, subject: Subject) -> Iterator[CheckResult]:
         workspace, product, policy, now = self.workspace, self.product, self.project.policy, self.now
