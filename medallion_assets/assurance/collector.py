@@ -1,6 +1,6 @@
 """Gathers a product's evidence, and binds it to its gates, as the evaluator's input. It judges nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from certification.records import (
@@ -19,13 +19,14 @@ from certification.values import canonical, sha256, span
 from medallion_assets.assurance.fingerprint import Survey, installed
 from medallion_assets.assurance.incidents import exercises
 from medallion_assets.assurance.recertification import triggers_since
-from medallion_assets.assurance.topology import consumer_of, contract_record, gates_of, product_record
+from medallion_assets.assurance.topology import contract_record, gates_of, product_record
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.lineage import Gold
 from medallion_assets.contracts.product import Product
 from medallion_assets.controls import assurance, gates
 from medallion_assets.controls.governance import governance_controls, shown
 from medallion_assets.controls.measurement import Control, Evidence, Kind, Measurement
+from medallion_assets.reports import report_name
 from resources.errors import DataError
 
 AGENT = "assay"
@@ -96,7 +97,7 @@ class _Collector:
 
     def _evidence(self, name: str) -> Evidence:
         try:
-            if name == consumer_of(self.product):
+            if name == report_name(self.product):
                 return gates.report_evidence(self.workspace, self.product, self.now)
             return gates.evidence_of(self.workspace, self.project.datasets[name], self.now)
         except DataError as error:
@@ -128,10 +129,8 @@ class _Collector:
                 if control.check in required and control.upstream in (None, gate.upstream)
             ]
             for result in self._results(measurement, controls, gate.id):
-                # An input that has moved on unbinds the checks across its own edge, and hides no other fault.
-                needed = {gate.upstream} if required[result.check].both_ends else set()
-                others = evidence.inputs.keys() - needed
-                subjects = tuple(subject for subject in result.subjects if subject.name not in others)
+                across = gate.upstream if required[result.check].both_ends else None
+                subjects = tuple(_subjects(result.subjects, evidence.inputs, across))
                 yield result.model_copy(update={"subjects": subjects})
 
     def _product_results(self, subject: Subject) -> Iterator[CheckResult]:
@@ -204,3 +203,18 @@ class _Collector:
         """With no secret and no absolute path."""
         relative = text.replace(f"{self.project.root}/", "")
         return redact_text(self.project.redact(relative)) if text else ""
+
+
+def _subjects(
+    measured: Sequence[Subject], inputs: Mapping[str, Subject], across: str | None
+) -> Iterator[Subject]:
+    """Of the inputs, only the one that the check looks `across` to binds it.
+
+    So an input that has moved on unbinds the checks on its own edge, and hides no other fault.
+    """
+    for subject in measured:
+        if subject.name not in inputs:
+            yield subject
+        elif subject.name == across:
+            # The check read the input's rows. The input's definition is for its own gate to prove.
+            yield subject.model_copy(update={"definition_hash": inputs[across].definition_hash})

@@ -18,13 +18,14 @@ from medallion_assets.assurance.governance import Governance
 from medallion_assets.assurance.incidents import exercises
 from medallion_assets.assurance.monitors import recent_ticks
 from medallion_assets.assurance.outbox import Outbox
-from medallion_assets.assurance.topology import consumer_of, contract_record, gates_of, product_record
+from medallion_assets.assurance.topology import contract_record, gates_of, product_record
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.lineage import Bronze, Dataset, Gold
 from medallion_assets.contracts.product import Product
 from medallion_assets.controls import assurance, gates
 from medallion_assets.controls.governance import owners_of, shown
 from medallion_assets.controls.measurement import Control
+from medallion_assets.reports import report_name
 from medallion_assets.workspace import Workspace
 from resources.errors import DataError
 
@@ -149,7 +150,7 @@ class Survey:
         bounds = [(one.record.check, one.record.bound) for one in governance.statements(PolicyException)]
         for name in (
             *(dataset.name for dataset in self.project.upstream(product.mart)),
-            consumer_of(product),
+            report_name(product),
         ):
             if name not in self._stored:
                 self._stored[name] = self._look_at(name)

@@ -1,5 +1,6 @@
 """Which products need a new decision, and why. Their last bundles are the only memory that it needs."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from certification.records import Fingerprint, RecertificationTrigger, TriggerKind
@@ -11,12 +12,13 @@ from resources.evidence import EvidenceError
 Triggers = tuple[RecertificationTrigger, ...]
 
 
-def due(workspace: Workspace, now: datetime) -> dict[str, Triggers]:
+def due(workspace: Workspace, now: datetime, only: Collection[str] | None = None) -> dict[str, Triggers]:
     """Starts no Spark and writes nothing."""
     survey = Survey(workspace, now)
     found = {
         name: triggers_since(workspace, name, survey.fingerprint(product), now)
         for name, product in workspace.project.products.items()
+        if only is None or name in only
     }
     return {name: triggers for name, triggers in found.items() if triggers}
 

@@ -13,6 +13,7 @@ from medallion_assets.contracts.product import Product
 from medallion_assets.contracts.project import Project
 from medallion_assets.contracts.semantic import MetricContract
 from medallion_assets.controls.governance import shown
+from medallion_assets.reports import report_name
 
 _KINDS = {
     "bronze": GateKind.SOURCE_TO_STAGING,
@@ -20,10 +21,6 @@ _KINDS = {
     "gold": GateKind.INTERMEDIATE_TO_MART,
 }
 _ONE_ROW = ("(total)",)
-
-
-def consumer_of(product: Product) -> str:
-    return f"report.{product.product}"
 
 
 def gates_of(project: Project, product: Product) -> list[Gate]:
@@ -50,7 +47,7 @@ def gates_of(project: Project, product: Product) -> list[Gate]:
         id=f"{words[product.mart]}_to_report",
         kind=GateKind.MART_TO_CONSUMER,
         upstream=product.mart,
-        downstream=consumer_of(product),
+        downstream=report_name(product),
         owner=product.owner,
         allow_empty=project.datasets[product.mart].allow_empty,
     )
@@ -69,7 +66,7 @@ def product_record(project: Project, product: Product, gates: Sequence[Gate]) ->
         classification=product.classification or "",
         grain=tuple(dimension.name for dimension in shown(project, product).dimensions) or _ONE_ROW,
         sources=tuple({gate.upstream for gate in gates} - {gate.downstream for gate in gates}),
-        consumer=consumer_of(product),
+        consumer=report_name(product),
         required_gates=tuple(gate.id for gate in gates),
         audiences={name: digest(one.meaning())[:16] for name, one in product.consumer.audiences.items()},
         metric_contract=ContractRef(id=contract.metric_contract, version=str(contract.version))

@@ -1,13 +1,17 @@
 """The demo project with no Spark: small real tables, and data controls whose results the test sets."""
 
+import atexit
 import json
+import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
@@ -27,10 +31,11 @@ from medallion_assets.cli import governance
 from medallion_assets.cli.incident import incident
 from medallion_assets.contracts.lineage import Dataset
 from medallion_assets.contracts.product import Product
-from medallion_assets.controls import gates
+from medallion_assets.controls import gates, promotion
 from medallion_assets.controls.measurement import Control, Evidence, Measurement, counted
 from medallion_assets.workspace import Workspace
 from resources.ops import AuditEntry
+from resources.tables import Pin
 
 DEPOSITS, PAYMENTS = "deposits_report", "payments_report"
 ACCOUNTS, TRANSACTIONS = "main.banking.accounts_bronze", "main.banking.transactions_bronze"
@@ -56,6 +61,24 @@ def codes(decision: Decision) -> set[tuple[str, str]]:
     return {(finding.code, finding.check) for finding in decision.findings}
 
 
+def _build(workspace: Workspace) -> None:
+    datasets = workspace.project.datasets
+    for dataset in datasets.values():
+        workspace.table(dataset).write(pa.table({"id": [1, 2]}), properties=workspace.retention)
+    workspace.ops.audit.append(
+        [AuditEntry(dataset=name, run_id="run", event="succeeded") for name in datasets]
+    )
+
+
+@cache
+def _template(scenario: str) -> TemporaryDirectory[str]:
+    """Made once, because copying it is much quicker."""
+    folder = TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    _build(Workspace.open(demo.prepare(Path(folder.name), demo.SCENARIOS[scenario]).root))
+    return folder
+
+
 class Bank:
     """Starts sound. A test breaks one fact, in a file or in `observed`."""
 
@@ -75,9 +98,9 @@ class Bank:
         cls, root: Path, monkeypatch: pytest.MonkeyPatch, scenario: demo.Scenario = demo.DEFAULT
     ) -> "Bank":
         bank = cls(root, monkeypatch)
-        demo.prepare(root, scenario)
+        shutil.copytree(_template(scenario.name).name, root, dirs_exist_ok=True)
         bank.observed[TRANSACTIONS, "structure.quarantine"] = 4
-        bank.build()
+        bank._pin_inputs()
         return bank
 
     @property
@@ -86,12 +109,8 @@ class Bank:
         return Workspace.open(self.root)
 
     def build(self) -> None:
-        workspace = self.workspace
-        for name, dataset in workspace.project.datasets.items():
-            workspace.table(dataset).write(pa.table({"id": [1, 2]}), properties=workspace.retention)
-            self._built_from[name] = {one: self._subject(workspace, one) for one in dataset.inputs}
-        runs = [AuditEntry(dataset=name, run_id="run", event="succeeded") for name in self._built_from]
-        workspace.ops.audit.append(runs)
+        _build(self.workspace)
+        self._pin_inputs()
 
     def write(self, name: str, text: str) -> None:
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -133,11 +152,16 @@ class Bank:
     def files(self) -> dict[Path, bytes | None]:
         return {path: path.read_bytes() if path.is_file() else None for path in self.root.rglob("*")}
 
+    def _pin_inputs(self) -> None:
+        workspace = self.workspace
+        for name, dataset in workspace.project.datasets.items():
+            self._built_from[name] = {one: self._subject(workspace, one) for one in dataset.inputs}
+
     def _subject(self, workspace: Workspace, name: str) -> Subject:
         version = workspace.version(name) if name in workspace.project.datasets else None
         if version is None:
             return Subject(name=name, file_hash=sha256(name.encode()))
-        return Subject(name=name, table_id=version.pin.id, version=version.pin.version)
+        return promotion.subject(workspace.project.datasets[name], version.pin)
 
     def _control(self, name: str, check: str) -> Control:
         found = self.observed.get((name, check), 0)
@@ -162,7 +186,8 @@ class Bank:
             )
             for artifact in {rule.artifacts[0] for rule in rules.values()}
         ]
-        return Evidence(name, subject, inputs, tuple(measurements))
+        pins = {one.name: Pin(one.table_id, one.version) for one in inputs.values() if one.table_id}
+        return Evidence(name, subject, inputs | promotion.subjects(workspace, pins), tuple(measurements))
 
     def _evidence_of(self, workspace: Workspace, dataset: Dataset, at: datetime) -> Evidence:
         inputs = self._built_from[dataset.name] or {
@@ -175,7 +200,7 @@ class Bank:
         return self._evidence(workspace, f"report.{product.product}", GateKind.MART_TO_CONSUMER, inputs, at)
 
     def _state_of(self, workspace: Workspace, name: str) -> str:
-        return sha256(self._subject(workspace, name).state.encode())
+        return sha256(str(self._subject(workspace, name).version).encode())
 
     def _timely(self, workspace: Workspace, name: str, at: datetime) -> list[Control]:
         return [self._control(name, check) for check in _TIMELY]

@@ -104,6 +104,11 @@ def test_a_table_built_from_an_older_input_is_not_proven_and_its_faults_still_bl
     assert standing(bank.certify()) == "T1 BLOCKED"
 
 
+def test_a_new_contract_over_the_same_rows_unbinds_nothing_downstream(bank: Bank) -> None:
+    bank.edit("datasets/accounts.yaml", "values: [I, U, D]", "values: [I, U, D, X]")
+    assert standing(bank.certify()) == "T3 PASS"
+
+
 def test_a_damaged_table_ends_in_a_decision(bank: Bank) -> None:
     bank.certify()
     log = bank.root / "lakehouse/main/banking/accounts_bronze/_delta_log"

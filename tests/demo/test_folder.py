@@ -1,8 +1,11 @@
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from openpyxl import load_workbook
 
 from medallion_assets.demo import DEFAULT, SCENARIOS, prepare, scenario_named
+from medallion_assets.stages.report_files import as_workbook
 from resources.errors import UsageError
 from tests.assurance.bank import DEPOSITS, PAYMENTS, Bank
 
@@ -54,6 +57,14 @@ def test_the_fan_out_is_a_valid_project(tmp_path: Path, monkeypatch: pytest.Monk
     bank = Bank.demo(tmp_path, monkeypatch)
     SCENARIOS["fan-out"].after(tmp_path)
     assert bank.workspace.project.dataset("payments_gold").spec.joins[1].history == "all"
+
+
+def test_tampering_raises_the_first_balance_and_nothing_else(tmp_path: Path) -> None:
+    file = tmp_path / "reports/deposits/board.xlsx"
+    file.parent.mkdir(parents=True)
+    file.write_bytes(as_workbook([["Region", "Balance", "Accounts"], ["east", Decimal("10.25"), 3]], 2, []))
+    SCENARIOS["tampered-report"].after(tmp_path)
+    assert list(load_workbook(file).worksheets[0].values)[1] == ("east", 100010.25, 3)
 
 
 def test_an_unknown_scenario_names_the_nearest() -> None:
