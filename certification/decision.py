@@ -160,7 +160,7 @@ class Decision(Record):
     def short_names(self) -> dict[str, str]:
         """Each end of a gate without its catalog and schema, where that is unambiguous."""
         names = {name for gate in self.gates for name in (gate.upstream, gate.downstream)}
-        short = {name: re.sub(r"^\w+\.\w+\.(\w+)$", r"\1", name) for name in names}
+        short = {name: re.sub(r"^(landing\.)?\w+\.\w+\.(\w+)$", r"\1\2", name) for name in names}
         uses = Counter(short.values())
         return {name: brief if uses[brief] == 1 else name for name, brief in short.items()}
 

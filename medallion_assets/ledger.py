@@ -39,7 +39,7 @@ class Receipt(Model):
     """The quarantined rows that a replay or a dismissal closes."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Delivery:
     entry: TrackerEntry
     receipts: list[Receipt]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from medallion_assets.contracts.base import period
 from medallion_assets.contracts.lineage import Dataset, Gold
 from medallion_assets.contracts.project import Project, load_project
+from resources.engine import Engine
 from resources.errors import DataError
 from resources.evidence import EvidenceStore
 from resources.ops import Ops
@@ -17,7 +18,6 @@ from resources.spark import Launcher, SparkOptions, launch
 from resources.storage import Storage
 from resources.tables import Pin, Snapshot, Table
 from resources.views import View, ViewVersion
-from resources.engine import Engine
 
 if TYPE_CHECKING:
     from deltalake import DeltaTable

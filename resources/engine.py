@@ -22,10 +22,21 @@ class Engine:
     def __init__(self, options: SparkOptions, launcher: Launcher = launch) -> None:
         self.options = options
         self._launcher = launcher
+        self._failure: UnavailableError | None = None
 
     @cached_property
     def spark(self) -> "SparkSession":
-        return session(self.options, self._launcher)
+        if self._failure:
+            raise self._failure
+        try:
+            return session(self.options, self._launcher)
+        except UnavailableError as error:
+            self._failure = error
+            raise
+
+    @property
+    def parallelism(self) -> int:
+        return int(self.spark.conf.get("spark.sql.shuffle.partitions") or 1)
 
     def sql(self, query: str, **frames: "DataFrame") -> "DataFrame":
         """`frames` are the tables that the query names."""
@@ -99,6 +110,14 @@ class Engine:
 def rows(frame: "DataFrame") -> list[dict[str, Any]]:
     """A small result, such as totals. Arrow keeps times in UTC, whatever the machine's zone."""
     return list(frame.toArrow().to_pylist())
+
+
+@contextmanager
+def cached(frame: "DataFrame") -> Iterator["DataFrame"]:
+    try:
+        yield frame.persist()
+    finally:
+        frame.unpersist()
 
 
 def _identifier(table: Table) -> str:

@@ -75,16 +75,18 @@ class AuditEntry(Entry):
 class ReconciliationEntry(Entry):
     """One control's result. `subject` hashes all that it measured; `artifact` names the full evidence."""
 
-    table_id: str
-    version: int
+    table_id: str | None
+    version: int | None
     definition: str
     subject: str
     control: str
+    upstream: str | None
     status: Literal["pass", "fail", "warn", "not_run"]
     observed: str | None
     tolerance: str
     examined: int
     detail: str
+    samples: str
     artifact: str
 
 

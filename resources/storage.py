@@ -35,6 +35,10 @@ class Storage:
         """The copy of a delivery that has quarantined rows, from which they can be replayed."""
         return self.root / "_originals" / sha256
 
+    def publication(self, product: str) -> Path:
+        """The record of what a product's report files were made from."""
+        return self.root / "_reports" / f"{product}.json"
+
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         """Waits for other writers. The operating system lets go when the process dies."""

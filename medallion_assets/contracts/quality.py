@@ -123,7 +123,7 @@ class Unique(_Keyed, _RowRule):
     rule: Literal["unique"]
 
     def _test(self, types: Types) -> str:
-        group = ", ".join(map(quote, ("_delivery_id", *self.subject)))
+        group = ", ".join(map(quote, ("_batch", *self.subject)))
         return f"if({self._any_null()}, NULL, count(*) OVER (PARTITION BY {group}) = 1)"
 
     def complaint(self) -> str:
@@ -298,7 +298,7 @@ class Balanced(_Rule):
         return (*self.group_by, *self.amounts)
 
     def holds(self, types: Types) -> str:
-        group = f"OVER (PARTITION BY {', '.join(map(quote, ('_delivery_id', *self.group_by)))})"
+        group = f"OVER (PARTITION BY {', '.join(map(quote, ('_batch', *self.group_by)))})"
         net = " - ".join(f"coalesce({quote(name)}, 0)" for name in self.amounts)
         return f"(sum({net}) {group} = 0 AND NOT bool_or(_unsound) {group})"
 

@@ -10,6 +10,15 @@ from certification.records import Balance, Subject
 from medallion_assets.contracts.base import Model
 
 SAMPLES = 20
+Kind = Literal[
+    "measurement",
+    "definition",
+    "run_history",
+    "report_readback",
+    "monitor_results",
+    "routing_policy",
+    "incident_record",
+]
 
 
 class Control(Model):
@@ -55,12 +64,29 @@ def warning(control: Control) -> Control:
     return control.model_copy(update={"blocking": False})
 
 
+def schema_control(expected: Mapping[str, str], found: Mapping[str, str]) -> Control:
+    wanted, held = ({(name.lower(), kind) for name, kind in columns.items()} for columns in (expected, found))
+    odd = sorted({name for name, _ in wanted ^ held})
+    return counted("structure.schema", len(odd), len(expected), f"These columns differ: {', '.join(odd)}.")
+
+
+def some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def unaccounted(balance: Balance) -> Decimal:
+    gone = (balance.published, balance.quarantined, balance.repeated, balance.superseded, balance.filtered)
+    return balance.incoming - sum(gone)
+
+
 class Measurement(Model):
     """Controls that were measured together. Its JSON is their artifact."""
 
     format: Literal[1] = 1
-    kind: Literal["measurement", "definition", "run_history", "report_readback"] = "measurement"
+    kind: Kind = "measurement"
     dataset: str
+    key: str = ""
+    """The hash of all that it depends on, if it is stored for reuse."""
     subjects: tuple[Subject, ...] = ()
     measured_at: datetime
     controls: tuple[Control, ...]
@@ -70,9 +96,11 @@ class Measurement(Model):
     amounts: dict[str, Balance] = {}
     totals: dict[str, Decimal] = {}
     """Running sums, from which the next measurement can go on."""
+    continued_from: datetime | None = None
+    """When `totals` were last worked out from nothing, if not by this measurement."""
 
     def dumps(self) -> bytes:
-        return self.model_dump_json(exclude_defaults=False).encode()
+        return self.model_dump_json().encode()
 
     @property
     def blockers(self) -> list[Control]:

@@ -1,1 +1,1 @@
-"""What a contract means in SQL, as plain text with no Spark. Private."""
+"""What contracts mean in Spark SQL. Stages and controls both start from here. Private."""

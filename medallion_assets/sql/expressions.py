@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 import sqlglot
 from sqlglot import exp
@@ -39,7 +40,7 @@ def parse(text: str) -> exp.Expr:
         raise ValueError("write an expression, with no query, window or parameter in it")
     if any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star)):
         raise ValueError("* stands only in count(*); name a column")
-    for token, after in zip(tokens, tokens[1:], strict=False):  # noqa: RUF007
+    for token, after in pairwise(tokens):
         for why, functions in _REFUSED.items():
             if after.token_type is TokenType.L_PAREN and token.text.lower() in functions.split():
                 raise ValueError(f"{token.text}() is not allowed, because it {why}")

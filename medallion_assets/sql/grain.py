@@ -19,12 +19,17 @@ def alias_of(column: exp.Column, scope: Scope) -> str:
     return column.table.lower() or next(holders, next(iter(scope)))
 
 
+def partners(join: "Join", scope: Scope) -> set[str]:
+    return {alias_of(column, scope) for column in expressions.columns(join.condition)}
+
+
 def repeated_by(spec: "Semantics", scope: Scope) -> Iterator[tuple["Join", dict[str, "Join"]]]:
     """After each join: the aliases whose rows are repeated, each with the first join that does it."""
     seen, repeats = [spec.alias], dict[str, "Join"]()
     for join in spec.joins:
-        partners = {alias_of(column, scope) for column in expressions.columns(join.condition)}
-        inherited = next((repeats[alias] for alias in sorted(partners) if alias in repeats), None)
+        inherited = next(
+            (repeats[alias] for alias in sorted(partners(join, scope)) if alias in repeats), None
+        )
         if cause := (join if join.cardinality.startswith("many") else inherited):
             repeats = repeats | {join.alias: cause}
         if join.fans_out:

@@ -1,7 +1,8 @@
 """Names and values as Spark SQL text. Whatever a user wrote stays text."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime
 
 
 def quote(name: str) -> str:
@@ -34,13 +35,16 @@ def all_of(conditions: Iterable[str]) -> str:
     return "(" + (" AND ".join(conditions) or "true") + ")"
 
 
-def row_hash(values: Iterable[str] | dict[str, str]) -> str:
-    """A 64-bit hash of named values, or of columns.
+def row_hash(columns: Iterable[str]) -> str:
+    return values_hash({name: quote(name) for name in columns})
+
+
+def values_hash(named: Mapping[str, str]) -> str:
+    """A 64-bit hash of SQL values, by name.
 
     xxhash64 skips NULLs, so each value is tagged with its name: (NULL, x) differs from (x, NULL), and a
     column that is added later, and so is NULL, leaves the hash as it was.
     """
-    named = values if isinstance(values, dict) else {name: quote(name) for name in values}
     tagged = (
         f"if({value} IS NULL, NULL, {zlib.crc32(name.lower().encode()) >> 1}), {value}"
         for name, value in sorted(named.items(), key=lambda item: item[0].lower())
@@ -55,3 +59,26 @@ def hash_sum(hashed: str, where: str = "true") -> str:
         for half in (f"shiftright({hashed}, 32)", f"({hashed} & 4294967295) - 2147483648")
     )
     return f"({high} * 4294967296 + {low})"
+
+
+def schema(types: Mapping[str, str]) -> str:
+    return ", ".join(f"{quote(name)} {kind}" for name, kind in types.items())
+
+
+def constant(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"TIMESTAMP {literal(value.isoformat())}"
+    return f"DATE {literal(value)}" if isinstance(value, date) else literal(value)
+
+
+def same(left: str, right: str, columns: Iterable[str]) -> str:
+    """Two tables' rows agree in these columns; NULL equals NULL."""
+    return all_of(f"{left}.{name} <=> {right}.{name}" for name in map(quote, columns))
+
+
+def money(types: Mapping[str, str]) -> list[str]:
+    return [name for name, kind in types.items() if kind.startswith("decimal")]
+
+
+def total(value: str, where: str = "true") -> str:
+    return f"coalesce(sum({value}) FILTER (WHERE {where}), 0)"

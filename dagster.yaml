@@ -1,0 +1,7 @@
+# For a plain `dagster dev` in the checkout. `assay ui` uses the project's own .assay/dagster.yaml.
+telemetry:
+  enabled: false
+storage:
+  custom:
+    module: medallion_assets.graph.history
+    class: ProjectStorage

@@ -1,0 +1,3 @@
+from medallion_assets.cli import main
+
+main()

@@ -1,0 +1,233 @@
+"""The commands files and quarantine."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from medallion_assets.cli.console import (
+    HERE,
+    Directory,
+    Json,
+    Reason,
+    err,
+    open_workspace,
+    out,
+    print_json,
+    print_table,
+)
+from resources.errors import UsageError
+
+if TYPE_CHECKING:
+    from medallion_assets.arrivals import Inbox
+    from medallion_assets.contracts.lineage import Bronze, Silver
+    from medallion_assets.workspace import Workspace
+
+files = typer.Typer(help="List deliveries; replace or withdraw one.")
+quarantine = typer.Typer(help="List rejected rows; replay or dismiss them.")
+
+Some = Annotated[str | None, typer.Argument(metavar="[DATASET]", help="Default: all.", show_default=False)]
+One = Annotated[str, typer.Argument(help="The dataset that loads it.", show_default=False)]
+File = Annotated[str, typer.Argument(help="Its name in the landing folder.", show_default=False)]
+OfFile = Annotated[str | None, typer.Option("--file", help="Only the rows of this file.")]
+Rows = Annotated[list[int] | None, typer.Option("--row", help="Only this row; may be repeated.")]
+_ROWS_SHOWN = 100
+
+
+def with_default_command(words: list[str]) -> list[str]:
+    """`assay files` is `assay files list`, and so for quarantine."""
+    commands = {"list", "replace", "withdraw", "replay", "dismiss", "--help", "-h"}
+    if words[:1] not in (["files"], ["quarantine"]):
+        return words
+    rest = [*words[3:], *words[1:3]] if words[1:2] == ["-C"] else words[1:]
+    return [words[0], *([] if commands.intersection(rest[:1]) else ["list"]), *rest]
+
+
+@files.command("list")
+def list_files(dataset: Some = None, directory: Directory = HERE, as_json: Json = False) -> None:
+    """Every delivery, with what became of its rows."""
+    from medallion_assets.arrivals import Inbox
+    from medallion_assets.contracts.lineage import Bronze
+
+    workspace = open_workspace(directory)
+    chosen = [_loader(workspace, dataset)] if dataset else workspace.project.datasets.values()
+    found = [
+        line for each in chosen if isinstance(each, Bronze) for line in _deliveries(Inbox(workspace, each))
+    ]
+    if as_json:
+        return print_json({"files": found})
+    keys = ("file", "business_date", "status", "rows_read", "rows_loaded", "rows_quarantined", "rows_skipped")
+    header = ["Dataset", "File", "Date", "Status", "Read", "Loaded", "Quarantined", "Skipped"]
+    print_table(header, ([line["dataset"].rpartition(".")[2], *map(line.get, keys)] for line in found))
+    for line in (line for line in found if line["status"] in ("rejected", "held")):
+        out.print(f"\n{line['file']} is {line['status']}. {line['reason']}")
+    return None
+
+
+@files.command()
+def replace(
+    dataset: One, file: File, reason: Reason, directory: Directory = HERE, as_json: Json = False
+) -> None:
+    """Load a file as it is now, in place of the delivery of that name. Bronze keeps both."""
+    from medallion_assets.stages.corrections import replace_file
+
+    _correct(directory, dataset, "replace", reason, as_json, lambda inbox: replace_file(inbox, file, reason))
+
+
+@files.command()
+def withdraw(
+    dataset: One, file: File, reason: Reason, directory: Directory = HERE, as_json: Json = False
+) -> None:
+    """Close a rejected or held file; or else take a loaded one, by name or id, out of all that is downstream."""
+    from medallion_assets.stages.corrections import withdraw_file
+
+    _correct(
+        directory, dataset, "withdraw", reason, as_json, lambda inbox: withdraw_file(inbox, file, reason)
+    )
+
+
+@quarantine.command("list")
+def list_rows(
+    dataset: Some = None, file: OfFile = None, directory: Directory = HERE, as_json: Json = False
+) -> None:
+    """The open quarantined rows, each with its file, row, column, value and reason."""
+    from medallion_assets.contracts.lineage import Bronze, Silver
+
+    workspace = open_workspace(directory)
+    names = workspace.project.select([dataset] if dataset else [])
+    chosen = (
+        each
+        for name, each in workspace.project.datasets.items()
+        if name in names and isinstance(each, Bronze | Silver)
+    )
+    found = [line for each in chosen for line in _open_rows(workspace, each, file)]
+    if as_json:
+        return print_json({"rows": found})
+    lines = [
+        [r["dataset"].rpartition(".")[2], r["file"], r["row"], *why.values()]
+        for r in found[:_ROWS_SHOWN]
+        for why in r["reasons"]
+    ]
+    print_table(["Dataset", "File", "Row", "Column", "Value", "Reason"], lines)
+    if len(found) > _ROWS_SHOWN:
+        err.print(f"These are {_ROWS_SHOWN} of {len(found):,} rows; --json shows all.")
+    return None
+
+
+@quarantine.command()
+def replay(
+    dataset: One,
+    reason: Reason,
+    file: OfFile = None,
+    row: Rows = None,
+    directory: Directory = HERE,
+    as_json: Json = False,
+) -> None:
+    """Load the open rows that the contract accepts now."""
+    from medallion_assets.stages import corrections
+
+    _correct(
+        directory,
+        dataset,
+        "replay",
+        reason,
+        as_json,
+        lambda inbox: corrections.replay(inbox, file, row or (), reason),
+    )
+
+
+@quarantine.command()
+def dismiss(
+    dataset: One,
+    reason: Reason,
+    file: OfFile = None,
+    row: Rows = None,
+    directory: Directory = HERE,
+    as_json: Json = False,
+) -> None:
+    """Close open rows without loading them. They stay in the quarantine table, and in the balance."""
+    from medallion_assets.stages import corrections
+
+    _correct(
+        directory,
+        dataset,
+        "dismiss",
+        reason,
+        as_json,
+        lambda inbox: corrections.dismiss(inbox, file, row or (), reason),
+    )
+
+
+def _correct(
+    directory: Path, name: str, event: str, reason: str, as_json: bool, action: "Callable[[Inbox], str]"
+) -> None:
+    from medallion_assets.pipeline import correct
+
+    if not reason.strip():
+        raise UsageError("The reason is empty.", "Say why, with --reason; it is kept in ops.audit.")
+    workspace = open_workspace(directory)
+    bronze = _loader(workspace, name)
+    done = correct(workspace, bronze, event, reason, action)
+    if as_json:
+        print_json({"dataset": bronze.name, "action": event, "summary": done})
+    else:
+        out.print(f"{done}.\nNext: assay run")
+
+
+def _loader(workspace: "Workspace", name: str) -> "Bronze":
+    """The Bronze dataset that holds the deliveries of this one."""
+    from medallion_assets.contracts.lineage import Gold, Silver
+
+    dataset = workspace.project.dataset(name)
+    if isinstance(dataset, Gold):
+        raise UsageError(f"{dataset.name} takes no deliveries.", "Name a Bronze or Silver dataset.")
+    return dataset.source if isinstance(dataset, Silver) else dataset
+
+
+def _deliveries(inbox: "Inbox") -> Iterator[dict[str, Any]]:
+    def line(entry: Any, status: str) -> dict[str, Any]:
+        keys = ("sha256", "business_date", "delivery_id", "reason")
+        name = getattr(entry, "file", None) or entry.name
+        return {"dataset": inbox.bronze.name, "file": name, "status": status} | {
+            key: getattr(entry, key, None) for key in keys
+        }
+
+    for delivery in inbox.ledger.deliveries.values():
+        entry = delivery.entry
+        yield line(entry, "loaded" if delivery.state == "live" else delivery.state) | {
+            "rows_read": entry.rows_read,
+            "rows_loaded": delivery.rows,
+            "rows_quarantined": entry.rows_quarantined - len(delivery.replayed),
+            "rows_skipped": entry.rows_skipped,
+            "rows_open": delivery.open_rows,
+            "dialect": delivery.receipts[0].dialect,
+        }
+    unloaded = [entry for entry in inbox.ledger.set_aside.values() if not entry.delivery_id]
+    yield from (line(entry, entry.status) for entry in (*unloaded, *inbox.problems))
+    yield from (line(arrival, "new") for arrival in inbox.pending)
+    yield from (line(arrival, "waiting") for arrival in inbox.waiting)
+
+
+def _open_rows(
+    workspace: "Workspace", dataset: "Bronze | Silver", file: str | None
+) -> Iterator[dict[str, Any]]:
+    from medallion_assets.contracts.lineage import Bronze
+    from medallion_assets.ledger import Ledger
+    from medallion_assets.stages.corrections import open_rows
+
+    table = workspace.quarantine(dataset)
+    if not (snapshot := table.snapshot()):
+        return
+    rows = (
+        open_rows(table, Ledger.of(workspace, dataset)) if isinstance(dataset, Bronze) else snapshot.arrow()
+    )
+    for row in rows.sort_by([("_source_file", "ascending"), ("_source_row", "ascending")]).to_pylist():
+        if file in (None, row["_source_file"]):
+            yield {
+                "dataset": dataset.name,
+                "file": row["_source_file"],
+                "row": row["_source_row"],
+                "reasons": row["_reasons"],
+                "raw": row["_raw"],
+            }

@@ -1,0 +1,26 @@
+"""Dagster's freshness policies, from each contract's `expect`.
+
+They tell when an asset was last materialized. Whether its data is fresh is for `operations.freshness` to say,
+which knows business dates and holidays.
+"""
+
+from datetime import timedelta
+
+from dagster import FreshnessPolicy
+
+from medallion_assets.contracts.lineage import Bronze, Dataset, Silver
+
+_DAYS = {"day": "* * *", "business_day": "* * 1-5"}
+_WINDOWS = {"week": timedelta(days=7), "month": timedelta(days=31)}
+
+
+def freshness_policy(dataset: Dataset) -> FreshnessPolicy | None:
+    source = dataset.source if isinstance(dataset, Silver) else dataset
+    expect = source.contract.expect if isinstance(source, Bronze) else None
+    if not expect or expect.every == "once":
+        return None
+    if expect.every in _WINDOWS:
+        return FreshnessPolicy.time_window(fail_window=_WINDOWS[expect.every] + timedelta(days=expect.lag))
+    deadline = f"{expect.by.minute} {expect.by.hour} {_DAYS[expect.every]}"
+    # Dagster wants less than the shortest gap between two deadlines, and a day can have 23 hours.
+    return FreshnessPolicy.cron(deadline, lower_bound_delta=timedelta(hours=23), timezone=expect.timezone)

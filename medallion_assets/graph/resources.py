@@ -1,0 +1,85 @@
+"""Dagster's resources, and the workspace that a run makes of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from dagster import AssetExecutionContext, Failure
+from dagster_deltalake import DeltaTableResource, LocalConfig
+from dagster_pyspark import LazyPySparkResource
+
+from medallion_assets.contracts.project import Project, load_project, revision
+from medallion_assets.graph import runs
+from medallion_assets.graph.keys import ATTEMPT_TAG, shape
+from medallion_assets.stages.outcome import Outcome
+from medallion_assets.workspace import Workspace
+from resources.errors import AssayError, UsageError
+from resources.evidence import StoredDecision
+from resources.ops import Ops
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+RESOURCE_KEYS = {"pyspark", *Ops.NAMES}
+# Told when work on an asset begins (None), and what came of it.
+Observer = Callable[[str, Outcome | StoredDecision | AssayError | None], None]
+
+
+def resources_of(project: Project) -> dict[str, object]:
+    storage = Workspace(project).storage
+    tables = {
+        name: DeltaTableResource(url=str(storage.ops(name)), storage_options=LocalConfig())
+        for name in Ops.NAMES
+    }
+    # The project's own settings join these when the session starts, so that no secret shows in the UI.
+    return {"pyspark": LazyPySparkResource(spark_config={}), **tables}
+
+
+@dataclass
+class Host:
+    """Keeps the graph and the YAML on disk in step."""
+
+    loaded: Project
+    observer: Observer = lambda name, result: None
+    _latest: Project | None = None
+    _workspace: Workspace | None = field(default=None, repr=False)
+
+    def project(self) -> Project:
+        """As it is on disk now."""
+        self._latest = self._latest or self.loaded
+        if revision(self.loaded.root) != self._latest.revision:
+            self._latest = load_project(self.loaded.root)
+        return self._latest
+
+    def require_same_graph(self, project: Project) -> None:
+        moved = project.settings.storage.root != self.loaded.settings.storage.root
+        if project is not self.loaded and (moved or shape(project) != shape(self.loaded)):
+            raise UsageError(
+                "The YAML files describe another graph than the one that is loaded.",
+                "Reload the definitions.",
+            )
+
+    def workspace(self, context: AssetExecutionContext) -> Workspace:
+        """One for the whole run, and so one Spark session."""
+        if self._workspace and self._workspace.run_id == context.run.run_id:
+            return self._workspace
+        runs.claim(context.instance, context.run)
+        try:
+            self.require_same_graph(project := self.project())
+        except AssayError as error:
+            self.observer("", error)
+            raise Failure(str(error)) from None
+        extra = context.resources.pyspark.spark_config
+
+        def launch(settings: dict[str, str]) -> "SparkSession":
+            session: SparkSession = LazyPySparkResource(spark_config=settings | extra).spark_session
+            return session
+
+        self._workspace = Workspace(
+            project,
+            run_id=context.run.run_id,
+            attempt=int(context.run.tags.get(ATTEMPT_TAG, 1)),
+            launcher=launch,
+            ops_loaders={name: getattr(context.resources, name).load for name in Ops.NAMES},
+        )
+        return self._workspace

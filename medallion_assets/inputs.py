@@ -1,0 +1,42 @@
+"""The exact versions that a dataset is built from, or measured against. Private."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from medallion_assets.contracts.lineage import Bronze
+from medallion_assets.ledger import Ledger
+from medallion_assets.sql.text import among
+from medallion_assets.workspace import Version, Workspace
+from resources.tables import Pin, Snapshot
+
+
+@dataclass(frozen=True)
+class Inputs:
+    workspace: Workspace
+    versions: Mapping[str, Version]
+
+    @classmethod
+    def latest(cls, workspace: Workspace, names: Iterable[str]) -> "Inputs":
+        """Datasets that were never built are left out."""
+        return cls(workspace, {name: found for name in names if (found := workspace.version(name))})
+
+    @classmethod
+    def at(cls, workspace: Workspace, pins: Mapping[str, Pin]) -> "Inputs":
+        return cls(workspace, {name: workspace.pinned(name, pin) for name, pin in pins.items()})
+
+    @property
+    def pins(self) -> dict[str, Pin]:
+        return {name: version.pin for name, version in self.versions.items()}
+
+    def ledger(self, bronze: Bronze) -> Ledger:
+        version = self.versions[bronze.name]
+        assert isinstance(version, Snapshot)
+        return Ledger.of(self.workspace, bronze, version)
+
+    def rows(self, name: str, *, history: bool = False) -> str:
+        """A query for the rows that count: none of a retired delivery, and only current SCD2 versions."""
+        dataset, version = self.workspace.project.datasets[name], self.versions[name]
+        query = f"SELECT * FROM {self.workspace.relation(version)}"
+        if isinstance(dataset, Bronze):
+            return f"{query} WHERE NOT {among('_delivery_id', self.ledger(dataset).retired)}"
+        return f"{query} WHERE _is_current" if "_is_current" in version.columns and not history else query

@@ -1,0 +1,92 @@
+"""From Gold to the report: one file for each audience."""
+
+from collections.abc import Iterator
+
+from certification.values import sha256
+from medallion_assets.contracts.semantic import Measure
+from medallion_assets.inputs import Inputs
+from medallion_assets.reports import Publication, Report, Row, heading, visible
+from medallion_assets.stages.outcome import Outcome
+from medallion_assets.stages.report_files import Rows, as_csv, as_workbook
+from resources.ops import now
+from resources.storage import replacing
+
+
+def altered(report: Report) -> list[str]:
+    """The published files that are gone, or no longer what Assay wrote."""
+    files, root = report.publication.files if report.publication else {}, report.workspace.project.root
+    return [
+        f
+        for f, written in files.items()
+        if not (root / f).is_file() or sha256((root / f).read_bytes()) != written
+    ]
+
+
+def publish(report: Report, inputs: Inputs) -> Outcome:
+    """The record comes last, so a crash before it leaves a report that is published again."""
+    workspace, consumer, found = report.workspace, report.product.consumer, report.from_mart(inputs)
+    before, changed, hashes = report.publication, altered(report), {}
+    for audience, path in report.paths.items():
+        data = _render(report, audience, visible(found, audience), inputs)
+        hashes[consumer.files[audience]] = workspace.evidence.put_artifact(
+            data, kind="report", producer="assay", observed_at=now()
+        ).sha256
+        with replacing(path) as draft:
+            draft.write_bytes(data)
+    # The file of an audience that is no more would go stale unchecked. The archive keeps it.
+    for file in before.files.keys() - hashes.keys() - set(changed) if before else ():
+        (workspace.project.root / file).unlink()
+    record = Publication(
+        run_id=workspace.run_id, definition=report.definition, inputs=inputs.pins, files=hashes
+    )
+    with replacing(report.record_path) as draft:
+        draft.write_text(record.model_dump_json(indent=2), encoding="utf-8")
+    warnings = [
+        f"{file} was changed or removed by someone else, and is published again."
+        for file in changed
+        if file in hashes
+    ]
+    return Outcome(f"{len(hashes)} file{'s' * (len(hashes) > 1)} published", warnings)
+
+
+def _render(report: Report, audience: str, found: list[Row], inputs: Inputs) -> bytes:
+    fields = report.fields(audience)
+    figures = [
+        [heading(field) for field in fields],
+        *([row[field.name] for field in fields] for row in found),
+    ]
+    if report.product.consumer.suffix == ".csv":
+        return as_csv(figures)
+    return as_workbook(
+        figures, sum(isinstance(field, Measure) for field in fields), list(_about(report, audience, inputs))
+    )
+
+
+def _about(report: Report, audience: str, inputs: Inputs) -> Iterator[Rows]:
+    product, pin = report.product, inputs.pins[report.mart.name]
+    facts = {
+        "Purpose": product.purpose,
+        "Data": "SYNTHETIC" if report.workspace.project.settings.synthetic else None,
+        "Audience": audience,
+        "Rows": product.consumer.audiences[audience].rows,
+        "Owner": product.owner,
+        "Classification": product.classification,
+        "Metric contract": product.metric_contract,
+        "Mart": report.mart.name,
+        "Mart version": str(pin.version),
+        "Published": f"{now():%Y-%m-%d %H:%M:%S} UTC",
+    }
+    yield [
+        ["Report", product.product],
+        *([key, report.workspace.project.redact(v)] for key, v in facts.items() if v),
+    ]
+    described = (
+        [f.name, heading(f), f.unit if isinstance(f, Measure) else None, f.description]
+        for f in report.fields(audience)
+    )
+    yield [["Field", "Label", "Unit", "Description"], *described]
+    if joins := report.model.joins:
+        yield [
+            ["Relationship", "Table", "Cardinality"],
+            *([j.alias, j.dataset, j.cardinality] for j in joins),
+        ]

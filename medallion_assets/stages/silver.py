@@ -1,0 +1,192 @@
+"""From Bronze to Silver. A run applies `history.table` to the keys that new data touches, in one commit."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from medallion_assets.contracts.base import allowance
+from medallion_assets.contracts.lineage import Silver
+from medallion_assets.contracts.quality import RowCount
+from medallion_assets.inputs import Inputs
+from medallion_assets.ledger import Ledger
+from medallion_assets.sql.events import ROW, Events, Keys
+from medallion_assets.sql.text import among, names, quote, same
+from medallion_assets.stages import history, quarantine
+from medallion_assets.stages.batch import described
+from medallion_assets.stages.outcome import Outcome
+from resources.engine import cached, rows
+from resources.errors import RefusedError
+from resources.tables import Stamp
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+_GUARDED_KEYS = 100
+_GUARDED_SHARE = "50%"
+
+
+def build(silver: Silver, inputs: Inputs, *, rebuild: bool) -> Outcome:
+    return _Build(silver, inputs, rebuild).run()
+
+
+@dataclass
+class _Build:
+    silver: Silver
+    inputs: Inputs
+    rebuild: bool
+
+    def __post_init__(self) -> None:
+        self.workspace = self.inputs.workspace
+        self.engine, self.table = self.workspace.engine, self.workspace.table(self.silver)
+        self.current = self.table.snapshot()
+        self.events = Events(self.silver, self.inputs)
+        self.stamp = self.current.stamp if self.current else None
+
+    def run(self) -> Outcome:
+        events, continues = self.events, self._continues()
+        added = events.added_since(self.stamp.inputs) if continues and self.stamp else None
+        if added == set():
+            return self._apply_nothing()
+        self._guard_counts()
+        self._guard_deletes()
+        # Keys with quarantined rows are worked out again too, so that that table can be written whole.
+        touched = added and events.keys_in(added, self.workspace.quarantine(self.silver).snapshot())
+        scope = events.query(touched or None)
+        with cached(self.engine.sql(history.quarantined(self.events, scope))) as unsound:
+            count = self._quarantine(unsound)
+            applied = f"SELECT * FROM ({scope}) WHERE _fate = 'kept'"
+            if count:
+                unsound.createOrReplaceTempView("unsound")
+                applied = (
+                    f"SELECT * FROM ({applied}) LEFT ANTI JOIN unsound USING (_delivery_id, _source_row)"
+                )
+            wanted = self.engine.sql(history.table(self.events, applied))
+            if not continues:
+                self.engine.write(
+                    wanted, self.table, "overwrite", self._stamp("rebuild"), self.workspace.retention
+                )
+                return Outcome("built from Bronze")
+            return self._merge(wanted, touched or None)
+
+    def _continues(self) -> bool:
+        same_shape = self.current and self.current.columns == self.events.layout
+        return bool(
+            not self.rebuild and self.stamp and self.stamp.definition == self.silver.definition and same_shape
+        )
+
+    def _stamp(self, how: str) -> Stamp:
+        return Stamp(self.workspace.run_id, self.silver.definition, self.inputs.pins, how)
+
+    def _quarantine(self, unsound: "DataFrame") -> int:
+        example = "min_by(struct(_source_file, _source_row, _reasons), struct(NOT _fatal, _source_file, _source_row))"
+        found = rows(
+            unsound.selectExpr("count(*) AS count", "count_if(_fatal) AS fatal", f"{example} AS first")
+        )[0]
+        count, limit = int(found["count"]), self.silver.contract.max_quarantined
+        if found["fatal"] or (
+            limit is not None and count > allowance(limit, sum(d.rows for d in self.events.ledger.live))
+        ):
+            file, row, reasons = found["first"].values()
+            why = (
+                f"{found['fatal']:,} rows break a rule that rejects"
+                if found["fatal"]
+                else f"{count:,} rows fail, which is past max_quarantined ({limit})"
+            )
+            raise RefusedError(
+                f"{why}. See {file} row {row}: {described(reasons)}.",
+                "Replace or withdraw the file, or correct the contract.",
+            )
+        if count:
+            table = self.workspace.quarantine(self.silver)
+            self.engine.write(
+                unsound.drop("_fatal").coalesce(1),
+                table,
+                "overwrite",
+                self._stamp("quarantine"),
+                self.workspace.retention,
+            )
+        else:
+            quarantine.clear(self.workspace, self.silver)
+        return count
+
+    def _merge(self, wanted: "DataFrame", touched: Keys | None) -> Outcome:
+        """Only rows that differ go to the merge."""
+        assert self.current
+        events = self.events
+        identity = (*events.keys, "_valid_from") if events.is_history else events.keys or ROW
+        held = f"SELECT * FROM {self.workspace.relation(self.current)}"
+        held = touched.narrow(held) if touched else held
+        values = ", ".join(
+            f"if(new._is IS NULL, old.{name}, new.{name}) AS {name}" for name in map(quote, events.layout)
+        )
+        query = f"""SELECT {values}, new._is IS NULL AS _drop, old._is IS NULL AS _new
+            FROM (SELECT *, true AS _is FROM wanted) new FULL JOIN (SELECT *, true AS _is FROM ({held})) old
+            ON {same("new", "old", identity)} WHERE NOT {same("new", "old", ["_is", *events.layout])}"""
+        with cached(self.engine.sql(query, wanted=wanted)) as changes:
+            count, new = rows(changes.selectExpr("count(*)", "count_if(_new)"))[0].values()
+            if not count:
+                return self._apply_nothing()
+            if count == new:
+                self.engine.write(
+                    changes.drop("_drop", "_new"), self.table, "append", self._stamp("merge"), {}
+                )
+            else:
+                clauses = f"""ON {same("target", "source", identity)} WHEN MATCHED AND source._drop THEN DELETE
+                    WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
+                self.engine.merge(changes, self.table, clauses, self._stamp("merge"))
+        return Outcome(f"{count:,} rows merged")
+
+    def _apply_nothing(self) -> Outcome:
+        """The watermark moves all the same."""
+        assert self.current
+        self.table.write(pa.table({}), stamp=self._stamp("merge"), sequence=self.current.sequence + 1)
+        return Outcome("no rows changed")
+
+    def _guard_counts(self) -> None:
+        rules = [
+            r for r in self.silver.contract.quality if isinstance(r, RowCount) and r.on_failure != "warn"
+        ]
+        for rule, delivery in product(rules, self.events.ledger.live):
+            if not rule.allows(delivery.rows):
+                cause = f"{delivery.file} has {delivery.rows:,} rows, and {rule.complaint()}."
+                raise RefusedError(cause, "Replace or withdraw it with `assay files`.")
+
+    def _guard_deletes(self) -> None:
+        """Stops a truncated snapshot from emptying the table. Steps that were applied before stand."""
+        events, own = self.events, self.silver.target.max_deleted or self.silver.contract.max_deleted
+        floor, sizes = 0 if own else _GUARDED_KEYS, Counter[object]()
+        for delivery in events.ledger.live:
+            sizes[events.deliveries.get(delivery.id)] += delivery.entry.rows_read
+        applied = events.applied(self.stamp.inputs) if self.stamp else None
+        done = set(pairwise(self._snapshots(applied))) if applied else set()
+        steps = zip(pairwise(events.snapshots), pairwise(self._snapshots(events.ledger)), strict=False)
+        ranks = [
+            rank
+            for rank, (times, step) in enumerate(steps, 2)
+            if step not in done and sizes[times[0]] >= floor
+        ]
+        if not ranks:
+            return
+        query = f"""SELECT _rank, count(*) AS held, count_if(NOT _next <=> _rank) AS deleted FROM (
+            SELECT _rank + 1 AS _rank, lead(_rank) OVER (PARTITION BY {names(events.keys)} ORDER BY _rank) AS _next
+            FROM ({events.presence()})) WHERE {among("_rank", ranks)} GROUP BY _rank ORDER BY _rank"""
+        for rank, held, deleted in (row.values() for row in rows(self.engine.sql(query))):
+            if held >= floor and deleted > allowance(own or _GUARDED_SHARE, held):
+                files = [
+                    d.file
+                    for d in events.ledger.live
+                    if events.deliveries.get(d.id) == events.snapshots[rank - 1]
+                ]
+                raise RefusedError(
+                    f"The snapshot {', '.join(files)} would delete {deleted:,} of {held:,} keys, which is past "
+                    f"max_deleted ({own or _GUARDED_SHARE}).",
+                    "If it is cut short, replace or withdraw it with `assay files`. If it is right, raise max_deleted.",
+                )
+
+    def _snapshots(self, ledger: Ledger) -> list[frozenset[str]]:
+        """The deliveries that make each snapshot."""
+        times = self.events.times(ledger)
+        return [frozenset(key for key in times if times[key] == time) for time in sorted(set(times.values()))]
