@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: help install demo test test-fast lint reference ui bench
+
+help:  ## List these targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+
+install: $(INSTALLED)  ## Install Assay and its development tools into .venv
+	@:
+
+demo: install  ## Create the synthetic bank, run it and certify it
+	@$(BIN)/assay demo
+
+test: install  ## Run all tests
+	$(BIN)/python -m pytest
+
+test-fast: install  ## Run the tests that start neither Spark nor another process
+	$(BIN)/python -m pytest -m "not spark and not process"
+
+lint: install  ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+reference: install  ## Write docs/reference.md and schemas/ from the models
+	@$(BIN)/python -m medallion_assets.contracts.reference
+
+ui: install  ## Open Dagster's UI on the demo, or on ASSAY_PROJECT
+	@$(BIN)/assay ui -C "$${ASSAY_PROJECT:-demo}"
+
+bench: install  ## Run the benchmarks
+	$(BIN)/python -m benchmarks
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv. The first time takes a few minutes." >&2
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
+		--constraint constraints.txt --editable ".[dev]"
+	@touch $@
+
+# An environment that is there already is kept, whoever made it.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "Assay needs Python 3.11 or later, and $(PYTHON) is older or missing." >&2; \
+		echo "Name another, as in: make PYTHON=python3.12 $(MAKECMDGOALS)" >&2; exit 1; }
+	@$(PYTHON) -m venv .venv
