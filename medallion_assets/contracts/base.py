@@ -6,9 +6,11 @@ import re
 from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+
+from medallion_assets.contracts.faults import closest
 
 _DAYS = {"d": 1, "w": 7, "y": 366}
 
@@ -27,25 +29,31 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def _shaped(pattern: str, wanted: str) -> AfterValidator:
+def shaped(pattern: str, wanted: str) -> AfterValidator:
     def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
+        if not re.fullmatch(pattern, text, re.ASCII):
             raise ValueError(f"{text!r} is not {wanted}")
         return text
 
     return AfterValidator(check)
 
 
+def _text(kind: str, *types: str) -> WithJsonSchema:
+    """The reference calls the type by its `x-kind`. There is no pattern, as `${VAR}` would not match it."""
+    return WithJsonSchema({"type": ["string", *types], "x-kind": kind})
+
+
 def _zone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Prague") from None
+    except (KeyError, ValueError, OSError, ImportError, TypeError):
+        example = closest(name, available_timezones()) or "Europe/Prague"
+        raise ValueError(f"{name!r} is not a time zone. Write a name such as {example}") from None
     return name
 
 
 def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int) else value
 
 
 def period(text: str) -> timedelta:
@@ -59,22 +67,28 @@ def allowance(share: str, total: int) -> Decimal:
 
 
 Name = Annotated[
-    str, _shaped(r"[A-Za-z][A-Za-z0-9_]{0,127}", "a name: use letters, digits and _, and start with a letter")
+    str,
+    shaped(r"[A-Za-z]\w{0,127}", "a name. Use letters, digits and _, and start with a letter"),
+    _text("name"),
 ]
 Owner = Annotated[
-    str, _shaped(r"team:[A-Za-z0-9_]+|[\w.%+-]+@[\w.-]+\.\w{2,}", "an owner: write team:name or an email")
+    str,
+    shaped(r"team:\w+|[\w.%+-]{1,64}@[\w.-]{1,255}\.\w{2,63}", "an owner. Write team:name or an email"),
+    _text("owner"),
 ]
-Period = Annotated[str, _shaped(r"[1-9]\d{0,3}[dwy]", "a period such as 30d, 8w or 7y")]
+Period = Annotated[str, shaped(r"[1-9]\d{0,3}[dwy]", "a period such as 30d, 8w or 7y"), _text("period")]
 Share = Annotated[
     str,
-    _shaped(r"\d+|(\d\d?(\.\d+)?|100)%", "a count such as 10 or a share such as 5%"),
-    WithJsonSchema({"type": ["string", "integer"]}),
+    shaped(r"\d+|(\d\d?(\.\d+)?|100)%", "a count such as 10 or a share such as 5%"),
+    _text("count or share", "integer"),
 ]
 Classification = Literal["public", "internal", "confidential", "restricted"]
 """From the least sensitive to the most."""
-Zone = Annotated[str, AfterValidator(_zone)]
+Zone = Annotated[str, AfterValidator(_zone), _text("time zone")]
 Texts = Annotated[
     tuple[str, ...],
     BeforeValidator(_listed),
-    WithJsonSchema({"type": ["array", "string"], "items": {"type": "string"}}),
+    WithJsonSchema(
+        {"type": ["array", "string", "number"], "items": {"type": ["string", "number"]}, "x-kind": "texts"}
+    ),
 ]

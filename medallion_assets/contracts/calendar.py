@@ -1,5 +1,6 @@
 """When deliveries are due."""
 
+import re
 from collections.abc import Collection
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
@@ -29,8 +30,10 @@ class Expect(Model):
     @field_validator("by", mode="before")
     @classmethod
     def _is_a_clock_time(cls, value: object) -> object:
-        if isinstance(value, int):
-            raise ValueError('write the time as hours and minutes, such as "07:00"')
+        if not isinstance(value, time) and not re.fullmatch(r"\d\d?(:\d\d){1,2}", str(value)):
+            raise ValueError(
+                'write the time as hours and minutes, such as "07:00", and its zone under timezone'
+            )
         return f"0{value}" if isinstance(value, str) and value[1:2] == ":" else value
 
     def local_date(self, instant: datetime) -> date:

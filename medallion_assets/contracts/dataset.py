@@ -124,7 +124,7 @@ class DatasetTarget(Model):
 class DatasetFile(Model):
     """A Bronze or Silver dataset: a YAML document under `datasets/`."""
 
-    contract: SourceContract = Field(description="What the source promises.")
+    contract: SourceContract = Field(description="The source, and how it is read.")
     target: DatasetTarget = Field(description="Where and how it is published.")
     owner: Owner | None = Field(None, description="`team:name` or an email. Default: the source dataset's.")
     description: str | None = Field(None, description="What the dataset holds.")

@@ -4,7 +4,6 @@ Only `true`, `false`, `null` and plain whole numbers have a type. `no`, `on`, `0
 text until a model says what they are, so that nothing changes on the way in.
 """
 
-import codecs
 import os
 import re
 from collections.abc import Iterator
@@ -15,26 +14,23 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from medallion_assets.contracts.faults import Fault, Keys, Place, explain
+from medallion_assets.contracts.environment import Environment
+from medallion_assets.contracts.faults import Fault, Keys, Place
+from medallion_assets.contracts.messages import explain
+from medallion_assets.contracts.syntax import UnreadableError, line_of, read_nodes
 
-MAX_BYTES = 5_000_000
-MAX_DEPTH = 40
-MAX_VALUES = 500_000
-
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_VARIABLE = re.compile(r"\$\$\{|\$\{(\w+)(?::-([^}]*))?\}")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_TAGS = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|value|merge|yaml|map|seq)")
 M = TypeVar("M", bound=BaseModel)
 
 
 @dataclass(frozen=True)
 class Document:
+    """The values at the `spoilt` keys could not be read, and have their fault already."""
+
     data: Any
     place: Place
-
-
-class _UnreadableError(Exception):
-    """Carries the line and the message."""
+    spoilt: frozenset[Keys] = frozenset()
 
 
 @dataclass
@@ -43,25 +39,17 @@ class Reader:
 
     root: Path
     faults: list[Fault] = field(default_factory=list)
-    environment: dict[str, str] = field(default_factory=dict)
+    environment: Environment = field(default_factory=Environment)
 
     def documents(self, path: Path) -> list[Document]:
+        """A file that cannot be read gives one document, spoilt as a whole."""
         file = path.relative_to(self.root).as_posix()
-        text = ""
         try:
-            text = _decode(path)
-            _check_depth(text)
-            nodes = list(yaml.compose_all(text, _Loader))
-            documents = [_Builder(self, Place(file, {})).document(node) for node in nodes]
-        except _UnreadableError as error:
-            self.faults.append(Fault(file, *error.args))
-        except yaml.YAMLError as error:
-            self.faults.append(Fault(file, *_syntax(error, text)))
-        except OSError as error:
-            self.faults.append(Fault(file, 1, f"cannot be read: {error.strerror}."))
-        else:
-            return [document for document in documents if document.data is not None]
-        return []
+            documents = [_Builder(self, file).document(node) for node in read_nodes(path)]
+        except UnreadableError as error:
+            self.faults.append(Fault(file, error.line, error.message))
+            return [Document({}, Place(file, {}), frozenset({()}))]
+        return [document for document in documents if document.data is not None]
 
     def folder(self, name: str) -> Iterator[Document]:
         for path in yaml_files(self.root / name):
@@ -69,18 +57,26 @@ class Reader:
 
     def single(self, name: str) -> Document:
         """The one document of an optional file."""
-        found = self.documents(self.root / name) if (self.root / name).exists() else []
-        self.faults += [
-            extra.place.fault((), "this file holds one document. Remove the `---`.") for extra in found[1:]
-        ]
+        path, misnamed = self.root / name, name.removesuffix(".yaml") + ".yml"
+        if (self.root / misnamed).exists():
+            self.faults.append(Fault(misnamed, 1, f"this file is not read. Rename it to {path.name}."))
+        found = self.documents(path) if path.exists() else []
+        for extra in found[1:]:
+            self.faults.append(extra.place.fault((), "this file holds one document. Remove the `---`."))
         return found[0] if found else Document({}, Place(name, {}))
 
     def parse(self, model: type[M], document: Document) -> M | None:
         try:
-            return model.model_validate(document.data)
+            parsed = model.model_validate(document.data)
         except ValidationError as error:
-            self.faults += explain(error, model, document.place)
+            found = explain(error, model, document.data)
+            self.faults += document.place.faults(
+                (keys, message)
+                for keys, message in found
+                if not any(keys[: len(spoilt)] == spoilt for spoilt in document.spoilt)
+            )
             return None
+        return None if document.spoilt else parsed
 
 
 def yaml_files(folder: Path) -> list[Path]:
@@ -91,105 +87,83 @@ def yaml_files(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def _decode(path: Path) -> str:
-    if path.stat().st_size > MAX_BYTES:
-        raise _UnreadableError(1, f"the file is past the limit of {MAX_BYTES:,} bytes for YAML. Split it.")
-    raw = path.read_bytes()
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise _UnreadableError(line, "this line is not UTF-8. Save the file as UTF-8.") from None
-
-
-def _check_depth(text: str) -> None:
-    """Runs before the tree is built, because building it recurses."""
-    depth = 0
-    for event in yaml.parse(text, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise _UnreadableError(_line(event), f"nesting is past the limit of {MAX_DEPTH} levels.")
-
-
-def _line(marked: yaml.Node | yaml.Event) -> int:
-    return int(marked.start_mark.line) + 1 if marked.start_mark else 1
-
-
-def _syntax(error: yaml.YAMLError, text: str) -> tuple[int, str]:
-    mark = getattr(error, "problem_mark", None)
-    if mark is None:
-        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
-        return line, "this line holds a control character. Remove it, or save the file as UTF-8."
-    if re.match(r" *\t", "".join(text.splitlines()[mark.line : mark.line + 1])):
-        return mark.line + 1, "this line is indented with a tab. YAML takes spaces only."
-    problem = getattr(error, "problem", "")
-    return (
-        mark.line + 1,
-        f"not valid YAML: {problem}. Check the indentation, and quote text that holds : # or {{.",
-    )
-
-
 @dataclass
 class _Builder:
     reader: Reader
-    place: Place
+    file: str
     lines: dict[Keys, int] = field(default_factory=dict)
-    built: int = 0
+    spoilt: set[Keys] = field(default_factory=set)
 
     def document(self, node: yaml.Node) -> Document:
-        self.lines[()] = _line(node)
-        return Document(self._value(node, ()), Place(self.place.file, self.lines))
+        self.lines[()] = line_of(node)
+        data = self._value(node, ())
+        return Document(data, Place(self.file, self.lines), frozenset(self.spoilt))
 
     def _value(self, node: yaml.Node, keys: Keys) -> Any:
-        self.built += 1
-        if len(keys) > MAX_DEPTH or self.built > MAX_VALUES:
-            limits = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
-            raise _UnreadableError(
-                _line(node), f"with its aliases expanded, this is past the limit of {limits}."
-            )
-        if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
-            self._fault(node, f"the tag {node.tag} has no meaning here. Remove it, or quote the text.")
+        if not _TAGS.fullmatch(node.tag):
+            self._spoil(keys, node, "YAML takes a leading ! for a tag. Remove it, or put the text in quotes.")
         if isinstance(node, yaml.MappingNode):
+            self._check_commas(node, [value for _, value in node.value], keys)
             return self._mapping(node, keys)
         if isinstance(node, yaml.SequenceNode):
-            self.lines |= {(*keys, index): _line(item) for index, item in enumerate(node.value)}
+            self._check_commas(node, node.value, keys)
+            self.lines |= {(*keys, index): line_of(item) for index, item in enumerate(node.value)}
             return [self._value(item, (*keys, index)) for index, item in enumerate(node.value)]
-        return self._scalar(node)
+        return self._scalar(node, keys)
 
     def _mapping(self, node: yaml.MappingNode, keys: Keys) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        for key, value in node.value:
+        # Merged keys come first, so that a key of its own keeps its line.
+        for key, value in sorted(node.value, key=lambda pair: pair[0].value != "<<"):
             if not isinstance(key, yaml.ScalarNode):
-                self._fault(key, "a key must be plain text. Quote text that starts with { or [.")
+                self._spoil(keys, key, "a key must be plain text. Quote text that starts with { or [.")
             elif key.value in own:
                 first = self.lines[(*keys, key.value)]
                 self._fault(key, f"the key {key.value!r} is also on line {first}. Keep one of them.")
-            elif key.value == "<<" and isinstance(value, yaml.MappingNode):
-                merged = self._value(value, (*keys, "<<")) | merged
+            elif key.value == "<<" and (parents := _merged_mappings(value)):
+                for parent in parents:
+                    merged = self._mapping(parent, keys) | merged
             else:
-                self.lines[(*keys, key.value)] = _line(key)
+                self.lines[(*keys, key.value)] = line_of(key)
                 own[key.value] = self._value(value, (*keys, key.value))
         return merged | own
 
-    def _scalar(self, node: yaml.Node) -> Any:
-        text = _VARIABLE.sub(lambda match: self._variable(match, node), node.value)
-        if getattr(node, "style", None) or (node.tag.endswith(":str") and text == node.value):
+    def _scalar(self, node: yaml.Node, keys: Keys) -> Any:
+        text, unset = self.reader.environment.expand(node.value, self.file)
+        for name in unset:
+            self._spoil(
+                keys, node, f"the environment has no {name}. Set it, or write ${{{name}:-a default}}."
+            )
+        if "\0" in text:
+            self._spoil(keys, node, "this text holds a NUL character. Remove it.")
+        if not _is_plain(node) or (node.tag.endswith(":str") and text == node.value):
             return text
         if re.fullmatch(r"0|-?[1-9][0-9]{0,37}", text):
             return int(text)
         return _WORDS.get(text.lower(), text)
 
-    def _variable(self, match: re.Match[str], node: yaml.Node) -> str:
-        name, fallback = match.groups()
-        if name is None:
-            return "${"
-        if name in os.environ:
-            return self.reader.environment.setdefault(name, os.environ[name])
-        if fallback is None:
-            self._fault(node, f"the environment has no {name}. Set it, or write ${{{name}:-a default}}.")
-        return fallback or ""
+    def _check_commas(self, node: yaml.CollectionNode, values: list[yaml.Node], keys: Keys) -> None:
+        """`{type: decimal(18,2)}` is valid YAML, for a type `decimal(18` and a key `2)`."""
+        for value in values if node.flow_style else ():
+            if _is_plain(value) and value.value.count("(") > value.value.count(")"):
+                message = f"a comma cuts {value.value!r} off. Inside {{ }} or [ ], put such text in quotes."
+                self._spoil(keys, value, message)
+
+    def _spoil(self, keys: Keys, node: yaml.Node, message: str) -> None:
+        self.spoilt.add(keys)
+        self._fault(node, message)
 
     def _fault(self, node: yaml.Node, message: str) -> None:
-        self.reader.faults.append(Fault(self.place.file, _line(node), message))
+        self.reader.faults.append(Fault(self.file, line_of(node), message))
+
+
+def _is_plain(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and not node.style
+
+
+def _merged_mappings(value: yaml.Node) -> list[yaml.MappingNode]:
+    """What `<<` takes its keys from: one mapping, or a list of them."""
+    parents = value.value if isinstance(value, yaml.SequenceNode) else [value]
+    mappings = [parent for parent in parents if isinstance(parent, yaml.MappingNode)]
+    return mappings if len(mappings) == len(parents) else []

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
 
 from medallion_assets.contracts.dataset import DatasetFile, SourceContract
-from medallion_assets.contracts.faults import Fault, Keys, Place, nearest
+from medallion_assets.contracts.faults import Fault, Keys, Place, closest, nearest
 from medallion_assets.contracts.lineage import RECEIVED, Bronze, Dataset, Gold, Silver
 from medallion_assets.contracts.semantic import GoldFile, Measure
 
@@ -14,29 +15,157 @@ _MANAGED = re.compile(r"\w+\.\w+\.\w+_(bronze|silver|gold)")
 _INHERITED = ("primary_keys", "delivery", "schema_mode", "timezone", "max_deleted", "allow_empty")
 
 
-def resolve(
-    files: Sequence[Parsed], shared: Sequence[Measure], faults: list[Fault], *, complete: bool
-) -> dict[str, Dataset]:
-    """The datasets, each after those that it needs.
+@dataclass
+class Resolver:
+    """`shared` is None where `assay.yaml` has a fault. `built` counts the files that became a dataset."""
 
-    Unless the files are `complete`, a missing dataset may be one that failed to parse, and is no new fault.
-    """
-    names = {id(file): _name(file) for file, _ in files}
-    datasets: dict[str, Dataset] = {}
-    waiting = list(files)
-    while ready := [entry for entry in waiting if all(n in datasets for _, n in _needs(entry[0]))]:
-        done = {id(file) for file, _ in ready}
-        waiting = [entry for entry in waiting if id(entry[0]) not in done]
-        for file, place in ready:
-            for dataset in _datasets(file, place, names[id(file)], datasets, shared, faults):
-                if first := datasets.get(dataset.name):
-                    where = first.place.fault((), "")
-                    message = f"{dataset.name} is also defined at {where.file}:{where.line}. Rename one."
-                    faults.append(place.fault((), message))
-                datasets.setdefault(dataset.name, dataset)
-    if complete:
-        faults += _unresolved(waiting, datasets, set(names.values()))
-    return datasets
+    faults: list[Fault]
+    shared: Sequence[Measure] | None
+    built: int = 0
+    _datasets: dict[str, Dataset] = field(default_factory=dict)
+
+    def resolve(self, files: Sequence[Parsed], *, complete: bool) -> dict[str, Dataset]:
+        """The datasets, each after those that it needs.
+
+        Unless the files are `complete`, a missing dataset may be one that did not parse, and is no new fault.
+        """
+        named = self._named(files)
+        if complete and len(named) == len(files):
+            self._check_needs(named)
+        for name in self._in_build_order(named):
+            file, place = named[name]
+            if all(needed in self._datasets for _, needed in _needs(file)):
+                found = (
+                    self._gold(name, file, place)
+                    if isinstance(file, GoldFile)
+                    else self._staged(name, file, place)
+                )
+                self._datasets |= {dataset.name: dataset for dataset in found}
+                self.built += bool(found)
+        return self._datasets
+
+    def _named(self, files: Sequence[Parsed]) -> dict[str, Parsed]:
+        named: dict[str, Parsed] = {}
+        for file, place in files:
+            name = _name(file)
+            if re.search(r"\._[a-z]+$", name):
+                self.faults.append(
+                    place.fault(("target",), "the dataset has no name. Set target.dataset_name.")
+                )
+            elif name in named:
+                message = f"{name} is also defined at {named[name][1].where()}. Rename one."
+                self.faults.append(place.fault((), message))
+            else:
+                named[name] = file, place
+        return named
+
+    def _check_needs(self, named: Mapping[str, Parsed]) -> None:
+        unknown = [
+            (own, keys, name)
+            for own, (file, _) in named.items()
+            for keys, name in _needs(file)
+            if name not in named
+        ]
+        # A dataset takes its name from its source, so a misspelt source misnames it too.
+        misnamed = {own for own, _, name in unknown if name == _source(named[own][0])}
+        causes = [
+            (own, keys, name)
+            for own, keys, name in unknown
+            if closest(name, named.keys() - {own}) not in misnamed
+        ]
+        for own, keys, name in causes or unknown:
+            message = f"there is no dataset {name!r}. {nearest(name, named.keys() - {own})}"
+            outside = " For a table outside the project, set `external: true`."
+            self.faults += named[own][1].faults([(keys, message + outside * ("table_options" in keys))])
+
+    def _in_build_order(self, named: Mapping[str, Parsed]) -> Iterator[str]:
+        """Level by level, and within a level as the files stand. Datasets in a cycle are left out."""
+        position = {name: index for index, name in enumerate(named)}
+        sorter = TopologicalSorter(
+            {name: [n for _, n in _needs(file) if n in named] for name, (file, _) in named.items()}
+        )
+        try:
+            sorter.prepare()
+        except CycleError as error:
+            self._report_cycle(error.args[1][::-1], named)
+        while ready := sorter.get_ready():
+            yield from sorted(ready, key=position.__getitem__)
+            sorter.done(*ready)
+
+    def _report_cycle(self, cycle: Sequence[str], named: Mapping[str, Parsed]) -> None:
+        file, place = named[cycle[0]]
+        keys = next(keys for keys, name in _needs(file) if name == cycle[1])
+        message = f"the datasets form a cycle: {' needs '.join(cycle)}. Remove one of these links."
+        self.faults += place.faults([(keys, message)])
+
+    def _gold(self, name: str, file: GoldFile, place: Place) -> list[Dataset]:
+        measures = self._measures(file, place)
+        if measures is None:
+            return []
+        spec = file.semantic_spec.model_copy(update={"measures": measures})
+        owner = file.owner or self._datasets[spec.source].owner
+        description = file.description or spec.description
+        return [Gold(name=name, owner=owner, description=description, path=spec.path, place=place, spec=spec)]
+
+    def _measures(self, file: GoldFile, place: Place) -> tuple[Measure, ...] | None:
+        spec = file.semantic_spec
+        offered = {measure.name: measure for measure in (*(self.shared or ()), *spec.shared_measures)}
+        unknown = [
+            (("measure_refs", index), f"there is no shared measure {name!r}. {nearest(name, offered)}")
+            for index, name in enumerate(spec.measure_refs)
+            if name not in offered
+        ]
+        if unknown:
+            self.faults += place.faults(() if self.shared is None else unknown, ("semantic_spec",))
+            return None
+        return (*([offered[name] for name in spec.measure_refs] or spec.shared_measures), *spec.measures)
+
+    def _staged(self, name: str, file: DatasetFile, place: Place) -> list[Dataset]:
+        source = self._datasets.get(_source(file) or "")
+        own = Bronze(
+            name=name,
+            owner=file.owner or (source.owner if source else None),
+            description=file.description,
+            path=file.target.path,
+            place=place,
+            contract=_with_keys_of(file.contract, source),
+            upstream=source.name if source else None,
+        )
+        if file.target.stage == "bronze":
+            misplaced = file.target.meaning("stage", "catalog", "schema_name", "dataset_name", "path")
+            message = "this key is for Silver. Move it there, or set `stage: silver`."
+            self.faults += place.faults((("target", key), message) for key in misplaced)
+            return [own]
+        if isinstance(source, Bronze):
+            return [_silver(own, file, file.contract, source)]
+        received = replace(own, name=name + RECEIVED, path=None)
+        return [
+            received,
+            _silver(own, file, SourceContract(format="table", landing_path=received.name), received),
+        ]
+
+
+def _silver(own: Bronze, file: DatasetFile, contract: SourceContract, source: Bronze) -> Silver:
+    """`own` holds the name, the owner and the place."""
+    inherited = {k: getattr(source.contract, k) for k in _INHERITED if k not in contract.model_fields_set}
+    if not source.contract.columns and "schema_mode" in inherited:
+        inherited["schema_mode"] = "additive"
+    return Silver(
+        name=own.name,
+        owner=own.owner,
+        description=own.description or source.description,
+        path=own.path,
+        place=own.place,
+        contract=contract.model_copy(update=inherited),
+        source=source,
+        target=file.target,
+    )
+
+
+def _with_keys_of(contract: SourceContract, source: Dataset | None) -> SourceContract:
+    if isinstance(source, Silver) and "primary_keys" not in contract.model_fields_set:
+        return contract.model_copy(update={"primary_keys": source.keys})
+    return contract
 
 
 def _source(file: DatasetFile | GoldFile) -> str | None:
@@ -60,20 +189,6 @@ def _needs(file: DatasetFile | GoldFile) -> Iterator[tuple[Keys, str]]:
             yield ("contract", "quality", index, "table"), rule.table.lower()
 
 
-def _unresolved(
-    waiting: Sequence[Parsed], datasets: Mapping[str, Dataset], names: set[str]
-) -> Iterator[Fault]:
-    needs = [
-        (place, keys, name) for file, place in waiting for keys, name in _needs(file) if name not in datasets
-    ]
-    unknown = [(place, keys, name) for place, keys, name in needs if name not in names]
-    for place, keys, name in unknown:
-        outside = " For a table outside the project, set `external: true`." * ("table_options" in keys)
-        yield place.fault(keys, f"there is no dataset {name}. {nearest(name, names)}{outside}")
-    for place, keys, name in [] if unknown else needs:
-        yield place.fault(keys, f"{name} cannot be built first, because the datasets form a cycle. Break it.")
-
-
 def _name(file: DatasetFile | GoldFile) -> str:
     catalog, schema, table = (_source(file) or "main.default.").split(".")
     if isinstance(file, GoldFile):
@@ -87,79 +202,3 @@ def _name(file: DatasetFile | GoldFile) -> str:
         or re.sub(r"\W", "_", contract.source_id or "", flags=re.A)
     )
     return f"{target.catalog or catalog}.{target.schema_name or schema}.{stem}_{target.stage}".lower()
-
-
-def _datasets(
-    file: DatasetFile | GoldFile,
-    place: Place,
-    name: str,
-    known: Mapping[str, Dataset],
-    shared: Sequence[Measure],
-    faults: list[Fault],
-) -> Iterator[Dataset]:
-    source = known.get(_source(file) or "")
-    owner = file.owner or (source.owner if source else None)
-    if isinstance(file, GoldFile):
-        spec = file.semantic_spec.model_copy(update={"measures": _measures(file, place, shared, faults)})
-        description = file.description or spec.description
-        yield Gold(name=name, owner=owner, description=description, path=spec.path, place=place, spec=spec)
-        return
-    contract, target = file.contract, file.target
-    if name.endswith(f"._{target.stage}"):
-        faults.append(place.fault(("target",), "the dataset has no name. Set target.dataset_name."))
-    bronze = Bronze(
-        name=name,
-        owner=owner,
-        description=file.description,
-        path=target.path,
-        place=place,
-        contract=_with_keys_of(contract, source),
-        upstream=source.name if source else None,
-    )
-    if target.stage == "bronze":
-        faults += (
-            place.fault(
-                ("target", key), f"target.{key} is for Silver. Move it there, or set `stage: silver`."
-            )
-            for key in target.meaning("stage", "catalog", "schema_name", "dataset_name", "path")
-        )
-        yield bronze
-        return
-    if not isinstance(source, Bronze):
-        source = replace(bronze, name=name + RECEIVED, path=None)
-        contract = SourceContract(format="table", landing_path=source.name)
-        yield source
-    inherited = {
-        key: getattr(source.contract, key) for key in _INHERITED if key not in contract.model_fields_set
-    }
-    if not source.contract.columns and "schema_mode" in inherited:
-        inherited["schema_mode"] = "additive"
-    yield Silver(
-        name=name,
-        owner=owner,
-        description=file.description or source.description,
-        path=target.path,
-        place=place,
-        contract=contract.model_copy(update=inherited),
-        source=source,
-        target=target,
-    )
-
-
-def _with_keys_of(contract: SourceContract, source: Dataset | None) -> SourceContract:
-    if isinstance(source, Silver) and "primary_keys" not in contract.model_fields_set:
-        return contract.model_copy(update={"primary_keys": source.keys})
-    return contract
-
-
-def _measures(
-    file: GoldFile, place: Place, shared: Sequence[Measure], faults: list[Fault]
-) -> tuple[Measure, ...]:
-    spec = file.semantic_spec
-    offered = {measure.name: measure for measure in (*shared, *spec.shared_measures)}
-    for index, name in enumerate(spec.measure_refs):
-        if name not in offered:
-            message = f"there is no shared measure {name!r}. {nearest(name, offered)}"
-            faults.append(place.fault(("semantic_spec", "measure_refs", index), message))
-    chosen = [offered[name] for name in spec.measure_refs if name in offered]
-    return (*(chosen if spec.measure_refs else spec.shared_measures), *spec.measures)

@@ -153,9 +153,11 @@ class Gold(_Node):
 
     @cached_property
     def definition(self) -> str:
-        return digest(
-            self.spec.meaning("path", "description", "shared_measures", "measure_refs", "allow_empty")
-        )
+        """Labels and units count, because the table's properties hold them."""
+        meaning = self.spec.meaning("path", "description", "shared_measures", "measure_refs", "allow_empty")
+        for key, fields in (("dimensions", self.spec.dimensions), ("measures", self.spec.measures)):
+            meaning[key] = [field.meaning("description", "classification") for field in fields]
+        return digest(meaning)
 
 
 Dataset = Bronze | Silver | Gold

@@ -1,11 +1,13 @@
 """Data products: the reports that Assay certifies."""
 
 from pathlib import PurePosixPath
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from medallion_assets.contracts.base import Classification, Model, Name, Owner, Period, Texts
+from medallion_assets.contracts.base import Classification, Model, Name, Owner, Period, Texts, shaped
+
+_Reference = Annotated[str, shaped(r"\w+@\d+", "an id with its version, such as deposits@2")]
 
 
 class Audience(Model):
@@ -23,13 +25,15 @@ class Consumer(Model):
         description="The report, `.xlsx` or `.csv`. `{audience}` stands for each audience's name."
     )
     audiences: dict[Name, Audience] = Field(
-        {"all": Audience()}, min_length=1, description="Who reads it. Each audience gets a file of its own."
+        {"all": Audience()},
+        min_length=1,
+        description="Who reads it, each in a file of their own. Default: one audience, `all`.",
     )
     managed: bool = Field(
         True, description="If false, another tool writes the files and Assay only reads them."
     )
 
-    @field_validator("audiences", mode="before")
+    @field_validator("audiences", mode="before", json_schema_input_type=dict[str, Audience | None])
     @classmethod
     def _bare_names_see_everything(cls, value: object) -> object:
         return {name: rules or {} for name, rules in value.items()} if isinstance(value, dict) else value
@@ -67,8 +71,8 @@ class Product(Model):
     )
     retention: Period | None = Field(None, description="How long its data must be kept, such as 7y.")
     mart: str = Field(description="The Gold dataset behind the report, by its three-part name.")
-    metric_contract: str | None = Field(
-        None, pattern=r"^\w+@\d+$", description="`id@version`. It gives grain, labels and units. T3 needs it."
+    metric_contract: _Reference | None = Field(
+        None, description="`id@version`. It gives grain, labels and units. T3 needs it."
     )
     consumer: Consumer = Field(description="The report files.")
 

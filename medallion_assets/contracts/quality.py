@@ -1,112 +1,24 @@
 """Quality rules. Each is one class, which says in SQL what a good row looks like."""
 
-from abc import abstractmethod
-from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from medallion_assets.contracts.base import Model, Name, Texts
+from medallion_assets.contracts.base import Texts
+from medallion_assets.contracts.rules import BaseRule, Bounded, ColumnRule, Keyed, RowRule, Types
 from medallion_assets.sql import identifiers
 from medallion_assets.sql.text import enclose, literal, quote
 
-Action = Literal["quarantine", "reject", "warn"]
-Types = Mapping[str, str]
-_Value = Annotated[str, BeforeValidator(lambda v: str(v).lower() if isinstance(v, bool) else v)]
+
+def _spelt_out(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
 
 
-class _Rule(Model):
-    # A rule over groups of rows is judged after the others, because a quarantined row breaks its group.
-    over_groups: ClassVar[bool] = False
-
-    rule: str
-    name: Name | None = Field(
-        None, description="Names the rule in reasons. Default: the rule and its column."
-    )
-    on_failure: Action = Field(
-        "quarantine", description="Set the row aside, refuse the whole file, or load the row and warn."
-    )
-
-    @property
-    def subject(self) -> tuple[str, ...]:
-        """The columns that a failure is reported under."""
-        return ()
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return self.subject
-
-    @property
-    def label(self) -> str:
-        return self.name or "_".join((self.rule, *self.subject))
-
-    @abstractmethod
-    def holds(self, types: Types) -> str:
-        """SQL that is true or false for every row, and never NULL."""
-
-    @abstractmethod
-    def complaint(self) -> str: ...
+_Value = Annotated[str, BeforeValidator(_spelt_out, json_schema_input_type=str | bool)]
 
 
-class _RowRule(_Rule):
-    nulls: Literal["pass", "fail"] = Field("pass", description="What a NULL does to this rule.")
-
-    @abstractmethod
-    def _test(self, types: Types) -> str:
-        """SQL that is NULL where the value is."""
-
-    def holds(self, types: Types) -> str:
-        return f"coalesce({self._test(types)}, {self.nulls == 'pass'})"
-
-
-class _ColumnRule(_RowRule):
-    column: str = Field(description="The column to test.")
-
-    @property
-    def subject(self) -> tuple[str, ...]:
-        return (self.column,)
-
-    @property
-    def _text(self) -> str:
-        return f"CAST({quote(self.column)} AS STRING)"
-
-
-class _Bounded(Model):
-    @model_validator(mode="after")
-    def _has_a_bound(self) -> Self:
-        if not self._bounds():
-            raise ValueError("this rule needs min, max or both")
-        return self
-
-    def _bounds(self) -> dict[str, object]:
-        return {
-            sign: v for sign, key in ((">=", "min"), ("<=", "max")) if (v := getattr(self, key)) is not None
-        }
-
-    def _within(self) -> str:
-        return " and ".join(f"{sign} {bound}" for sign, bound in self._bounds().items())
-
-
-class _Keyed(_Rule):
-    column: str | None = Field(None, description="The column to test.")
-    columns: Texts = Field((), description="Several columns, in place of `column`.")
-
-    @model_validator(mode="after")
-    def _has_columns(self) -> Self:
-        if not self.subject:
-            raise ValueError("this rule needs column or columns")
-        return self
-
-    @property
-    def subject(self) -> tuple[str, ...]:
-        return (self.column, *self.columns) if self.column else self.columns
-
-    def _any_null(self) -> str:
-        return " OR ".join(f"{quote(name)} IS NULL" for name in self.subject)
-
-
-class NotNull(_Keyed):
-    """The value is present."""
+class NotNull(Keyed):
+    """The value is present. A NULL in any of the columns fails."""
 
     rule: Literal["not_null"]
 
@@ -117,7 +29,7 @@ class NotNull(_Keyed):
         return "is empty"
 
 
-class Unique(_Keyed, _RowRule):
+class Unique(Keyed, RowRule):
     """No other row of the same delivery has this value. All rows that share one fail."""
 
     rule: Literal["unique"]
@@ -130,7 +42,7 @@ class Unique(_Keyed, _RowRule):
         return "occurs more than once in its delivery"
 
 
-class AcceptedValues(_ColumnRule):
+class AcceptedValues(ColumnRule):
     """The value is in a list. Letter case counts."""
 
     rule: Literal["accepted_values"]
@@ -143,7 +55,7 @@ class AcceptedValues(_ColumnRule):
         return f"is not one of {', '.join(self.values[:20])}{', …' * (len(self.values) > 20)}"
 
 
-class Range(_ColumnRule, _Bounded):
+class Range(ColumnRule, Bounded):
     """The number, date or time lies within bounds, which are included."""
 
     rule: Literal["range"]
@@ -162,7 +74,7 @@ class Range(_ColumnRule, _Bounded):
         return f"is not {self._within()}"
 
 
-class Pattern(_ColumnRule):
+class Pattern(ColumnRule):
     """The whole value matches a Java regular expression."""
 
     rule: Literal["pattern"]
@@ -175,7 +87,7 @@ class Pattern(_ColumnRule):
         return f"does not match {self.pattern}"
 
 
-class Length(_ColumnRule, _Bounded):
+class Length(ColumnRule, Bounded):
     """The number of characters lies within bounds, which are included."""
 
     rule: Literal["length"]
@@ -189,7 +101,7 @@ class Length(_ColumnRule, _Bounded):
         return f"has a length that is not {self._within()}"
 
 
-class NotInFuture(_ColumnRule):
+class NotInFuture(ColumnRule):
     """The time is not after the row's load. A date is in the future once no time zone has reached it."""
 
     rule: Literal["not_in_future"]
@@ -203,7 +115,7 @@ class NotInFuture(_ColumnRule):
         return "lies in the future"
 
 
-class References(_Keyed, _RowRule):
+class References(Keyed, RowRule):
     """The value occurs in another dataset, which is built first. All versions of an SCD2 table count."""
 
     rule: Literal["references"]
@@ -222,8 +134,11 @@ class References(_Keyed, _RowRule):
         return f"has no match in {self.table}"
 
 
-class RowCount(_Rule, _Bounded):
-    """The delivery's number of rows lies within bounds. Unless it only warns, a failure refuses the file."""
+class RowCount(BaseRule, Bounded):
+    """The delivery's number of rows lies within bounds, which are included. NULLs play no part.
+
+    Unless it only warns, a failure refuses the file.
+    """
 
     rule: Literal["row_count"]
     min: int | None = Field(None, ge=0, description="The fewest rows allowed.")
@@ -239,8 +154,8 @@ class RowCount(_Rule, _Bounded):
         return f"the number of rows is not {self._within()}"
 
 
-class Expression(_RowRule):
-    """A SQL condition holds. `nulls` says what a result of NULL does."""
+class Expression(RowRule):
+    """A SQL condition holds. `nulls` applies to the condition's result."""
 
     rule: Literal["expression"]
     sql: str = Field(description="A condition over the row's columns.")
@@ -252,7 +167,7 @@ class Expression(_RowRule):
         return f"does not satisfy {self.sql}"
 
 
-class Identifier(_ColumnRule):
+class Identifier(ColumnRule):
     """The value is a valid IBAN, BIC, LEI, ISIN, ISO 4217 currency or ISO 3166 two-letter country."""
 
     rule: Literal["iban", "bic", "lei", "isin", "currency", "country"]
@@ -265,7 +180,7 @@ class Identifier(_ColumnRule):
         return f"is not a valid {kind}"
 
 
-class Balanced(_Rule):
+class Balanced(BaseRule):
     """In each group of a delivery, debits equal credits, or signed amounts sum to zero. NULL counts as zero.
 
     A group loads whole or not at all: when one of its rows is quarantined, the others are too.

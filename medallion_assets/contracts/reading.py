@@ -2,52 +2,17 @@
 
 import codecs
 import re
-from difflib import get_close_matches
 from typing import Annotated, Literal, Self
-from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from medallion_assets.contracts.base import Model, Texts
+from medallion_assets.contracts.base import Model, Texts, Zone
+from medallion_assets.contracts.column_types import spark_type
 from medallion_assets.sources.patterns import regex_of
 
 MIB = 1024 * 1024
 
-_TYPES = ("string", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "date", "timestamp")
-_SYNONYMS = {
-    "byte": "tinyint",
-    "short": "smallint",
-    "integer": "int",
-    "long": "bigint",
-    "real": "float",
-    "bool": "boolean",
-    "timestamp_ltz": "timestamp",
-}
-_HINTS = {
-    **dict.fromkeys(("text", "str", "varchar", "char"), "string"),
-    **dict.fromkeys(("number", "money", "decimal"), "decimal(18,2)"),
-    "datetime": "timestamp",
-}
-_DECIMAL = re.compile(r"(?:decimal|dec|numeric)(?:\((\d+)(?:,(\d+))?\))?")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
-
-
-def spark_type(name: str) -> str:
-    """The canonical spelling of a Spark SQL type. Raises ValueError for one that Assay does not store."""
-    text = "".join(name.lower().split())
-    if match := _DECIMAL.fullmatch(text):
-        precision, scale = int(match[1] or 10), int(match[2] or 0)
-        if not (1 <= precision <= 38 and scale <= precision):
-            raise ValueError(f"{name!r} needs a precision from 1 to 38 and a scale no larger than that")
-        return f"decimal({precision},{scale})"
-    if (canonical := _SYNONYMS.get(text, text)) in _TYPES:
-        return canonical
-    if "(" in text and ")" not in text:
-        raise ValueError(f'{name!r} is cut off; inside {{ }}, put the type in quotes: "decimal(18,2)"')
-    spellings = {known: known for known in _TYPES} | _SYNONYMS | _HINTS
-    nearest = get_close_matches(text.partition("(")[0], spellings, n=1)
-    hint = f"did you mean {spellings[nearest[0]]}? " if nearest else ""
-    raise ValueError(f"{name!r} is not a type; {hint}The types are {', '.join(_TYPES)} and decimal(p,s)")
 
 
 def _as_column(value: object) -> object:
@@ -244,7 +209,7 @@ class AsOf(Model):
     def _check_pattern(cls, pattern: str | None) -> str | None:
         try:
             re.compile(pattern or "")
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
         return pattern
 
@@ -281,11 +246,10 @@ class ReadingRules(Model):
     schema_mode: Literal["strict", "additive", "rescue"] = Field(
         default="strict",
         description="`strict` rejects a file with a missing or unexpected column; "
-        "`additive` adds new columns "
-        "as text; `rescue` keeps them in `_rescued`.",
+        "`additive` adds new columns as text; `rescue` keeps them in `_rescued`.",
     )
     as_of: AsOf | None = Field(default=None, description="The business date, from the file's name.")
-    timezone: str = Field(
+    timezone: Zone = Field(
         default="UTC", description="Zone of timestamps with no offset, such as Europe/Prague."
     )
     two_digit_year_start: int | None = Field(
@@ -316,16 +280,6 @@ class ReadingRules(Model):
     def skip_condition(self, format: str) -> str | None:
         """`skip_rows_where`, from whichever of its two places holds it."""
         return self.options_for(format).skip_rows_where or self.skip_rows_where
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            nearest = get_close_matches(name, sorted(available_timezones()), n=1) or ["Europe/Prague"]
-            raise ValueError(f"{name!r} is not a time zone; write a name such as {nearest[0]}") from None
-        return name
 
     @field_validator("columns")
     @classmethod

@@ -31,14 +31,26 @@ class _ForEditors(GenerateJsonSchema):
         return super().str_schema(schema) | {"type": ["string", "number"]}
 
     def time_schema(self, schema: core_schema.TimeSchema) -> JsonSchemaValue:
-        return {"type": "string"}
+        return {"type": "string", "x-kind": "time"}
+
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
+        return {"type": ["number", "string"], "x-kind": "number"}
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def json_schema(model: Any) -> dict[str, Any]:
+    found = TypeAdapter(model).json_schema(schema_generator=_ForEditors)
+    return {"$schema": _ForEditors.schema_dialect} | found
 
 
 def json_schemas() -> dict[str, dict[str, Any]]:
-    schemas = {
-        kind: TypeAdapter(model).json_schema(schema_generator=_ForEditors) for kind, model in KINDS.items()
-    }
-    # A project's policy holds only the keys that it overrides.
-    for part in (schemas["policy"], *schemas["policy"]["$defs"].values()):
+    schemas = {kind: json_schema(model) for kind, model in KINDS.items()}
+    # A project's policy holds only the keys that it overrides, and a null takes a check away.
+    policy = schemas["policy"]
+    for part in (policy, *policy["$defs"].values()):
         part.pop("required", None)
+    checks = policy["properties"]["checks"]["patternProperties"]
+    checks |= {name: {"anyOf": [rule, {"type": "null"}]} for name, rule in checks.items()}
     return schemas

@@ -3,25 +3,19 @@
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 
-from sqlglot import exp
-
-from medallion_assets.contracts.faults import Fault, Keys, Place, nearest
+from medallion_assets.contracts.faults import Fault, Found, Keys, Place, nearest
 from medallion_assets.contracts.lineage import Dataset, Gold, Silver
 from medallion_assets.contracts.product import Product
 from medallion_assets.contracts.semantic import Join, MetricContract, Semantics
 from medallion_assets.contracts.validation import (
-    Found,
-    Known,
     check_names,
     check_row_sql,
     check_sql,
     known_columns,
-    placed,
     repeated,
 )
 from medallion_assets.sql import expressions, grain
-
-Scope = Mapping[str, Known]
+from medallion_assets.sql.grain import Scope
 
 
 def check_gold(gold: Gold, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
@@ -36,52 +30,49 @@ def check_gold(gold: Gold, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
         found += check_row_sql((*keys, "sql"), control.sql, known_columns(gold))
         found += _scoped((*keys, "source"), control.source, scope, aggregate=True)
         found += _scoped((*keys, "target"), control.target, {spec.name: known_columns(gold)}, aggregate=True)
-    found += [(("controls",), f"{name} stands twice.") for name in repeated(c.name for c in spec.controls)]
-    yield from placed(gold.place, ("semantic_spec",), found)
+    found += [
+        (("controls",), f"two controls are called {name}. Rename one.")
+        for name in repeated(c.name for c in spec.controls)
+    ]
+    yield from gold.place.faults(found, ("semantic_spec",))
 
 
 def check_metric(contract: MetricContract, place: Place, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
-    tables = [(("source_table",), contract.source)]
-    if unknown := [
-        (keys, f"there is no dataset {name}. {nearest(name, datasets)}")
-        for keys, name in (
-            *tables,
-            *((("joins", at), join.dataset) for at, join in enumerate(contract.joins)),
-        )
+    tables: dict[Keys, str] = {("source_table",): contract.source}
+    tables |= {("joins", at, "table"): join.dataset for at, join in enumerate(contract.joins)}
+    unknown = [
+        (keys, f"there is no dataset {name!r}. {nearest(name, datasets)}")
+        for keys, name in tables.items()
         if name not in datasets
-    ]:
-        yield from placed(place, (), unknown)
-        return
+    ]
     places: dict[str, Keys] = {measure.name: ("measures", at) for at, measure in enumerate(contract.measures)}
-    yield from placed(place, (), _semantics(contract, datasets, places))
-    yield from placed(place, (), _grain_and_figures(contract))
+    yield from place.faults(unknown or _semantics(contract, datasets, places))
+    yield from place.faults(_grain_and_figures(contract))
 
 
-def check_product(
+def check_mart(product: Product, place: Place, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
+    if not isinstance(datasets.get(product.mart), Gold):
+        marts = [name for name, dataset in datasets.items() if isinstance(dataset, Gold)]
+        message = f"there is no Gold dataset {product.mart!r}. {nearest(product.mart, marts)}"
+        yield from place.faults([(("mart",), message)])
+
+
+def check_report(
     product: Product, place: Place, datasets: Mapping[str, Dataset], metrics: Mapping[str, MetricContract]
 ) -> Iterator[Fault]:
-    yield from placed(place, (), _product(product, datasets, metrics))
+    mart, wanted = datasets.get(product.mart), product.metric_contract
+    if wanted and wanted not in metrics:
+        message = f"there is no metric contract {wanted!r}. {nearest(wanted, metrics)}"
+        yield from place.faults([(("metric_contract",), message)])
+    elif isinstance(mart, Gold):
+        yield from place.faults(_report(product, metrics[wanted].at_grain if wanted else mart.spec, mart))
 
 
-def _product(
-    product: Product, datasets: Mapping[str, Dataset], metrics: Mapping[str, MetricContract]
-) -> Found:
-    mart, contract = datasets.get(product.mart), metrics.get(product.metric_contract or "")
-    if product.metric_contract and not contract:
-        wanted = product.metric_contract
-        yield ("metric_contract",), f"there is no metric contract {wanted}. {nearest(wanted, metrics)}"
-    if not isinstance(mart, Gold):
-        marts = [name for name, dataset in datasets.items() if isinstance(dataset, Gold)]
-        yield ("mart",), f"there is no Gold dataset {product.mart}. {nearest(product.mart, marts)}"
-        return
-    shown = contract or mart.spec
-    dimensions = [
-        name.lower() for name in (contract and contract.grain) or [d.name for d in shown.dimensions]
-    ]
+def _report(product: Product, shown: Semantics, mart: Gold) -> Found:
+    dimensions = [dimension.name.lower() for dimension in shown.dimensions]
     measures = [measure.name.lower() for measure in shown.measures]
-    for name in (*dimensions, *measures):
-        if name not in (known_columns(mart) or ()):
-            yield ("metric_contract",), f"the contract reports {name}, which {mart.name} lacks. Add it there."
+    for name in {*dimensions, *measures}.difference(known_columns(mart) or ()):
+        yield ("metric_contract",), f"the contract reports {name}, which {mart.name} lacks. Add it there."
     for name, audience in product.consumer.audiences.items():
         keys = ("consumer", "audiences", name)
         yield from check_row_sql((*keys, "rows"), audience.rows, dimensions)
@@ -93,33 +84,37 @@ def _scope(spec: Semantics, datasets: Mapping[str, Dataset]) -> Scope:
 
 
 def _semantics(spec: Semantics, datasets: Mapping[str, Dataset], places: Mapping[str, Keys]) -> Found:
-    scope = _scope(spec, datasets)
+    """`places` holds the keys under which each measure stands."""
     if aliases := repeated((spec.alias, *(join.alias for join in spec.joins))):
         yield ("joins",), f"two tables are called {aliases[0]}. Give one another alias with AS."
         return
-    found = []
     if not spec.dimensions and not spec.measures:
-        found.append(((), "there is nothing to publish. Add dimensions or measures."))
+        yield (), "there is nothing to publish. Add dimensions or measures."
     for name in repeated(field.name for field in (*spec.dimensions, *spec.measures)):
-        found.append(((), f"two columns are called {name}. Rename one."))
-    yield from found
-    broken: list[tuple[Keys, str]] = []
-    for index, join in enumerate(spec.joins):
-        broken += _join(
-            ("joins", index), join, dict(list(scope.items())[: index + 2]), datasets[join.dataset]
-        )
+        yield (), f"two columns are called {name}. Rename one."
+    scope = _scope(spec, datasets)
     for index, dimension in enumerate(spec.dimensions):
-        broken += _scoped(("dimensions", index), dimension.expression, scope)
+        yield from _scoped(("dimensions", index), dimension.expression, scope)
     for index, condition in enumerate(spec.filters):
-        broken += _scoped(("filters", index), condition, scope)
-    plain = [measure.name for measure in spec.measures if measure.expression]
-    for measure in spec.measures:
-        broken += _scoped(places[measure.name], measure.expression, scope, aggregate=True)
-        for name in set(measure.ratio or ()) - set(plain):
-            broken.append(
-                (places[measure.name], f"there is no measure {name!r} here. {nearest(name, plain)}")
-            )
+        yield from _scoped(("filters", index), condition, scope)
+    broken = [*_joins(spec, scope, datasets), *_measures(spec, scope, places)]
     yield from broken or ((places[name], message) for name, message in grain.multiplied(spec, scope))
+
+
+def _measures(spec: Semantics, scope: Scope, places: Mapping[str, Keys]) -> Found:
+    plain = [measure.name for measure in spec.measures if measure.expression is not None]
+    for measure in spec.measures:
+        keys = places[measure.name]
+        yield from _scoped(keys, measure.expression, scope, aggregate=True)
+        for name in set(measure.ratio or ()).difference(plain):
+            yield keys, f"there is no measure {name!r} with an expression here. {nearest(name, plain)}"
+
+
+def _joins(spec: Semantics, scope: Scope, datasets: Mapping[str, Dataset]) -> Found:
+    joined = {spec.alias: scope[spec.alias]}
+    for index, join in enumerate(spec.joins):
+        joined[join.alias] = scope[join.alias]
+        yield from _join(("joins", index), join, joined, datasets[join.dataset])
 
 
 def _join(keys: Keys, join: Join, scope: Scope, dataset: Dataset) -> Found:
@@ -133,19 +128,19 @@ def _scoped(keys: Keys, text: str | None, scope: Scope, *, aggregate: bool = Fal
     if faults := list(check_sql(keys, text, aggregate=aggregate)):
         yield from faults
         return
-    everything = (
-        None if None in scope.values() else [name for known in scope.values() for name in known or ()]
-    )
     for column in expressions.columns(text) if text else ():
         alias, name = column.table.lower(), column.name.lower()
+        holders = [scope[alias]] if alias in scope else list(scope.values())
         if alias and alias not in scope:
-            yield keys, f"there is no table {alias!r} here. {nearest(alias, scope)}"
-        elif not alias and sum(name in (known or ()) for known in scope.values()) > 1:
-            yield keys, f"more than one table has {name}. Write it as alias.{name}."
-        elif aggregate and not column.find_ancestor(exp.AggFunc, exp.Filter):
-            yield keys, f"{name} stands outside the aggregate. Move it inside."
-        else:
-            yield from check_names(keys, [name], scope[alias] if alias else everything)
+            is_struct = any(alias in (known or ()) for known in holders)
+            hint = "To read a field of a struct, put the table's alias first."
+            yield keys, f"there is no table {alias!r} here. {hint if is_struct else nearest(alias, scope)}"
+        elif sum(name in (known or ()) for known in holders) > 1:
+            yield keys, f"more than one table has {name!r}. Put the alias of one before it."
+        elif aggregate and not expressions.is_aggregated(column):
+            yield keys, f"{name!r} stands outside the aggregate. Move it inside."
+        elif None not in holders:
+            yield from check_names(keys, [name], [each for known in holders for each in known or ()])
 
 
 def _grain_and_figures(contract: MetricContract) -> Found:

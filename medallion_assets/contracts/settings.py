@@ -1,11 +1,11 @@
 """`assay.yaml`: storage, engine, schedules and limits. All of it is optional."""
 
 from datetime import UTC, datetime
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from medallion_assets.contracts.base import Model, Name, Period, Share, Texts, Zone
+from medallion_assets.contracts.base import Model, Name, Period, Share, Texts, Zone, shaped
 from medallion_assets.contracts.reading import CsvOptions, Limits, XlsxOptions
 from medallion_assets.contracts.semantic import Measure
 
@@ -17,8 +17,8 @@ class StorageSettings(Model):
 
 class EngineSettings(Model):
     master: str | None = Field(None, description="A cluster that shares the storage, as `spark://host:port`.")
-    remote: str | None = Field(
-        None, pattern="^sc://", description="A Spark Connect server, as `sc://host:port`."
+    remote: Annotated[str, shaped("sc://.+", "an address such as sc://host:15002")] | None = Field(
+        None, description="A Spark Connect server, as `sc://host:port`."
     )
     jars: str | None = Field(None, description="A folder with Delta's jars, for closed networks.")
     conf: dict[str, str | bool] = Field({}, description="Spark settings, passed through.")
@@ -45,7 +45,7 @@ class Schedule(Model):
             if len(text.split()) != 5:
                 raise CronSimError("it needs five fields")
             CronSim(text, datetime.now(UTC))
-        except CronSimError as error:
+        except (CronSimError, ValueError) as error:
             raise ValueError(f"{text!r} is not a schedule such as '0 6 * * *': {error}") from None
         return text
 
@@ -64,12 +64,19 @@ class Defaults(Model):
     csv_options: CsvOptions | None = Field(None, description="Merged with the contract's, key by key.")
     xlsx_options: XlsxOptions | None = Field(None, description="Merged with the contract's, key by key.")
     timezone: Zone | None = Field(None, description="As in a contract.")
-    two_digit_year_start: int | None = Field(None, description="As in a contract.")
+    two_digit_year_start: int | None = Field(None, ge=1, le=9900, description="As in a contract.")
     schema_mode: Literal["strict", "additive", "rescue"] | None = Field(None, description="As in a contract.")
     changed_file: Literal["hold", "replace", "new_delivery"] | None = Field(
         None, description="As in a contract."
     )
     max_quarantined: Share | None = Field(None, description="As in a contract.")
+
+    def of(self, format: object) -> dict[str, Any]:
+        """What a contract of this format takes over."""
+        if format not in ("csv", "xlsx"):
+            return {}
+        other = "xlsx_options" if format == "csv" else "csv_options"
+        return self.model_dump(exclude_unset=True, exclude_none=True, exclude={other})
 
 
 class Settings(Model):

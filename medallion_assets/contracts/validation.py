@@ -6,20 +6,16 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 
 from medallion_assets.contracts import quality
-from medallion_assets.contracts.faults import Fault, Keys, Place, nearest
+from medallion_assets.contracts.faults import Fault, Found, Keys, nearest
 from medallion_assets.contracts.lineage import HISTORY, LINEAGE, Bronze, Dataset, Gold, Silver
 from medallion_assets.sql import expressions
 from medallion_assets.sql.identifiers import is_number
 
 # None where the columns are only known once a file has been read.
 Known = Collection[str] | None
-Found = Iterator[tuple[Keys, str]]
 _TEMPORAL = ("date", "timestamp")
-
-
-def placed(place: Place, prefix: Keys, found: Iterable[tuple[Keys, str]]) -> Iterator[Fault]:
-    for keys, message in found:
-        yield place.fault((*prefix, *keys), f"{'.'.join(map(str, (*prefix, *keys)))}: {message}".lstrip(": "))
+# Python does not know these parts of a Java regular expression.
+_JAVA_ONLY = re.compile(r"\\\\|\\[pPx]\{\w+\}|\\[hHRzeG]|\\Q.*?\\E|\\k<\w+>|\(\?[a-zA-Z-]+\)")
 
 
 def known_columns(dataset: Dataset) -> Known:
@@ -52,6 +48,8 @@ def check_sql(keys: Keys, text: str | None, *, aggregate: bool = False, clock: b
         return
     if aggregate and not expressions.aggregates(tree):
         yield keys, "this needs an aggregate, such as sum(…) or count(*)."
+    if any(expressions.is_aggregated(inner) for inner in expressions.aggregates(tree)):
+        yield keys, "one aggregate stands inside another. Aggregate in a Gold dataset of its own first."
     if not aggregate and expressions.aggregates(tree):
         yield keys, "an aggregate has no place here. Write an expression over one row."
     if not clock and expressions.reads_clock(text):
@@ -68,64 +66,89 @@ def repeated(names: Iterable[str]) -> list[str]:
 
 
 def check_bronze(bronze: Bronze, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
-    yield from placed(bronze.place, ("contract",), _contract(bronze, known_columns(bronze), datasets))
+    yield from bronze.place.faults(_contract(bronze, known_columns(bronze), datasets), ("contract",))
 
 
 def check_silver(silver: Silver, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
     inherited, known = known_columns(silver.source), known_columns(silver)
     visible = None if inherited is None or known is None else [*inherited, *known]
-    yield from placed(silver.place, ("contract",), _contract(silver, visible, datasets))
-    yield from placed(silver.place, ("contract",), _reading_keys(silver))
-    yield from placed(silver.place, ("target",), _target(silver, inherited, visible))
-    yield from placed(silver.place, ("target",), _state_model(silver))
+    # The keys that it inherits are checked where they stand.
+    if silver.source.place is not silver.place:
+        yield from silver.place.faults(_contract(silver, visible, datasets), ("contract",))
+        yield from silver.place.faults(_reading_keys(silver), ("contract",))
+    yield from silver.place.faults(_target(silver, inherited, visible), ("target",))
+    yield from silver.place.faults(_state_model(silver), ("target",))
 
 
 def _contract(dataset: Bronze | Silver, known: Known, datasets: Mapping[str, Dataset]) -> Found:
     contract = dataset.contract
-    for name in contract.columns:
-        if name.startswith("_") or re.search(r"[ ,;{}()\n\t=]", name):
-            remedy = (
-                "Use letters, digits and _, start with a letter, and give the file's header under aliases."
-            )
-            yield ("columns", name), f"{name!r} cannot name a column. {remedy}"
-    for name in repeated(contract.columns):
-        yield ("columns",), f"{name!r} stands twice; letter case does not count. Rename one."
-    yield from check_names(("primary_keys",), contract.primary_keys, known)
+    yield from _column_names(contract.columns)
+    if isinstance(dataset, Bronze) or contract.primary_keys != dataset.source.contract.primary_keys:
+        yield from check_names(("primary_keys",), contract.primary_keys, known)
     yield from check_row_sql(("skip_rows_where",), contract.skip_condition(contract.format), known)
+    for format in ("csv", "xlsx"):
+        if contract.reads_files and contract.format != format and contract.options_for(format).meaning():
+            yield (
+                (f"{format}_options",),
+                f"the format is {contract.format}. Set `format: {format}`, or remove this.",
+            )
     for label in repeated(rule.label for rule in contract.quality if rule.name or rule.rule == "references"):
         yield ("quality",), f"two rules are called {label}. Give each a name of its own."
-    declared = dataset.declared if isinstance(dataset, Silver) else contract.columns
-    types = {name.lower(): column.type for name, column in declared.items()}
     for index, rule in enumerate(contract.quality):
         keys = ("quality", index)
-        yield from check_names(keys, rule.reads, known)
-        if isinstance(rule, quality.Expression):
+        yield from list(check_names(keys, rule.reads, known)) or _rule(keys, rule, dataset, known, datasets)
+
+
+def _column_names(names: Collection[str]) -> Found:
+    remedy = "Use letters, digits and _, start with a letter, and give the file's header under aliases."
+    for name in names:
+        if not re.fullmatch(r"(?!_)[^ ,;{}()\n\t=]+", name):
+            yield ("columns", name), f"{name!r} cannot name a column. {remedy}"
+    for name in repeated(names):
+        yield ("columns",), f"{name!r} stands twice; letter case does not count. Rename one."
+
+
+def _rule(
+    keys: Keys, rule: quality.Rule, dataset: Bronze | Silver, known: Known, datasets: Mapping[str, Dataset]
+) -> Found:
+    match rule:
+        case quality.Expression():
             yield from check_row_sql((*keys, "sql"), rule.sql, known, clock=isinstance(dataset, Bronze))
-        elif isinstance(rule, quality.References):
+        case quality.References():
             yield from check_names((*keys, "to"), rule.to, known_columns(datasets[rule.table.lower()]))
             if rule.to and len(rule.to) != len(rule.subject):
                 yield (*keys, "to"), "name as many columns here as the rule tests."
-        else:
-            yield from ((keys, message) for message in _rule(rule, types, isinstance(dataset, Bronze)))
+        case quality.Balanced():
+            for name in rule.amounts:
+                if not re.match("decimal|.*int", _type_of(dataset, name) or "int"):
+                    yield keys, f"declare {name!r} as a decimal or integer column, so that its sum is exact."
+        case quality.AcceptedValues():
+            yield from _values(keys, rule.values, _type_of(dataset, rule.column))
+        case quality.Range():
+            yield from _values(keys, filter(None, (rule.min, rule.max)), _type_of(dataset, rule.column))
+        case quality.Pattern():
+            yield from _pattern((*keys, "pattern"), rule.pattern)
 
 
-def _rule(rule: quality.Rule, types: Mapping[str, str], all_declared: bool) -> Iterator[str]:
-    if isinstance(rule, quality.Balanced):
-        for name in rule.amounts:
-            if not re.match("decimal|.*int", types.get(name.lower(), "string" if all_declared else "int")):
-                yield f"declare {name} as a decimal or integer column, so that its sum is exact."
-    elif isinstance(rule, quality.Range | quality.AcceptedValues):
-        kind = types.get(rule.column.lower(), "string")
-        values = rule.values if isinstance(rule, quality.AcceptedValues) else (rule.min, rule.max)
-        for value in values:
-            if value is not None and not _fits(value, kind):
-                yield f"{value!r} is not a value of {rule.column}, which is {kind}. Write 1.50 or 2026-01-31."
-    elif isinstance(rule, quality.Pattern):
-        try:
-            # Python does not know Java's character classes and named groups.
-            re.compile(re.sub(r"\\[pP]\{\w+\}|\\[hRz]", "x", rule.pattern).replace("(?<", "(?:"))
-        except re.error as error:
-            yield f"{rule.pattern!r} is not a regular expression: {error.msg}."
+def _type_of(dataset: Bronze | Silver, column: str) -> str | None:
+    """None for a column that Silver derives or does not declare."""
+    declared = dataset.declared if isinstance(dataset, Silver) else dataset.contract.columns
+    types = {name.lower(): each.type for name, each in declared.items()}
+    return types.get(column.lower(), None if isinstance(dataset, Silver) else "string")
+
+
+def _values(keys: Keys, values: Iterable[str], kind: str | None) -> Found:
+    for value in values:
+        if kind and not _fits(value, kind):
+            example = "2026-01-31" if kind in _TEMPORAL else "true" if kind == "boolean" else "1250.5"
+            yield keys, f"{value!r} does not fit the column's type, {kind}. Write a value such as {example}."
+
+
+def _pattern(keys: Keys, pattern: str) -> Found:
+    try:
+        re.compile(_JAVA_ONLY.sub("x", pattern).replace("(?<", "(?:"))
+    except (re.error, OverflowError, RecursionError) as error:
+        yield keys, f"{pattern!r} is not a regular expression: {getattr(error, 'msg', 'it is too large')}."
 
 
 def _fits(value: str, kind: str) -> bool:
@@ -153,8 +176,11 @@ def _target(silver: Silver, inherited: Known, visible: Known) -> Found:
     yield from check_names(("tracked_columns",), target.tracked_columns, visible)
     yield from check_row_sql(("delete_when",), target.delete_when, visible)
     yield from check_row_sql(("filter",), target.filter, visible)
+    pending = Counter(map(str.lower, target.derived))
     for name, text in target.derived.items():
-        yield from check_row_sql(("derived", name), text, visible)
+        earlier = None if visible is None else Counter(visible) - pending
+        yield from check_row_sql(("derived", name), text, earlier)
+        del pending[name.lower()]
     names = {*map(str.lower, (*silver.declared, *target.rename))}
     for name in repeated((*map(silver.renamed, names), *target.derived)):
         yield (), f"two columns would be called {name}. Rename one."

@@ -6,23 +6,42 @@ from functools import lru_cache
 from itertools import pairwise
 
 import sqlglot
-from sqlglot import exp
-from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import TokenType
+from sqlglot import Token, TokenType, exp
+from sqlglot.errors import ParseError
 
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
-_REFUSED = {
+MAX_DEPTH = 200
+
+REFUSED = {
     "runs code or reads outside the row": "reflect try_reflect java_method identifier input_file_name "
     "current_user session_user user current_database current_schema current_catalog",
     "gives another result each time": "rand randn random randstr uniform uuid shuffle first last first_value "
-    "last_value any_value collect_list collect_set array_agg monotonically_increasing_id spark_partition_id",
-    "makes several rows of one": "explode explode_outer posexplode posexplode_outer inline inline_outer stack",
+    "last_value any_value collect_list collect_set array_agg listagg string_agg "
+    "monotonically_increasing_id spark_partition_id",
+    "makes several rows of one": "explode explode_outer posexplode posexplode_outer inline inline_outer "
+    "stack json_tuple",
+    "needs a window": "row_number rank dense_rank percent_rank cume_dist ntile lag lead nth_value",
 }
+_WHY_REFUSED = {name: why for why, names in REFUSED.items() for name in names.split()}
 _CLOCK = {"current_date", "current_timestamp", "current_time", "localtimestamp"}
 _CLOCK_CALLS = {"now", "curdate", "unix_timestamp"}
+_CLOCK_LITERALS = {"now", "today", "yesterday", "tomorrow"}
+# Aggregates of Spark that sqlglot knows only under another name.
+_SYNONYMS: dict[str, type[exp.Func]] = {
+    "mean": exp.Avg,
+    "try_avg": exp.Avg,
+    "try_sum": exp.Sum,
+    "std": exp.Stddev,
+    "every": exp.LogicalAnd,
+    "some": exp.LogicalOr,
+}
 # Repeating a row does not change these.
-_IDEMPOTENT = (exp.Min, exp.Max, exp.LogicalAnd, exp.LogicalOr, exp.ApproxDistinct, exp.ArgMax, exp.ArgMin)
+_IDEMPOTENT = (
+    *(exp.Min, exp.Max, exp.ArgMin, exp.ArgMax, exp.ApproxDistinct),
+    *(exp.LogicalAnd, exp.LogicalOr, exp.BitwiseAndAgg, exp.BitwiseOrAgg),
+)
+_CLAUSES = (exp.Filter, exp.WithinGroup)
 ARITHMETIC = (exp.Sum, exp.Avg, exp.Median, exp.Stddev, exp.StddevPop, exp.StddevSamp, exp.Variance)
 
 
@@ -31,20 +50,48 @@ def parse(text: str) -> exp.Expr:
     """Raises ValueError with the reason. The tree is shared: copy it before changing it."""
     try:
         tokens = sqlglot.tokenize(text, read="spark")
-        if not tokens or any(token.token_type is TokenType.SEMICOLON for token in tokens):
-            raise ValueError("write one SQL expression, with no semicolon")
         tree = sqlglot.parse_one(text, read="spark", into=exp.Condition)
-    except (SqlglotError, RecursionError) as error:
-        raise ValueError(f"{text[:200]!r} is not a SQL expression{_near(error)}") from None
+    # Given the wrong arguments, some of sqlglot's functions fail with errors that are not its own.
+    except Exception as error:
+        raise ValueError(f"this is not a SQL expression{_near(error)}. Write one, as in Spark SQL") from None
+    _check_tokens(tokens)
+    _check_tree(tree)
+    return _normalised(tree)
+
+
+def _check_tokens(tokens: list[Token]) -> None:
+    if any(token.token_type is TokenType.SEMICOLON for token in tokens):
+        raise ValueError("write one SQL expression, with no semicolon")
+    for token, after in pairwise(tokens):
+        if after.token_type is TokenType.L_PAREN and (why := _WHY_REFUSED.get(token.text.lower())):
+            raise ValueError(f"{token.text}() is not allowed, because it {why}")
+
+
+def _check_tree(tree: exp.Expr) -> None:
     if tree.find(exp.Query, exp.Table, exp.Window, exp.Placeholder, exp.Parameter, exp.Command):
         raise ValueError("write an expression, with no query, window or parameter in it")
     if any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star)):
-        raise ValueError("* stands only in count(*); name a column")
-    for token, after in pairwise(tokens):
-        for why, functions in _REFUSED.items():
-            if after.token_type is TokenType.L_PAREN and token.text.lower() in functions.split():
-                raise ValueError(f"{token.text}() is not allowed, because it {why}")
-    return tree
+        raise ValueError("* stands only in count(*). Name a column")
+    if tree.find(exp.CurrentUser, exp.SessionUser):
+        raise ValueError("the current user is not allowed, because it is not part of the row")
+    level = [tree]
+    for _ in range(MAX_DEPTH):
+        if not (level := [child for node in level for child in node.iter_expressions()]):
+            return
+    raise ValueError(f"this is nested past the limit of {MAX_DEPTH} levels. Use IN in place of many ORs")
+
+
+def _normalised(tree: exp.Expr) -> exp.Expr:
+    """Gives aggregates their usual names, and reads `alias.column.field` as a field of `alias.column`."""
+    root = exp.Paren(this=tree)
+    for node in reversed(list(tree.find_all(exp.Anonymous, exp.Column))):
+        if isinstance(node, exp.Column) and len(node.parts) > 2:
+            table, name, *fields = (part.copy() for part in node.parts)
+            node.replace(exp.Dot.build([exp.Column(this=name, table=table), *fields]))
+        elif len(node.expressions) == 1 and (usual := _SYNONYMS.get(node.name.lower())):
+            node.replace(usual(this=node.expressions[0]))
+    normalised: exp.Expr = root.this.pop()
+    return normalised
 
 
 def _near(error: BaseException) -> str:
@@ -53,23 +100,44 @@ def _near(error: BaseException) -> str:
 
 
 def reads_clock(text: str) -> bool:
-    tokens = [
-        t.text.lower() for t in sqlglot.tokenize(text, read="spark") if t.token_type is not TokenType.STRING
-    ]
-    calls = (word for at, word in enumerate(tokens) if tokens[at + 1 : at + 3] == ["(", ")"])
-    return bool(_CLOCK.intersection(tokens) or _CLOCK_CALLS.intersection(calls))
+    tokens = sqlglot.tokenize(text, read="spark")
+    words = [token.text.lower() for token in tokens if token.token_type is not TokenType.STRING]
+    calls = (word for at, word in enumerate(words) if words[at + 1 : at + 3] == ["(", ")"])
+    casts = (cast.this.name.lower() for cast in parse(text).find_all(exp.Cast) if cast.this.is_string)
+    return any((_CLOCK & set(words), _CLOCK_CALLS & set(calls), _CLOCK_LITERALS & set(casts)))
 
 
 def columns(text: str) -> list[exp.Column]:
-    return list(parse(text).find_all(exp.Column))
+    return [column for column in parse(text).find_all(exp.Column) if not _is_lambda_parameter(column)]
+
+
+def _is_lambda_parameter(column: exp.Column) -> bool:
+    """sqlglot sets these apart itself, unless their letter case differs."""
+    node: exp.Expr | None = column
+    while node := node and node.find_ancestor(exp.Lambda):
+        if column.parts[0].name.lower() in {parameter.name.lower() for parameter in node.expressions}:
+            return True
+    return False
 
 
 def column_names(text: str) -> set[str]:
-    return {column.name.lower() for column in columns(text)}
+    """The columns that an expression over one table reads. Of `address.city`, that is `address`."""
+    return {column.parts[0].name.lower() for column in columns(text)}
 
 
 def aggregates(tree: exp.Expr) -> list[exp.AggFunc]:
     return list(tree.find_all(exp.AggFunc))
+
+
+def with_clauses(aggregate: exp.Expr) -> exp.Expr:
+    """The aggregate with its FILTER and WITHIN GROUP."""
+    while isinstance(aggregate.parent, _CLAUSES) and aggregate.arg_key == "this":
+        aggregate = aggregate.parent
+    return aggregate
+
+
+def is_aggregated(node: exp.Expr) -> bool:
+    return with_clauses(node).find_ancestor(exp.AggFunc, *_CLAUSES) is not None
 
 
 def counts_repeats(aggregate: exp.AggFunc) -> bool:
@@ -87,7 +155,7 @@ def value_columns(node: exp.Expr) -> Iterator[exp.Column]:
     """The columns whose values flow into the result, as against those that only choose a branch."""
     if isinstance(node, exp.Column):
         yield node
-    elif not isinstance(node, exp.Predicate):
+    elif not isinstance(node, exp.Predicate | exp.Where):
         for child in node.iter_expressions():
             if not (isinstance(node, exp.If | exp.Case) and child.arg_key == "this"):
                 yield from value_columns(child)

@@ -1,0 +1,150 @@
+"""Reads each kind of file in turn, and checks it against those before it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from certification.policy import Policy
+from medallion_assets.contracts import semantic_validation, validation
+from medallion_assets.contracts.dataset import DatasetFile
+from medallion_assets.contracts.documents import Document, Reader
+from medallion_assets.contracts.faults import Keys, Place, closest
+from medallion_assets.contracts.inheritance import Resolver
+from medallion_assets.contracts.lineage import Bronze, Dataset, Gold, Silver
+from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.selection import Inventory
+from medallion_assets.contracts.semantic import GoldFile, MetricContract
+from medallion_assets.contracts.settings import Defaults, Settings
+from resources.errors import UsageError
+
+_ELSEWHERE = {"product": "products", "metric_contract": "metrics"}
+
+
+@dataclass
+class Loader:
+    """What refers to a definition that has a fault is not blamed for it: see `_doubtful`."""
+
+    reader: Reader
+    _doubtful: set[str] = field(default_factory=set)
+    """The kinds of definition of which some could not be made out."""
+
+    def definitions(self) -> tuple[Settings | None, Inventory, dict[str, MetricContract]]:
+        document = self.reader.single("assay.yaml")
+        settings = self.reader.parse(Settings, document)
+        datasets = self._datasets(settings)
+        metrics = self._metrics(datasets)
+        inventory = Inventory(datasets, self._products(datasets, metrics))
+        if settings:
+            self._check_schedules(settings, document.place, inventory)
+        return settings, inventory, metrics
+
+    def policy(self) -> Policy | None:
+        own = self.reader.single("governance/policy.yaml")
+        return self.reader.parse(Policy, replace(own, data=_merged(default_policy(), own.data)))
+
+    def _datasets(self, settings: Settings | None) -> dict[str, Dataset]:
+        defaults = (settings or Settings()).defaults
+        parsed = [(self._dataset_file(d, defaults), d.place) for d in self.reader.folder("datasets")]
+        files = [(file, place) for file, place in parsed if file]
+        resolver = Resolver(self.reader.faults, settings.shared_measures if settings else None)
+        datasets = resolver.resolve(files, complete=len(files) == len(parsed))
+        if resolver.built < len(parsed):
+            self._doubtful.add("dataset")
+        for dataset in datasets.values():
+            self._check_dataset(dataset, datasets)
+        self._claim_paths((dataset.place, (), dataset.path) for dataset in datasets.values() if dataset.path)
+        return datasets
+
+    def _dataset_file(self, document: Document, defaults: Defaults) -> DatasetFile | GoldFile | None:
+        data = document.data if isinstance(document.data, dict) else {}
+        if key := next((key for key in _ELSEWHERE if key in data), None):
+            message = f"a document with the key {key} is no dataset. Move it to {_ELSEWHERE[key]}/."
+            self.reader.faults.append(document.place.fault((key,), message))
+            return None
+        if "contract" not in data and closest("semantic_spec", data):
+            return self.reader.parse(GoldFile, document)
+        if isinstance(contract := data.get("contract"), dict):
+            inherited = {"contract": defaults.of(contract.get("format", "csv"))}
+            document = replace(document, data=_merged(inherited, data))
+        return self.reader.parse(DatasetFile, document)
+
+    def _check_dataset(self, dataset: Dataset, datasets: Mapping[str, Dataset]) -> None:
+        match dataset:
+            case Bronze():
+                self.reader.faults += validation.check_bronze(dataset, datasets)
+            case Silver():
+                self.reader.faults += validation.check_silver(dataset, datasets)
+            case Gold():
+                self.reader.faults += semantic_validation.check_gold(dataset, datasets)
+
+    def _metrics(self, datasets: Mapping[str, Dataset]) -> dict[str, MetricContract]:
+        parsed = [(self.reader.parse(MetricContract, d), d.place) for d in self.reader.folder("metrics")]
+        metrics = [(metric, place) for metric, place in parsed if metric]
+        self._claim((place, ("version",), metric.reference) for metric, place in metrics)
+        sound = []
+        for metric, place in metrics:
+            if self._can_judge("dataset", metric.inputs, datasets):
+                faults = list(semantic_validation.check_metric(metric, place, datasets))
+                self.reader.faults += faults
+                sound += [] if faults else [metric]
+        if len(sound) < len(parsed):
+            self._doubtful.add("metric")
+        return {metric.reference: metric for metric in sound}
+
+    def _products(
+        self, datasets: Mapping[str, Dataset], metrics: Mapping[str, MetricContract]
+    ) -> dict[str, Product]:
+        parsed = [(self.reader.parse(Product, d), d.place) for d in self.reader.folder("products")]
+        products = [(product, place) for product, place in parsed if product]
+        for product, place in products:
+            if self._can_judge("dataset", [product.mart], datasets):
+                self.reader.faults += semantic_validation.check_mart(product, place, datasets)
+            if self._can_judge("metric", filter(None, [product.metric_contract]), metrics):
+                self.reader.faults += semantic_validation.check_report(product, place, datasets, metrics)
+        self._claim((place, ("product",), product.product) for product, place in products)
+        self._claim_paths(
+            (place, ("consumer", "path"), path) for p, place in products for path in p.consumer.files.values()
+        )
+        if len(products) < len(parsed) or any(product.mart not in datasets for product, _ in products):
+            self._doubtful.add("product")
+        return {product.product: product for product, _ in products}
+
+    def _check_schedules(self, settings: Settings, place: Place, inventory: Inventory) -> None:
+        schedules = list(enumerate(settings.schedules or ()))
+        self._claim((place, ("schedules", index, "name"), schedule.name) for index, schedule in schedules)
+        for index, schedule in [] if self._doubtful - {"metric"} else schedules:
+            try:
+                inventory.select(schedule.select)
+            except UsageError as error:
+                message = f"{error.cause} {error.remedy}"
+                self.reader.faults.append(place.fault(("schedules", index, "select"), message))
+
+    def _can_judge(self, kind: str, names: Iterable[str], known: Mapping[str, object]) -> bool:
+        return kind not in self._doubtful or all(name in known for name in names)
+
+    def _claim_paths(self, claims: Iterable[tuple[Place, Keys, str]]) -> None:
+        root = self.reader.root
+        self._claim((at, keys, os.path.relpath(root / path, root)) for at, keys, path in claims)
+
+    def _claim(self, claims: Iterable[tuple[Place, Keys, str]]) -> None:
+        """Finds the names that are used twice. Letter case does not count, as on some file systems."""
+        first: dict[str, str] = {}
+        for place, keys, name in claims:
+            if other := first.get(name.lower()):
+                message = f"{name!r} is also used at {other}. Change one of them."
+                self.reader.faults.append(place.fault(keys, message))
+            first.setdefault(name.lower(), place.where(keys))
+
+
+def default_policy() -> Any:
+    return Reader(Path(__file__).parent).single("default_policy.yaml").data
+
+
+def _merged(base: Any, own: Any) -> Any:
+    """`own` over `base`, key by key. A null takes a key of `base` away."""
+    if not (isinstance(base, dict) and isinstance(own, dict)):
+        return own
+    merged = base | {key: _merged(base.get(key), value) for key, value in own.items()}
+    return {key: value for key, value in merged.items() if value is not None or key not in base}

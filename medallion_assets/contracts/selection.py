@@ -1,0 +1,82 @@
+"""Finds datasets and products by name, and follows the lineage between them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from medallion_assets.contracts.faults import nearest
+from medallion_assets.contracts.lineage import RECEIVED, Dataset
+from medallion_assets.contracts.product import Product
+from resources.errors import UsageError
+
+
+@dataclass(frozen=True, eq=False)
+class Inventory:
+    """`datasets` are in an order in which they can be built."""
+
+    datasets: Mapping[str, Dataset]
+    products: Mapping[str, Product]
+
+    def dataset(self, word: str) -> Dataset:
+        """By its full name or its table's name. A name with no stage means Bronze."""
+        for wanted in (word.lower(), f"{word.lower()}_bronze"):
+            found = [d for name, d in self.datasets.items() if wanted in (name, name.rpartition(".")[2])]
+            if len(found) > 1:
+                raise UsageError(
+                    f"More than one dataset is called {word}.", nearest("", [d.name for d in found])
+                )
+            if found:
+                return found[0]
+        raise UsageError(f"There is no dataset {word}.", nearest(word, map(_short, self.datasets)))
+
+    def product(self, name: str) -> Product:
+        if name not in self.products:
+            raise UsageError(f"There is no product {name}.", nearest(name, self.products))
+        return self.products[name]
+
+    def upstream(self, *names: str, lookups: bool = False) -> list[Dataset]:
+        """These datasets and all that their rows come from, in build order."""
+        found, waiting = set[str](), list(names)
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found.add(name)
+                waiting += (*self.datasets[name].inputs, *(self.datasets[name].looks_up if lookups else ()))
+        return [dataset for name, dataset in self.datasets.items() if name in found]
+
+    def downstream(self, names: Iterable[str]) -> set[str]:
+        """These names, and all datasets and products that depend on them."""
+        found = set(names)
+        for name, dataset in self.datasets.items():
+            if found.intersection((*dataset.inputs, *dataset.looks_up)):
+                found.add(name)
+        return found | {name for name, product in self.products.items() if product.mart in found}
+
+    def select(self, words: Sequence[str]) -> set[str]:
+        """The datasets and products that `assay run` takes these words for; no word means all."""
+        return {name for word in words or ["*"] for name in self._selected(word)}
+
+    def _selected(self, word: str) -> set[str]:
+        """A product brings all that it needs. `+name` adds what lies upstream, `name+` what is downstream."""
+        found = self._matching(word.strip("+").replace("/", ".").lower())
+        if not found and word != "*":
+            known = [*map(_short, self.datasets), *self.products]
+            raise UsageError(f"Nothing is called {word}.", nearest(word.strip("+"), known))
+        roots = [self.products[name].mart for name in found if name in self.products]
+        roots += [name for name in found if name in self.datasets and word.startswith("+")]
+        needed = {dataset.name for dataset in self.upstream(*roots, lookups=True)}
+        return needed | (self.downstream(found) if word.endswith("+") else found)
+
+    def _matching(self, pattern: str) -> set[str]:
+        products = {name for name in self.products if fnmatchcase(name.lower(), pattern)}
+        return products | {n for n in self.datasets if any(fnmatchcase(f, pattern) for f in _forms(n))}
+
+
+def _forms(name: str) -> list[str]:
+    """A dataset answers to its name with or without its stage, and with or without catalog and schema."""
+    whole = name.removesuffix(RECEIVED)
+    forms = [name, whole, whole.rpartition("_")[0]]
+    return [*forms, *map(_short, forms)]
+
+
+def _short(name: str) -> str:
+    return name.rpartition(".")[2]
