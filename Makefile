@@ -29,7 +29,7 @@ reference: install  ## Write docs/reference.md and schemas/ from the models
 	@$(BIN)/python -m medallion_assets.contracts.reference
 
 ui: install  ## Open Dagster's UI on the demo, or on ASSAY_PROJECT
-	@$(BIN)/assay ui -C "$${ASSAY_PROJECT:-demo}"
+	@$(BIN)/assay ui -C "$$($(BIN)/python -c 'from medallion_assets.home import served_project as p; print(p())')"
 
 bench: install  ## Run the benchmarks
 	$(BIN)/python -m benchmarks

@@ -12,7 +12,13 @@ MAX_DEPTH = 40
 MAX_VALUES = 250_000
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_INDENTS = {"\t": "a tab", "\u00a0": "a no-break space"}
+# What a pasted or hand-aligned line holds, by how it looks.
+_PASTED = {
+    r"^ *\t": "this line is indented with a tab. YAML takes spaces only.",
+    r"^ *\xa0": "this line is indented with a no-break space. YAML takes plain spaces only.",
+    r":\xa0": "a no-break space follows the colon. Type a plain space.",
+    r"^```": "this line is a Markdown fence. Remove it.",
+}
 _QUOTING = "Check the indentation, and quote text that holds `: ` or starts with one of {[*&%@`."
 
 
@@ -113,10 +119,11 @@ def _limit_passed(extent: _Extent, level: int) -> str | None:
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> UnreadableError:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
-    # The line after one that starts with no-break spaces is the first that YAML objects to.
+    # YAML may object only to the line after the one at fault.
     for number, content in enumerate(text.split("\n")[max(line - 2, 0) : line], max(line - 1, 1)):
-        if indent := _INDENTS.get(content.lstrip(" ")[:1]):
-            return UnreadableError(number, f"this line is indented with {indent}. YAML takes spaces only.")
+        for pattern, message in _PASTED.items():
+            if re.search(pattern, content):
+                return UnreadableError(number, message)
     problem = error.problem or ""
     if "nesting" in problem:
         return UnreadableError(line, _past(f"{MAX_DEPTH} levels"))

@@ -49,6 +49,8 @@ def test_a_file_means_the_same_however_it_is_saved(shop, saved):
         (ORDERS.encode("utf-16-le"), 1, "save the file as UTF-8"),
         (ORDERS.replace("  landing", "\tlanding"), 3, "indented with a tab"),
         (ORDERS.replace("  landing", "\xa0\xa0landing"), 3, "indented with a no-break space"),
+        (ORDERS.replace("path: ", "path:\xa0"), 3, "a no-break space follows the colon"),
+        (f"```yaml\n{ORDERS}```", 1, "Markdown fence"),
         (ORDERS.replace("[id]", "[id"), 4, "is not closed"),
         (ORDERS.replace("landing/orders", '"landing/orders'), 3, "is not closed"),
         (ORDERS.replace("landing/orders", '"landing\\orders"'), 3, "Use single quotes"),
