@@ -1,7 +1,6 @@
 """Starts the one Spark session of a process, with the settings that Assay's results depend on."""
 
 import atexit
-import logging
 import os
 import sys
 import tempfile
@@ -72,9 +71,11 @@ _sessions: dict[str | None, "SparkSession"] = {}
 
 def session(options: SparkOptions, launcher: Launcher = launch) -> "SparkSession":
     if options.remote not in _sessions:
+        from pyspark.logger import PySparkLogger
+
         if not verbose():
             for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-                logging.getLogger(name).disabled = True
+                PySparkLogger.getLogger(name).disabled = True
         start = _connect if options.remote else _start_jvm
         _sessions[options.remote] = start(options, launcher)
     return _sessions[options.remote]
@@ -99,9 +100,9 @@ def _connect(options: SparkOptions, launcher: Launcher) -> "SparkSession":
 def _start_jvm(options: SparkOptions, launcher: Launcher) -> "SparkSession":
     java()
     settings = _settings(options)
-    if options.is_local:
-        os.environ["PYSPARK_PYTHON"] = sys.executable
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    # Without this, tasks take the system's Python whenever the venv is not activated.
+    inherited = None if options.is_local else os.environ.get("PYSPARK_PYTHON")
+    os.environ["PYSPARK_PYTHON"] = settings.get("spark.pyspark.python") or inherited or sys.executable
     if settings.get("spark.driver.bindAddress") == "127.0.0.1":
         os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     before = set(psutil.Process().children())

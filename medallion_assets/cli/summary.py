@@ -65,7 +65,7 @@ def print_decision(stored: StoredDecision | Decision, now: datetime) -> None:
         *_findings(decision),
         *_footer(decision, kept),
     ):
-        _show(Padding(part, (0, 0, 0, 2), expand=False))
+        _show(Padding(part, (0, 0, 0, 2)))
     out.print()
 
 

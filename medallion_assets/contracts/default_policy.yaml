@@ -41,7 +41,7 @@ checks:
     counts: missing facts about the product
     failure: unproven
     artifacts: [definition]
-    remedy: Fill in the product's purpose, owner, steward, domain and grain.
+    remedy: State the purpose of the product.
   registration.lineage:
     tier: T1
     gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]

@@ -15,11 +15,7 @@ _ENDS = ("succeeded", "failed", "refused")
 def finished(entries: Sequence[AuditEntry]) -> list[AuditEntry]:
     """One entry for each piece of work that is over. One that another `started` follows was killed."""
     steps = [entry for entry in entries if entry.event in ("started", *_ENDS)]
-    killed = [
-        entry
-        for entry, after in pairwise(steps)
-        if entry.event == after.event == "started"
-    ]
+    killed = [entry for entry, after in pairwise(steps) if entry.event == after.event == "started"]
     return sorted(
         [*killed, *(entry for entry in steps if entry.event in _ENDS)], key=lambda entry: entry.recorded_at
     )

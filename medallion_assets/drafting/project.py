@@ -17,6 +17,7 @@ _GITIGNORE = """\
 /lakehouse/
 /reports/
 /evidence/
+/alerts/
 /.assay/
 # Private signing keys.
 *.key
@@ -25,7 +26,8 @@ _GITIGNORE = """\
 _GITATTRIBUTES = """\
 # Files are known by their hash, so git must not change their line ends.
 /landing/** -text
-/evidence/** -text
+/evidence/
+/alerts/** -text
 /governance/records/** -text
 *.csv -text
 *.xlsx binary

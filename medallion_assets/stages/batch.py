@@ -163,7 +163,11 @@ class Batch:
 
 def described(reasons: list[dict[str, str | None]]) -> str:
     return "; ".join(
-        " ".join(filter(None, (each["column"], each["value"] and repr(each["value"][:80]), each["reason"])))
+        " ".join(
+            filter(
+                None, (each.get("column"), (text := each.get("value")) and repr(text[:80]), each["reason"])
+            )
+        )
         for each in reasons
     )
 

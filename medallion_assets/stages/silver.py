@@ -1,5 +1,6 @@
 """From Bronze to Silver. A run applies `history.table` to the keys that new data touches, in one commit."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise, product
@@ -83,13 +84,15 @@ class _Build:
     def _quarantine(self, unsound: "DataFrame") -> int:
         example = "min_by(struct(_source_file, _source_row, _reasons), struct(NOT _fatal, _source_file, _source_row))"
         found = rows(
-            unsound.selectExpr("count(*) AS count", "count_if(_fatal) AS fatal", f"{example} AS first")
+            unsound.selectExpr(
+                "count(*) AS count", "count_if(_fatal) AS fatal", f"to_json({example}) AS first"
+            )
         )[0]
         count, limit = int(found["count"]), self.silver.contract.max_quarantined
         if found["fatal"] or (
             limit is not None and count > allowance(limit, sum(d.rows for d in self.events.ledger.live))
         ):
-            file, row, reasons = found["first"].values()
+            file, row, reasons = json.loads(found["first"]).values()
             why = (
                 f"{found['fatal']:,} rows break a rule that rejects"
                 if found["fatal"]

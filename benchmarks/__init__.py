@@ -1,0 +1,1 @@
+"""Assay's speed, as ratios to baselines that run beside it: `make bench`."""

@@ -1,0 +1,54 @@
+"""The baseline: the same three tables in hand-written PySpark, with no checks.
+
+python -m benchmarks.plain LANDING OUT [--expectations]
+"""
+
+import sys
+from pathlib import Path
+
+from pyspark.sql import SparkSession, Window
+from pyspark.sql import functions as f
+
+from resources.spark import SparkOptions, session
+
+SCHEMA = (
+    "account_id string, customer_id string, region string, currency string, product string, "
+    "balance decimal(18,2), changed_at timestamp, op string"
+)
+TRACKED = ("customer_id", "region", "currency", "product", "balance")
+
+
+def build(spark: SparkSession, landing: Path, out: Path) -> None:
+    def read(name: str):
+        return spark.read.format("delta").load(str(out / name))
+
+    files = spark.read.schema(SCHEMA).option("header", True).csv(str(landing))
+    bronze = files.select(
+        "*", f.col("_metadata.file_name").alias("_source_file"), f.current_timestamp().alias("_at")
+    )
+    bronze.write.format("delta").save(str(out / "bronze"))
+
+    order = Window.partitionBy("account_id").orderBy("changed_at")
+    state = f.when(f.col("op") != "D", f.struct(*TRACKED))
+    changes = read("bronze").withColumn("_new", ~state.eqNullSafe(f.lag(state).over(order))).where("_new")
+    versions = changes.withColumns(
+        {"_valid_from": f.col("changed_at"), "_valid_to": f.lead("changed_at").over(order)}
+    )
+    silver = (
+        versions.where("op <> 'D'").withColumn("_is_current", f.col("_valid_to").isNull()).drop("_new", "_at")
+    )
+    silver.write.format("delta").save(str(out / "silver"))
+
+    groups = read("silver").where("_is_current").groupBy("region", "currency")
+    gold = groups.agg(f.sum("balance").alias("balance"), f.count("*").alias("accounts"))
+    gold.write.format("delta").save(str(out / "gold"))
+
+
+if __name__ == "__main__":
+    # Assay's own session settings, so that neither side is tuned further than the other.
+    started = session(SparkOptions())
+    build(started, Path(sys.argv[1]), Path(sys.argv[2]))
+    if "--expectations" in sys.argv:
+        from benchmarks.expectations import check
+
+        check(started, Path(sys.argv[2]))

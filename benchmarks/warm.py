@@ -1,0 +1,99 @@
+"""The comparisons that need one warm process. Each prints its seconds as JSON."""
+
+import io
+import json
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+
+from dagster import DagsterInstance, build_sensor_context
+
+from benchmarks import data
+from medallion_assets import cli
+from medallion_assets.assurance.certify import certify
+from medallion_assets.contracts import load_project
+from medallion_assets.graph import build_definitions
+from medallion_assets.workspace import Workspace
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def assay(*words: object) -> None:
+    try:
+        with redirect_stdout(io.StringIO()):
+            cli.main(list(map(str, words)))
+    except SystemExit as end:
+        assert not end.code, words
+
+
+def increment(work: Path, rows: str) -> list[float]:
+    """The same steps on fewer rows come first, to warm the session."""
+    for total in (int(rows) // 15, int(rows)):
+        root, times = work / str(total), []
+        landing = data.project(root)
+        assay("register", "-C", root)
+        for name, part in (("first", range(total)), ("further", range(total, total + total // 100))):
+            data.write(landing / f"{name}.csv", part, total)
+            times.append(seconds(lambda root=root: assay("run", "-C", root)))
+    return times
+
+
+def size(work: Path) -> list[dict[str, float]]:
+    seed = work / "seed"
+    data.write(data.project(seed, "seed") / "a.csv", range(100), 100)
+    assay("register", "-C", seed)
+    assay("run", "-C", seed)
+    return [_steps(_multiplied(seed, work / str(chains), chains)) for chains in (10, 100)]
+
+
+def _multiplied(seed: Path, root: Path, chains: int) -> Path:
+    """Copies of one chain's tables and ops entries: building each with Spark would take a quarter of an hour."""
+    for number in range(chains):
+        shutil.copy(seed / "landing/seed/a.csv", data.project(root, f"d{number}", product=number % 2 == 0))
+    built, workspace = Workspace.open(seed), Workspace.open(root)
+    for number in range(chains):
+        for table in (seed / "lakehouse/main/default").iterdir():
+            copy = shutil.copytree(
+                table, root / "lakehouse/main/default" / table.name.replace("seed", f"d{number}")
+            )
+            for commit in (copy / "_delta_log").glob("*.json"):
+                commit.write_text(commit.read_text().replace(".seed_", f".d{number}_"))
+            for checksum in (copy / "_delta_log").glob(".*.crc"):
+                checksum.unlink()
+    for log in ("tracker", "audit", "reconciliation"):
+        entries = [entry for name in built.project.datasets for entry in getattr(built.ops, log).of(name)]
+        renamed = [
+            replace(e, dataset=e.dataset.replace("seed", f"d{n}")) for n in range(chains) for e in entries
+        ]
+        getattr(workspace.ops, log).append(renamed)
+    assay("register", "-C", root)
+    for product in workspace.project.products:
+        certify(workspace, product)
+    return root
+
+
+def _steps(root: Path) -> dict[str, float]:
+    definitions, instance = build_definitions(root), DagsterInstance.ephemeral()
+
+    def tick() -> None:
+        for sensor in definitions.sensors:
+            sensor.evaluate_tick(build_sensor_context(instance=instance, definitions=definitions))
+
+    steps = {
+        "load": lambda: build_definitions(root).get_repository_def().load_all_definitions(),
+        "validate": lambda: load_project(root),
+        "a tick of both sensors": tick,
+    }
+    return {name: min(seconds(step) for _ in range(3)) for name, step in steps.items()}
+
+
+if __name__ == "__main__":
+    print(json.dumps({"increment": increment, "size": size}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])))

@@ -1,0 +1,143 @@
+"""Reports are read back, whoever wrote them."""
+
+import shutil
+
+import pytest
+from openpyxl import Workbook, load_workbook
+
+from tests.lake import Lake
+
+pytestmark = pytest.mark.spark
+AUDIENCES = {"board": {}, "north": {"rows": "region = 'north'", "hide": ["mean"]}}
+CONTRACT = {
+    "metric_contract": "m",
+    "version": 1,
+    "source_table": "main.default.t_silver AS a",
+    "dimensions": [{"name": "region", "expression": "a.region", "label": "Region"}],
+    "measures": [
+        {"name": "total", "expression": "sum(a.amt)", "label": "Total", "unit": "EUR"},
+        {"name": "n", "expression": "count(*)", "label": "Accounts"},
+        {"name": "mean", "ratio": ["total", "n"], "scale": 2, "label": "Mean"},
+    ],
+    "expect": [{"region": "north", "total": "10.00"}, {"n": 5}],
+}
+HUGE = "1234567890123456.78"
+
+
+@pytest.fixture(scope="module")
+def published(tmp_path_factory):
+    lake = Lake(tmp_path_factory.mktemp("published"))
+    lake.bronze("t", {"region": "string", "kind": "string", "amt": "decimal(18,2)"})
+    lake.silver("t")
+    measures = {"total": "sum(a.amt)", "n": "count(*)", "mean": {"ratio": ["total", "n"]}}
+    lake.gold("t", "t_silver AS a", measures, dimensions=["a.region", "a.kind"])
+    lake.write("metrics/m.yaml", CONTRACT)
+    lake.product("p", "t", "reports/{audience}.xlsx", {"audiences": AUDIENCES}, metric_contract="m@1")
+    lake.product("text", "t", "reports/all.csv", metric_contract="m@1")
+    lake.land("t/a.csv", f"region,kind,amt / north,a,3 / north,a,3 / north,b,4 / =1+1,a,{HUGE} / ,a,-1.5")
+    lake.build()
+    return lake
+
+
+@pytest.fixture
+def copy(published, tmp_path):
+    return Lake(shutil.copytree(published.root, tmp_path / "copy"))
+
+
+def test_each_audience_gets_its_own_figures_and_text_stays_text(published):
+    def figures(audience):
+        return load_workbook(published.root / f"reports/{audience}.xlsx").worksheets[0]
+
+    header = ("Region", "Total", "Accounts", "Mean")
+    assert list(figures("board").values) == [
+        header,
+        (None, -1.5, 1, -1.5),
+        ("=1+1", HUGE, 1, HUGE),
+        ("north", 10, 3, 3.33),
+    ]
+    assert figures("board")["A3"].data_type == "s"
+    assert list(figures("north").values) == [header[:3], ("north", 10, 3)]
+    lines = (published.root / "reports/all.csv").read_text("utf-8-sig").splitlines()
+    assert lines[1:3] == [",-1.50,1,-1.50", f"'=1+1,{HUGE},1,{HUGE}"]
+    assert published.failures("p") == published.failures("text") == {}
+
+
+def put(sheet, cell, value):
+    return lambda book: book.worksheets[sheet].__setitem__(cell, value)
+
+
+def note(first, place, value):
+    def change(book):
+        next(row for row in book["About"].iter_rows() if row[0].value == first)[place].value = value
+
+    return change
+
+
+WRONG = "consumer.figures consumer.metrics"
+EDITS = {
+    "a figure is changed": (put(0, "B2", 10.01), f"{WRONG} consumer.expected"),
+    "a row is doubled": (
+        lambda book: book.active.append(["north", 10, 3]),
+        "structure.keys consumer.expected",
+    ),
+    "a forbidden row is added": (
+        lambda book: book.active.append([None, -1.5, 1]),
+        f"{WRONG} consumer.access",
+    ),
+    "a hidden measure is added": (put(0, "D1", "Mean"), "consumer.access"),
+    "a hidden measure is on another sheet": (
+        lambda book: book.create_sheet().append(["Mean", 3.33]),
+        "consumer.access",
+    ),
+    "an unknown column is added": (put(0, "D2", 3.33), "structure.schema"),
+    "a label is changed": (put(0, "C1", "n"), "consumer.labels"),
+    "a unit is changed": (note("total", 2, "USD"), "consumer.labels"),
+    "it shows another version": (note("Mart version", 1, "7"), "consumer.refresh"),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edited_report_fails(copy, edit):
+    change, checks = EDITS[edit]
+    book = load_workbook(copy.root / "reports/north.xlsx")
+    change(book)
+    book.save(copy.root / "reports/north.xlsx")
+    assert set(copy.failures("p")) == set(checks.split())
+
+
+def test_a_report_that_is_gone_or_unreadable_proves_nothing_and_a_run_publishes_it_again(copy):
+    copy.write("reports/north.xlsx", b"not a workbook")
+    assert set(copy.failures("p").values()) == {None}
+    (copy.root / "reports/north.xlsx").unlink()
+    assert "reports/north.xlsx is missing" in copy.evidence("p").blockers[0].detail
+    assert "published again" in copy.build("p")["p"].warnings[0]
+
+
+def test_a_mart_that_means_something_else_than_the_contract_fails(copy):
+    copy.edit("datasets/t_gold.yaml", "sum(a.amt)", "sum(abs(a.amt))")
+    copy.run("p")
+    assert copy.failures("p") == {"consumer.metrics": 2}
+
+
+def test_a_contract_whose_join_does_not_hold_fails(copy):
+    join = {"table": "main.default.t_bronze AS b", "condition": "a.region = b.region"}
+    copy.write("metrics/m.yaml", CONTRACT | {"joins": [join]})
+    copy.run("p")
+    assert copy.failures("p")["consumer.relationships"] == 2
+
+
+def test_a_report_that_another_tool_wrote_is_only_read(copy):
+    north = {"managed": False, "audiences": {"north": AUDIENCES["north"]}}
+    copy.write("metrics/m.yaml", CONTRACT | {"expect": CONTRACT["expect"][:1]})
+    copy.product("book", "t", "other/r.xlsx", north, metric_contract="m@1")
+    copy.product("sheet", "t", "other/r.csv", north, metric_contract="m@1")
+    book = Workbook()
+    for row in (["Deposits"], [], ["Accounts", "Region", "Total (EUR)"], [3, "north", 10.000000000000002]):
+        book.active.append(row)
+    book.save(copy.write("other/r.xlsx", b""))
+    file = copy.write("other/r.csv", b"Region;Total [EUR];Accounts\r\nnorth;10,00;3\r\n")
+    copy.build("book", "sheet")
+    assert copy.failures("book") == copy.failures("sheet") == {}
+    file.write_text("Region;Total [USD];Accounts\nnorth;10,00;4\n")
+    copy.run("sheet")
+    assert set(copy.failures("sheet")) == {*WRONG.split(), "consumer.labels", "consumer.refresh"}

@@ -1,0 +1,178 @@
+"""The demo gives the same tables and verdicts on a cluster and through Spark Connect."""
+
+import json
+import os
+import shutil
+import signal
+import site
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import psutil
+import pytest
+from dagster import DagsterInstance
+
+from benchmarks import data
+from resources.jars import delta_jars, spark_home
+from resources.tables import Table
+from tests.lake import Lake
+from tests.processes import ASSAY, command, end, free_port, listens, running, until
+
+pytestmark = [pytest.mark.spark, pytest.mark.process]
+ROWS = 40_000
+LOOPBACK = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_HOME": str(spark_home()), "SPARK_SCALA_VERSION": "2.13"}
+
+
+@pytest.fixture
+def bank(first_demo, tmp_path):
+    """The demo before its first run, and a source that is large enough to be read in Spark's tasks."""
+    made = shutil.ignore_patterns("lakehouse", "evidence", "reports", ".assay")
+    lake = Lake(shutil.copytree(first_demo[0], tmp_path / "bank", ignore=made))
+    landing = data.project(lake.root, "large", product=False)
+    for half in (0, 1):
+        data.write(landing / f"{half}.csv", range(half * ROWS // 2, (half + 1) * ROWS // 2), ROWS)
+    return lake
+
+
+@pytest.fixture
+def bare_python(tmp_path):
+    """A Python with the libraries, but no Assay: it does not read the .pth file that points to the checkout."""
+    script = tmp_path / "python"
+    script.write_text(
+        f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{site.getsitepackages()[0]}" exec "{sys.executable}" -S "$@"\n'
+    )
+    script.chmod(0o755)
+    assert subprocess.run([script, "-c", "import pyarrow"], cwd=tmp_path).returncode == 0
+    assert subprocess.run(
+        [script, "-c", "import medallion_assets"], cwd=tmp_path, capture_output=True
+    ).returncode
+    return str(script)
+
+
+def use(lake, engine):
+    lake.write("assay.yaml", (lake.root / "assay.yaml").read_text() + f"engine: {json.dumps(engine)}\n")
+
+
+def assert_same_as_the_local_run(lake, said, first_demo):
+    def content(folder):
+        rows = Table(folder).snapshot().arrow()
+        return sorted(
+            map(repr, rows.select(sorted(set(rows.column_names) - {"_run_id", "_ingested_at"})).to_pylist())
+        )
+
+    root, local = first_demo
+    assert {d["product"]: f"{d['tier']} {d['verdict']}" for d in said["decisions"]} == local.verdicts
+    for folder in (root / "lakehouse/main/banking").iterdir():
+        assert content(lake.root / folder.relative_to(root)) == content(folder), folder.name
+    assert {each["status"] for each in said["datasets"]} == {"ok"}
+    assert (
+        len(set(lake.rows("large_bronze", "_source_file _source_row")))
+        == len(lake.rows("large_bronze", "op"))
+        == ROWS
+    )
+
+
+def test_a_standalone_cluster_that_loses_a_worker_in_mid_load(bank, first_demo, bare_python, tmp_path):
+    port, launcher = free_port(), spark_home() / "bin" / "spark-class"
+    master = f"spark://127.0.0.1:{port}"
+    environment = os.environ | LOOPBACK | {"SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false"}
+    conf = {
+        "spark.executor.memory": "1g",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.pyspark.python": bare_python,
+    }
+    use(bank, {"master": master, "conf": conf})
+
+    with ExitStack() as stack:
+
+        def start(name, kind, *options):
+            arguments = [
+                launcher,
+                f"org.apache.spark.deploy.{kind}",
+                "--host",
+                "127.0.0.1",
+                "--webui-port",
+                free_port(),
+                *options,
+            ]
+            return stack.enter_context(
+                running(arguments, tmp_path / f"{name}.log", env=environment, cwd=tmp_path)
+            )
+
+        start("master", "master.Master", "--port", port)
+        until(lambda: listens(port), "the master")
+        workers = [
+            start(name, "worker.Worker", "-c", 1, "-m", "1g", "-d", tmp_path / name, master)
+            for name in ("one", "two")
+        ]
+        run = subprocess.Popen(
+            [*ASSAY, "run", "-C", bank.root, "--json"], stdout=subprocess.PIPE, start_new_session=True
+        )
+        stack.callback(end, run)
+
+        def reading():
+            """A worker whose executor has started Python, which only reading the large source does."""
+            assert run.poll() is None
+            busy = (
+                w
+                for w in workers
+                if any("python" in child.name() for child in psutil.Process(w.pid).children(recursive=True))
+            )
+            return next(busy, None)
+
+        end(until(reading, "a task that reads a file", 600))
+        said = json.loads(run.communicate(timeout=900)[0])
+    assert_same_as_the_local_run(bank, said, first_demo)
+
+
+def test_a_spark_connect_server(bank, first_demo, bare_python, tmp_path):
+    port = free_port()
+    use(bank, {"remote": f"sc://127.0.0.1:{port}"})
+    settings = {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": "2g",
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, delta_jars())),
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        "spark.databricks.delta.snapshotPartitions": 1,
+        "spark.sql.shuffle.partitions": 2,
+        "spark.ui.enabled": "false",
+    }
+    server = [
+        spark_home() / "bin" / "spark-submit",
+        "--class",
+        "org.apache.spark.sql.connect.service.SparkConnectServer",
+    ]
+    server += [word for key, value in settings.items() for word in ("--conf", f"{key}={value}")]
+    # Another zone on the server and no Java on the client: neither may matter.
+    environment = os.environ | LOOPBACK | {"PYSPARK_PYTHON": bare_python, "TZ": "Asia/Tokyo"}
+    with running(server, tmp_path / "server.log", env=environment, cwd=tmp_path):
+        until(lambda: listens(port), "the Connect server")
+        client = os.environ | {"JAVA_HOME": str(tmp_path), "TZ": "America/Lima"}
+        done = command("run", "-C", bank.root, "--json", env=client)
+        assert done.returncode == 0, done.stderr
+        assert_same_as_the_local_run(bank, json.loads(done.stdout), first_demo)
+
+        data.write(bank.root / "landing/large/2.csv", range(ROWS, ROWS + 100), ROWS)
+        done = command("run", "large", "-C", bank.root, env=client)
+        assert (done.returncode, "rows merged" in done.stderr) == (0, True), done.stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_leaves_no_jvm_and_does_not_stay_started(lake, tmp_path, stop):
+    lake.bronze("t", {"n": "int"})
+    lake.land("t/a.csv", "n / 1")
+    with running([*ASSAY, "run", "-C", lake.root], tmp_path / "log") as run:
+        until(lambda: (lake.root / "lakehouse/_ops/tracker/_delta_log").exists(), "the receipt")
+        (jvm,) = (child for child in psutil.Process(run.pid).children() if child.name() == "java")
+        (os.killpg if stop == signal.SIGINT else os.kill)(run.pid, stop)
+        code = run.wait(60)
+        until(lambda: not jvm.is_running() or jvm.status() == psutil.STATUS_ZOMBIE, "the JVM to end", 30)
+    assert code == (130 if stop == signal.SIGINT else -stop)
+    assert "Traceback" not in (tmp_path / "log").read_text()
+    assert lake.assay("run").code == 0
+    assert lake.rows("t_bronze", "n") == [("1",)]
+    assert all(each.is_finished for each in DagsterInstance.from_config(str(lake.root / ".assay")).get_runs())
