@@ -51,14 +51,13 @@ def materialize(workspace: Workspace, dataset: Dataset, *, rebuild: bool = False
 def publish(workspace: Workspace, product: Product, *, rebuild: bool = False) -> Outcome:
     target = Report(workspace, product)
     with _Job(workspace, target.name, rebuild).running() as job:
-        inputs, published = Inputs.latest(workspace, [product.mart]), target.publication
+        inputs = Inputs.latest(workspace, [product.mart])
         if not product.consumer.managed:
             return Outcome("written by another tool")
         if not inputs.versions:
             return Outcome(f"waiting for {product.mart}")
         promotion.require(inputs, now())
-        current = published and (published.definition, published.inputs) == (target.definition, inputs.pins)
-        if current and not rebuild and not report.altered(target):
+        if target.is_current and not rebuild:
             return Outcome()
         job.start()
         return report.publish(target, inputs)
@@ -137,14 +136,17 @@ class _Job:
             self._began = time.monotonic()
             self.note("started")
 
-    def note(self, event: Any, **more: Any) -> None:
-        facts = {
-            "run_id": self.workspace.run_id,
-            "attempt": self.workspace.attempt,
-            "rebuild": self.rebuild,
-        } | more
-        facts["detail"] = self.workspace.project.redact(facts.get("detail", ""))
-        self.workspace.ops.audit.append([AuditEntry(dataset=self.name, event=event, **facts)])
+    def note(self, event: Any, detail: str = "", **more: Any) -> None:
+        workspace = self.workspace
+        entry = AuditEntry(
+            dataset=self.name,
+            run_id=workspace.run_id,
+            event=event,
+            attempt=workspace.attempt,
+            rebuild=self.rebuild,
+            detail=workspace.project.redact(detail),
+        )
+        workspace.ops.audit.append([replace(entry, **more)])
 
     @contextmanager
     def locked(self) -> Iterator[None]:

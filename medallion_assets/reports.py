@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from certification.values import sha256
 from medallion_assets.contracts.base import Model, digest
 from medallion_assets.contracts.lineage import Gold
 from medallion_assets.contracts.product import Product
@@ -85,6 +86,19 @@ class Report:
     def publication(self) -> Publication | None:
         known = self.product.consumer.managed and self.record_path.exists()
         return Publication.model_validate_json(self.record_path.read_bytes()) if known else None
+
+    @property
+    def altered(self) -> list[str]:
+        """The published files that are gone, or no longer what Assay wrote."""
+        published, root = self.publication, self.workspace.project.root
+        files = published.files if published else {}
+        return [f for f in files if not (root / f).is_file() or sha256((root / f).read_bytes()) != files[f]]
+
+    @property
+    def is_current(self) -> bool:
+        published, latest = self.publication, Inputs.latest(self.workspace, [self.product.mart])
+        made_from = published and (published.definition, published.inputs)
+        return made_from == (self.definition, latest.pins) and not self.altered
 
     def fields(self, audience: str) -> list[Dimension | Measure]:
         hidden = set(map(str.lower, self.product.consumer.audiences[audience].hide))

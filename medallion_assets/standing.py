@@ -32,7 +32,7 @@ class Standing:
 def standing(workspace: Workspace, dataset: Dataset, now: datetime) -> Standing:
     try:
         version = workspace.version(dataset.name)
-        found = version and promotion.recalled(workspace, dataset, version, now)
+        found = promotion.recalled(workspace, dataset, version, now) if version else None
         state = Standing(dataset.name, *_state(workspace, dataset, found))
     except DataError as error:
         return Standing(dataset.name, "blocked", error.cause)

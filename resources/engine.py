@@ -1,7 +1,7 @@
 """Reads and writes Delta tables with Spark, through the API that Spark Connect has too."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -44,12 +44,15 @@ class Engine:
             frame.createOrReplaceTempView(name)
         return self.spark.sql(query)
 
-    def read(self, snapshot: Snapshot) -> "DataFrame":
+    def read(self, snapshot: Snapshot, only: Iterable[Path] | None = None) -> "DataFrame":
+        """`only` picks data files of a plain table."""
         from pyspark.sql.types import StructType
 
         if snapshot.is_plain:
             # Four times as fast as Delta's reader on a version that it has not seen yet.
-            return self.parquet(snapshot.files, StructType.fromJson(snapshot.schema_json))
+            return self.parquet(
+                snapshot.files if only is None else only, StructType.fromJson(snapshot.schema_json)
+            )
         reader = self.spark.read.format("delta").option("versionAsOf", snapshot.pin.version)
         return reader.load(str(snapshot.path))
 
@@ -118,6 +121,11 @@ def cached(frame: "DataFrame") -> Iterator["DataFrame"]:
         yield frame.persist()
     finally:
         frame.unpersist()
+
+
+def indexed(leading: Collection[str]) -> dict[str, str]:
+    """Keeps statistics on a table's leading columns alone. Each further one slows every write."""
+    return {"delta.dataSkippingNumIndexedCols": str(min(len(leading), 32))}
 
 
 def _identifier(table: Table) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import UTC, date, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
@@ -116,7 +116,7 @@ class Log(Generic[E]):
     def __init__(self, storage: Storage, name: str, entry: type[E], load: Callable[[], DeltaTable] | None):
         self.table = Table(storage.ops(name), load)
         self.schema = pa.schema({each.name: _arrow_type(each.type) for each in fields(entry)})
-        self._lock = lambda: storage.lock(f"ops.{name}")
+        self._lock = partial(storage.lock, f"ops.{name}")
         self._entry = entry
         self._cached: tuple[Snapshot | None, pa.Table] = (None, self.schema.empty_table())
 

@@ -1,14 +1,17 @@
 """Starts the one Spark session of a process, with the settings that Assay's results depend on."""
 
 import atexit
+import io
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from subprocess import Popen, TimeoutExpired
+from typing import IO, TYPE_CHECKING, Any
 
 import psutil
 
@@ -67,6 +70,7 @@ def launch(settings: dict[str, str]) -> "SparkSession":
 
 
 _sessions: dict[str | None, "SparkSession"] = {}
+_starting: "list[Future[Any]]" = []
 
 
 def session(options: SparkOptions, launcher: Launcher = launch) -> "SparkSession":
@@ -76,7 +80,7 @@ def session(options: SparkOptions, launcher: Launcher = launch) -> "SparkSession
         if not verbose():
             for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
                 PySparkLogger.getLogger(name).disabled = True
-        start = _connect if options.remote else _start_jvm
+        start = _connect if options.remote else _start_session
         _sessions[options.remote] = start(options, launcher)
     return _sessions[options.remote]
 
@@ -97,28 +101,60 @@ def _connect(options: SparkOptions, launcher: Launcher) -> "SparkSession":
     return launcher({"spark.remote": str(options.remote), **_SEMANTICS, **options.conf})
 
 
-def _start_jvm(options: SparkOptions, launcher: Launcher) -> "SparkSession":
-    java()
-    settings = _settings(options)
-    # Without this, tasks take the system's Python whenever the venv is not activated.
-    inherited = None if options.is_local else os.environ.get("PYSPARK_PYTHON")
-    os.environ["PYSPARK_PYTHON"] = settings.get("spark.pyspark.python") or inherited or sys.executable
-    if settings.get("spark.driver.bindAddress") == "127.0.0.1":
-        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    before = set(psutil.Process().children())
-    with tempfile.TemporaryFile() as log:
-        try:
-            with _output_to(sys.stderr.buffer if verbose() else log):
-                return launcher(settings)
-        except Exception as error:
-            log.seek(0)
-            said = [line for line in log.read().decode(errors="replace").splitlines() if line[:1].strip()]
-            raise UnavailableError(
-                f"Spark did not start: {said[-1] if said else str(error).splitlines()[0]}",
-                "Check `engine` in assay.yaml; --verbose shows Spark's log.",
-            ) from error
-        finally:
-            atexit.register(_end, set(psutil.Process().children()) - before)
+def start_early(options: SparkOptions) -> None:
+    """Lets the JVM start while Python is still busy. `session` waits for it, and reports what went wrong."""
+    if not options.remote and None not in _sessions:
+        _jvm(options)
+
+
+def _start_session(options: SparkOptions, launcher: Launcher) -> "SparkSession":
+    from pyspark import SparkContext
+
+    try:
+        SparkContext._ensure_initialized(gateway=_jvm(options).result())
+        return launcher(_settings(options))
+    except UnavailableError:
+        raise
+    except Exception as error:
+        _log().seek(0)
+        said = [line for line in _log().read().decode(errors="replace").splitlines() if line[:1].strip()]
+        raise UnavailableError(
+            f"Spark did not start: {said[-1] if said else str(error).splitlines()[0]}",
+            "Check `engine` in assay.yaml; --verbose shows Spark's log.",
+        ) from error
+    finally:
+        _starting.clear()
+
+
+def _jvm(options: SparkOptions) -> "Future[Any]":
+    from pyspark import SparkConf, SparkContext
+    from pyspark.java_gateway import launch_gateway
+
+    def start() -> Any:
+        java()
+        settings = _settings(options)
+        # Without this, tasks take the system's Python whenever the venv is not activated.
+        inherited = None if options.is_local else os.environ.get("PYSPARK_PYTHON")
+        os.environ["PYSPARK_PYTHON"] = settings.get("spark.pyspark.python") or inherited or sys.executable
+        if settings.get("spark.driver.bindAddress") == "127.0.0.1":
+            os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+        if SparkContext._gateway:
+            return SparkContext._gateway
+        log = 2 if verbose() else _log()
+        gateway = launch_gateway(
+            SparkConf(loadDefaults=False).setAll(list(settings.items())), {"stdout": log, "stderr": log}
+        )
+        atexit.register(_end, gateway.proc)
+        return gateway
+
+    if not _starting:
+        _starting.append(ThreadPoolExecutor(1).submit(start))
+    return _starting[0]
+
+
+@cache
+def _log() -> IO[bytes]:
+    return tempfile.TemporaryFile()
 
 
 def _settings(options: SparkOptions) -> dict[str, str]:
@@ -137,27 +173,13 @@ def _settings(options: SparkOptions) -> dict[str, str]:
     return settings | {"spark.driver.extraClassPath": os.pathsep.join([*jars, *filter(None, [own])])}
 
 
-@contextmanager
-def _output_to(file: IO[bytes]) -> Iterator[None]:
-    """A process that starts in this block keeps writing to `file` after it."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-    try:
-        for descriptor in saved:
-            os.dup2(file.fileno(), descriptor)
-        yield
-    finally:
-        for descriptor, original in saved.items():
-            os.dup2(original, descriptor)
-            os.close(original)
-
-
-def _end(processes: set[psutil.Process]) -> None:
+def _end(process: "Popen[bytes] | None") -> None:
     """The JVM ignores Ctrl-C, and would outlive us by a moment otherwise."""
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.terminate()
-    for process in psutil.wait_procs(processes, timeout=10)[1]:
-        with suppress(psutil.NoSuchProcess):
+    if process:
+        # PySpark's threads would complain that it has gone.
+        sys.stderr = io.StringIO()
+        process.terminate()
+        try:
+            process.wait(10)
+        except TimeoutExpired:
             process.kill()

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import CommitProperties, DeltaTable, Transaction
 from deltalake.exceptions import DeltaError
-from deltalake.transaction import AddAction
+from deltalake.transaction import AddAction, RemoveAction
 
 from resources.errors import DataError, UsageError
 from resources.storage import replacing
@@ -69,7 +69,7 @@ class Snapshot:
     def __init__(self, path: Path, delta: DeltaTable) -> None:
         self.path = path
         self._delta = delta
-        self.pin = Pin(delta.metadata().id, delta.version())
+        self.pin = Pin(str(delta.metadata().id), delta.version())
         self.properties: Mapping[str, str] = delta.metadata().configuration
 
     @cached_property
@@ -114,7 +114,7 @@ class Snapshot:
                 infos = (
                     json.loads(line)["commitInfo"] for line in actions if line.startswith('{"commitInfo"')
                 )
-                if stamp := Stamp.loads(next(infos, {}).get("userMetadata") or ""):
+                if stamp := Stamp.loads(next((info.get("userMetadata") or "" for info in infos), "")):
                     return version, stamp
         return None
 
@@ -181,7 +181,7 @@ class Table:
             app_transactions=[Transaction(APP_ID, sequence)] if sequence else None,
         )
         delta = self.open()
-        added = [self._add(rows)] if rows.num_rows else []
+        added: list[AddAction | RemoveAction] = [self._add(rows)] if rows.num_rows else []
         delta.create_write_transaction(
             added, "overwrite" if overwrite else "append", delta.schema(), commit_properties=commit
         )

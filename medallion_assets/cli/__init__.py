@@ -1,5 +1,7 @@
 """The assay command. Each command imports what it needs when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -23,7 +25,7 @@ from resources.errors import AssayError, UnavailableError
 
 app = typer.Typer(
     help="Load a bank's files into a Delta lakehouse under contracts, and certify each report edge by edge.",
-    epilog="Every command takes -C DIR for the project's folder, and --verbose for Spark's and Dagster's logs.",
+    epilog="Commands take -C DIR for the project's folder, and --verbose for Spark's and Dagster's logs.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -57,6 +59,10 @@ app.add_typer(incident.incident, name="incident", rich_help_panel="Govern")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:
+        # The collector would spend a fifth of a short command going over the libraries again and again.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if arguments is None else arguments)
     if "--verbose" in words:
         words.remove("--verbose")

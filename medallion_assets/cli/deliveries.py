@@ -167,7 +167,14 @@ def _correct(
     if not reason.strip():
         raise UsageError("The reason is empty.", "Say why, with --reason; it is kept in ops.audit.")
     workspace = open_workspace(directory)
-    bronze = _loader(workspace, name)
+    bronze, named = _loader(workspace, name), workspace.project.dataset(name)
+    if event in ("replay", "dismiss") and named is not bronze and not bronze.name.startswith(named.name):
+        remedy = (
+            f"Replace or withdraw their files, or correct the contract. For its own rows, name {bronze.name}."
+        )
+        raise UsageError(
+            f"The quarantined rows of {named.name} follow from Bronze, anew at each run.", remedy
+        )
     done = correct(workspace, bronze, event, reason, action)
     if as_json:
         print_json({"dataset": bronze.name, "action": event, "summary": done})

@@ -108,9 +108,16 @@ def demo(
 def _launch(
     project: "Project", names: set[str], products: Collection[str], *, rebuild: bool = False
 ) -> "Progress":
+    from medallion_assets.backlog import has_new_rows
     from medallion_assets.cli.progress import Progress
-    from medallion_assets.graph.launch import launcher
     from medallion_assets.reports import report_name
+    from medallion_assets.workspace import Workspace
+    from resources.spark import start_early
+
+    if has_new_rows(workspace := Workspace(project), names):
+        start_early(workspace.engine.options)
+    # Importing Dagster takes about as long as the JVM takes to start.
+    from medallion_assets.graph.launch import launcher
 
     progress = Progress(project)
     try:

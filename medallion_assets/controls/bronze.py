@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from certification.records import Balance
 from medallion_assets.contracts.lineage import LINEAGE, Bronze, data_columns
 from medallion_assets.contracts.quality import NotNull, References
+from medallion_assets.controls import memory
 from medallion_assets.controls.measurement import (
     Control,
     Measurement,
@@ -17,6 +19,7 @@ from medallion_assets.controls.measurement import (
     unaccounted,
     warning,
 )
+from medallion_assets.controls.memory import Earlier
 from medallion_assets.inputs import Inputs
 from medallion_assets.ledger import Delivery, Ledger
 from medallion_assets.sql.casts import collected
@@ -26,6 +29,9 @@ from medallion_assets.workspace import Workspace
 from resources.engine import rows
 from resources.ops import now
 from resources.tables import Snapshot
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 CHECKS = (
     "structure.schema",
@@ -40,7 +46,9 @@ Found = Mapping[str, Mapping[str, Any]]
 _NOTHING: Mapping[str, Any] = defaultdict(int)
 
 
-def measure(workspace: Workspace, bronze: Bronze, snapshot: Snapshot) -> Measurement:
+def measure(
+    workspace: Workspace, bronze: Bronze, snapshot: Snapshot, earlier: Earlier | None = None
+) -> Measurement:
     ledger = Ledger.of(workspace, bronze, snapshot)
     declared = {name: column.type for name, column in bronze.contract.columns.items()}
     loaded = {name: kind for delivery in ledger.live for name, kind in delivery.receipts[-1].columns.items()}
@@ -55,7 +63,13 @@ def measure(workspace: Workspace, bronze: Bronze, snapshot: Snapshot) -> Measure
     schema = schema_control(wanted, stored)
     if not schema.passed:
         return Measurement(dataset=bronze.name, measured_at=now(), controls=(schema,))
-    found = _found(workspace, bronze, snapshot, ledger)
+    appended = _appended(workspace, bronze, snapshot, earlier) if earlier else None
+    if earlier and appended is not None:
+        rows_added = workspace.engine.read(snapshot, appended)
+        found = _added_up(_found(workspace, bronze, snapshot, ledger, rows_added), earlier.totals, ledger)
+    else:
+        found, earlier = _found(workspace, bronze, snapshot, ledger, workspace.engine.read(snapshot)), None
+    totals = {f"{key}:{name}": value for key, row in found.items() for name, value in row.items()}
     amounts = {name: _money(name, ledger, found) for name in money(data_columns(snapshot.columns))}
     return Measurement(
         dataset=bronze.name,
@@ -64,7 +78,33 @@ def measure(workspace: Workspace, bronze: Bronze, snapshot: Snapshot) -> Measure
         details=tuple(_rule_results(ledger)),
         balance=_rows(ledger, found),
         amounts=amounts,
+        totals=totals if snapshot.rows >= memory.WORTH_CONTINUING else {},
+        files=snapshot.files_signature(),
+        continued_from=earlier.since if earlier else None,
     )
+
+
+def _appended(
+    workspace: Workspace, bronze: Bronze, snapshot: Snapshot, earlier: Earlier
+) -> list[Path] | None:
+    """The data files that are new; None unless all that were measured before are still there, untouched."""
+    before = workspace.table(bronze).snapshot(earlier.pins[bronze.name].version)
+    if not before or not snapshot.is_plain or before.columns != snapshot.columns:
+        return None
+    kept = set(before.files) <= set(snapshot.files) and before.files_signature() == earlier.files
+    return sorted(set(snapshot.files) - set(before.files)) if kept else None
+
+
+def _added_up(found: Found, totals: Mapping[str, Decimal], ledger: Ledger) -> Found:
+    summed, retired = (
+        {key: defaultdict[str, Any](int, row) for key, row in found.items()},
+        set(ledger.retired),
+    )
+    for label, value in totals.items():
+        key, _, name = label.partition(":")
+        if key not in retired:
+            summed.setdefault(key, defaultdict(int))[name] += int(value) if name.startswith("_") else value
+    return summed
 
 
 def _controls(
@@ -126,14 +166,16 @@ def _miscount(delivery: Delivery, held: int, quarantined: int) -> int:
     )
 
 
-def _found(workspace: Workspace, bronze: Bronze, snapshot: Snapshot, ledger: Ledger) -> Found:
+def _found(
+    workspace: Workspace, bronze: Bronze, snapshot: Snapshot, ledger: Ledger, frame: "DataFrame"
+) -> Found:
     """One pass over the table, by delivery."""
     types, contract = data_columns(snapshot.columns), bronze.contract
     # A reference is judged when its row loads: the other table moves on.
     rules = [r for r in contract.quality if r.on_failure != "warn" and not isinstance(r, References)]
     screen = Screen.of(rules, contract.required, types)
     source = f"""SELECT *, {collected([])} AS _reasons, _delivery_id AS _batch, {_hash(types, ledger)} AS _hash
-        FROM {workspace.relation(snapshot)} WHERE NOT coalesce({among("_delivery_id", ledger.retired)}, false)"""
+        FROM bronze WHERE NOT coalesce({among("_delivery_id", ledger.retired)}, false)"""
     broken = {f"NOT _ok_{index}": isinstance(rule, NotNull) for index, rule in enumerate(screen.rules)}
     select = [
         f"_delivery_id, count(*) AS _rows, {hash_sum('_hash')} AS _digest",
@@ -142,7 +184,7 @@ def _found(workspace: Workspace, bronze: Bronze, snapshot: Snapshot, ledger: Led
         *(f"{total(quote(name))} AS {quote(name)}" for name in money(types)),
     ]
     query = f"SELECT {', '.join(select)} FROM ({screen.apply(source, Inputs(workspace, {}))}) GROUP BY _delivery_id"
-    return {row["_delivery_id"]: row for row in rows(workspace.engine.sql(query))}
+    return {row.pop("_delivery_id"): row for row in rows(workspace.engine.sql(query, bronze=frame))}
 
 
 def _hash(types: Mapping[str, str], ledger: Ledger) -> str:

@@ -167,14 +167,15 @@ class _File:
 
     def staleness(self, version: int) -> Iterator[str]:
         stated = [value for key, value in self.notes if key == "Mart version"]
-        # A file that does not say which version it shows is current if its figures are.
-        if (
-            stated != [str(version)]
-            if stated
-            else next(self.differences(self.mart, Decimal(0)), None)
-            and not self.report.product.consumer.managed
-        ):
+        if stated and stated != [str(version)]:
             yield f"it does not show version {version}"
+        # A file that another tool wrote, and that names no version, is current if its figures are.
+        elif (
+            not stated
+            and not self.report.product.consumer.managed
+            and any(self.differences(self.mart, Decimal(0)))
+        ):
+            yield f"its figures are not those of version {version}"
 
     def wrong_relationships(self) -> Iterator[str]:
         for join in self.model.joins if self._is_own_workbook else ():
@@ -248,7 +249,7 @@ def _close(found: Any, due: Any, tolerance: Decimal) -> bool:
     left, right = Decimal(str(found)), Decimal(str(due))
     if not (left.is_finite() and right.is_finite()):
         return str(left) == str(right)
-    noise = Decimal(FLOAT_PRECISION) * max(abs(right), 1) if float in (type(found), type(due)) else 0
+    noise = Decimal(FLOAT_PRECISION) * max(abs(right), Decimal(1)) if float in (type(found), type(due)) else 0
     return abs(left - right) <= tolerance + noise
 
 

@@ -1,17 +1,18 @@
 """What a Silver table must hold, worked out by another route than the stage's.
 
-The stage picks rows and chains them into intervals. This folds events into one hashed *moment* per key and
-sequence, looks at each moment's neighbours once, and sums hashes. All results are sums over keys, so that the
-totals of a few keys can be taken out and put back in.
+The stage picks rows and chains them into intervals, step by step. This hashes each event, looks at its two
+neighbours once, and sums hashes. Every result is a sum over keys, so the share of a few keys can be taken
+out of the totals and put back in.
 """
 
 from decimal import Decimal
 
-from medallion_assets.sql.events import Events, Keys
+from medallion_assets.sql.events import Events
 from medallion_assets.sql.text import hash_sum, money, names, quote, row_hash, same, total, values_hash
 from resources.engine import rows
 
 FATES = ("published", "quarantined", "repeated", "superseded", "filtered")
+_NO_INTERVAL = "NULL AS _valid_from, NULL AS _valid_to, false AS _opens"
 
 
 def amounts(events: Events) -> list[str]:
@@ -20,119 +21,100 @@ def amounts(events: Events) -> list[str]:
 
 
 def digests(events: Events, closes: str, opens: str) -> dict[str, str]:
-    """Over `_hash`, the keys and the interval. Starts and ends are summed apart: intervals that don't
-    overlap can be paired in one way only."""
-    keys = {f"key {n}": quote(name) for n, name in enumerate(events.keys)}
+    """Starts and ends are summed apart: intervals that don't overlap can be paired in one way only."""
     ends = {"valid_to": "_valid_to"} if events.is_history else {}
     found = {"content": hash_sum(values_hash({"row": "_hash"} | ends), closes)}
     if events.is_history:
+        keys = {f"key {n}": quote(name) for n, name in enumerate(events.keys)}
         found["starts"] = hash_sum(values_hash(keys | {"valid_from": "_valid_from"}), opens)
     return found
 
 
-def totals(events: Events, only: Keys | None = None) -> dict[str, Decimal]:
+def totals(events: Events, source: str) -> dict[str, Decimal]:
     """Rows and money by fate, as `_rows:<fate>` and `<column>:<fate>`, and the digests."""
-    sums = digests(events, "_fate = 'published'", "_opens")
-    measured = {"_rows": ("_row", "_more")} | {
-        c: (f"_one_{n}", f"_more_{n}") for n, c in enumerate(amounts(events))
-    }
-    for name, (one, others) in measured.items():
-        for fate in FATES:
-            sums[f"{name}:{fate}"] = (
-                f"{total(one, f'_fate = {fate!r}')} + {total(others, f'_others = {fate!r}')}"
-            )
+    sums = digests(events, "_fate = 'published'", "_opens") | {"_clashes": "count_if(_clashes)"}
+    measured = {"_rows": "_row"} | {name: f"_cash_{n}" for n, name in enumerate(amounts(events))}
+    for name, value in measured.items():
+        sums |= {f"{name}:{fate}": total(value, f"_fate = '{fate}'") for fate in FATES}
     select = ", ".join(f"{sql} AS {quote(name)}" for name, sql in sums.items())
-    found = rows(events.engine.sql(f"SELECT {select} FROM ({moments(events, only)})"))[0]
+    # Conflicts are rare, and setting them apart takes another sort. So that waits until one has been seen.
+    for disputes in (False, True):
+        found = rows(events.engine.sql(f"SELECT {select} FROM ({fates(events, source, disputes=disputes)})"))[
+            0
+        ]
+        if not found.pop("_clashes"):
+            break
     return {name: Decimal(value) for name, value in found.items()}
 
 
-def moments(events: Events, only: Keys | None = None) -> str:
-    """One row of each moment stands for it, and has `_fate`. Its `_more` rows have the fate `_others`."""
-    cash = [quote(name) for name in amounts(events)]
-    content = row_hash(events.columns)
-    source = events.query(only)
-    history = "NULL AS _valid_from, NULL AS _valid_to, false AS _opens"
-    alone = ", ".join(f"{value} AS _one_{n}, 0 AS _more_{n}" for n, value in enumerate(cash))
-    single = _listed(names(events.keys), "1 AS _row, 0 AS _more", alone, history, "NULL AS _others")
+def fates(events: Events, source: str, *, disputes: bool = True) -> str:
+    """Each event with its fate. Without `disputes`, conflicts are only noticed, in `_clashes`."""
+    cash = {f"_cash_{n}": quote(name) for n, name in enumerate(amounts(events))}
+    values = {"_row": "1", "_hash": row_hash(events.columns), **cash}
+    own = _listed(names(events.keys), *(f"{sql} AS {name}" for name, sql in values.items()))
+    carried = names((*events.keys, *values))
+    alone = f"{_NO_INTERVAL}, false AS _clashes"
     if not events.keys:
-        fate = "if(_fate = 'kept', 'published', _fate)"
-        return f"SELECT {single}, {content} AS _hash, {fate} AS _fate FROM ({source})"
-    shares = ", ".join(f"_one_{n}, _all_{n} - coalesce(_one_{n}, 0) AS _more_{n}" for n in range(len(cash)))
-    folded = _listed(names(events.keys), "least(_count, 1) AS _row, greatest(_count - 1, 0) AS _more", shares)
-    others = "CASE WHEN _disputed THEN 'quarantined' WHEN _varied THEN 'superseded' ELSE 'repeated' END"
-    fate = """CASE WHEN _disputed THEN 'quarantined' WHEN _stands AND NOT _gone THEN 'published'
-        WHEN _hash = _next_hash THEN 'repeated' ELSE 'superseded' END"""
-    judged = _neighbours(events, _folded(events, _timeline(events, source, cash), len(cash)))
-    return f"""SELECT {folded}, _valid_from, _valid_to, _opens, {others} AS _others, _hash, {fate} AS _fate
-        FROM ({judged}) UNION ALL SELECT {single}, NULL, _fate FROM ({source}) WHERE _fate <> 'kept'"""
+        return f"SELECT {own}, {alone}, if(_fate = 'kept', 'published', _fate) AS _fate FROM ({source})"
+    kept, others = (
+        _hashed(events, own, source),
+        [f"SELECT {own}, {alone}, _fate FROM ({source}) WHERE _fate <> 'kept'"],
+    )
+    if not events.by_arrival and (disputes or events.has_spells):
+        peers = f"OVER (PARTITION BY {names((*events.keys, *events.sequence))})"
+        marked = f"SELECT *, min(_hash) {peers} <> max(_hash) {peers} AS _disputed FROM ({kept})"
+        kept = f"SELECT * EXCEPT (_disputed) FROM ({marked}) WHERE NOT _disputed"
+        others.append(f"SELECT {carried}, {alone}, 'quarantined' FROM ({marked}) WHERE _disputed")
+    fate = """CASE WHEN _stands AND NOT _gone THEN 'published' WHEN _hash = _next_hash THEN 'repeated'
+        ELSE 'superseded' END"""
+    judged = _neighbours(events, events.placed(_with_absences(events, kept)))
+    first = f"SELECT {carried}, _valid_from, _valid_to, _opens, _clashes, {fate} AS _fate FROM ({judged})"
+    return " UNION ALL ".join([first, *others])
 
 
-def _timeline(events: Events, source: str, cash: list[str]) -> str:
-    keys, own = (
-        names(events.keys),
-        [name for name in events.sequence if name != "_time" and name not in events.keys],
-    )
-    values = {
-        "_hash": row_hash(events.columns),
-        "_state": row_hash(events.tracked if events.is_history else []),
-        "_source_row": "_source_row",
-    } | {f"_cash_{n}": value for n, value in enumerate(cash)}
-    values |= {name: quote(name) for name in own}
-    timed = ["_time", "_rank"] if len(events.snapshots) > 1 else ["_time"] * ("_time" in events.sequence)
-    select = _listed(
-        keys, *(f"{sql} AS {quote(name)}" for name, sql in values.items()), "_gone, true AS _present", *timed
-    )
-    kept = f"SELECT {select} FROM ({source}) WHERE _fate = 'kept'"
+def _hashed(events: Events, own: str, source: str) -> str:
+    keys = set(map(str.lower, events.keys))
+    timed = ("_time", "_rank") if len(events.snapshots) > 1 else ()
+    arrival = ("_source_row",) if events.by_arrival else ()
+    order = dict.fromkeys(name for name in (*events.sequence, *timed, *arrival) if name.lower() not in keys)
+    state = f"if(_gone, NULL, {row_hash(events.tracked)}) AS _state" if events.is_history else ""
+    return f"SELECT {_listed(own, names(order), state)}, _gone, true AS _present FROM ({source}) WHERE _fate = 'kept'"
+
+
+def _with_absences(events: Events, kept: str) -> str:
+    """A key goes missing where a snapshot holds it and the next one does not."""
     if len(events.snapshots) < 2:
-        return f"SELECT *, false AS _clashes FROM ({events.placed(kept)})"
+        return kept
+    marks = {
+        "_gone": "true",
+        "_present": "false",
+        "_time": events.snapshot_time("_rank + 1"),
+        "_rank": "_rank + 1",
+    }
+    marks |= {name.lower(): quote(name) for name in events.keys}
+    select = ", ".join(marks.get(name.lower(), "NULL") for name in events.engine.sql(kept).columns)
     held = events.presence()
-    missing = f"""SELECT {keys}, {", ".join(["NULL"] * len(values))}, true, false, {events.snapshot_time("_rank + 1")}, _rank + 1
-        FROM ({held}) here WHERE _rank < {len(events.snapshots)} AND NOT EXISTS (
-        SELECT 1 FROM ({held}) later WHERE {same("later", "here", events.keys)} AND later._rank = here._rank + 1)"""
-    if not events.target.sequence_by:
-        return f"SELECT *, false AS _clashes FROM ({events.placed(f'{kept} UNION ALL {missing}')})"
-    # Rows can clash across a key's absence, and must not move the time of its return.
-    peers = f"OVER (PARTITION BY {names((*events.keys, *events.sequence))})"
-    marked = f"SELECT *, min(_hash) {peers} <> max(_hash) {peers} AS _clashes FROM ({kept})"
-    sound = f"SELECT * FROM ({marked}) WHERE NOT _clashes UNION ALL SELECT *, false FROM ({missing})"
-    shape = _listed(keys, names(values), "_gone, _present, _clashes")
-    return f"""SELECT {shape}, _spell, _at FROM ({events.placed(sound)})
-        UNION ALL SELECT {shape}, -1, NULL FROM ({marked}) WHERE _clashes"""
+    return f"""{kept} UNION ALL SELECT {select} FROM ({held}) here WHERE _rank < {len(events.snapshots)}
+        AND NOT EXISTS (SELECT 1 FROM ({held}) later
+            WHERE {same("later", "here", events.keys)} AND later._rank = here._rank + 1)"""
 
 
-def _folded(events: Events, timeline: str, amounts: int) -> str:
-    def last(value: str) -> str:
-        # Only in arrival order may the rows of one moment differ, and then the last one stands.
-        return f"max_by({value}, coalesce(_source_row, 0))" if events.by_arrival else f"max({value})"
-
-    varied = "coalesce(min(_hash) <> max(_hash), false)"
-    cash = (f"{last(f'_cash_{n}')} AS _one_{n}, sum(_cash_{n}) AS _all_{n}" for n in range(amounts))
-    moment = names(dict.fromkeys((*events.keys, *events.order)))
-    select = _listed(
-        moment,
-        f"_at, count_if(_present) AS _count, {varied} AS _varied",
-        f"bool_or(_clashes) OR ({varied} AND {not events.by_arrival}) AS _disputed",
-        *(f"{last(name)} AS {name}" for name in ("_hash", "_state", "_gone")),
-        *cash,
-    )
-    return f"""SELECT {select} FROM (SELECT /*+ REPARTITION({names(events.keys)}) */ * FROM ({timeline}))
-        GROUP BY {moment}, _at"""
-
-
-def _neighbours(events: Events, folded: str) -> str:
-    keys, order = names(events.keys), names(events.order)
-    eclipsed = "false"
-    if events.is_history and len(events.order) > 1:
-        eclipsed = f"_at <=> lead(_at) OVER (PARTITION BY {keys}, _disputed ORDER BY {order})"
-    marked = f"SELECT *, NOT _disputed AND NOT {eclipsed} AS _applies, if(_gone, NULL, _state) AS _held FROM ({folded})"
-    window = f"OVER (PARTITION BY {keys}, _applies ORDER BY {order})"
+def _neighbours(events: Events, timeline: str) -> str:
+    keys, order = names(events.keys), names([*events.order, *["_source_row"] * events.by_arrival])
+    window = f"OVER (PARTITION BY {keys} ORDER BY {order})"
+    tied = " AND ".join(f"{name} <=> lead({name}) {window}" for name in map(quote, events.order))
+    clashes = "false" if events.by_arrival else f"{tied} AND _hash <> lead(_hash) {window}"
+    seen, applies = f"*, lead(_hash) {window} AS _next_hash, {clashes} AS _clashes", "true"
     if not events.is_history:
-        return f"""SELECT *, _applies AND lead(true) {window} IS NULL AS _stands, lead(_hash) {window} AS _next_hash,
-            NULL AS _valid_from, NULL AS _valid_to, false AS _opens FROM ({marked})"""
+        return f"SELECT {seen}, lead(true) {window} IS NULL AS _stands, {_NO_INTERVAL} FROM ({timeline})"
+    if events.by_arrival or len(events.order) > 1:
+        # Different events can fall on one point in time, where only the last can hold.
+        timeline = f"SELECT {seen}, NOT _at <=> lead(_at) {window} AS _applies FROM ({timeline})"
+        seen, applies, window = "*", "_applies", f"OVER (PARTITION BY {keys}, _applies ORDER BY {order})"
     start = f"if(lag(_at) {window} IS NULL, {events.beginning}, _at)" if events.beginning else "_at"
-    return f"""SELECT *, {start} AS _valid_from, lead(_at) {window} AS _valid_to, lead(_hash) {window} AS _next_hash,
-        _applies AND NOT _gone AND NOT _held <=> lag(_held) {window} AS _opens,
-        _applies AND NOT _held <=> lead(_held) {window} AS _stands FROM ({marked})"""
+    return f"""SELECT {seen}, {start} AS _valid_from, lead(_at) {window} AS _valid_to,
+        {applies} AND NOT _gone AND NOT _state <=> lag(_state) {window} AS _opens,
+        {applies} AND NOT _state <=> lead(_state) {window} AS _stands FROM ({timeline})"""
 
 
 def _listed(*parts: str) -> str:

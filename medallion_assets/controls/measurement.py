@@ -96,6 +96,8 @@ class Measurement(Model):
     amounts: dict[str, Balance] = {}
     totals: dict[str, Decimal] = {}
     """Running sums, from which the next measurement can go on."""
+    files: str = ""
+    """The signature of the data files that `totals` were taken from."""
     continued_from: datetime | None = None
     """When `totals` were last worked out from nothing, if not by this measurement."""
 

@@ -1,24 +1,54 @@
 """Stores measurements, and finds them again while what they measured is unchanged."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from decimal import localcontext
+from decimal import Decimal, localcontext
 
 from certification.records import Subject
 from certification.values import plain
 from medallion_assets.contracts.base import digest
+from medallion_assets.contracts.lineage import Dataset
 from medallion_assets.controls.measurement import Control, Measurement
 from medallion_assets.workspace import Version, Workspace
 from resources.engine import explained
 from resources.errors import AssayError, UnavailableError
 from resources.evidence import EvidenceError
 from resources.ops import ReconciliationEntry
+from resources.tables import Pin, Snapshot
 
 # Raised when a control changes its meaning, so that older results are not taken for its own.
 CONTROLS_VERSION = 1
 # Python rounds decimals to 28 digits by default, and Spark keeps 38.
 DIGITS = 80
+# Below this many rows, one query over everything is quicker than working out what has changed.
+WORTH_CONTINUING = 200_000
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A passing measurement of the same table and definition, from whose totals the next can go on."""
+
+    pins: Mapping[str, Pin]
+    totals: Mapping[str, Decimal]
+    files: str
+    since: datetime
+
+
+def earlier(workspace: Workspace, dataset: Dataset, version: Snapshot, now: datetime) -> Earlier | None:
+    """None for a small table, and when it is time to start from nothing again."""
+    index = {"definition": dataset.definition, "control": "structure.schema", "table_id": version.pin.id}
+    entries = (
+        workspace.ops.reconciliation.of(dataset.name, **index) if version.rows >= WORTH_CONTINUING else []
+    )
+    last = read(workspace, entries[-1].artifact) if entries else None
+    if not last or last.blockers or not last.totals or last.subjects[0].definition_hash != dataset.definition:
+        return None
+    since = last.continued_from or last.measured_at
+    pins = {each.name: Pin(str(each.table_id), each.version or 0) for each in last.subjects}
+    is_recent = now < since + workspace.project.policy.evidence_max_age
+    return Earlier(pins, last.totals, last.files, since) if is_recent else None
 
 
 def key(definition: str, versions: Iterable[Version | None], *more: object) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from certification.records import Subject
-from medallion_assets.contracts.lineage import Bronze, Dataset, Gold, Silver
+from medallion_assets.contracts.lineage import Bronze, Dataset, Gold
 from medallion_assets.controls import bronze, gold, memory, silver
 from medallion_assets.controls.measurement import Control, Measurement
 from medallion_assets.inputs import Inputs
@@ -130,27 +130,8 @@ def _measure(dataset: Dataset, version: Version, inputs: Inputs, now: datetime) 
     if isinstance(dataset, Gold):
         return gold.measure(dataset, Bound(dataset.spec, inputs), workspace.frame(version))
     assert isinstance(version, Snapshot)
+    earlier = memory.earlier(workspace, dataset, version, now)
     if isinstance(dataset, Bronze):
-        return bronze.measure(workspace, dataset, version)
-    return silver.measure(Events(dataset, inputs), version, _earlier(workspace, dataset, version, now))
-
-
-def _earlier(
-    workspace: Workspace, dataset: Silver, version: Snapshot, now: datetime
-) -> silver.Earlier | None:
-    """The last passing measurement of a large table, unless it is time to start from nothing again."""
-    if version.rows < silver.WORTH_CONTINUING or not version.stamp or version.stamp.note != "merge":
-        return None
-    entries = workspace.ops.reconciliation.of(
-        dataset.name, definition=dataset.definition, control="structure.schema"
-    )
-    last = entries and memory.read(workspace, entries[-1].artifact)
-    if not last or last.blockers or last.subjects[0].table_id != version.pin.id:
-        return None
-    since = last.continued_from or last.measured_at
-    pins = {each.name: Pin(str(each.table_id), each.version or 0) for each in last.subjects[1:]}
-    return (
-        silver.Earlier(pins, last.totals, since)
-        if now < since + workspace.project.policy.evidence_max_age
-        else None
-    )
+        return bronze.measure(workspace, dataset, version, earlier)
+    rebuilt = not version.stamp or version.stamp.note != "merge"
+    return silver.measure(Events(dataset, inputs), version, None if rebuilt else earlier)

@@ -72,7 +72,7 @@ def read(data: bytes, suffix: str, fields: Collection[Dimension | Measure]) -> S
 
 
 def _match(row: Sequence[Any], known: dict[str, str]) -> tuple[dict[str, int], dict[str, str]]:
-    columns, units = dict[str, int](), {}
+    columns, units = dict[str, int](), dict[str, str]()
     for place, cell in enumerate(row):
         stated = None if _plain(cell) in known else _WITH_UNIT.fullmatch(str(cell).strip())
         if (name := known.get(_plain(stated[1] if stated else cell))) and name not in columns:
@@ -96,7 +96,7 @@ def _sheets(data: bytes) -> list[Cells]:
     book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
     sheets = []
     for sheet in book.worksheets:
-        sheet.reset_dimensions()  # type: ignore[attr-defined]
+        sheet.reset_dimensions()
         sheets.append(
             [
                 [unescape(c) if isinstance(c, str) else c for c in row]

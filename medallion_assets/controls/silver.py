@@ -1,11 +1,11 @@
 """The controls between Bronze and Silver."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from datetime import datetime
 from decimal import Decimal
 
 from certification.records import Balance
+from medallion_assets.contracts.lineage import data_columns
 from medallion_assets.contracts.quality import NotInFuture, NotNull, References, Rule, Unique
 from medallion_assets.controls import expectation
 from medallion_assets.controls.measurement import (
@@ -16,13 +16,14 @@ from medallion_assets.controls.measurement import (
     unaccounted,
     warning,
 )
+from medallion_assets.controls.memory import Earlier
 from medallion_assets.inputs import Inputs
 from medallion_assets.ledger import Delivery
 from medallion_assets.sql.events import Events
-from medallion_assets.sql.text import any_of, names, quote, row_hash, total
+from medallion_assets.sql.text import among, any_of, names, quote, row_hash, total
 from resources.engine import rows
 from resources.ops import now
-from resources.tables import Pin, Snapshot
+from resources.tables import Snapshot
 
 CHECKS = (
     "structure.schema",
@@ -37,18 +38,7 @@ CHECKS = (
     "fidelity.amounts",
     "operations.backfill",
 )
-# Below this, one query over everything is quicker than two over a part.
-WORTH_CONTINUING = 200_000
 Totals = Mapping[str, Decimal]
-
-
-@dataclass(frozen=True)
-class Earlier:
-    """The totals that the same definition gave for earlier inputs."""
-
-    pins: Mapping[str, Pin]
-    totals: Totals
-    since: datetime
 
 
 def measure(events: Events, snapshot: Snapshot, earlier: Earlier | None = None) -> Measurement:
@@ -58,7 +48,7 @@ def measure(events: Events, snapshot: Snapshot, earlier: Earlier | None = None) 
     found = _found(events, snapshot)
     expected = _continued(events, earlier) if earlier else None
     if expected is None or not _agree(events, expected, found):
-        expected, earlier = expectation.totals(events), None
+        expected, earlier = expectation.totals(events, events.query), None
     faults = {} if _agree(events, expected, found) else _explain(events, snapshot)
     balance = _balance("_rows", expected, found, _incoming_rows(events))
     amounts = {
@@ -80,25 +70,25 @@ def measure(events: Events, snapshot: Snapshot, earlier: Earlier | None = None) 
 def _controls(
     events: Events, found: Totals, faults: Mapping[str, int], balance: Balance, amounts: Mapping[str, Balance]
 ) -> Iterator[Control]:
-    held, seen, fault = int(found["_rows"]), int(balance.incoming), lambda name: faults.get(name, 0)
+    held, seen, fault = int(found["_rows"]), int(balance.incoming), Counter(faults)
     uneven = [name for name, amount in amounts.items() if unaccounted(amount)]
     stored = events.inputs.workspace.quarantine(events.silver).snapshot()
     lost = abs(int(balance.quarantined) - (stored.arrow(["_source_row"]).num_rows if stored else 0))
     # The digests differ, so at least one row does, even if only in where its interval starts.
-    differing = max(fault("missing"), fault("extra"), bool(faults))
+    differing = max(fault["missing"], fault["extra"], bool(faults))
     yield counted("structure.required", found["_nulls"], held, "Keys or mandatory columns hold NULLs.")
     yield counted("structure.rules", found["_broken"], held, "Published rows break a quality rule.")
-    yield counted("structure.keys", fault("duplicates"), held, "Keys occur more than once.")
+    yield counted("structure.keys", fault["duplicates"], held, "Keys occur more than once.")
     yield warning(
         counted("structure.quarantine", balance.quarantined, seen, "Rows are quarantined in Silver.")
     )
     yield counted(
-        "movement.keys", fault("keys"), seen, "Keys are in Silver and not in Bronze, or the reverse."
+        "movement.keys", fault["keys"], seen, "Keys are in Silver and not in Bronze, or the reverse."
     )
     yield counted("movement.content", differing, seen, "Rows differ from what the live Bronze rows give.")
     yield counted(
         "movement.intervals",
-        int(found["_malformed"]) + fault("overlaps"),
+        int(found["_malformed"]) + fault["overlaps"],
         held,
         "Intervals are empty, overlap or are marked wrongly.",
     )
@@ -173,11 +163,12 @@ def _continued(events: Events, earlier: Earlier) -> Totals | None:
     added = events.added_since(earlier.pins)
     if not added:
         return None if added is None else earlier.totals
-    before = Events(events.silver, Inputs.at(events.inputs.workspace, earlier.pins))
-    if before.layout != events.layout:
+    before = Inputs.at(events.inputs.workspace, earlier.pins).versions[events.silver.source.name]
+    if data_columns(before.columns) != events.given:
         return None
-    keys = events.keys_in(added)
-    old, new = expectation.totals(before, keys), expectation.totals(events, keys)
+    with events.of(events.keys_in(added)) as touched:
+        old = expectation.totals(events, f"{touched} WHERE NOT {among('_delivery_id', added)}")
+        new = expectation.totals(events, touched)
     return {name: earlier.totals[name] - old[name] + new[name] for name in new}
 
 
@@ -186,7 +177,7 @@ def _explain(events: Events, snapshot: Snapshot) -> dict[str, int]:
     keys, table = names(events.keys) or "_hash AS _key", _hashed(events, snapshot)
     group = names(events.keys) or "_key"
     end = "_valid_to" if events.is_history else "NULL"
-    both = f"""SELECT {keys}, _hash, _valid_to AS _end, 1 AS due, 0 AS held FROM ({expectation.moments(events)})
+    both = f"""SELECT {keys}, _hash, _valid_to AS _end, 1 AS due, 0 AS held FROM ({expectation.fates(events, events.query)})
         WHERE _fate = 'published' UNION ALL SELECT {keys}, _hash, {end}, 0, 1 FROM ({table})"""
     per_row = f"SELECT {group}, _end, sum(due) AS due, sum(held) AS held FROM ({both}) GROUP BY {group}, _hash, _end"
     per_key = f"""SELECT sum(greatest(due - held, 0)) AS missing, sum(greatest(held - due, 0)) AS extra,

@@ -26,8 +26,7 @@ _GITIGNORE = """\
 _GITATTRIBUTES = """\
 # Files are known by their hash, so git must not change their line ends.
 /landing/** -text
-/evidence/
-/alerts/** -text
+/evidence/** -text
 /governance/records/** -text
 *.csv -text
 *.xlsx binary

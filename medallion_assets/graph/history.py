@@ -1,6 +1,6 @@
 """Lets a plain `dagster dev` in the checkout share the run history of the project that it opens."""
 
-from typing import Any
+from typing import Any, Self
 
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 
@@ -15,5 +15,5 @@ class ProjectStorage(DagsterSqliteStorage):
         return {}
 
     @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> DagsterSqliteStorage:
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
         return cls(str(dagster_home(served_project())), inst_data)

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from dagster import AssetKey, DagsterInstance, Definitions
 from filelock import FileLock
 
+from medallion_assets.backlog import is_idle
 from medallion_assets.contracts.project import Project
 from medallion_assets.graph import runs
 from medallion_assets.graph.definitions import hosted
 from medallion_assets.graph.keys import CERTIFICATION, PIPELINE, REBUILD_TAG, certificate_key, selected_keys
 from medallion_assets.graph.resources import Host, Observer
 from medallion_assets.home import dagster_home
+from medallion_assets.reports import report_name
+from medallion_assets.stages.outcome import Outcome
+from medallion_assets.workspace import Workspace
 from resources.errors import DataError
 from resources.spark import verbose
 
@@ -24,12 +28,23 @@ class Launcher:
     instance: DagsterInstance
 
     def materialize(self, names: set[str], *, rebuild: bool = False, certifies_next: bool = False) -> None:
+        project = self.host.loaded
+        keys = selected_keys(project, names)
+        # Recording that each of a hundred checks is as it was takes Dagster longer than all the rest.
+        if not rebuild and self._has_seen(keys) and is_idle(Workspace(project), names):
+            for name in (*project.datasets, *project.products):
+                if name in names:
+                    self.host.observer(name if name in project.datasets else report_name(name), Outcome())
+            return
         tags = {REBUILD_TAG: "true"} if rebuild else {}
         tags |= {runs.FOLLOWED_TAG: "true"} if certifies_next else {}
-        self._execute(PIPELINE, selected_keys(self.host.loaded, names), tags)
+        self._execute(PIPELINE, keys, tags)
 
     def certify(self, products: Collection[str]) -> None:
         self._execute(CERTIFICATION, [certificate_key(name) for name in products], {})
+
+    def _has_seen(self, keys: list[AssetKey]) -> bool:
+        return sum(map(bool, self.instance.get_latest_materialization_events(keys).values())) == len(keys)
 
     def _execute(self, name: str, keys: list[AssetKey], tags: Mapping[str, str]) -> None:
         if not keys:
@@ -41,7 +56,7 @@ class Launcher:
             },
             instance=self.instance,
             raise_on_error=False,
-            asset_selection=None if len(keys) == len(job.asset_layer.executable_asset_keys) else keys,
+            asset_selection=None if set(keys) == set(job.asset_layer.executable_asset_keys) else keys,
             tags={**tags, runs.PROCESS_TAG: runs.this_process()},
         )
         for event in result.get_step_failure_events():

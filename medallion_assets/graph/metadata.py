@@ -93,10 +93,9 @@ def _gold_origins(workspace: Workspace, gold: Gold) -> Iterator[tuple[str, set[t
     scope = {
         alias: found.columns if (found := workspace.version(name)) else None for alias, name in tables.items()
     }
-    texts = {field.name: field.expression for field in (*gold.spec.dimensions, *gold.spec.measures)}
+    texts = {each.name: each.expression for each in gold.spec.dimensions}
+    texts |= {each.name: each.expression or "" for each in gold.spec.measures}
     parts = {measure.name: measure.ratio for measure in gold.spec.measures}
     for name in texts:
-        read = (
-            column for part in parts.get(name) or [name] for column in expressions.columns(str(texts[part]))
-        )
+        read = (column for part in parts.get(name) or [name] for column in expressions.columns(texts[part]))
         yield name, {(tables[grain.alias_of(column, scope)], column.name) for column in read}

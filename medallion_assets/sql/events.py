@@ -4,7 +4,9 @@ This is what the definition says about each row alone. How events make a table i
 stage and by its control, in different ways.
 """
 
-from collections.abc import Collection, Mapping
+import uuid
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -16,6 +18,7 @@ from medallion_assets.sql import expressions
 from medallion_assets.sql.casts import conform
 from medallion_assets.sql.screening import Screen, as_json, from_json
 from medallion_assets.sql.text import among, constant, enclose, literal, names, quote, same
+from resources.engine import cached
 from resources.errors import DataError
 from resources.tables import Pin, Snapshot
 
@@ -133,14 +136,15 @@ class Events:
         """Their times in order, counted from 1 by `_rank`. Files of one business date are one snapshot."""
         return sorted(set(self.deliveries.values())) if self.silver.deletes_absent_keys else []
 
-    def query(self, only: "Keys | None" = None) -> str:
+    @cached_property
+    def query(self) -> str:
         """Each row with `_fate` (kept, filtered or quarantined), `_gone`, and where needed `_time` and `_rank`."""
         fate = """CASE WHEN size(_reasons) > 0 THEN 'quarantined' WHEN NOT _wanted THEN 'filtered'
             WHEN _unsound THEN 'quarantined' ELSE 'kept' END"""
         screened = self.screen.apply(self._shaped(self._live), self.inputs)
         gone = f"coalesce({enclose(self.target.delete_when)}, false)" if self.target.delete_when else "false"
         query = f"SELECT *, {fate} AS _fate, {gone} AS _gone FROM ({screened})"
-        return self._timed(only.narrow(query) if only else query)
+        return self._timed(query)
 
     def applied(self, pins: Mapping[str, Pin]) -> Ledger | None:
         """The ledger at an earlier version of the same Bronze table."""
@@ -156,13 +160,23 @@ class Events:
         if not before or any(pins.get(name) != self.inputs.pins.get(name) for name in self.silver.looks_up):
             return None
         changed = self.ledger.changed_since(before.load)
-        # A replayed row can change what a rule over its whole delivery says about the others.
-        revisited = changed & before.deliveries.keys() if self.silver.contract.quality else set()
+        # A delivery that was known before has been retired or replayed.
         return (
             None
-            if changed and (self.snapshots or revisited or changed.intersection(self.ledger.retired))
+            if changed and (self.snapshots or changed & (before.deliveries.keys() | self.ledger.retired))
             else changed
         )
+
+    @contextmanager
+    def of(self, keys: "Keys | None") -> Iterator[str]:
+        """A query for the events of these keys, which are picked out of Bronze only once; or for all."""
+        if keys is None:
+            yield self.query
+            return
+        with cached(self.engine.sql(keys.narrow(self.query))) as picked:
+            picked.createOrReplaceTempView(name := f"events_{uuid.uuid4().hex}")
+            yield f"SELECT * FROM {name}"
+        self.engine.spark.catalog.dropTempView(name)
 
     def keys_in(self, deliveries: Collection[str], also: Snapshot | None = None) -> "Keys":
         """The keys of these deliveries' rows, and of the Bronze rows that the table `also` points to."""
@@ -183,7 +197,7 @@ class Events:
     def presence(self) -> str:
         """Each key with the snapshots that hold it. A key whose row was quarantined is not absent."""
         keys = f"SELECT {names(self.keys)}, _rank"
-        parts = [f"{keys} FROM ({self.query()}) WHERE _fate <> 'filtered'"]
+        parts = [f"{keys} FROM ({self.query}) WHERE _fate <> 'filtered'"]
         workspace = self.inputs.workspace
         aside = workspace.quarantine(self.silver.source).snapshot()
         if aside and any(delivery.entry.rows_quarantined for delivery in self.ledger.live):
@@ -200,13 +214,13 @@ class Events:
     @property
     def order(self) -> list[str]:
         """The columns of `placed` that order a key's events."""
-        spells = ["_spell", "_present"] if self._has_spells else []
+        spells = ["_spell", "_present"] if self.has_spells else []
         return [*spells, *self.sequence]
 
     def placed(self, events: str) -> str:
         """Adds `_at`, the time on the SCD2 axis. `_present` is false on a row that marks a key's absence."""
         first, keys = quote(self.sequence[0]), names(self.keys)
-        if not self._has_spells:
+        if not self.has_spells:
             return f"SELECT *, {first} AS _at FROM ({events})"
         # A key can come back with an old sequence value. It is back as of that snapshot, not earlier.
         spells = f"SELECT *, count_if(NOT _present) OVER (PARTITION BY {keys} ORDER BY _rank) AS _spell FROM ({events})"
@@ -224,7 +238,7 @@ class Events:
             FROM (SELECT *, {own} AS _own FROM ({spells}))"""
 
     @property
-    def _has_spells(self) -> bool:
+    def has_spells(self) -> bool:
         return len(self.snapshots) > 1 and bool(self.target.sequence_by)
 
     @cached_property

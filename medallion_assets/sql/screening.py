@@ -86,7 +86,7 @@ class Screen:
                 f"The rule {rule.label} looks in {name}, which has no data yet.", "Load that first."
             )
         other = inputs.workspace.project.datasets[name]
-        keys = rule.to or next(k for k in (_keys(other), rule.subject) if len(k) == len(rule.subject))
+        keys = rule.to or (_keys(other) if len(_keys(other)) == len(rule.subject) else rule.subject)
         pairs = list(enumerate(zip(rule.subject, keys, strict=True)))
         wanted = (
             f"try_cast({quote(key)} AS {self.types[own]}) AS _key_{index}_{n}" for n, (own, key) in pairs

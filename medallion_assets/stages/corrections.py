@@ -44,7 +44,7 @@ def withdraw_file(inbox: Inbox, name: str, reason: str) -> str:
         loads.record(workspace, [entry])
         return f"{name}: the {problem.status} file is withdrawn"
     if not (delivery := inbox.live(name) or live.get(name)):
-        known = [each.file for each in (*live.values(), *inbox.problems)]
+        known = [each.file for each in live.values()] + [each.file for each in inbox.problems]
         raise UsageError(f"{inbox.bronze.name} has no open delivery {name}.", nearest(name, known))
     loads.commit(workspace, inbox.bronze, [bronze.about(workspace, delivery, "withdrawn", reason)])
     return f"{delivery.file}: delivery {delivery.id} is withdrawn, with its {delivery.rows:,} rows"

@@ -9,12 +9,25 @@ from medallion_assets.stages import quarantine
 _CONFLICT = "has the key and sequence of a row with other values; replace or withdraw one of the files"
 
 
-def quarantined(events: Events, rows: str) -> str:
+def survey(events: Events, rows: str) -> str:
+    """Counts `unsound` rows, and moments that are `tied` or `disputed`, on narrow rows. It may count too many."""
+    unsound = f"SELECT count(*) AS unsound FROM ({rows}) WHERE _fate = 'quarantined'"
+    if not events.keys or events.by_arrival:
+        return f"SELECT *, 1 AS tied, 0 AS disputed FROM ({unsound})"
+    hashed = f"""SELECT /*+ REPARTITION(_moment) */ {row_hash((*events.keys, *events.sequence))} AS _moment,
+        {row_hash(events.columns)} AS _hash FROM ({rows}) WHERE _fate = 'kept'"""
+    ties = f"SELECT min(_hash) <> max(_hash) AS _varies FROM ({hashed}) GROUP BY _moment HAVING count(*) > 1"
+    return (
+        f"SELECT * FROM ({unsound}), (SELECT count(*) AS tied, count_if(_varies) AS disputed FROM ({ties}))"
+    )
+
+
+def quarantined(events: Events, rows: str, *, disputes: bool) -> str:
     """Unsound rows, and rows that contradict each other. `_fatal` marks those that break a rule to reject."""
     fatal = all_of(f"_ok_{n}" for n, rule in enumerate(events.screen.rules) if rule.on_failure == "reject")
     select = quarantine.columns(events.screen.reasons, events.columns)
     unsound = f"SELECT {select}, NOT {fatal} AS _fatal FROM ({rows}) WHERE _fate = 'quarantined'"
-    if not events.keys or events.by_arrival:
+    if not disputes:
         return unsound
     moment, kept = (*events.keys, *events.sequence), f"SELECT * FROM ({rows}) WHERE _fate = 'kept'"
     disputed = f"""SELECT {names(moment)} FROM (SELECT *, {row_hash(events.columns)} AS _hash FROM ({kept}))
@@ -32,7 +45,7 @@ def absences(events: Events) -> str:
         WHERE _rank < {len(events.snapshots)} AND NOT _next <=> _rank + 1"""
 
 
-def table(events: Events, applied: str) -> str:
+def table(events: Events, applied: str, *, tied: bool) -> str:
     """The Silver rows of the keys in `applied`, a query for the events that count."""
     if not events.keys:
         return f"SELECT {names(events.layout)} FROM ({applied})"
@@ -40,7 +53,7 @@ def table(events: Events, applied: str) -> str:
     # Of rows that say the same, the first by file name gives the lineage, in any order of arrival.
     ties = "_source_row" if events.by_arrival else "_source_file DESC, _delivery_id DESC, _source_row DESC"
     window = f"OVER (PARTITION BY {names(events.keys)} ORDER BY {names(events.order)}, {ties})"
-    if events.is_history or not events.target.sequence_by:
+    if (tied or len(events.order) > 1) and (events.is_history or not events.target.sequence_by):
         timeline = _keep(timeline, f"NOT _at <=> lead(_at) {window}")
     if not events.target.sequence_by:
         state = _state(events.columns)

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medallion_assets.contracts.lineage import Bronze
+from medallion_assets.contracts.lineage import LINEAGE, Bronze
 from medallion_assets.ledger import Ledger
 from medallion_assets.sql.text import among, quote
 from medallion_assets.stages import quarantine
 from medallion_assets.workspace import Workspace
-from resources.engine import rows
+from resources.engine import indexed, rows
 from resources.errors import DataError, UsageError
 from resources.ops import TrackerEntry
 from resources.tables import Snapshot, Stamp
@@ -63,7 +63,8 @@ def commit(
     if loaded is None:
         table.write(pa.table({}), stamp=stamp, sequence=load)
     else:
-        workspace.engine.write(loaded, table, "append", stamp, {} if snapshot else properties(workspace))
+        first = properties(workspace) | indexed([name for name in loaded.columns if name not in LINEAGE])
+        workspace.engine.write(loaded, table, "append", stamp, {} if snapshot else first)
 
 
 def recover(workspace: Workspace, bronze: Bronze, *, rebuild: bool = False) -> None:

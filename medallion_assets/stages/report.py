@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from certification.values import sha256
 from medallion_assets.contracts.semantic import Measure
 from medallion_assets.inputs import Inputs
 from medallion_assets.reports import Publication, Report, Row, heading, visible
@@ -12,20 +11,10 @@ from resources.ops import now
 from resources.storage import replacing
 
 
-def altered(report: Report) -> list[str]:
-    """The published files that are gone, or no longer what Assay wrote."""
-    files, root = report.publication.files if report.publication else {}, report.workspace.project.root
-    return [
-        f
-        for f, written in files.items()
-        if not (root / f).is_file() or sha256((root / f).read_bytes()) != written
-    ]
-
-
 def publish(report: Report, inputs: Inputs) -> Outcome:
     """The record comes last, so a crash before it leaves a report that is published again."""
     workspace, consumer, found = report.workspace, report.product.consumer, report.from_mart(inputs)
-    before, changed, hashes = report.publication, altered(report), {}
+    before, changed, hashes = report.publication, report.altered, {}
     for audience, path in report.paths.items():
         data = _render(report, audience, visible(found, audience), inputs)
         hashes[consumer.files[audience]] = workspace.evidence.put_artifact(

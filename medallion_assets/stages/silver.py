@@ -18,13 +18,15 @@ from medallion_assets.sql.text import among, names, quote, same
 from medallion_assets.stages import history, quarantine
 from medallion_assets.stages.batch import described
 from medallion_assets.stages.outcome import Outcome
-from resources.engine import cached, rows
+from resources.engine import cached, indexed, rows
 from resources.errors import RefusedError
 from resources.tables import Stamp
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+_LARGE = 200_000
+_CHANGES_PER_FILE = 10
 _GUARDED_KEYS = 100
 _GUARDED_SHARE = "50%"
 
@@ -54,23 +56,26 @@ class _Build:
         self._guard_counts()
         self._guard_deletes()
         # Keys with quarantined rows are worked out again too, so that that table can be written whole.
-        touched = added and events.keys_in(added, self.workspace.quarantine(self.silver).snapshot())
-        scope = events.query(touched or None)
-        with cached(self.engine.sql(history.quarantined(self.events, scope))) as unsound:
-            count = self._quarantine(unsound)
-            applied = f"SELECT * FROM ({scope}) WHERE _fate = 'kept'"
-            if count:
-                unsound.createOrReplaceTempView("unsound")
-                applied = (
-                    f"SELECT * FROM ({applied}) LEFT ANTI JOIN unsound USING (_delivery_id, _source_row)"
-                )
-            wanted = self.engine.sql(history.table(self.events, applied))
-            if not continues:
-                self.engine.write(
-                    wanted, self.table, "overwrite", self._stamp("rebuild"), self.workspace.retention
-                )
-                return Outcome("built from Bronze")
-            return self._merge(wanted, touched or None)
+        touched = events.keys_in(added, self.workspace.quarantine(self.silver).snapshot()) if added else None
+        with events.of(touched) as scope:
+            wanted = self._wanted(scope)
+            if continues:
+                return self._merge(wanted, touched)
+            properties = self.workspace.retention | indexed(events.columns)
+            self.engine.write(wanted, self.table, "overwrite", self._stamp("rebuild"), properties)
+        return Outcome("built from Bronze")
+
+    def _wanted(self, scope: str) -> "DataFrame":
+        """The rows that these events give. Those that can't apply go to quarantine first."""
+        events = self.events
+        found = rows(self.engine.sql(history.survey(events, scope)))[0]
+        applied = f"SELECT * FROM ({scope}) WHERE _fate = 'kept'"
+        if found["unsound"] or found["disputed"]:
+            aside = self._quarantine(history.quarantined(events, scope, disputes=bool(found["disputed"])))
+            applied = f"SELECT * FROM ({applied}) LEFT ANTI JOIN {aside} USING ({names(ROW)})"
+        else:
+            quarantine.clear(self.workspace, self.silver)
+        return self.engine.sql(history.table(events, applied, tied=bool(found["tied"])))
 
     def _continues(self) -> bool:
         same_shape = self.current and self.current.columns == self.events.layout
@@ -81,39 +86,33 @@ class _Build:
     def _stamp(self, how: str) -> Stamp:
         return Stamp(self.workspace.run_id, self.silver.definition, self.inputs.pins, how)
 
-    def _quarantine(self, unsound: "DataFrame") -> int:
-        example = "min_by(struct(_source_file, _source_row, _reasons), struct(NOT _fatal, _source_file, _source_row))"
-        found = rows(
-            unsound.selectExpr(
-                "count(*) AS count", "count_if(_fatal) AS fatal", f"to_json({example}) AS first"
-            )
-        )[0]
-        count, limit = int(found["count"]), self.silver.contract.max_quarantined
-        if found["fatal"] or (
-            limit is not None and count > allowance(limit, sum(d.rows for d in self.events.ledger.live))
-        ):
-            file, row, reasons = json.loads(found["first"]).values()
-            why = (
-                f"{found['fatal']:,} rows break a rule that rejects"
-                if found["fatal"]
-                else f"{count:,} rows fail, which is past max_quarantined ({limit})"
-            )
-            raise RefusedError(
-                f"{why}. See {file} row {row}: {described(reasons)}.",
-                "Replace or withdraw the file, or correct the contract.",
-            )
-        if count:
-            table = self.workspace.quarantine(self.silver)
-            self.engine.write(
-                unsound.drop("_fatal").coalesce(1),
-                table,
-                "overwrite",
-                self._stamp("quarantine"),
-                self.workspace.retention,
-            )
+    def _quarantine(self, query: str) -> str:
+        """Writes the table whole, and gives the name under which SQL reads it."""
+        table = self.workspace.quarantine(self.silver)
+        with cached(self.engine.sql(query)) as unsound:
+            self._guard_quality(unsound)
+            stamp, properties = self._stamp("quarantine"), self.workspace.retention
+            self.engine.write(unsound.drop("_fatal").coalesce(1), table, "overwrite", stamp, properties)
+        written = table.snapshot()
+        assert written
+        return self.workspace.relation(written)
+
+    def _guard_quality(self, unsound: "DataFrame") -> None:
+        limit, rules = self.silver.contract.max_quarantined, self.events.screen.rules
+        if limit is None and not any(rule.on_failure == "reject" for rule in rules):
+            return
+        place = "_source_file, _source_row"
+        example = f"to_json(min_by(struct({place}, _reasons), struct(NOT _fatal, {place})))"
+        count, fatal, first = rows(unsound.selectExpr("count(*)", "count_if(_fatal)", example))[0].values()
+        if fatal:
+            why = f"{fatal:,} rows break a rule that rejects"
+        elif limit is not None and count > allowance(limit, sum(d.rows for d in self.events.ledger.live)):
+            why = f"{count:,} rows fail, which is past max_quarantined ({limit})"
         else:
-            quarantine.clear(self.workspace, self.silver)
-        return count
+            return
+        file, row, reasons = json.loads(first).values()
+        remedy = "Replace or withdraw the file, or correct the contract."
+        raise RefusedError(f"{why}. See {file} row {row}: {described(reasons)}.", remedy)
 
     def _merge(self, wanted: "DataFrame", touched: Keys | None) -> Outcome:
         """Only rows that differ go to the merge."""
@@ -136,11 +135,23 @@ class _Build:
                 self.engine.write(
                     changes.drop("_drop", "_new"), self.table, "append", self._stamp("merge"), {}
                 )
+            elif self.current.rows >= _LARGE and count - new >= _CHANGES_PER_FILE * len(self.current.files):
+                self._rewrite(changes, identity, count)
             else:
                 clauses = f"""ON {same("target", "source", identity)} WHEN MATCHED AND source._drop THEN DELETE
                     WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
                 self.engine.merge(changes, self.table, clauses, self._stamp("merge"))
         return Outcome(f"{count:,} rows merged")
+
+    def _rewrite(self, changes: "DataFrame", identity: tuple[str, ...], count: int) -> None:
+        """Where every file has changes, MERGE writes them all too, and shuffles the whole table first."""
+        assert self.current
+        changed = Keys(f"SELECT {names(identity)} FROM changes", identity, count)
+        untouched = changed.narrow(f"SELECT * FROM {self.workspace.relation(self.current)}", "ANTI")
+        query = f"{untouched} UNION ALL SELECT {names(self.events.layout)} FROM changes WHERE NOT _drop"
+        self.engine.write(
+            self.engine.sql(query, changes=changes), self.table, "overwrite", self._stamp("merge"), {}
+        )
 
     def _apply_nothing(self) -> Outcome:
         """The watermark moves all the same."""

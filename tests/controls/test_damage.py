@@ -4,9 +4,10 @@ import shutil
 from datetime import date, timedelta
 from decimal import Decimal
 
+import pyarrow.parquet as pq
 import pytest
 
-from medallion_assets.controls import gates
+from medallion_assets.controls import gates, memory
 from resources.ops import AuditEntry, now
 from tests.lake import Lake
 
@@ -178,3 +179,21 @@ def test_a_file_with_only_a_header_loads_and_proves_nothing(lake):
     lake.assay("register")
     assert lake.assay("run", "--json").verdicts == {"p": "T1 NOT_PROVEN"}
     assert lake.rows("t_gold", "n") == [("0",)]
+
+
+def test_a_gate_that_goes_on_from_its_last_totals_still_sees_old_rows_change(lake, monkeypatch):
+    monkeypatch.setattr(memory, "WORTH_CONTINUING", 0)
+    lake.bronze("t", {"id": "int", "amt": "decimal(9,2)"}, primary_keys=["id"])
+    lake.silver("t", state_model="latest")
+    lake.land("t/a.csv", "id,amt / 1,1 / 2,2")
+    lake.build()
+    lake.tamper("t_silver", setting(0, amt=Decimal(9)))
+    lake.land("t/b.csv", "id,amt / 3,3")
+    lake.run()
+    assert lake.failures("t_silver")["movement.content"] == 1
+
+    assert lake.evidence("t_bronze").balanced.continued_from
+    file = lake.table("t_bronze").snapshot(0).files[0]
+    pq.write_table(pq.read_table(file).slice(1), file)
+    file.with_name(f".{file.name}.crc").unlink()
+    assert lake.failures("t_bronze")["movement.records"] == 1

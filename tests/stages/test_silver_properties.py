@@ -6,7 +6,8 @@ from decimal import Decimal
 
 import pytest
 
-from medallion_assets.controls import silver as silver_controls
+from medallion_assets.controls import memory
+from medallion_assets.stages import silver
 from tests.lake import texts
 from tests.stages import model
 
@@ -23,8 +24,9 @@ def lines(header, rows):
 
 
 def test_change_feeds(lake, monkeypatch):
-    # So that the gate goes on from its last totals, as it does on a large table.
-    monkeypatch.setattr(silver_controls, "WORTH_CONTINUING", 0)
+    # As on a large table, the gates go on from their last totals, and many changes rewrite the table.
+    monkeypatch.setattr(memory, "WORTH_CONTINUING", 0)
+    monkeypatch.setattr(silver, "_LARGE", 0)
     chance = random.Random(5)
     events = [
         (
@@ -64,7 +66,7 @@ def test_change_feeds(lake, monkeypatch):
                 lines("key,seq,amt,note,op", ((key, seq, *state) for key, seq, state in files[name])),
             )
         check(names[:last])
-    assert lake.evidence("history_silver").balanced.continued_from
+    assert all(lake.evidence(name).balanced.continued_from for name in ("t_bronze", "history_silver"))
     lake.assay("files", "withdraw", "t", names[2], "--reason", "a test")
     check([name for name in names if name != names[2]])
 
