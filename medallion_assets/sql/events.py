@@ -17,7 +17,7 @@ from medallion_assets.ledger import Ledger
 from medallion_assets.sql import expressions
 from medallion_assets.sql.casts import conform
 from medallion_assets.sql.screening import Screen, as_json, from_json
-from medallion_assets.sql.text import among, constant, enclose, literal, names, quote, same
+from medallion_assets.sql.text import among, constant, enclose, literal, names, quote
 from resources.engine import cached
 from resources.errors import DataError
 from resources.tables import Pin, Snapshot
@@ -30,7 +30,11 @@ _BROADCAST_ROWS = 1_000_000
 
 @dataclass(frozen=True)
 class Keys:
-    """A set of keys, of at most `size`."""
+    """A set of at most `size` keys.
+
+    It goes by their hashes, which join several times as fast. A key that shares the hash of another is
+    then worked out along with it, which changes nothing.
+    """
 
     query: str
     columns: tuple[str, ...]
@@ -38,8 +42,9 @@ class Keys:
 
     def narrow(self, rows: str, join: str = "SEMI") -> str:
         hint = "/*+ BROADCAST(chosen) */" if self.size < _BROADCAST_ROWS else ""
-        match = same("given", "chosen", self.columns)
-        return f"SELECT {hint} * FROM ({rows}) given LEFT {join} JOIN ({self.query}) chosen ON {match}"
+        hashed = f"xxhash64({names(self.columns)})"
+        chosen = f"SELECT {hashed} AS _chosen FROM ({self.query})"
+        return f"SELECT {hint} * FROM ({rows}) LEFT {join} JOIN ({chosen}) chosen ON {hashed} = _chosen"
 
 
 @dataclass

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 _LARGE = 200_000
-_CHANGES_PER_FILE = 10
+_KEYS_PER_FILE = 10
 _GUARDED_KEYS = 100
 _GUARDED_SHARE = "50%"
 
@@ -120,6 +120,8 @@ class _Build:
         events = self.events
         identity = (*events.keys, "_valid_from") if events.is_history else events.keys or ROW
         held = f"SELECT * FROM {self.workspace.relation(self.current)}"
+        if self._is_scattered(held, touched):
+            return self._rewrite(wanted, held, touched)
         held = touched.narrow(held) if touched else held
         values = ", ".join(
             f"if(new._is IS NULL, old.{name}, new.{name}) AS {name}" for name in map(quote, events.layout)
@@ -135,23 +137,25 @@ class _Build:
                 self.engine.write(
                     changes.drop("_drop", "_new"), self.table, "append", self._stamp("merge"), {}
                 )
-            elif self.current.rows >= _LARGE and count - new >= _CHANGES_PER_FILE * len(self.current.files):
-                self._rewrite(changes, identity, count)
             else:
                 clauses = f"""ON {same("target", "source", identity)} WHEN MATCHED AND source._drop THEN DELETE
                     WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
                 self.engine.merge(changes, self.table, clauses, self._stamp("merge"))
         return Outcome(f"{count:,} rows merged")
 
-    def _rewrite(self, changes: "DataFrame", identity: tuple[str, ...], count: int) -> None:
-        """Where every file has changes, MERGE writes them all too, and shuffles the whole table first."""
+    def _is_scattered(self, held: str, touched: Keys | None) -> bool:
+        """Whether a large table has touched keys in every file. MERGE would shuffle it, and write it all too."""
         assert self.current
-        changed = Keys(f"SELECT {names(identity)} FROM changes", identity, count)
-        untouched = changed.narrow(f"SELECT * FROM {self.workspace.relation(self.current)}", "ANTI")
-        query = f"{untouched} UNION ALL SELECT {names(self.events.layout)} FROM changes WHERE NOT _drop"
-        self.engine.write(
-            self.engine.sql(query, changes=changes), self.table, "overwrite", self._stamp("merge"), {}
+        if self.current.rows < _LARGE:
+            return False
+        return not touched or self.engine.sql(touched.narrow(held)).count() >= _KEYS_PER_FILE * len(
+            self.current.files
         )
+
+    def _rewrite(self, wanted: "DataFrame", held: str, touched: Keys | None) -> Outcome:
+        whole = self.engine.sql(touched.narrow(held, "ANTI")).unionByName(wanted) if touched else wanted
+        self.engine.write(whole, self.table, "overwrite", self._stamp("merge"), {})
+        return Outcome("merged, in a rewrite of the table")
 
     def _apply_nothing(self) -> Outcome:
         """The watermark moves all the same."""
