@@ -61,7 +61,7 @@ def project(root: Path, name: str = "accounts", *, product: bool = True) -> Path
 
 
 def write(file: Path, rows: range, total: int) -> None:
-    """These rows of a feed whose first delivery has `total`. Later rows change accounts all over the table."""
+    """These rows of a feed whose first delivery has `total`. Later rows change scattered accounts."""
     options = pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
     with pyarrow.csv.CSVWriter(file, _changes(rows[:1], total).schema, write_options=options) as writer:
         for start in range(0, len(rows), _CHUNK):

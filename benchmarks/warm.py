@@ -55,7 +55,7 @@ def size(work: Path) -> list[dict[str, float]]:
 
 
 def _multiplied(seed: Path, root: Path, chains: int) -> Path:
-    """Copies of one chain's tables and ops entries: building each with Spark would take a quarter of an hour."""
+    """Copies of one chain's tables and ops entries, which Spark would take long to build."""
     for number in range(chains):
         shutil.copy(seed / "landing/seed/a.csv", data.project(root, f"d{number}", product=number % 2 == 0))
     built, workspace = Workspace.open(seed), Workspace.open(root)

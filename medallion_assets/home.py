@@ -28,7 +28,7 @@ def dagster_home(root: Path) -> Path:
 
 
 def served_project() -> Path:
-    """The project that `definitions.py` opens: `ASSAY_PROJECT`, else the demo, which is made if it is missing."""
+    """What `definitions.py` opens: `ASSAY_PROJECT`, else the demo, which is made if it is missing."""
     if named := os.environ.get("ASSAY_PROJECT"):
         return Path(named).resolve()
     demo = Path("demo").resolve()

@@ -83,7 +83,7 @@ class Ledger:
         self.entries = [entry for entry in entries if (entry.load or 0) <= load]
         self.deliveries: dict[str, Delivery] = {}
         self.problems: dict[str, TrackerEntry] = {}
-        """The last rejected or held content of each name, until that name loads or the content is withdrawn."""
+        """The last rejected or held content of each name, until the name loads or it is withdrawn."""
         self.set_aside: dict[tuple[str, str], TrackerEntry] = {}
         """Repeats and withdrawn content, by name and hash. They may stay in the landing folder."""
         for entry in self.entries:

@@ -33,7 +33,7 @@ class Entry:
 
 @dataclass(frozen=True, kw_only=True)
 class TrackerEntry(Entry):
-    """Something that happened to a delivery. With a `load`, it counts once Bronze has committed that number."""
+    """What happened to a delivery. With a `load`, it counts once Bronze has committed that number."""
 
     status: Literal["loaded", "rejected", "held", "repeat", "replaced", "withdrawn", "replayed", "dismissed"]
     file: str

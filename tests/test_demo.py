@@ -110,7 +110,8 @@ def test_the_payments_mart_equals_sql_written_separately(demo):
         )
     separately = """SELECT b.day, c.segment, currency, count(*), printf('%.2f', sum(cents) / 100.0)
         FROM booking b JOIN account USING (account) JOIN customer c USING (customer)
-        WHERE channel <> 'fee' AND c.day = max(replace(b.day, '-', ''), (SELECT min(day) FROM customer)) GROUP BY 1, 2, 3"""
+        WHERE channel <> 'fee' AND c.day = max(replace(b.day, '-', ''), (SELECT min(day) FROM customer))
+        GROUP BY 1, 2, 3"""
     assert demo.rows("payments_gold", "value_date segment currency payments net_amount") == texts(
         database.execute(separately)
     )
@@ -223,7 +224,8 @@ def test_status_shows_the_balance_and_the_next_command(demo):
 
 
 def test_query_only_reads(demo):
-    sql = "WITH g AS (SELECT * FROM main.banking.deposits_gold) SELECT min(balance) * 0 AS zero, 'main.banking.x' AS text FROM g"
+    sql = """WITH g AS (SELECT * FROM main.banking.deposits_gold)
+        SELECT min(balance) * 0 AS zero, 'main.banking.x' AS text FROM g"""
     assert demo.assay("query", sql, "--json").json == [{"zero": "0.00", "text": "main.banking.x"}]
     for refused, why in {
         "DELETE FROM main.banking.deposits_gold": "only reads",

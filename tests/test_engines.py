@@ -37,7 +37,7 @@ def bank(first_demo, tmp_path):
 
 @pytest.fixture
 def bare_python(tmp_path):
-    """A Python with the libraries, but no Assay: it does not read the .pth file that points to the checkout."""
+    """A Python with the libraries, but no Assay: it skips the .pth file that names the checkout."""
     script = tmp_path / "python"
     script.write_text(
         f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{site.getsitepackages()[0]}" exec "{sys.executable}" -S "$@"\n'

@@ -79,7 +79,7 @@ def replace(
 def withdraw(
     dataset: One, file: File, reason: Reason, directory: Directory = HERE, as_json: Json = False
 ) -> None:
-    """Close a rejected or held file; or else take a loaded one, by name or id, out of all that is downstream."""
+    """Close a rejected or held file, or take a loaded one, by name or id, out of Silver and Gold."""
     from medallion_assets.stages.corrections import withdraw_file
 
     _correct(

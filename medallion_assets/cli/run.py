@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 Selection = Annotated[
     list[str] | None,
     typer.Argument(
-        help="Datasets or products; default: all. A product brings what it needs. +NAME adds what is upstream, "
-        "NAME+ what is downstream, and * matches any text.",
+        help="Datasets or products; default: all. A product brings what it needs. "
+        "+NAME adds what is upstream, NAME+ what is downstream, and * matches any text.",
         show_default=False,
     ),
 ]
@@ -77,7 +77,7 @@ def demo(
         str,
         typer.Option(
             metavar="NAME",
-            help="What goes wrong: lost-records, fan-out, missing-approval, tampered-report or expired-exception.",
+            help="One of lost-records, fan-out, missing-approval, tampered-report or expired-exception.",
         ),
     ] = "healthy",
     directory: Annotated[Path | None, typer.Option("-C", metavar="DIR", help="The same as DIR.")] = None,
@@ -100,9 +100,8 @@ def demo(
     _show(list(progress.decisions.values()), as_json, datasets=list(progress.datasets.values()))
     if not story.shown_by(stored.decision for stored in progress.decisions.values()):
         raise typer.Exit(progress.exit_code or 1)
-    err.print(
-        f"Certificates: {place / 'reports' / 'certificates'}\nNext: assay status -C {place}, assay ui -C {place}"
-    )
+    err.print(f"Certificates: {place / 'reports' / 'certificates'}")
+    err.print(f"Next: assay status -C {place}, assay ui -C {place}")
 
 
 def _launch(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from certification.records import Balance
 from medallion_assets.contracts.lineage import LINEAGE, Bronze, data_columns
-from medallion_assets.contracts.quality import NotNull, References
+from medallion_assets.contracts.quality import Expression, NotNull, References, Rule
 from medallion_assets.controls import memory
 from medallion_assets.controls.measurement import (
     Control,
@@ -23,6 +23,7 @@ from medallion_assets.controls.memory import Earlier
 from medallion_assets.inputs import Inputs
 from medallion_assets.ledger import Delivery, Ledger
 from medallion_assets.sql.casts import collected
+from medallion_assets.sql.expressions import reads_clock
 from medallion_assets.sql.screening import Screen
 from medallion_assets.sql.text import among, any_of, hash_sum, money, quote, row_hash, total, values_hash
 from medallion_assets.workspace import Workspace
@@ -171,10 +172,10 @@ def _found(
 ) -> Found:
     """One pass over the table, by delivery."""
     types, contract = data_columns(snapshot.columns), bronze.contract
-    # A reference is judged when its row loads: the other table moves on.
-    rules = [r for r in contract.quality if r.on_failure != "warn" and not isinstance(r, References)]
+    rules = [rule for rule in contract.quality if rule.on_failure != "warn" and _holds_for_good(rule)]
     screen = Screen.of(rules, contract.required, types)
-    source = f"""SELECT *, {collected([])} AS _reasons, _delivery_id AS _batch, {_hash(types, ledger)} AS _hash
+    source = f"""SELECT *, {collected([])} AS _reasons, _delivery_id AS _batch,
+        {_hash(types, ledger)} AS _hash
         FROM bronze WHERE NOT coalesce({among("_delivery_id", ledger.retired)}, false)"""
     broken = {f"NOT _ok_{index}": isinstance(rule, NotNull) for index, rule in enumerate(screen.rules)}
     select = [
@@ -183,8 +184,14 @@ def _found(
         f"count_if({any_of(sql for sql, is_null in broken.items() if not is_null)}) AS _broken",
         *(f"{total(quote(name))} AS {quote(name)}" for name in money(types)),
     ]
-    query = f"SELECT {', '.join(select)} FROM ({screen.apply(source, Inputs(workspace, {}))}) GROUP BY _delivery_id"
+    screened = screen.apply(source, Inputs(workspace, {}))
+    query = f"SELECT {', '.join(select)} FROM ({screened}) GROUP BY _delivery_id"
     return {row.pop("_delivery_id"): row for row in rows(workspace.engine.sql(query, bronze=frame))}
+
+
+def _holds_for_good(rule: Rule) -> bool:
+    """Another table and the clock move on. A rule that reads them is judged when its row loads."""
+    return not isinstance(rule, References) and not (isinstance(rule, Expression) and reads_clock(rule.sql))
 
 
 def _hash(types: Mapping[str, str], ledger: Ledger) -> str:

@@ -1,4 +1,4 @@
-"""The controls between the mart and its report: each file read back, against the mart and the metric contract."""
+"""The controls on a report: each file read back, against the mart and the metric contract."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -145,7 +145,7 @@ class _File:
                     yield f"{_named(group)}: {name} is {row[name]} for {due[group][name]}"
 
     def wrong_labels(self) -> Iterator[str]:
-        """A unit is read from the heading, as in `Balance (EUR)`, or from the list of fields in the workbook."""
+        """A unit is read from the heading, as in `Balance (EUR)`, or from the list of fields."""
         for each in (each for each in self.fields if each.name in self.sheet.columns):
             shown, stated = (
                 self.sheet.header[self.sheet.columns[each.name]].strip(),

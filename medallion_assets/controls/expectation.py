@@ -78,7 +78,8 @@ def _hashed(events: Events, own: str, source: str) -> str:
     arrival = ("_source_row",) if events.by_arrival else ()
     order = dict.fromkeys(name for name in (*events.sequence, *timed, *arrival) if name.lower() not in keys)
     state = f"if(_gone, NULL, {row_hash(events.tracked)}) AS _state" if events.is_history else ""
-    return f"SELECT {_listed(own, names(order), state)}, _gone, true AS _present FROM ({source}) WHERE _fate = 'kept'"
+    select = _listed(own, names(order), state, "_gone, true AS _present")
+    return f"SELECT {select} FROM ({source}) WHERE _fate = 'kept'"
 
 
 def _with_absences(events: Events, kept: str) -> str:

@@ -106,7 +106,7 @@ class Flow:
         return tables[self.spec.alias] + "".join(joins)
 
     def _unmatched(self) -> Iterator[str]:
-        """A row that a filter turns down for its own values, or that an earlier join dropped, needs no match."""
+        """A row needs no match if a filter is false for it, or an earlier join dropped it."""
         wanted = [f"coalesce({sql}, true)" for sql in self.bound.filters]
         for join in self.spec.joins:
             lonely = f"{quote(join.alias)}._match IS NULL"
@@ -151,8 +151,9 @@ class Flow:
         if rows_out == self.rows.incoming and all(join.cardinality == "many_to_one" for join in joins):
             return [0] * len(joins)
         steps = (
-            f"""SELECT {n} AS step, count(*) AS rows, count({quote(j.alias)}._match) - count(DISTINCT {quote(j.alias)}._match)
-            AS shared FROM {self._joined(n, numbered=True)}"""
+            f"""SELECT {n} AS step, count(*) AS rows,
+            count({quote(j.alias)}._match) - count(DISTINCT {quote(j.alias)}._match) AS shared
+            FROM {self._joined(n, numbered=True)}"""
             for n, j in enumerate(joins, 1)
         )
         found = rows(self.bound.engine.sql(" UNION ALL ".join(steps) + " ORDER BY step"))

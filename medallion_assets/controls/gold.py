@@ -109,8 +109,9 @@ def _side_by_side(
     folded = [
         f"max({field}_{n}) AS {field}_{n}" for n, _ in measures for field in ("_due", "_held", "_nulls")
     ]
-    query = f"""SELECT {", ".join([*groups, *folded])}, sum(_due) AS _due, sum(_held) AS _held, sum(_rows) AS _rows,
-        max(_hash) AS _hash FROM ({sides}) {f"GROUP BY {names(bound.dimensions)}" if groups else ""}"""
+    query = f"""SELECT {", ".join([*groups, *folded])}, sum(_due) AS _due, sum(_held) AS _held,
+        sum(_rows) AS _rows, max(_hash) AS _hash
+        FROM ({sides}) {f"GROUP BY {names(bound.dimensions)}" if groups else ""}"""
     differs = [f"_due > 0 AND _held > 0 AND NOT {_equal(n, types[m])} AS _differs_{n}" for n, m in measures]
     compared = bound.engine.sql(query, expected=expected, candidate=table).selectExpr("*", *differs)
     return compared.selectExpr(
@@ -198,15 +199,18 @@ def _own_controls(gold: Gold, flow: Flow, table: "DataFrame") -> Iterator[Contro
     if not controls:
         return
     sources = [f"{bound.sql(each.source)} AS source_{n}" for n, each in controls if each.source]
-    targets = [
-        f"{enclose(each.target) if each.target else f'count_if(NOT coalesce({enclose(str(each.sql))}, false))'} AS target_{n}"
-        for n, each in controls
-    ]
-    query = f"SELECT * FROM (SELECT count(*) AS held, {', '.join(targets)} FROM candidate {quote(gold.spec.name)})"
+    targets = ", ".join(f"{_target(each)} AS target_{n}" for n, each in controls)
+    query = f"SELECT * FROM (SELECT count(*) AS held, {targets} FROM candidate {quote(gold.spec.name)})"
     query += f" CROSS JOIN (SELECT {', '.join(sources)} FROM {flow.kept})" if sources else ""
     found = rows(bound.engine.sql(query, candidate=table))[0]
     for n, each in controls:
         yield _own_control(each, found.get(f"source_{n}", 0), found[f"target_{n}"], found["held"])
+
+
+def _target(control: Reconciliation) -> str:
+    if control.sql:
+        return f"count_if(NOT coalesce({enclose(control.sql)}, false))"
+    return enclose(str(control.target))
 
 
 def _own_control(control: Reconciliation, source: Any, target: Any, examined: int) -> Control:

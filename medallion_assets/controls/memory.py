@@ -113,7 +113,7 @@ def _entry(workspace: Workspace, found: Measurement, control: Control, artifact:
 def attempt(
     name: str, checks: Iterable[str], now: datetime, measure: Callable[[], Measurement], *, strict: bool
 ) -> Measurement:
-    """A control that can't run proves nothing, and says why. If `strict`, a missing engine is an error instead."""
+    """A control that can't run proves nothing, and says why. If `strict`, no engine is an error."""
     try:
         with localcontext(prec=DIGITS):
             return measure()

@@ -112,7 +112,7 @@ def _csv(data: bytes) -> tuple[list[Cells], bool]:
     except UnicodeDecodeError:
         text = data.decode("cp1252")
     readings = {mark: list(csv.reader(io.StringIO(text, newline=""), delimiter=mark)) for mark in ",;\t|"}
-    # The right delimiter gives every row as many fields; a decimal comma splits the figures but not the header.
+    # The right delimiter gives most rows the full width. A decimal comma does not split the header.
     delimiter = max(
         readings,
         key=lambda mark: [len(row) for row in readings[mark] if len(row) > 1].count(

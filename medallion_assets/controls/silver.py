@@ -148,7 +148,8 @@ def _hashed(events: Events, snapshot: Snapshot) -> str:
         for old, new in events.target.rename.items()
         if old.lower() not in taken
     )
-    return f"SELECT *{old}, {row_hash(events.columns)} AS _hash FROM {events.inputs.workspace.relation(snapshot)}"
+    table = events.inputs.workspace.relation(snapshot)
+    return f"SELECT *{old}, {row_hash(events.columns)} AS _hash FROM {table}"
 
 
 def _agree(events: Events, expected: Totals, found: Totals) -> bool:
@@ -177,14 +178,17 @@ def _explain(events: Events, snapshot: Snapshot) -> dict[str, int]:
     keys, table = names(events.keys) or "_hash AS _key", _hashed(events, snapshot)
     group = names(events.keys) or "_key"
     end = "_valid_to" if events.is_history else "NULL"
-    both = f"""SELECT {keys}, _hash, _valid_to AS _end, 1 AS due, 0 AS held FROM ({expectation.fates(events, events.query)})
-        WHERE _fate = 'published' UNION ALL SELECT {keys}, _hash, {end}, 0, 1 FROM ({table})"""
-    per_row = f"SELECT {group}, _end, sum(due) AS due, sum(held) AS held FROM ({both}) GROUP BY {group}, _hash, _end"
+    both = f"""SELECT {keys}, _hash, _valid_to AS _end, 1 AS due, 0 AS held
+        FROM ({expectation.fates(events, events.query)}) WHERE _fate = 'published'
+        UNION ALL SELECT {keys}, _hash, {end}, 0, 1 FROM ({table})"""
+    per_row = f"""SELECT {group}, _end, sum(due) AS due, sum(held) AS held
+        FROM ({both}) GROUP BY {group}, _hash, _end"""
     per_key = f"""SELECT sum(greatest(due - held, 0)) AS missing, sum(greatest(held - due, 0)) AS extra,
-        (sum(due) = 0) <> (sum(held) = 0) AS alone, greatest(sum(if(_end IS NULL, held, 0)) - 1, 0) AS duplicates
+        (sum(due) = 0) <> (sum(held) = 0) AS alone,
+        greatest(sum(if(_end IS NULL, held, 0)) - 1, 0) AS duplicates
         FROM ({per_row}) GROUP BY {group}"""
-    keyed = int(bool(events.keys))
-    counts = f"sum(missing) AS missing, sum(extra) AS extra, count_if(alone) * {keyed} AS keys, sum(duplicates) * {keyed} AS duplicates"
+    counts = "sum(missing) AS missing, sum(extra) AS extra"
+    counts += ", count_if(alone) AS keys, sum(duplicates) AS duplicates" if events.keys else ""
     faults = rows(events.engine.sql(f"SELECT {counts} FROM ({per_key})"))[0]
     if events.is_history:
         following = f"lead(_valid_from) OVER (PARTITION BY {keys} ORDER BY _valid_from, _valid_to)"

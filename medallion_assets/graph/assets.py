@@ -236,5 +236,6 @@ def _grain(dataset: Dataset) -> str:
     if isinstance(dataset, Gold):
         return f"One row for each {', '.join(d.name for d in dataset.spec.dimensions) or 'run'}."
     if isinstance(dataset, Silver) and dataset.keys:
-        return f"One row for each {'version of a ' * (dataset.target.state_model == 'scd2')}{', '.join(dataset.keys)}."
+        version = "version of each " if dataset.target.state_model == "scd2" else ""
+        return f"One row for each {version}{', '.join(dataset.keys)}."
     return "One row for each record that was delivered."

@@ -116,7 +116,7 @@ def _request(
     keys: list[Any],
     tags: dict[str, str],
 ) -> RunRequest | SkipReason:
-    """A run key is spent even if its run fails, so the cursor counts the attempts. No cause continues the last."""
+    """The cursor counts attempts at one cause, as a run key cannot. No cause continues the last."""
     before, attempts = json.loads(context.cursor or "[null, 0]")
     attempt = attempts + 1 if cause in (None, before) else 1
     if attempt > workspace.project.settings.sensors.retries + 1:

@@ -116,7 +116,8 @@ class Events:
         if self.target.first_version_from != "beginning":
             return None
         kind = self.time_type
-        return f"CAST({literal('0001-01-01' if kind in ('date', 'timestamp') else _BEGINNING.get(kind, 0))} AS {kind})"
+        first = "0001-01-01" if kind in ("date", "timestamp") else _BEGINNING.get(kind, 0)
+        return f"CAST({literal(first)} AS {kind})"
 
     @cached_property
     def screen(self) -> Screen:
@@ -143,7 +144,7 @@ class Events:
 
     @cached_property
     def query(self) -> str:
-        """Each row with `_fate` (kept, filtered or quarantined), `_gone`, and where needed `_time` and `_rank`."""
+        """Each row with `_fate` (kept, filtered or quarantined), `_gone`, and maybe `_time`, `_rank`."""
         fate = """CASE WHEN size(_reasons) > 0 THEN 'quarantined' WHEN NOT _wanted THEN 'filtered'
             WHEN _unsound THEN 'quarantined' ELSE 'kept' END"""
         screened = self.screen.apply(self._shaped(self._live), self.inputs)
@@ -207,9 +208,8 @@ class Events:
         aside = workspace.quarantine(self.silver.source).snapshot()
         if aside and any(delivery.entry.rows_quarantined for delivery in self.ledger.live):
             typed = f"SELECT {from_json('_values', self.given)} AS _row, * FROM {workspace.relation(aside)}"
-            parts.append(
-                f"{keys} FROM ({self._timed(self._shaped(f'SELECT _row.*, {names(LINEAGE)} FROM ({typed})'))})"
-            )
+            shaped = self._shaped(f"SELECT _row.*, {names(LINEAGE)} FROM ({typed})")
+            parts.append(f"{keys} FROM ({self._timed(shaped)})")
         complete = " AND ".join(f"{quote(name)} IS NOT NULL" for name in (*self.keys, "_rank"))
         return f"SELECT DISTINCT * FROM ({' UNION ALL '.join(parts)}) WHERE {complete}"
 
@@ -228,7 +228,8 @@ class Events:
         if not self.has_spells:
             return f"SELECT *, {first} AS _at FROM ({events})"
         # A key can come back with an old sequence value. It is back as of that snapshot, not earlier.
-        spells = f"SELECT *, count_if(NOT _present) OVER (PARTITION BY {keys} ORDER BY _rank) AS _spell FROM ({events})"
+        absences = f"count_if(NOT _present) OVER (PARTITION BY {keys} ORDER BY _rank)"
+        spells = f"SELECT *, {absences} AS _spell FROM ({events})"
         if not self.is_history:
             return f"SELECT *, 0 AS _at FROM ({spells})"
         if self.time_type not in ("date", "timestamp"):

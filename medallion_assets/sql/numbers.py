@@ -15,7 +15,7 @@ _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 
 
 def uses(tree: exp.Expr) -> Iterator[tuple[exp.Column, bool]]:
-    """The columns that may stand for numbers, and whether they must. The least or greatest of texts may be one."""
+    """The columns that may stand for numbers, and whether they must: min and max take text too."""
     for column in tree.find_all(exp.Column):
         node: exp.Expr = column
         while node.parent and (isinstance(node.parent, _PASS_THROUGH) or _is_branch(node)):
@@ -39,7 +39,8 @@ def _is_branch(node: exp.Expr) -> bool:
 def probe(column: str) -> str:
     """An aggregate: the decimal places that the column needs, and whether all its values are numbers."""
     places = f"length(regexp_extract({column}, '[.]([0-9]+)', 1))"
-    return f"""struct(least(coalesce(max(if({column} RLIKE {_NUMBER}, {places}, 0)), 0), {_MAX_SCALE}) AS scale,
+    most = f"coalesce(max(if({column} RLIKE {_NUMBER}, {places}, 0)), 0)"
+    return f"""struct(least({most}, {_MAX_SCALE}) AS scale,
         coalesce(bool_and({column} RLIKE {_NUMBER}), true) AS numeric)"""
 
 
@@ -48,4 +49,5 @@ def as_decimal(column: str, scale: int) -> str:
     complaint = literal(
         f"{column} is text, and holds a value that is not a plain number. Give it a type in the contract."
     )
-    return f"CAST(if({column} IS NULL OR {column} RLIKE {exact}, {column}, raise_error({complaint})) AS DECIMAL(28,{scale}))"
+    checked = f"if({column} IS NULL OR {column} RLIKE {exact}, {column}, raise_error({complaint}))"
+    return f"CAST({checked} AS DECIMAL(28,{scale}))"

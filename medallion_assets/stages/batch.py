@@ -95,8 +95,10 @@ class Batch:
             ["true", *(f"_ok_{n}" for n, r in enumerate(self.screen.rules) if r.on_failure == "reject")]
         )
         query = f"""SELECT _delivery_id,
-            min_by(struct(_source_row AS row, {self.screen.reasons} AS reasons), struct({fatal}, _source_row)) AS first
-            FROM batch WHERE _unsound AND _fate <> 'skipped' AND {among("_delivery_id", deliveries)} GROUP BY 1"""
+            min_by(struct(_source_row AS row, {self.screen.reasons} AS reasons),
+                struct({fatal}, _source_row)) AS first
+            FROM batch WHERE _unsound AND _fate <> 'skipped' AND {among("_delivery_id", deliveries)}
+            GROUP BY _delivery_id"""
         found = rows(self.workspace.engine.sql(query, batch=self._screened)) if deliveries else []
         return {
             row["_delivery_id"]: f"row {row['first']['row']}: {described(row['first']['reasons'])}"

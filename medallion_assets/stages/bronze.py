@@ -27,7 +27,7 @@ from resources.storage import replacing
 
 
 def load(inbox: Inbox, arrivals: Sequence[Arrival], *, replace: str | None = None) -> Outcome:
-    """One commit for all of them. With `replace`, a person's reason, each takes the place of its name's delivery."""
+    """One commit for all. With `replace`, a person's reason, each replaces the delivery of its name."""
     with inbox.workspace.storage.scratch(inbox.bronze.name) as folder:
         return _Load(inbox, replace).run(arrivals, folder)
 
@@ -75,8 +75,9 @@ class _Load:
         if self.inbox.live(arrival.name) and self.contract.on_change == "hold" and not self.replace:
             file = f"{self.bronze.name} {shlex.quote(arrival.name)} --reason …"
             reason = (
-                f"It differs from the delivery loaded under that name. Load it instead with `assay files replace "
-                f"{file}`, set it aside with `assay files withdraw {file}`, or set changed_file in the contract."
+                "It differs from the delivery loaded under that name. Load it instead with "
+                f"`assay files replace {file}`, set it aside with `assay files withdraw {file}`, "
+                "or set changed_file in the contract."
             )
             return self._refuse("held", arrival, reason)
         return not self._is_repeat(arrival)

@@ -10,7 +10,7 @@ _CONFLICT = "has the key and sequence of a row with other values; replace or wit
 
 
 def survey(events: Events, rows: str) -> str:
-    """Counts `unsound` rows, and moments that are `tied` or `disputed`, on narrow rows. It may count too many."""
+    """Counts `unsound` rows, and `tied` or `disputed` moments. By hashes, so it may count too many."""
     unsound = f"SELECT count(*) AS unsound FROM ({rows}) WHERE _fate = 'quarantined'"
     if not events.keys or events.by_arrival:
         return f"SELECT *, 1 AS tied, 0 AS disputed FROM ({unsound})"
@@ -59,8 +59,10 @@ def table(events: Events, applied: str, *, tied: bool) -> str:
         state = _state(events.columns)
         timeline = _keep(timeline, f"NOT {state} <=> lag({state}) {window}")
     if not events.is_history:
-        return f"SELECT {names(events.layout)} FROM ({_keep(timeline, f'lead(true) {window} IS NULL')}) WHERE NOT _gone"
-    return f"SELECT {names(events.layout)} FROM ({_versions(events, timeline, window)}) WHERE NOT _gone"
+        standing = _keep(timeline, f"lead(true) {window} IS NULL")
+    else:
+        standing = _versions(events, timeline, window)
+    return f"SELECT {names(events.layout)} FROM ({standing}) WHERE NOT _gone"
 
 
 def _versions(events: Events, timeline: str, window: str) -> str:
@@ -88,4 +90,5 @@ def _with_absences(events: Events, applied: str) -> str:
     needed.pop("_time", None)
     blank = ", ".join(quote(name) if name in map(str.lower, events.keys) else "NULL" for name in needed)
     return f"""SELECT {names(needed)}, _gone, true AS _present, _time, _rank FROM ({applied})
-        UNION ALL SELECT {blank}, true, false, {events.snapshot_time("_rank")}, _rank FROM ({absences(events)})"""
+        UNION ALL SELECT {blank}, true, false, {events.snapshot_time("_rank")}, _rank
+        FROM ({absences(events)})"""

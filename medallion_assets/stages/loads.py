@@ -50,7 +50,7 @@ def commit(
     loaded: "DataFrame | None" = None,
     quarantined: "DataFrame | None" = None,
 ) -> None:
-    """A load with no rows, such as a withdrawal, is a commit too: a Bronze version fixes its live deliveries."""
+    """A withdrawal is a commit too, so that each Bronze version fixes which deliveries are live."""
     table = workspace.table(bronze)
     snapshot = table.snapshot()
     load = snapshot.sequence + 1 if snapshot else 1
@@ -78,7 +78,7 @@ def recover(workspace: Workspace, bronze: Bronze, *, rebuild: bool = False) -> N
     if not rebuild and any((entry.run_id, f"load {entry.load}") in committed for entry in orphans):
         raise DataError(
             f"{bronze.name} has lost loads that it had committed: the table was deleted or put back.",
-            f"Restore it, or load what is still in the landing folder with `assay run --rebuild {bronze.name}`.",
+            f"Restore it, or load the landing folder again with `assay run --rebuild {bronze.name}`.",
         )
     unborn = [entry.delivery_id for entry in orphans if entry.status == "loaded" and entry.rows_quarantined]
     if unborn and (snapshot := workspace.quarantine(bronze).snapshot()):
@@ -96,7 +96,7 @@ def outgrown(snapshot: Snapshot | None, bronze: Bronze) -> dict[str, str]:
 
 
 def evolve(workspace: Workspace, bronze: Bronze) -> None:
-    """Follows the contract's columns. A type changes only if every stored value comes back from it unchanged."""
+    """Follows the contract's columns. A type changes only if no stored value does."""
     table, engine = workspace.table(bronze), workspace.engine
     snapshot = table.snapshot()
     if snapshot and (wanted := outgrown(snapshot, bronze)):
@@ -130,6 +130,7 @@ def _require_lossless(
         if changed := rows(frame.selectExpr(f"count_if(NOT {quote(name)} <=> {back}) AS n"))[0]["n"]:
             where = bronze.place.fault(("contract", "columns", name), "")
             raise UsageError(
-                f"{where}{bronze.name} holds {name} as {old}, and {kind} would change {changed:,} of its values.",
+                f"{where}{bronze.name} holds {name} as {old}, "
+                f"and {kind} would change {changed:,} of its values.",
                 "Keep the type here and cast it in Silver, or load the files again under a new dataset_name.",
             )

@@ -138,13 +138,14 @@ class _Build:
                     changes.drop("_drop", "_new"), self.table, "append", self._stamp("merge"), {}
                 )
             else:
-                clauses = f"""ON {same("target", "source", identity)} WHEN MATCHED AND source._drop THEN DELETE
+                clauses = f"""ON {same("target", "source", identity)}
+                    WHEN MATCHED AND source._drop THEN DELETE
                     WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
                 self.engine.merge(changes, self.table, clauses, self._stamp("merge"))
         return Outcome(f"{count:,} rows merged")
 
     def _is_scattered(self, held: str, touched: Keys | None) -> bool:
-        """Whether a large table has touched keys in every file. MERGE would shuffle it, and write it all too."""
+        """Whether a large table has touched keys in every file. MERGE would shuffle and write it all."""
         assert self.current
         if self.current.rows < _LARGE:
             return False
@@ -189,7 +190,8 @@ class _Build:
         if not ranks:
             return
         query = f"""SELECT _rank, count(*) AS held, count_if(NOT _next <=> _rank) AS deleted FROM (
-            SELECT _rank + 1 AS _rank, lead(_rank) OVER (PARTITION BY {names(events.keys)} ORDER BY _rank) AS _next
+            SELECT _rank + 1 AS _rank,
+                lead(_rank) OVER (PARTITION BY {names(events.keys)} ORDER BY _rank) AS _next
             FROM ({events.presence()})) WHERE {among("_rank", ranks)} GROUP BY _rank ORDER BY _rank"""
         for rank, held, deleted in (row.values() for row in rows(self.engine.sql(query))):
             if held >= floor and deleted > allowance(own or _GUARDED_SHARE, held):
@@ -199,9 +201,10 @@ class _Build:
                     if events.deliveries.get(d.id) == events.snapshots[rank - 1]
                 ]
                 raise RefusedError(
-                    f"The snapshot {', '.join(files)} would delete {deleted:,} of {held:,} keys, which is past "
-                    f"max_deleted ({own or _GUARDED_SHARE}).",
-                    "If it is cut short, replace or withdraw it with `assay files`. If it is right, raise max_deleted.",
+                    f"The snapshot {', '.join(files)} would delete {deleted:,} of {held:,} keys, "
+                    f"which is past max_deleted ({own or _GUARDED_SHARE}).",
+                    "If it is cut short, replace or withdraw it with `assay files`. "
+                    "If it is right, raise max_deleted.",
                 )
 
     def _snapshots(self, ledger: Ledger) -> list[frozenset[str]]:

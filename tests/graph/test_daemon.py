@@ -187,8 +187,8 @@ def test_a_file_dropped_into_landing_ends_in_a_new_decision(daemon):
 
 def test_an_exception_that_runs_out_blocks_by_itself_and_alerts_its_owner_once(daemon):
     lasting = daemon.latest(PAYMENTS).decision.exceptions[0].id
-    daemon.sign("exception", PAYMENTS, "--check", "structure.quarantine", "--gate", "landing_to_transactions_bronze",
-                "--reason", "a test", "--remediation", "wait", "--for", "60s")  # fmt: skip
+    scope = ("--check", "structure.quarantine", "--gate", "landing_to_transactions_bronze", "--for", "60s")
+    daemon.sign("exception", PAYMENTS, *scope, "--reason", "a test", "--remediation", "wait")
     daemon.sign("revoke", lasting, "--reason", "a test")
     until(
         lambda: daemon.latest(PAYMENTS).decision.valid_until < now() + timedelta(seconds=60),

@@ -134,7 +134,8 @@ def test_quarantined_rows_name_their_fault_and_are_replayed_once_or_dismissed(la
     lake.silver("t")
     file = lake.land(
         "t/a.csv",
-        "id,amt,n,day / 1,1.00,1,01.02.2026 / 2,1.235,1,01.02.2026 / 3,1,1.5,01.02.2026 / 4,1,1,31.02.2026 / ,1,1,01.02.2026",
+        "id,amt,n,day / 1,1.00,1,01.02.2026 / 2,1.235,1,01.02.2026 / 3,1,1.5,01.02.2026"
+        " / 4,1,1,31.02.2026 / ,1,1,01.02.2026",
     )
     lake.build()
     listed = lake.assay("quarantine", "list", "--json").json["rows"]

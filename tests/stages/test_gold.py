@@ -33,7 +33,8 @@ def silver(tmp_path_factory):
     lake.silver("accounts", state_model="scd2", sequence_by="seq")
     lake.land(
         "accounts/a.csv",
-        "id,seq,branch,ccy,amt,fee / 1,1,N,EUR,500,1 / 1,2,N,EUR,900,1 / 1,3,N,EUR,10,1 / 2,1,S,EUR,20, / 3,1,X,CHF,5,2",
+        "id,seq,branch,ccy,amt,fee / 1,1,N,EUR,500,1 / 1,2,N,EUR,900,1 / 1,3,N,EUR,10,1"
+        " / 2,1,S,EUR,20, / 3,1,X,CHF,5,2",
     )
     lake.bronze("branches", {"id": "int", "branch": "string", "region": "string"})
     lake.silver("branches")

@@ -11,7 +11,7 @@ from tests.lake import Lake, table
 
 pytestmark = pytest.mark.spark
 
-# Each case: its rows as `value,sequence,op` in three deliveries; its versions as `value,from,to`; its latest value.
+# Three deliveries of `value,sequence,op`; the versions as `value,from,to`; the latest value.
 CASES = {
     "three values as three files": (["500,1,U", "900,2,U", "500,3,U"], "500,1,2 / 900,2,3 / 500,3,", "500"),
     "three values as one file": (
