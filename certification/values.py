@@ -118,6 +118,11 @@ _UNITS = {
 _DURATION = r"^([1-9][0-9]{0,4})([dhms])$"
 
 
+def quantity(count: int, one: str, many: str | None = None) -> str:
+    """`1 row` and `1,200 rows`. Where more than an s differs, give both: `row fails`, `rows fail`."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 def span(duration: timedelta) -> str:
     """A duration in its largest whole unit, such as `90d`."""
     unit = next((unit for unit, size in _UNITS.items() if not duration % size), "s")

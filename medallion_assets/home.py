@@ -12,6 +12,8 @@ telemetry:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+python_logs:
+  python_log_level: WARNING  # For the terminal. The UI shows every event of a run.
 retention:
   sensor:
     purge_after_days:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from decimal import localcontext
 from typing import Any
 
+from certification.values import quantity
 from medallion_assets.arrivals import Inbox
 from medallion_assets.contracts.lineage import Bronze, Dataset, Gold, Silver
 from medallion_assets.contracts.product import Product
@@ -93,7 +94,7 @@ def _load(job: "_Job", dataset: Bronze) -> Outcome:
     warnings = [f"{arrival.name} waits for its ready marker or sidecar." for arrival in inbox.waiting]
     if count := inbox.ledger.open_rows:
         warnings.append(
-            f"{count:,} quarantined row{' is' if count == 1 else 's are'} open: see `assay quarantine list`."
+            f"{quantity(count, 'row is', 'rows are')} open in quarantine: see `assay quarantine list`."
         )
     problems = [f"{entry.file} is {entry.status}. {entry.reason}" for entry in inbox.problems]
     return replace(outcome, warnings=[*outcome.warnings, *warnings], problems=problems)

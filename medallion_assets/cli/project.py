@@ -27,6 +27,7 @@ _ROWS_SHOWN = 200
 
 def validate(directory: Directory = HERE, as_json: Json = False) -> None:
     """Check every YAML file and SQL expression, and list all faults with file and line."""
+    from certification.values import quantity
     from medallion_assets.contracts import load_project
 
     project = load_project(directory)
@@ -38,13 +39,8 @@ def validate(directory: Directory = HERE, as_json: Json = False) -> None:
     if as_json:
         print_json({"faults": [], **counts})
     else:
-        out.print(
-            "No faults in "
-            + ", ".join(
-                f"{n} {kind.replace('_', ' ')[: -1 if n == 1 else None]}" for kind, n in counts.items()
-            )
-            + "."
-        )
+        found = (quantity(count, kind[:-1].replace("_", " ")) for kind, count in counts.items())
+        out.print(f"No faults in {', '.join(found)}.")
 
 
 def query(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from certification.policy import Policy
-from certification.values import span, stamp
+from certification.values import quantity, span, stamp
 from medallion_assets.contracts.lineage import Bronze
 from medallion_assets.contracts.product import Product
 from medallion_assets.contracts.project import Project
@@ -38,7 +38,8 @@ def run_history(workspace: Workspace, product: Product, now: datetime) -> Contro
             faults.append(f"{dataset.name} has never run")
             continue
         last = runs[-1]
-        facts.append(f"{dataset.name}: {len(runs)} runs, the last {last.run_id} at {stamp(last.recorded_at)}")
+        latest = f"the last {last.run_id} at {stamp(last.recorded_at)}"
+        facts.append(f"{dataset.name}: {quantity(len(runs), 'run')}, {latest}")
         deadlines.append(last.recorded_at + project.policy.operations.window + _pause(project, dataset.name))
         if deadlines[-1] <= now:
             faults.append(f"{dataset.name} last ran at {stamp(last.recorded_at)}")

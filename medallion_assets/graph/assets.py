@@ -20,6 +20,7 @@ from dagster import (
 )
 
 from certification.redaction import pseudonym
+from certification.values import quantity
 from medallion_assets import pipeline
 from medallion_assets.contracts.lineage import Bronze, Dataset, Gold, Silver
 from medallion_assets.contracts.product import Product
@@ -36,6 +37,14 @@ from medallion_assets.workspace import Workspace
 from resources.errors import AssayError
 from resources.ops import now
 
+_ASKS = {
+    "registration": "Was it built from the inputs and the definition that the YAML declares?",
+    "structure": "Do its columns, keys and rows keep the contract?",
+    "movement": "Is every row of its input accounted for, once and unchanged?",
+    "fidelity": "Do its amounts and figures agree with its input?",
+    "operations": "Is it fresh, and do its runs succeed in time?",
+    "consumer": "Does the file, read back, show each audience the right figures and no more?",
+}
 _FAMILIES = ("registration", "structure", "movement", "fidelity", "operations")
 _REPORT_FAMILIES = ("registration", "structure", "movement", "operations", "consumer")
 _PROMOTING = ("structure", "movement", "fidelity", "consumer")
@@ -117,7 +126,10 @@ def _asset(
     build: Callable[[Workspace, bool], Outcome],
     measure: Callable[[Workspace], Evidence],
 ) -> AssetsDefinition:
-    checks = [AssetCheckSpec(family, asset=spec.key, blocking=family in _PROMOTING) for family in families]
+    checks = [
+        AssetCheckSpec(family, asset=spec.key, description=_ASKS[family], blocking=family in _PROMOTING)
+        for family in families
+    ]
 
     @multi_asset(
         name="__".join(spec.key.path),
@@ -219,7 +231,7 @@ def _checks(
                 if failed and not any(c.blocking for c in failed)
                 else AssetCheckSeverity.ERROR,
                 description=project.redact(" ".join(dict.fromkeys(c.detail for c in failed)))
-                or f"{len(controls)} controls pass.",
+                or f"{quantity(len(controls), 'control passes', 'controls pass')}.",
                 metadata={
                     "controls": metadata.table(
                         ["Control", "Observed", "Tolerance", "Examined", "Status", "Owner", "Detail"], rows

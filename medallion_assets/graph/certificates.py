@@ -49,10 +49,12 @@ def certificate_asset(host: Host, product: Product) -> AssetsDefinition:
         code_version=digest(product.meaning())[:16],
         skippable=True,
     )
-    checks = [
-        AssetCheckSpec(check, asset=key)
-        for check in (*(gate.id for gate in gates_of(host.loaded, product)), VERDICT)
-    ]
+    about = {
+        gate.id: f"The gate from {gate.upstream} to {gate.downstream}."
+        for gate in gates_of(host.loaded, product)
+    }
+    about[VERDICT] = "The verdict on the product, which is that of its weakest gate."
+    checks = [AssetCheckSpec(check, asset=key, description=text) for check, text in about.items()]
 
     @multi_asset(
         name=f"certificate__{name}",
@@ -94,7 +96,7 @@ def certificate_asset(host: Host, product: Product) -> AssetsDefinition:
 
 
 def _checks(decision: Decision) -> Iterator[AssetCheckResult]:
-    standings = [(gate.id, gate.own_tier, gate.own_verdict, gate.id) for gate in decision.gates]
+    standings = [(gate.id, gate.tier, gate.verdict, gate.id) for gate in decision.gates]
     for name, tier, verdict, gate in (*standings, (VERDICT, decision.tier, decision.verdict, None)):
         rows = (
             [c.check, c.observed, c.tolerance, c.status.value, c.owner, c.detail]

@@ -120,7 +120,7 @@ def _request(
     before, attempts = json.loads(context.cursor or "[null, 0]")
     attempt = attempts + 1 if cause in (None, before) else 1
     if attempt > workspace.project.settings.sensors.retries + 1:
-        return SkipReason(f"{attempts} runs have not got this done. See the last one, then use `assay run`.")
+        return SkipReason("No retry is left. See why the last run failed, then use `assay run`.")
     context.update_cursor(json.dumps([cause or before, attempt]))
     return RunRequest(asset_selection=keys, tags=tags | {ATTEMPT_TAG: str(attempt)})
 

@@ -85,7 +85,7 @@ class XlsxSource:
                 "Set xlsx_options.sheet to confirm or change that."
             )
         if hidden:
-            warnings.append(f"{hidden} hidden or filtered row(s) were read like any other.")
+            warnings.append(f"Hidden or filtered rows ({hidden:,}) were read like any other.")
         if merged:
             self.dialect["merged_ranges"] = merged
         return warnings

@@ -10,6 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from certification.values import quantity
 from medallion_assets.arrivals import Inbox
 from medallion_assets.contracts.base import allowance, digest
 from medallion_assets.contracts.quality import RowCount
@@ -62,8 +63,8 @@ class _Load:
         counts = sum((batch.tallies[key].rows for key in accepted), Counter[str]())
         quarantined = batch.quarantined(accepted) if counts["quarantined"] else None
         loads.commit(self.workspace, self.bronze, self.entries, batch.loaded(accepted), quarantined)
-        files = f"{len(accepted):,} deliver{'y' if len(accepted) == 1 else 'ies'}"
-        return Outcome(f"{files}, {counts['loaded']:,} rows loaded", self.warnings)
+        files = quantity(len(accepted), "delivery", "deliveries")
+        return Outcome(f"{files}, {quantity(counts['loaded'], 'row')} loaded", self.warnings)
 
     def _id(self, arrival: Arrival) -> str:
         """The same on every machine and after any crash."""
@@ -132,11 +133,11 @@ class _Load:
                 yield f"{count:,} of its rows break the rule {rule.label}, which rejects the file."
         for rule in self._miscounted(judged):
             if rule.on_failure != "warn":
-                yield f"It has {judged:,} rows, and {rule.complaint()}."
+                yield f"It has {quantity(judged, 'row')}, and {rule.complaint()}."
         if failed and failed == judged:
-            yield f"All of its {failed:,} rows fail."
+            yield f"All of its {failed:,} rows fail." if failed > 1 else "Its only row fails."
         if (limit := self.contract.max_quarantined) is not None and failed > allowance(limit, judged):
-            yield f"{failed:,} of its {judged:,} rows fail, which is past max_quarantined ({limit})."
+            yield f"Of its {judged:,} rows, {failed:,} failed, which is past max_quarantined ({limit})."
 
     def _miscounted(self, rows: int) -> list[RowCount]:
         return [
@@ -176,7 +177,7 @@ class _Load:
         yield from reading.warnings
         for rule, count in zip(batch.screen.rules, tally.failures, strict=False):
             if count and rule.on_failure == "warn":
-                yield f"{count:,} rows break the rule {rule.label}."
+                yield f"{quantity(count, 'row breaks', 'rows break')} the rule {rule.label}."
         for counted in self._miscounted(tally.rows["loaded"] + tally.rows["quarantined"]):
             yield f"{counted.complaint()}."
         last = next(reversed(self.inbox.ledger.deliveries.values()), None)

@@ -8,6 +8,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from certification.values import quantity
 from medallion_assets.arrivals import Inbox
 from medallion_assets.contracts.faults import nearest
 from medallion_assets.ledger import Delivery, Ledger, Receipt
@@ -47,7 +48,7 @@ def withdraw_file(inbox: Inbox, name: str, reason: str) -> str:
         known = [each.file for each in live.values()] + [each.file for each in inbox.problems]
         raise UsageError(f"{inbox.bronze.name} has no open delivery {name}.", nearest(name, known))
     loads.commit(workspace, inbox.bronze, [bronze.about(workspace, delivery, "withdrawn", reason)])
-    return f"{delivery.file}: delivery {delivery.id} is withdrawn, with its {delivery.rows:,} rows"
+    return f"{delivery.file}: delivery {delivery.id} is withdrawn, with its {quantity(delivery.rows, 'row')}"
 
 
 def open_rows(table: Table, ledger: Ledger, file: str | None = None, rows: Collection[int] = ()) -> pa.Table:
@@ -75,7 +76,7 @@ def dismiss(inbox: Inbox, file: str | None, rows: Collection[int], reason: str) 
         workspace,
         [bronze.about(workspace, deliveries[k], "dismissed", reason, receipt=r) for k, r in receipts.items()],
     )
-    return f"{chosen.num_rows:,} rows dismissed"
+    return f"{quantity(chosen.num_rows, 'row')} dismissed"
 
 
 def replay(inbox: Inbox, file: str | None, rows: Collection[int], reason: str) -> str:
@@ -105,7 +106,9 @@ def replay(inbox: Inbox, file: str | None, rows: Collection[int], reason: str) -
             )
         loads.commit(workspace, inbox.bronze, entries, batch.loaded([str(e.delivery_id) for e in entries]))
     count = sum(entry.rows_loaded for entry in entries)
-    return f"{count:,} rows replayed, {chosen.num_rows - count:,} still fail"
+    return (
+        f"{quantity(count, 'row')} replayed, {quantity(chosen.num_rows - count, 'still fails', 'still fail')}"
+    )
 
 
 def _replayed(batch: Batch, delivery: Delivery, reason: str) -> TrackerEntry:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from certification.values import quantity
 from medallion_assets.contracts.base import allowance
 from medallion_assets.contracts.lineage import Silver
 from medallion_assets.contracts.quality import RowCount
@@ -105,9 +106,9 @@ class _Build:
         example = f"to_json(min_by(struct({place}, _reasons), struct(NOT _fatal, {place})))"
         count, fatal, first = rows(unsound.selectExpr("count(*)", "count_if(_fatal)", example))[0].values()
         if fatal:
-            why = f"{fatal:,} rows break a rule that rejects"
+            why = f"{quantity(fatal, 'row breaks', 'rows break')} a rule that rejects"
         elif limit is not None and count > allowance(limit, sum(d.rows for d in self.events.ledger.live)):
-            why = f"{count:,} rows fail, which is past max_quarantined ({limit})"
+            why = f"{quantity(count, 'row fails', 'rows fail')}, which is past max_quarantined ({limit})"
         else:
             return
         file, row, reasons = json.loads(first).values()
@@ -142,7 +143,7 @@ class _Build:
                     WHEN MATCHED AND source._drop THEN DELETE
                     WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
                 self.engine.merge(changes, self.table, clauses, self._stamp("merge"))
-        return Outcome(f"{count:,} rows merged")
+        return Outcome(f"{quantity(count, 'row')} merged")
 
     def _is_scattered(self, held: str, touched: Keys | None) -> bool:
         """Whether a large table has touched keys in every file. MERGE would shuffle and write it all."""
@@ -170,7 +171,7 @@ class _Build:
         ]
         for rule, delivery in product(rules, self.events.ledger.live):
             if not rule.allows(delivery.rows):
-                cause = f"{delivery.file} has {delivery.rows:,} rows, and {rule.complaint()}."
+                cause = f"{delivery.file} has {quantity(delivery.rows, 'row')}, and {rule.complaint()}."
                 raise RefusedError(cause, "Replace or withdraw it with `assay files`.")
 
     def _guard_deletes(self) -> None:

@@ -1,6 +1,7 @@
 """The demo under the real daemon, with a webhook and a browser. The tests are the steps of one story."""
 
 import os
+import re
 import shutil
 import time
 from datetime import timedelta
@@ -93,11 +94,15 @@ def page(browser, request):  # noqa: F811
 
 def show(page, daemon, path, *texts):
     page.goto(daemon.url + path)
+    shows(page, re.sub(r"\W+", "_", path).strip("_"), *texts)
+
+
+def shows(page, name, *texts):
     for text in texts:
         expect(page.get_by_text(text).first).to_be_visible()
     if folder := os.environ.get("ASSAY_SCREENSHOTS"):
         page.wait_for_timeout(3000)
-        page.screenshot(path=Path(folder, path.strip("/").replace("/", "_").replace("?", "_") + ".png"))
+        page.screenshot(path=Path(folder, f"{name}.png"))
 
 
 def standing(decision):
@@ -116,7 +121,9 @@ def test_once_settled_it_starts_no_run(daemon):
 
 
 def test_the_ui_shows_the_graph_the_checks_and_the_certificate(daemon, page):
-    show(page, daemon, "/asset-groups", "accounts_silver", "deposits_gold")
+    show(page, daemon, "/asset-groups", "certificates")
+    page.keyboard.press("Alt+e")
+    shows(page, "graph", "accounts_silver", "deposits_gold")
     show(page, daemon, "/assets/main/banking/accounts_silver?view=checks", "fidelity", "movement")
     show(
         page,

@@ -151,7 +151,7 @@ def test_quarantined_rows_name_their_fault_and_are_replayed_once_or_dismissed(la
 
     file.unlink()
     contract("decimal(18,3)")
-    assert "1 rows replayed, 3 still fail" in lake.assay("quarantine", "replay", "t", "--reason", "mills").out
+    assert "1 row replayed, 3 still fail" in lake.assay("quarantine", "replay", "t", "--reason", "mills").out
     again = lake.assay("quarantine", "replay", "t", "--reason", "mills")
     assert (again.code, "accepts none" in again.err) == (1, True)
     assert lake.assay("quarantine", "dismiss", "t", "--row", 4, "--row", 6, "--reason", "noise").code == 0
@@ -229,7 +229,7 @@ def test_passed_and_failed_add_up_and_a_rule_can_warn_or_reject(lake):
     }
     assert rules == {"rule.currency_ccy": (1, 3), "rule.range_amt": (0, 3), "rule.length_ccy": (0, 3)}
     assert len(lake.rows("t_bronze", "ccy")) == 3
-    assert outcome.warnings == ["good.csv: 1 rows break the rule currency_ccy."]
+    assert outcome.warnings == ["good.csv: 1 row breaks the rule currency_ccy."]
     for problem, cause in zip(
         outcome.problems, ("has 5 rows", "row 4: amt '-1'", "max_quarantined"), strict=True
     ):
