@@ -1,10 +1,17 @@
 """What the UI shows about an asset and its checks."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 
-from dagster import MetadataValue, TableColumn, TableColumnDep, TableColumnLineage, TableSchema
+from dagster import (
+    MetadataValue,
+    TableColumn,
+    TableColumnDep,
+    TableColumnLineage,
+    TableMetadataValue,
+    TableRecord,
+    TableSchema,
+)
 
 from certification.records import Balance
 from certification.values import plain
@@ -17,27 +24,24 @@ from medallion_assets.workspace import Version, Workspace
 Origins = dict[str, set[tuple[str, str]]]
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> MetadataValue[str]:
-    lines = [header, ["---"] * len(header), *([_cell(value) for value in row] for row in rows)]
-    return MetadataValue.md("\n".join(f"| {' | '.join(line)} |" for line in lines))
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> TableMetadataValue:
+    records = [TableRecord(dict(zip(header, map(_cell, row), strict=True))) for row in rows]
+    return MetadataValue.table(records, TableSchema([TableColumn(name) for name in header]))
 
 
 def _cell(value: object) -> str:
-    """Users' text stays text in Markdown."""
-    text = (
-        plain(value) if isinstance(value, Decimal) else "" if value is None else " ".join(str(value).split())
-    )
-    return re.sub(r"([\\`*\[\]<>|!&~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
+    """As text, since the browser would round a long number."""
+    return plain(value) if isinstance(value, Decimal) else "" if value is None else str(value)
 
 
-def balance(measurement: Measurement | None) -> dict[str, MetadataValue[str]]:
+def balance(measurement: Measurement | None) -> dict[str, TableMetadataValue]:
     if not measurement or not measurement.balance:
         return {}
     lines = {"rows": measurement.balance, **measurement.amounts}
     fates = list(Balance.model_fields)
     return {
         "balance": table(
-            ["", "in", *fates[1:]], ([name, *(getattr(b, f) for f in fates)] for name, b in lines.items())
+            ["of", "in", *fates[1:]], ([name, *(getattr(b, f) for f in fates)] for name, b in lines.items())
         )
     }
 

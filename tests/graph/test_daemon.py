@@ -124,7 +124,7 @@ def test_the_ui_shows_the_graph_the_checks_and_the_certificate(daemon, page):
     show(page, daemon, "/asset-groups", "certificates")
     page.keyboard.press("Alt+e")
     shows(page, "graph", "accounts_silver", "deposits_gold")
-    show(page, daemon, "/assets/main/banking/accounts_silver?view=checks", "fidelity", "movement")
+    show(page, daemon, "/assets/main/banking/accounts_silver?view=checks", "fidelity.amounts", "movement")
     show(
         page,
         daemon,
@@ -140,6 +140,7 @@ def test_a_materialization_started_in_the_ui_succeeds(daemon, page):
     runs = len(daemon.instance.get_runs())
     show(page, daemon, "/assets/main/banking/deposits_gold", "Materialize")
     page.get_by_role("button", name="Materialize").first.click()
+    expect(page.get_by_text("Launched run")).to_be_visible()
     until(lambda: len(found := daemon.instance.get_runs()) > runs and found[0].is_finished, "the run")
     assert daemon.instance.get_runs()[0].is_success
 

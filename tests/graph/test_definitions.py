@@ -134,4 +134,4 @@ def test_a_sensors_run_that_fails_for_a_passing_reason_loads_the_file_once(lake)
         "n",
         1,
     )
-    assert "| rows | 1 | 1 | 0 | 0 | 0 | 0 |" in facts["balance"].value
+    assert list(facts["balance"].records[0].data.values()) == ["rows", "1", "1", "0", "0", "0", "0"]
