@@ -112,7 +112,7 @@ def _findings(findings: Iterable[Finding]) -> Iterator[str]:
 
 def _needs(decision: Decision) -> Iterator[str]:
     for group in grouped(decision.next_tier_needs):
-        yield f"{check_names(group)} ({group[0].code}): {group[0].remedy}"
+        yield f"{check_names(group)} ({group[0].code}): {group[0].message} {group[0].remedy}"
 
 
 def _governance(decision: Decision) -> Iterator[str]:

@@ -56,7 +56,8 @@ def _table(sheet: Worksheet, rows: Rows, top: int) -> None:
             assert isinstance(cell, Cell)
             _fill(cell, value)
             if number == top:
-                cell.font, cell.fill = Font(bold=True, color="FFFFFF"), PatternFill("solid", fgColor="1F3864")
+                cell.font = Font("Calibri", sz=11, bold=True, color="FFFFFF")
+                cell.fill = PatternFill("solid", fgColor="1F3864")
 
 
 def _fill(cell: Cell, value: Any) -> None:
