@@ -2,6 +2,7 @@
 
 import atexit
 import io
+import logging
 import os
 import sys
 import tempfile
@@ -80,6 +81,8 @@ def session(options: SparkOptions, launcher: Launcher = launch) -> "SparkSession
         if not verbose():
             for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
                 PySparkLogger.getLogger(name).disabled = True
+            # Py4J logs a traceback on Ctrl-C.
+            logging.getLogger().addFilter(lambda record: "while sending command" not in str(record.msg))
         start = _connect if options.remote else _start_session
         _sessions[options.remote] = start(options, launcher)
     return _sessions[options.remote]

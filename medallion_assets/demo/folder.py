@@ -22,20 +22,18 @@ _INPUTS = ("datasets", "products", "metrics", "governance", "landing")
 @dataclass(frozen=True)
 class Prepared:
     root: Path
-    reused: bool = False
-    """The folder held today's healthy demo, untouched, so a run finds nothing new."""
     moved_to: Path | None = None
     """Where an earlier demo now lies, with any edits to it. Tell the user."""
 
 
 def prepare(directory: Path, scenario: Scenario = DEFAULT) -> Prepared:
-    """Leaves a registered project that is ready for its first run."""
+    """Leaves a registered project that is ready for its first run, or today's untouched demo as it is."""
     root, now = directory.resolve(), datetime.now(UTC).replace(microsecond=0)
     try:
         if root.exists() and _contents(root) and not (root / MARKER).is_file():
             raise UsageError(f"{root} is not empty, and is not a demo.", "Name a new folder: assay demo DIR.")
         if scenario is DEFAULT and _is_untouched(root, now):
-            return Prepared(root, reused=True)
+            return Prepared(root)
         root.mkdir(parents=True, exist_ok=True)
         # Marked first, so that a demo that is interrupted can be started again.
         (root / MARKER).write_text("", encoding="utf-8")

@@ -59,10 +59,10 @@ class Launcher:
             asset_selection=None if set(keys) == set(job.asset_layer.executable_asset_keys) else keys,
             tags={**tags, runs.PROCESS_TAG: runs.this_process()},
         )
+        if runs.was_interrupted(result.all_events):
+            raise KeyboardInterrupt
         for event in result.get_step_failure_events():
             error = event.step_failure_data.error
-            if error and error.cls_name == "DagsterExecutionInterruptedError":
-                raise KeyboardInterrupt
             # An asset has reported every failure that it expected.
             if error and error.cls_name not in ("Failure", "DagsterAssetCheckFailedError"):
                 said = (

@@ -61,6 +61,7 @@ class Host:
 
     def workspace(self, context: AssetExecutionContext) -> Workspace:
         """One for the whole run, and so one Spark session."""
+        runs.interrupt_plainly()
         if self._workspace and self._workspace.run_id == context.run.run_id:
             return self._workspace
         runs.claim(context.instance, context.run)
@@ -73,6 +74,7 @@ class Host:
 
         def launch(settings: dict[str, str]) -> "SparkSession":
             session: SparkSession = LazyPySparkResource(spark_config=settings | extra).spark_session
+            runs.interrupt_plainly()
             return session
 
         self._workspace = Workspace(

@@ -1,10 +1,13 @@
-"""Which runs are alive. Dagster itself leaves a killed run as started for ever."""
+"""Which runs are alive, and how they are stopped. Dagster itself leaves a killed run as started for ever."""
 
+import signal
 import socket
+import threading
+from collections.abc import Iterable
 from contextlib import suppress
 
 import psutil
-from dagster import DagsterInstance, DagsterRun, DagsterRunStatus, RunsFilter
+from dagster import DagsterEvent, DagsterInstance, DagsterRun, DagsterRunStatus, RunsFilter
 
 PROCESS_TAG, FOLLOWED_TAG = "assay/process", "assay/certifies_next"
 _UNFINISHED = [
@@ -40,6 +43,19 @@ def busy(instance: DagsterInstance) -> bool:
     return bool(reap(instance)) or any(
         FOLLOWED_TAG in run.tags and not _is_dead(run) for run in instance.get_runs(limit=1)
     )
+
+
+def interrupt_plainly() -> None:
+    """Py4J gives up a call only on KeyboardInterrupt. Dagster's and PySpark's handlers raise other errors,
+    and the next call would get this one's answer. Dagster puts its own handler back after the step."""
+    if threading.current_thread() is threading.main_thread():
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
+
+
+def was_interrupted(events: Iterable[DagsterEvent]) -> bool:
+    errors = (event.job_failure_data.error for event in events if event.is_job_failure)
+    return any(error and "Interrupt" in str(error.cls_name) for error in errors)
 
 
 def _name(process: psutil.Process) -> str:

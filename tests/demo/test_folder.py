@@ -34,7 +34,7 @@ def test_an_untouched_demo_is_used_again_and_an_edited_one_moved_aside(
     bank.certify(DEPOSITS)
     bank.certify(PAYMENTS)
     before = bank.files()
-    assert prepare(tmp_path).reused
+    assert prepare(tmp_path).moved_to is None
     assert bank.files() == before
     bank.write("landing/accounts/mine.csv", "my work")
     moved_to = prepare(tmp_path).moved_to
