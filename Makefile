@@ -39,6 +39,8 @@ $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv. The first time takes a few minutes." >&2
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
 		--constraint constraints.txt --editable ".[dev]"
+	@# On all cores, which pip can't. A few libraries ship files that are not meant to compile.
+	@$(BIN)/python -m compileall -qq -j0 .venv/lib certification resources medallion_assets || true
 	@touch $@
 
 # An environment that is there already is kept, whoever made it.

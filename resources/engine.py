@@ -1,7 +1,7 @@
 """Reads and writes Delta tables with Spark, through the API that Spark Connect has too."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,9 @@ from resources.tables import APP_ID, Snapshot, Stamp, Table
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
     from pyspark.sql.types import StructType
+
+# Delta's statistics on eight columns double the time of a write. Parquet keeps its own on all of them.
+FEW_STATISTICS = {"delta.dataSkippingNumIndexedCols": "1"}
 
 
 class Engine:
@@ -121,11 +124,6 @@ def cached(frame: "DataFrame") -> Iterator["DataFrame"]:
         yield frame.persist()
     finally:
         frame.unpersist()
-
-
-def indexed(leading: Collection[str]) -> dict[str, str]:
-    """Keeps statistics on a table's leading columns alone. Each further one slows every write."""
-    return {"delta.dataSkippingNumIndexedCols": str(min(len(leading), 32))}
 
 
 def _identifier(table: Table) -> str:

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medallion_assets.contracts.lineage import LINEAGE, Bronze
+from medallion_assets.contracts.lineage import Bronze
 from medallion_assets.ledger import Ledger
 from medallion_assets.sql.text import among, quote
 from medallion_assets.stages import quarantine
 from medallion_assets.workspace import Workspace
-from resources.engine import indexed, rows
+from resources.engine import FEW_STATISTICS, rows
 from resources.errors import DataError, UsageError
 from resources.ops import TrackerEntry
 from resources.tables import Snapshot, Stamp
@@ -63,7 +63,7 @@ def commit(
     if loaded is None:
         table.write(pa.table({}), stamp=stamp, sequence=load)
     else:
-        first = properties(workspace) | indexed([name for name in loaded.columns if name not in LINEAGE])
+        first = properties(workspace) | FEW_STATISTICS
         workspace.engine.write(loaded, table, "append", stamp, {} if snapshot else first)
 
 

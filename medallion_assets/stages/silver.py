@@ -19,7 +19,7 @@ from medallion_assets.sql.text import among, names, quote, same
 from medallion_assets.stages import history, quarantine
 from medallion_assets.stages.batch import described
 from medallion_assets.stages.outcome import Outcome
-from resources.engine import cached, indexed, rows
+from resources.engine import FEW_STATISTICS, cached, rows
 from resources.errors import RefusedError
 from resources.tables import Stamp
 
@@ -62,7 +62,7 @@ class _Build:
             wanted = self._wanted(scope)
             if continues:
                 return self._merge(wanted, touched)
-            properties = self.workspace.retention | indexed(events.columns)
+            properties = self.workspace.retention | FEW_STATISTICS
             self.engine.write(wanted, self.table, "overwrite", self._stamp("rebuild"), properties)
         return Outcome("built from Bronze")
 
@@ -150,9 +150,10 @@ class _Build:
         assert self.current
         if self.current.rows < _LARGE:
             return False
-        return not touched or self.engine.sql(touched.narrow(held)).count() >= _KEYS_PER_FILE * len(
-            self.current.files
-        )
+        many = _KEYS_PER_FILE * len(self.current.files)
+        if not touched:
+            return True
+        return len(self.engine.sql(touched.narrow(held)).selectExpr("1").take(many)) == many
 
     def _rewrite(self, wanted: "DataFrame", held: str, touched: Keys | None) -> Outcome:
         whole = self.engine.sql(touched.narrow(held, "ANTI")).unionByName(wanted) if touched else wanted
