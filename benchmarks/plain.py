@@ -9,6 +9,7 @@ from pathlib import Path
 from pyspark.sql import SparkSession, Window
 from pyspark.sql import functions as f
 
+from resources.engine import FEW_STATISTICS
 from resources.spark import SparkOptions, session
 
 SCHEMA = (
@@ -22,11 +23,14 @@ def build(spark: SparkSession, landing: Path, out: Path) -> None:
     def read(name: str):
         return spark.read.format("delta").load(str(out / name))
 
+    def write(frame, name: str) -> None:
+        frame.write.format("delta").options(**FEW_STATISTICS).save(str(out / name))
+
     files = spark.read.schema(SCHEMA).option("header", True).csv(str(landing))
     bronze = files.select(
         "*", f.col("_metadata.file_name").alias("_source_file"), f.current_timestamp().alias("_at")
     )
-    bronze.write.format("delta").save(str(out / "bronze"))
+    write(bronze, "bronze")
 
     order = Window.partitionBy("account_id").orderBy("changed_at")
     state = f.when(f.col("op") != "D", f.struct(*TRACKED))
@@ -37,15 +41,15 @@ def build(spark: SparkSession, landing: Path, out: Path) -> None:
     silver = (
         versions.where("op <> 'D'").withColumn("_is_current", f.col("_valid_to").isNull()).drop("_new", "_at")
     )
-    silver.write.format("delta").save(str(out / "silver"))
+    write(silver, "silver")
 
     groups = read("silver").where("_is_current").groupBy("region", "currency")
     gold = groups.agg(f.sum("balance").alias("balance"), f.count("*").alias("accounts"))
-    gold.write.format("delta").save(str(out / "gold"))
+    write(gold, "gold")
 
 
 if __name__ == "__main__":
-    # Assay's own session settings, so that neither side is tuned further than the other.
+    # Assay's own session settings and table properties, so that neither side is tuned further than the other.
     started = session(SparkOptions())
     build(started, Path(sys.argv[1]), Path(sys.argv[2]))
     if "--expectations" in sys.argv:

@@ -35,9 +35,10 @@ def assay(*words: object) -> None:
 
 
 def increment(work: Path, rows: str) -> list[float]:
-    """The same steps on fewer rows come first, to warm the session."""
-    for total in (int(rows) // 15, int(rows)):
-        root, times = work / str(total), []
+    """Both steps run twice, in two projects. The first time only warms the session."""
+    total = int(rows)
+    for turn in ("warming", "measured"):
+        root, times = work / turn, []
         landing = data.project(root)
         assay("register", "-C", root)
         for name, part in (("first", range(total)), ("further", range(total, total + total // 100))):

@@ -150,9 +150,9 @@ class _Build:
         assert self.current
         if self.current.rows < _LARGE:
             return False
-        many = _KEYS_PER_FILE * len(self.current.files)
         if not touched:
             return True
+        many = _KEYS_PER_FILE * len(self.current.files)
         return len(self.engine.sql(touched.narrow(held)).selectExpr("1").take(many)) == many
 
     def _rewrite(self, wanted: "DataFrame", held: str, touched: Keys | None) -> Outcome:
