@@ -1,7 +1,5 @@
 """The assay command. Each command imports what it needs when it runs."""
 
-import atexit
-import gc
 import os
 import sys
 import warnings
@@ -18,6 +16,7 @@ from medallion_assets.cli import (
     init,
     project,
     run,
+    startup,
     status,
 )
 from medallion_assets.cli.console import err, print_json
@@ -60,9 +59,7 @@ app.add_typer(incident.incident, name="incident", rich_help_panel="Govern")
 
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
-        # The collector would spend a fifth of a short command going over the libraries again and again.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        startup.trim(sys.argv[1:])
     words = list(sys.argv[1:] if arguments is None else arguments)
     if "--verbose" in words:
         words.remove("--verbose")

@@ -1,5 +1,6 @@
 """A project's assets, jobs, schedules and sensors."""
 
+import gc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,14 @@ _DAILY = Schedule(name="daily", cron="0 6 * * *")
 
 def build_definitions(project: Project | Path | str) -> Definitions:
     """The Dagster definitions of a project, or of the project in a folder."""
-    return hosted(Host(project if isinstance(project, Project) else load_project(project)))
+    # All that is made here lives on, and the collector's passes over it double a large project's time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return hosted(Host(project if isinstance(project, Project) else load_project(project)))
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def hosted(host: Host) -> Definitions:
