@@ -18,4 +18,4 @@ def trim(command: list[str]) -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     if command[:1] == ["status"]:
-        sys.meta_path.insert(0, _WithoutFrames())  # type: ignore[arg-type]
+        sys.meta_path.insert(0, _WithoutFrames())
