@@ -5,7 +5,8 @@ from certification.evaluator import Code
 from certification.records import TriggerKind
 from tests.certification.simulator import default_policy
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "certification.md").read_text("utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "certification.md").read_text("utf-8")
 
 
 def test_the_manual_lists_exactly_the_policys_checks_with_their_tiers():
@@ -21,7 +22,8 @@ def test_the_manual_lists_exactly_the_finding_codes_with_their_verdicts():
 
 
 def test_the_manual_names_every_trigger():
-    assert [kind for kind in TriggerKind if f"`{kind}`" not in MANUAL] == []
+    page = (DOCS / "continuous-assurance.md").read_text("utf-8")
+    assert [kind for kind in TriggerKind if f"`{kind}`" not in page] == []
 
 
 def test_no_two_codes_have_merged_into_one():
