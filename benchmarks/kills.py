@@ -78,7 +78,7 @@ def main(kills: int = 12, seed: int = 1) -> None:
                 deliver(root, number)
                 if not number:
                     timed(*ASSAY, "register", "-C", root)
-            run, moment = start(rough), chance.uniform(12, 55)
+            run, moment = start(rough), chance.uniform(8, 40)
             try:
                 run.communicate(timeout=moment)
                 print(f"run {number + 1} ended by itself", flush=True)

@@ -89,7 +89,7 @@ def test_a_value_to_the_right_of_the_header_is_not_dropped():
 
 def test_hidden_rows_are_read_with_a_warning():
     result = read(edited(workbook(["a"], ["x"]), '<row r="2"', '<row hidden="1" r="2"'), "xlsx")
-    assert result["a"] == ["x"] and "hidden" in result.reading.warnings[0]
+    assert result["a"] == ["x"] and "Hidden or filtered rows (1)" in result.reading.warnings[0]
 
 
 def test_prefixed_tags_and_cells_with_no_reference_are_read():
