@@ -101,7 +101,8 @@ def _remedy(dataset: Dataset | None) -> str:
     if dataset is None:
         return "Correct the data or the spec, and run again."
     if isinstance(dataset, Bronze):
-        return f"Restore the table, or load the file again: assay files replace {dataset.name} FILE"
+        command = f"assay files replace {dataset.name} FILE --reason …"
+        return f"Restore the table, or load the delivery again with `{command}`."
     return f"Build it again with `assay run --rebuild {dataset.name}+`."
 
 
