@@ -91,7 +91,7 @@ def _products(
 
 
 def _balances(found: "Measurement | None") -> dict[str, dict[str, Any]]:
-    lines = {"rows": found.balance, **found.amounts} if found and found.balance else {}
+    lines = found.balances if found else {}
     return {name: dict(zip(_FATES, dict(balance).values(), strict=True)) for name, balance in lines.items()}
 
 

@@ -105,6 +105,11 @@ class Measurement(Model):
         return self.model_dump_json().encode()
 
     @property
+    def balances(self) -> dict[str, Balance]:
+        """Of the rows, then of each amount."""
+        return {"rows": self.balance, **self.amounts} if self.balance else {}
+
+    @property
     def blockers(self) -> list[Control]:
         return [control for control in self.controls if control.blocking and not control.passed]
 

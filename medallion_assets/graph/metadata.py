@@ -35,9 +35,8 @@ def _cell(value: object) -> str:
 
 
 def balance(measurement: Measurement | None) -> dict[str, TableMetadataValue]:
-    if not measurement or not measurement.balance:
+    if not measurement or not (lines := measurement.balances):
         return {}
-    lines = {"rows": measurement.balance, **measurement.amounts}
     fates = list(Balance.model_fields)
     return {
         "balance": table(

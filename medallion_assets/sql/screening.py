@@ -52,6 +52,12 @@ class Screen:
         return f"SELECT *, {any_of(failed)} AS _unsound FROM ({query})"
 
     @property
+    def fatal(self) -> str:
+        """Whether a row breaks a rule that rejects."""
+        kept = (f"_ok_{n}" for n, rule in enumerate(self.rules) if rule.on_failure == "reject")
+        return f"NOT {all_of(kept)}"
+
+    @property
     def reasons(self) -> str:
         """Why a row is unsound: what the reader found, then each rule that it breaks."""
         given = f"coalesce(_reasons, CAST(array() AS {REASONS}))"

@@ -91,12 +91,9 @@ class Batch:
 
     def first_faults(self, deliveries: Collection[str]) -> dict[str, str]:
         """The first unsound row of each, in words. A row that breaks a rule to reject comes first."""
-        fatal = " AND ".join(
-            ["true", *(f"_ok_{n}" for n, r in enumerate(self.screen.rules) if r.on_failure == "reject")]
-        )
         query = f"""SELECT _delivery_id,
             min_by(struct(_source_row AS row, {self.screen.reasons} AS reasons),
-                struct({fatal}, _source_row)) AS first
+                struct(NOT {self.screen.fatal}, _source_row)) AS first
             FROM batch WHERE _unsound AND _fate <> 'skipped' AND {among("_delivery_id", deliveries)}
             GROUP BY _delivery_id"""
         found = rows(self.workspace.engine.sql(query, batch=self._screened)) if deliveries else []

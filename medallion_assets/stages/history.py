@@ -3,7 +3,7 @@
 from medallion_assets.sql.casts import collected, reason
 from medallion_assets.sql.events import Events
 from medallion_assets.sql.screening import as_json
-from medallion_assets.sql.text import all_of, names, quote, row_hash, same
+from medallion_assets.sql.text import names, quote, row_hash, same
 from medallion_assets.stages import quarantine
 
 _CONFLICT = "has the key and sequence of a row with other values; replace or withdraw one of the files"
@@ -24,9 +24,8 @@ def survey(events: Events, rows: str) -> str:
 
 def quarantined(events: Events, rows: str, *, disputes: bool) -> str:
     """Unsound rows, and rows that contradict each other. `_fatal` marks those that break a rule to reject."""
-    fatal = all_of(f"_ok_{n}" for n, rule in enumerate(events.screen.rules) if rule.on_failure == "reject")
     select = quarantine.columns(events.screen.reasons, events.columns)
-    unsound = f"SELECT {select}, NOT {fatal} AS _fatal FROM ({rows}) WHERE _fate = 'quarantined'"
+    unsound = f"SELECT {select}, {events.screen.fatal} AS _fatal FROM ({rows}) WHERE _fate = 'quarantined'"
     if not disputes:
         return unsound
     moment, kept = (*events.keys, *events.sequence), f"SELECT * FROM ({rows}) WHERE _fate = 'kept'"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from certification.values import quantity
 from medallion_assets.contracts.semantic import Measure
 from medallion_assets.inputs import Inputs
 from medallion_assets.reports import Publication, Report, Row, heading, visible
@@ -35,7 +36,7 @@ def publish(report: Report, inputs: Inputs) -> Outcome:
         for file in changed
         if file in hashes
     ]
-    return Outcome(f"{len(hashes)} file{'s' * (len(hashes) > 1)} published", warnings)
+    return Outcome(f"{quantity(len(hashes), 'file')} published", warnings)
 
 
 def _render(report: Report, audience: str, found: list[Row], inputs: Inputs) -> bytes:
