@@ -1,15 +1,16 @@
 """Reads and writes Delta tables with Spark, through the API that Spark Connect has too."""
 
 import re
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from resources.errors import AssayError, DataError, UnavailableError
 from resources.spark import Launcher, SparkOptions, launch, session
-from resources.tables import APP_ID, Snapshot, Stamp, Table
+from resources.tables import APP_ID, Snapshot, Stamp, Table, overtaken
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -26,6 +27,8 @@ class Engine:
         self.options = options
         self._launcher = launcher
         self._failure: UnavailableError | None = None
+        self._sharing: list[ExitStack] = []
+        self._shared: dict[str, str] = {}
 
     @cached_property
     def spark(self) -> "SparkSession":
@@ -46,6 +49,26 @@ class Engine:
         for name, frame in frames.items():
             frame.createOrReplaceTempView(name)
         return self.spark.sql(query)
+
+    @contextmanager
+    def sharing(self) -> Iterator[None]:
+        """What `shared` gives stays in memory until the outermost of these blocks ends."""
+        with ExitStack() as stack:
+            self._sharing.append(stack)
+            stack.callback(self._sharing.pop)
+            yield
+
+    @contextmanager
+    def shared(self, query: str) -> Iterator[str]:
+        """The name of a view on the query's rows, which are worked out only once."""
+        with self.sharing():
+            if query not in self._shared:
+                stack, name = self._sharing[0], f"shared_{uuid.uuid4().hex}"
+                stack.enter_context(cached(self.sql(query))).createOrReplaceTempView(name)
+                stack.callback(self.spark.catalog.dropTempView, name)
+                self._shared[query] = name
+                stack.callback(self._shared.pop, query)
+            yield self._shared[query]
 
     def read(self, snapshot: Snapshot, only: Iterable[Path] | None = None) -> "DataFrame":
         """`only` picks data files of a plain table."""
@@ -110,7 +133,7 @@ class Engine:
                 self.spark.conf.unset(key)
         after = table.snapshot()
         if not after or after.stamp != stamp or (before and after.pin == before.pin):
-            raise DataError(f"Another writer committed to {table.path} at the same time.", "Run again.")
+            raise overtaken(table)
 
 
 def rows(frame: "DataFrame") -> list[dict[str, Any]]:
@@ -141,7 +164,7 @@ def explained(error: Exception, subject: str) -> AssayError | None:
         )
     if isinstance(error, OSError):
         return UnavailableError(f"{subject}: {error}.", "Check that the storage is there and can be written.")
-    if not type(error).__module__.startswith(("pyspark", "py4j", "delta", "_internal")):
+    if not type(error).__module__.startswith(("pyspark", "py4j", "delta", "_internal", "pyarrow")):
         return None
     causes = re.findall(r"\[[A-Z_.]{6,}\] [^\n]*", text) or re.findall(
         r"\w+(?:Exception|Error): [^\n]*", text

@@ -42,6 +42,8 @@ _DELTA = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
+    # A run has more stages than the default of 100, and each that is compiled anew runs slowly for a while.
+    "spark.sql.codegen.cache.maxEntries": "1000",
     "spark.databricks.delta.snapshotPartitions": "1",
     "spark.databricks.delta.writeChecksumFile.enabled": "false",
 }
@@ -168,6 +170,8 @@ def _settings(options: SparkOptions) -> dict[str, str]:
     settings["spark.sql.warehouse.dir"] = str(Path(tempfile.gettempdir(), "assay-warehouse"))
     if options.is_local:
         settings |= _LOOPBACK | {"spark.sql.shuffle.partitions": str(cores)}
+        # Compiled code is kept by class loader, and isolation gives each session and its tasks their own.
+        settings["spark.sql.artifact.isolation.enabled"] = "false"
     else:
         settings["spark.jars"] = ",".join(jars)
         settings |= _LOOPBACK if any(h in str(options.master) for h in ("//127.", "//localhost")) else {}

@@ -5,7 +5,8 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -24,6 +25,7 @@ from resources.storage import replacing
 APP_ID = "assay"
 FORMAT = 1
 _HASHED_WHOLE = 4_000_000
+_PLAIN_WRITER = 2
 _TYPE_NAMES = {"long": "bigint", "integer": "int", "short": "smallint", "byte": "tinyint"}
 
 
@@ -32,6 +34,13 @@ class Pin(NamedTuple):
 
     id: str
     version: int
+
+
+class Added(NamedTuple):
+    """A data file that waits for its commit."""
+
+    file: Path
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -102,6 +111,11 @@ class Snapshot:
     def is_plain(self) -> bool:
         """Whether the Parquet files alone give the table's rows."""
         return self._delta.protocol().min_reader_version == 1 and not self._delta.metadata().partition_columns
+
+    @property
+    def takes_plain_files(self) -> bool:
+        """Whether a writer has no constraints to check and no change feed to keep."""
+        return self.is_plain and self._delta.protocol().min_writer_version <= _PLAIN_WRITER
 
     @cached_property
     def stamped(self) -> tuple[int, Stamp] | None:
@@ -176,15 +190,22 @@ class Table:
         if self.snapshot() is None:
             self.path.mkdir(parents=True, exist_ok=True)
             DeltaTable.create(self.path, rows.schema, configuration=properties)
-        commit = CommitProperties(
-            custom_metadata={"userMetadata": stamp.dumps()} if stamp else None,
-            app_transactions=[Transaction(APP_ID, sequence)] if sequence else None,
-        )
+        added = [self._add(rows)] if rows.num_rows else []
+        _commit(self.open(), added, overwrite, stamp, sequence)
+
+    def commit(self, files: Sequence[Added], *, after: Snapshot, stamp: Stamp) -> None:
+        """Puts these files in the place of all that the table held at `after`, which must be its latest."""
         delta = self.open()
-        added: list[AddAction | RemoveAction] = [self._add(rows)] if rows.num_rows else []
-        delta.create_write_transaction(
-            added, "overwrite" if overwrite else "append", delta.schema(), commit_properties=commit
-        )
+        if Snapshot(self.path, delta).pin != after.pin:
+            raise overtaken(self)
+        _commit(delta, files, True, stamp, after.sequence + 1)
+
+    @contextmanager
+    def new_file(self) -> Iterator[tuple[Path, Path]]:
+        """The path of a new data file, and the draft to write it in."""
+        file = self.path / f"part-{uuid.uuid4()}.parquet"
+        with replacing(file) as draft:
+            yield file, draft
 
     def set_properties(self, wanted: Mapping[str, str]) -> None:
         """Makes a commit only if the table exists and one of them differs."""
@@ -192,12 +213,30 @@ class Table:
         if snapshot and not wanted.items() <= snapshot.properties.items():
             self.open().alter.set_table_properties(dict(wanted), raise_if_not_exists=False)
 
-    def _add(self, rows: pa.Table) -> AddAction:
-        file = self.path / f"part-{uuid.uuid4()}.parquet"
-        with replacing(file) as draft:
+    def _add(self, rows: pa.Table) -> Added:
+        with self.new_file() as (file, draft):
             pq.write_table(rows, draft)
-        stats = json.dumps({"numRecords": rows.num_rows})
-        return AddAction(file.name, file.stat().st_size, {}, int(time.time() * 1000), True, stats)
+        return Added(file, rows.num_rows)
+
+
+def overtaken(table: Table) -> DataError:
+    return DataError(f"Another writer committed to {table.path} at the same time.", "Run again.")
+
+
+def _commit(
+    delta: DeltaTable, files: Sequence[Added], overwrite: bool, stamp: Stamp | None, sequence: int | None
+) -> None:
+    properties = CommitProperties(
+        custom_metadata={"userMetadata": stamp.dumps()} if stamp else None,
+        app_transactions=[Transaction(APP_ID, sequence)] if sequence else None,
+    )
+    moment = int(time.time() * 1000)
+    actions: list[AddAction | RemoveAction] = [
+        AddAction(file.name, file.stat().st_size, {}, moment, True, json.dumps({"numRecords": rows}))
+        for file, rows in files
+    ]
+    mode = "overwrite" if overwrite else "append"
+    delta.create_write_transaction(actions, mode, delta.schema(), commit_properties=properties)
 
 
 @lru_cache(maxsize=2048)

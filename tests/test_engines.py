@@ -15,13 +15,14 @@ import pytest
 from dagster import DagsterInstance
 
 from benchmarks import data
+from medallion_assets.sources import adapters
 from resources.jars import delta_jars, spark_home
 from resources.tables import Table
 from tests.lake import Lake
 from tests.processes import ASSAY, command, end, free_port, listens, running, until
 
 pytestmark = [pytest.mark.spark, pytest.mark.process]
-ROWS = 40_000
+ROWS = 130_000
 LOOPBACK = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_HOME": str(spark_home()), "SPARK_SCALA_VERSION": "2.13"}
 
 
@@ -33,6 +34,7 @@ def bank(first_demo, tmp_path):
     landing = data.project(lake.root, "large", product=False)
     for half in (0, 1):
         data.write(landing / f"{half}.csv", range(half * ROWS // 2, (half + 1) * ROWS // 2), ROWS)
+    assert sum(file.stat().st_size for file in landing.iterdir()) > adapters._WORTH_A_TASK
     return lake
 
 

@@ -140,11 +140,12 @@ def _asset(
     )
     def compute(context: AssetExecutionContext) -> Iterator[Any]:
         workspace, wanted = host.workspace(context), context.selected_asset_check_keys
-        builds = spec.key in context.selected_asset_keys
+        builds, rebuild = spec.key in context.selected_asset_keys, context.run.tags.get(REBUILD_TAG) == "true"
         host.observer(name, None)
         try:
-            outcome = build(workspace, context.run.tags.get(REBUILD_TAG) == "true") if builds else Outcome()
-            evidence = measure(workspace)
+            with workspace.engine.sharing():
+                outcome = build(workspace, rebuild) if builds else Outcome()
+                evidence = measure(workspace)
         except AssayError as error:
             host.observer(name, error)
             # Failed checks with no materialization: the candidate's, where Gold was refused.

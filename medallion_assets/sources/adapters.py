@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from medallion_assets.sources.plan import ReadPlan
 
 # Less than this is read in less time than it takes Spark to start a Python worker.
-_WORTH_A_TASK = 1_000_000
+_WORTH_A_TASK = 8_000_000
 _TASK_BYTES = 128_000_000
 
 

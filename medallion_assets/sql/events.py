@@ -4,7 +4,6 @@ This is what the definition says about each row alone. How events make a table i
 stage and by its control, in different ways.
 """
 
-import uuid
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +17,6 @@ from medallion_assets.sql import expressions
 from medallion_assets.sql.casts import conform
 from medallion_assets.sql.screening import Screen, as_json, from_json
 from medallion_assets.sql.text import among, constant, enclose, literal, names, quote
-from resources.engine import cached
 from resources.errors import DataError
 from resources.tables import Pin, Snapshot
 
@@ -40,8 +38,12 @@ class Keys:
     columns: tuple[str, ...]
     size: int
 
+    @property
+    def fit_in_memory(self) -> bool:
+        return self.size < _BROADCAST_ROWS
+
     def narrow(self, rows: str, join: str = "SEMI") -> str:
-        hint = "/*+ BROADCAST(chosen) */" if self.size < _BROADCAST_ROWS else ""
+        hint = "/*+ BROADCAST(chosen) */" if self.fit_in_memory else ""
         hashed = f"xxhash64({names(self.columns)})"
         chosen = f"SELECT {hashed} AS _chosen FROM ({self.query})"
         return f"SELECT {hint} * FROM ({rows}) LEFT {join} JOIN ({chosen}) chosen ON {hashed} = _chosen"
@@ -179,10 +181,8 @@ class Events:
         if keys is None:
             yield self.query
             return
-        with cached(self.engine.sql(keys.narrow(self.query))) as picked:
-            picked.createOrReplaceTempView(name := f"events_{uuid.uuid4().hex}")
-            yield f"SELECT * FROM {name}"
-        self.engine.spark.catalog.dropTempView(name)
+        with self.engine.shared(keys.narrow(self.query)) as picked:
+            yield f"SELECT * FROM {picked}"
 
     def keys_in(self, deliveries: Collection[str], also: Snapshot | None = None) -> "Keys":
         """The keys of these deliveries' rows, and of the Bronze rows that the table `also` points to."""

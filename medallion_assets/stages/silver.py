@@ -61,7 +61,7 @@ class _Build:
         with events.of(touched) as scope:
             wanted = self._wanted(scope)
             if continues:
-                return self._merge(wanted, touched)
+                return self._merge(wanted, touched, scope)
             properties = self.workspace.retention | FEW_STATISTICS
             self.engine.write(wanted, self.table, "overwrite", self._stamp("rebuild"), properties)
         return Outcome("built from Bronze")
@@ -115,14 +115,16 @@ class _Build:
         remedy = "Replace or withdraw the file, or correct the contract."
         raise RefusedError(f"{why}. See {file} row {row}: {described(reasons)}.", remedy)
 
-    def _merge(self, wanted: "DataFrame", touched: Keys | None) -> Outcome:
+    def _merge(self, wanted: "DataFrame", touched: Keys | None, scope: str) -> Outcome:
         """Only rows that differ go to the merge."""
         assert self.current
         events = self.events
         identity = (*events.keys, "_valid_from") if events.is_history else events.keys or ROW
         held = f"SELECT * FROM {self.workspace.relation(self.current)}"
         if self._is_scattered(held, touched):
-            return self._rewrite(wanted, held, touched)
+            if not (touched and self._splice(wanted, touched, scope)):
+                self._rewrite(wanted, held, touched)
+            return Outcome("merged, in a rewrite of the table")
         held = touched.narrow(held) if touched else held
         values = ", ".join(
             f"if(new._is IS NULL, old.{name}, new.{name}) AS {name}" for name in map(quote, events.layout)
@@ -155,10 +157,23 @@ class _Build:
         many = _KEYS_PER_FILE * len(self.current.files)
         return len(self.engine.sql(touched.narrow(held)).selectExpr("1").take(many)) == many
 
-    def _rewrite(self, wanted: "DataFrame", held: str, touched: Keys | None) -> Outcome:
+    def _rewrite(self, wanted: "DataFrame", held: str, touched: Keys | None) -> None:
         whole = self.engine.sql(touched.narrow(held, "ANTI")).unionByName(wanted) if touched else wanted
         self.engine.write(whole, self.table, "overwrite", self._stamp("merge"), {})
-        return Outcome("merged, in a rewrite of the table")
+
+    def _splice(self, wanted: "DataFrame", touched: Keys, scope: str) -> bool:
+        """The quick way to rewrite on one machine. False where it can't be used."""
+        from resources import splicing
+
+        assert self.current
+        is_small = self.engine.options.is_local and touched.fit_in_memory
+        if not (is_small and splicing.suits(self.current, touched.columns)):
+            return False
+        keys = self.engine.sql(f"SELECT DISTINCT {names(touched.columns)} FROM ({scope})").toArrow()
+        with self.workspace.storage.scratch(self.silver.name) as folder:
+            wanted.write.parquet(str(folder / "wanted"))
+            splicing.splice(self.current, keys, sorted(folder.glob("wanted/*.parquet")), self._stamp("merge"))
+        return True
 
     def _apply_nothing(self) -> Outcome:
         """The watermark moves all the same."""

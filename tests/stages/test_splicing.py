@@ -1,0 +1,120 @@
+"""A rewrite by Arrow leaves the table that Spark would build from nothing."""
+
+import pytest
+from deltalake import DeltaTable
+
+from medallion_assets.controls import memory
+from medallion_assets.stages import silver
+from resources import splicing
+from resources.engine import rows
+from resources.tables import Table
+from tests.lake import texts
+
+pytestmark = pytest.mark.spark
+COLUMNS = {
+    "Name": "string",
+    "day": "date",
+    "part": "decimal(5,2)",
+    "seq": "timestamp",
+    "small": "tinyint",
+    "wide": "decimal(38,10)",
+    "ratio": "double",
+    "op": "string",
+}
+DERIVED = {
+    "listed": "array(small, NULL, 1)",
+    "paired": "named_struct('fixed', 1, 'at', seq)",
+    "mapped": "map('a', wide)",
+    "bytes": "CAST(Name AS BINARY)",
+}
+
+
+@pytest.fixture
+def spliced(lake, monkeypatch):
+    """A table that counts as large, and the list of the versions that Arrow went on from."""
+    versions, real = [], splicing.splice
+
+    def splice(snapshot, *more):
+        real(snapshot, *more)
+        versions.append(snapshot.pin.version)
+
+    monkeypatch.setattr(splicing, "splice", splice)
+    monkeypatch.setattr(splicing, "_BATCH_ROWS", 7)
+    monkeypatch.setattr(silver, "_LARGE", 0)
+    monkeypatch.setattr(silver, "_KEYS_PER_FILE", 1)
+    monkeypatch.setattr(memory, "WORTH_CONTINUING", 0)
+    lake.bronze("t", COLUMNS, primary_keys=["name", "day", "part"])
+    history = {"sequence_by": "seq", "delete_when": "op = 'D'", "first_version_from": "beginning"}
+    lake.silver("t", state_model="scd2", derived=DERIVED, **history)
+    deliver(lake, 1, range(60))
+    return versions
+
+
+def deliver(lake, number, keys):
+    """Each key shares two of its three parts with others."""
+    lines = (
+        f"{'éÉ'[k % 2]},{('1582-10-10', '9999-12-31')[k // 2 % 2]},{k // 4}.50,"
+        f"2026-01-0{number} 00:00:00.000001,"
+        f"{k if k % 5 else ''},{10**24 + number}.0000000001,{k / 7},{'D' if k % 9 == number else 'U'}"
+        for k in keys
+    )
+    lake.land(f"t/{number}.csv", " / ".join([",".join(COLUMNS), *lines]))
+    lake.build()
+
+
+def as_each_reader_sees_it(lake):
+    table = lake.table("t_silver")
+    frame = lake.workspace.engine.spark.read.format("delta").load(str(table.path))
+    return texts(row.values() for row in rows(frame)), lake.rows("t_silver", " ".join(frame.columns))
+
+
+def test_every_type_is_copied_unchanged_and_small_files_do_not_pile_up(lake, spliced, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(splicing, "_SMALL_FILE", 0)
+        deliver(lake, 2, range(0, 70, 3))
+    assert len(lake.table("t_silver").snapshot().files) > 1
+    deliver(lake, 3, range(0, 70, 2))
+    snapshot, merged = lake.table("t_silver").snapshot(), as_each_reader_sees_it(lake)
+    assert (spliced, len(snapshot.files), snapshot.rows) == ([0, 1], 1, len(merged[0]))
+    lake.build("t_silver", rebuild=True)
+    assert as_each_reader_sees_it(lake) == merged
+
+
+def test_the_gate_sees_a_faulty_copy(lake, spliced, monkeypatch):
+    real = splicing._batches
+    monkeypatch.setattr(splicing, "_batches", lambda *given: (batch[1:] for batch in real(*given)))
+    with pytest.raises(AssertionError, match="t_silver"):
+        deliver(lake, 2, range(0, 70, 3))
+    assert {"movement.content", "movement.balance"} <= lake.failures("t_silver").keys()
+
+
+def test_a_copy_that_is_not_committed_changes_nothing(lake, spliced, monkeypatch):
+    before = as_each_reader_sees_it(lake)
+    with monkeypatch.context() as patch, pytest.raises(Exception, match="Another writer"):
+        real = Table.commit
+
+        def overtaken(table, *given, **more):
+            table.set_properties({"owner": "someone else"})
+            real(table, *given, **more)
+
+        patch.setattr(Table, "commit", overtaken)
+        deliver(lake, 2, range(0, 70, 3))
+    assert as_each_reader_sees_it(lake) == before
+    lake.build()
+    assert spliced == [1]
+
+
+def test_spark_does_the_copy_where_a_table_asks_more_of_its_writer(lake, spliced):
+    table, keys = lake.table("t_silver"), ["name", "day", "part"]
+    assert splicing.suits(table.snapshot(), keys)
+    assert not splicing.suits(table.snapshot(), ["ratio"])
+    for count in ("8", "1"):
+        table.set_properties({"delta.dataSkippingNumIndexedCols": count})
+        assert splicing.suits(table.snapshot(), keys) == (count == "1")
+    table.write(table.snapshot().arrow().replace_schema_metadata(), overwrite=True)
+    assert not splicing.suits(table.snapshot(), keys)
+    deliver(lake, 2, range(0, 70, 3))
+    assert splicing.suits(table.snapshot(), keys)
+    DeltaTable(table.path).alter.add_constraint({"known": "op IS NOT NULL"})
+    deliver(lake, 3, range(0, 70, 2))
+    assert spliced == []
