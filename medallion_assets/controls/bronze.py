@@ -25,7 +25,17 @@ from medallion_assets.ledger import Delivery, Ledger
 from medallion_assets.sql.casts import collected
 from medallion_assets.sql.expressions import reads_clock
 from medallion_assets.sql.screening import Screen
-from medallion_assets.sql.text import among, any_of, hash_sum, money, quote, row_hash, total, values_hash
+from medallion_assets.sql.text import (
+    among,
+    any_of,
+    comparable,
+    hash_sum,
+    money,
+    quote,
+    row_hash,
+    total,
+    values_hash,
+)
 from medallion_assets.workspace import Workspace
 from resources.engine import rows
 from resources.ops import now
@@ -212,7 +222,7 @@ def _hash(types: Mapping[str, str], ledger: Ledger) -> str:
                     if receipt.rows
                     else f"NOT {among('_source_row', later)}"
                 )
-                hashed = values_hash({name: casts.get(name, quote(name)) for name in types})
+                hashed = values_hash(comparable(types) | casts)
                 retyped[hashed].append(f"({among('_delivery_id', [delivery.id])} AND {rows_of})")
     cases = "".join(f" WHEN {any_of(where)} THEN {hashed}" for hashed, where in retyped.items())
     return f"CASE{cases} ELSE {row_hash(types)} END" if cases else row_hash(types)

@@ -8,7 +8,17 @@ out of the totals and put back in.
 from decimal import Decimal
 
 from medallion_assets.sql.events import Events
-from medallion_assets.sql.text import hash_sum, money, names, quote, row_hash, same, total, values_hash
+from medallion_assets.sql.text import (
+    comparable,
+    hash_sum,
+    money,
+    names,
+    quote,
+    row_hash,
+    same,
+    total,
+    values_hash,
+)
 from resources.engine import rows
 
 FATES = ("published", "quarantined", "repeated", "superseded", "filtered")
@@ -25,7 +35,7 @@ def digests(events: Events, closes: str, opens: str) -> dict[str, str]:
     ends = {"valid_to": "_valid_to"} if events.is_history else {}
     found = {"content": hash_sum(values_hash({"row": "_hash"} | ends), closes)}
     if events.is_history:
-        keys = {f"key {n}": quote(name) for n, name in enumerate(events.keys)}
+        keys = {f"key {n}": sql for n, sql in enumerate(comparable(events.typed(events.keys)).values())}
         found["starts"] = hash_sum(values_hash(keys | {"valid_from": "_valid_from"}), opens)
     return found
 

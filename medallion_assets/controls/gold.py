@@ -77,7 +77,7 @@ def measure(gold: Gold, bound: Bound, table: "DataFrame") -> Measurement:
 
 def content(table: "DataFrame") -> dict[str, Decimal]:
     """The `totals` that a measurement of exactly these rows has."""
-    hashed = table.selectExpr(f"{row_hash(table.columns)} AS _hash")
+    hashed = table.selectExpr(f"{row_hash(dict(table.dtypes))} AS _hash")
     return rows(hashed.selectExpr("count(*) AS rows", f"{hash_sum('_hash')} AS digest"))[0]
 
 

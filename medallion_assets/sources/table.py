@@ -11,8 +11,7 @@ from medallion_assets.inputs import Inputs
 from medallion_assets.sources.adapters import Arrival, SourceAdapter, staged
 from medallion_assets.sources.reading import Reading
 from medallion_assets.sql.casts import conform
-from medallion_assets.sql.screening import as_json
-from medallion_assets.sql.text import hash_sum, literal, money, quote, total
+from medallion_assets.sql.text import as_json, hash_sum, literal, money, quote, total
 from medallion_assets.workspace import Version
 from resources.engine import rows
 from resources.errors import DataError

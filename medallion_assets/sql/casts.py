@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from medallion_assets.contracts.dataset import SourceContract
 from medallion_assets.contracts.reading import Column
-from medallion_assets.sql.text import literal, quote
+from medallion_assets.sql.text import as_json, literal, quote
 from resources.errors import DataError
 
 REASONS = "array<struct<column:string,value:string,reason:string>>"
@@ -63,7 +63,7 @@ def conform(
         name = re.sub(r"[ ,;{}()\n\t=]+", "_", given)
         values[name], texts[name], types[name] = quote(given), f"CAST({quote(given)} AS STRING)", found[given]
     if rescued:
-        values["_rescued"] = f"nullif(to_json(struct({', '.join(map(quote, rescued))})), '{{}}')"
+        values["_rescued"] = f"nullif({as_json(rescued)}, '{{}}')"
         types["_rescued"] = "string"
     return Conformed(values, texts, types, collected(reasons))
 

@@ -4,7 +4,7 @@ This is what the definition says about each row alone. How events make a table i
 stage and by its control, in different ways.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -15,8 +15,8 @@ from medallion_assets.inputs import Inputs
 from medallion_assets.ledger import Ledger
 from medallion_assets.sql import expressions
 from medallion_assets.sql.casts import conform
-from medallion_assets.sql.screening import Screen, as_json, from_json
-from medallion_assets.sql.text import among, constant, enclose, literal, names, quote
+from medallion_assets.sql.screening import Screen
+from medallion_assets.sql.text import among, as_json, constant, enclose, from_json, literal, names, quote
 from resources.errors import DataError
 from resources.tables import Pin, Snapshot
 
@@ -100,17 +100,24 @@ class Events:
 
     @property
     def time_type(self) -> str:
-        types = {name.lower(): kind for name, kind in (self.columns | LINEAGE).items()}
-        return types.get(self.sequence[0].lower(), "timestamp" if self.by_arrival else "date")
+        return self.typed(self.sequence)[self.sequence[0]]
+
+    def typed(self, columns: Iterable[str]) -> dict[str, str]:
+        """These columns of an event, in any letter case, with their types."""
+        time = {"_time": "timestamp" if self.by_arrival else "date"}
+        types = {name.lower(): kind for name, kind in (time | self.columns | LINEAGE).items()}
+        return {name: types[name.lower()] for name in columns}
 
     @property
-    def tracked(self) -> list[str]:
+    def tracked(self) -> dict[str, str]:
         if self.target.tracked_columns:
-            return [self.silver.renamed(name) for name in self.target.tracked_columns]
+            return self.typed(map(self.silver.renamed, self.target.tracked_columns))
         marker = expressions.column_names(self.target.delete_when or "true")
         untracked = {self.silver.renamed(name).lower() for name in (*self.keys, *self.sequence, *marker)}
         declared = self.silver.declared if self.silver.source.contract.columns else self._typed.types
-        return [name for name in map(self.silver.renamed, declared) if name.lower() not in untracked]
+        return self.typed(
+            name for name in map(self.silver.renamed, declared) if name.lower() not in untracked
+        )
 
     @property
     def beginning(self) -> str | None:

@@ -8,10 +8,8 @@ from medallion_assets.contracts.quality import NotNull, References, RowCount, Ru
 from medallion_assets.inputs import Inputs
 from medallion_assets.sql.casts import REASONS, collected, reason
 from medallion_assets.sql.expressions import column_names
-from medallion_assets.sql.text import all_of, any_of, literal, quote, schema
+from medallion_assets.sql.text import all_of, any_of, literal, quote
 from resources.errors import DataError
-
-_JSON_TIMES = "map('timestampFormat', \"yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX\")"
 
 
 class _Types(dict[str, str]):
@@ -106,11 +104,3 @@ def _keys(dataset: Bronze | Silver | Gold) -> Sequence[str]:
     if isinstance(dataset, Gold):
         return [dimension.name for dimension in dataset.spec.dimensions]
     return dataset.keys if isinstance(dataset, Silver) else dataset.contract.primary_keys
-
-
-def as_json(columns: Iterable[str]) -> str:
-    return f"to_json(struct({', '.join(map(quote, columns))}), {_JSON_TIMES})"
-
-
-def from_json(value: str, types: Mapping[str, str]) -> str:
-    return f"from_json({value}, {literal(schema(types))}, {_JSON_TIMES})"

@@ -4,6 +4,10 @@ import zlib
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 
+# Left to itself, Spark's JSON stops at milliseconds.
+_JSON_TIMES = """map('timestampFormat', "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
+    'timestampNTZFormat', "yyyy-MM-dd'T'HH:mm:ss.SSSSSS")"""
+
 
 def quote(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
@@ -35,8 +39,24 @@ def all_of(conditions: Iterable[str]) -> str:
     return "(" + (" AND ".join(conditions) or "true") + ")"
 
 
-def row_hash(columns: Iterable[str]) -> str:
-    return values_hash({name: quote(name) for name in columns})
+def as_json(columns: Iterable[str]) -> str:
+    return f"to_json(struct({names(columns)}), {_JSON_TIMES})"
+
+
+def from_json(value: str, types: Mapping[str, str]) -> str:
+    return f"from_json({value}, {literal(schema(types))}, {_JSON_TIMES})"
+
+
+def comparable(types: Mapping[str, str], table: str = "") -> dict[str, str]:
+    """Each column in a form to hash or compare. Spark does neither to a map, and hashes [NULL, x] as [x]."""
+    values = {name: f"{table}.{quote(name)}".removeprefix(".") for name in types}
+    return {
+        name: f"to_json({sql}, {_JSON_TIMES})" if "<" in types[name] else sql for name, sql in values.items()
+    }
+
+
+def row_hash(types: Mapping[str, str]) -> str:
+    return values_hash(comparable(types))
 
 
 def values_hash(named: Mapping[str, str]) -> str:

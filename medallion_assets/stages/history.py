@@ -2,8 +2,7 @@
 
 from medallion_assets.sql.casts import collected, reason
 from medallion_assets.sql.events import Events
-from medallion_assets.sql.screening import as_json
-from medallion_assets.sql.text import names, quote, row_hash, same
+from medallion_assets.sql.text import as_json, comparable, names, quote, row_hash, same
 from medallion_assets.stages import quarantine
 
 _CONFLICT = "has the key and sequence of a row with other values; replace or withdraw one of the files"
@@ -14,7 +13,8 @@ def survey(events: Events, rows: str) -> str:
     unsound = f"SELECT count(*) AS unsound FROM ({rows}) WHERE _fate = 'quarantined'"
     if not events.keys or events.by_arrival:
         return f"SELECT *, 1 AS tied, 0 AS disputed FROM ({unsound})"
-    hashed = f"""SELECT /*+ REPARTITION(_moment) */ {row_hash((*events.keys, *events.sequence))} AS _moment,
+    moment = row_hash(events.typed((*events.keys, *events.sequence)))
+    hashed = f"""SELECT /*+ REPARTITION(_moment) */ {moment} AS _moment,
         {row_hash(events.columns)} AS _hash FROM ({rows}) WHERE _fate = 'kept'"""
     ties = f"SELECT min(_hash) <> max(_hash) AS _varies FROM ({hashed}) GROUP BY _moment HAVING count(*) > 1"
     return (
@@ -73,9 +73,10 @@ def _versions(events: Events, timeline: str, window: str) -> str:
         _valid_to IS NULL AS _is_current FROM ({ends}) WHERE NOT _goes_on"""
 
 
-def _state(columns: "list[str] | dict[str, str]") -> str:
+def _state(types: dict[str, str]) -> str:
     """All deletes are one state, whatever else their rows hold."""
-    return f"struct({', '.join(['_gone', *(f'if(_gone, NULL, {quote(name)})' for name in columns)])})"
+    values = (f"if(_gone, NULL, {value})" for value in comparable(types).values())
+    return f"struct({', '.join(['_gone', *values])})"
 
 
 def _keep(rows: str, condition: str) -> str:

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from medallion_assets.contracts.lineage import LINEAGE, Bronze, Silver
-from medallion_assets.sql.screening import as_json
-from medallion_assets.sql.text import names
+from medallion_assets.sql.text import as_json, names
 from medallion_assets.workspace import Workspace
 
 _ARROW = {

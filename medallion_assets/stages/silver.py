@@ -15,7 +15,7 @@ from medallion_assets.contracts.quality import RowCount
 from medallion_assets.inputs import Inputs
 from medallion_assets.ledger import Ledger
 from medallion_assets.sql.events import ROW, Events, Keys
-from medallion_assets.sql.text import among, names, quote, same
+from medallion_assets.sql.text import all_of, among, comparable, names, quote, same
 from medallion_assets.stages import history, quarantine
 from medallion_assets.stages.batch import described
 from medallion_assets.stages.outcome import Outcome
@@ -129,9 +129,11 @@ class _Build:
         values = ", ".join(
             f"if(new._is IS NULL, old.{name}, new.{name}) AS {name}" for name in map(quote, events.layout)
         )
+        sides = (comparable(events.layout | {"_is": "boolean"}, side).values() for side in ("new", "old"))
+        unchanged = all_of(map(" <=> ".join, zip(*sides, strict=True)))
         query = f"""SELECT {values}, new._is IS NULL AS _drop, old._is IS NULL AS _new
             FROM (SELECT *, true AS _is FROM wanted) new FULL JOIN (SELECT *, true AS _is FROM ({held})) old
-            ON {same("new", "old", identity)} WHERE NOT {same("new", "old", ["_is", *events.layout])}"""
+            ON {same("new", "old", identity)} WHERE NOT {unchanged}"""
         with cached(self.engine.sql(query, wanted=wanted)) as changes:
             count, new = rows(changes.selectExpr("count(*)", "count_if(_new)"))[0].values()
             if not count:

@@ -333,6 +333,33 @@ def test_tables_and_views_that_assay_does_not_manage_are_sources_too(lake):
     assert lake.rows("path_silver", "id") == table("1 / 3")
 
 
+def test_nested_values_and_microseconds_of_a_table_count_like_any_other(lake):
+    def deliver(*rows):
+        names = "id, seq, list, tags, at"
+        frame = lake.workspace.engine.sql(f"SELECT * FROM VALUES {', '.join(rows)} AS t({names})")
+        frame.write.format("delta").mode("overwrite").save(str(lake.root / "outside"))
+        lake.build()
+
+    options = {"format": "table", "table_options": {"source_table": "./outside"}, "landing_path": None}
+    options |= {"primary_keys": ["id"], "changed_file": "new_delivery"}
+    lake.bronze("t", {"id": "int", "seq": "int"}, schema_mode="additive", **options)
+    lake.bronze("r", {"id": "int", "seq": "int"}, schema_mode="rescue", **options)
+    lake.silver("t", state_model="scd2", sequence_by="seq", tracked_columns=["list", "tags"])
+    at = "TIMESTAMP '2026-01-01 00:00:00.000001'"
+    deliver(*(f"({key}, 1, array(NULL, 1), map('a', {at}), {at})" for key in (1, 2, 3)))
+    assert all("00.000001Z" in text.partition('"at"')[2] for (text,) in lake.rows("r_bronze", "_rescued"))
+    deliver(
+        f"(1, 1, array(1, NULL), map('a', {at}), {at})",
+        f"(2, 2, array(NULL, 1), map('a', {at} + INTERVAL 1 MICROSECOND), {at})",
+        f"(3, 2, array(NULL, 1), map('a', {at}), {at})",
+    )
+    assert lake.rows("t_silver", "id _valid_from _valid_to") == table("2,1,2 / 2,2, / 3,1,")
+    assert len(lake.rows("t_silver_quarantine", "_source_row")) == 2
+
+    lake.tamper("t_silver", lambda rows: rows[0]["list"].reverse())
+    assert "movement.content" in lake.failures("t_silver")
+
+
 def test_a_source_that_is_misspelt_or_a_table_that_was_deleted_is_not_taken_for_empty(lake):
     lake.bronze("t", {"n": "int"})
     assert "landing/t does not exist" in str(lake.run()["t_bronze"])
