@@ -15,9 +15,9 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake import CommitProperties, DeltaTable, Transaction
+from deltalake import CommitProperties, DeltaTable, Schema, Transaction
 from deltalake.exceptions import DeltaError
-from deltalake.transaction import AddAction, RemoveAction
+from deltalake.transaction import AddAction, create_table_with_add_actions
 
 from resources.errors import DataError, UsageError
 from resources.storage import replacing
@@ -193,12 +193,25 @@ class Table:
         added = [self._add(rows)] if rows.num_rows else []
         _commit(self.open(), added, overwrite, stamp, sequence)
 
-    def commit(self, files: Sequence[Added], *, after: Snapshot, stamp: Stamp) -> None:
-        """Puts these files in the place of all that the table held at `after`, which must be its latest."""
+    def create(
+        self, files: Sequence[Added], schema: pa.Schema, stamp: Stamp, properties: Mapping[str, str]
+    ) -> None:
+        create_table_with_add_actions(
+            str(self.path),
+            Schema.from_arrow(schema),
+            _actions(files),
+            configuration=properties,
+            commit_properties=_signed(stamp, 1),
+        )
+
+    def commit(
+        self, files: Sequence[Added], *, after: Snapshot, stamp: Stamp, overwrite: bool = False
+    ) -> None:
+        """`after` must still be the latest version."""
         delta = self.open()
         if Snapshot(self.path, delta).pin != after.pin:
             raise overtaken(self)
-        _commit(delta, files, True, stamp, after.sequence + 1)
+        _commit(delta, files, overwrite, stamp, after.sequence + 1)
 
     @contextmanager
     def new_file(self) -> Iterator[tuple[Path, Path]]:
@@ -226,17 +239,23 @@ def overtaken(table: Table) -> DataError:
 def _commit(
     delta: DeltaTable, files: Sequence[Added], overwrite: bool, stamp: Stamp | None, sequence: int | None
 ) -> None:
-    properties = CommitProperties(
+    mode, signed = "overwrite" if overwrite else "append", _signed(stamp, sequence)
+    delta.create_write_transaction([*_actions(files)], mode, delta.schema(), commit_properties=signed)
+
+
+def _signed(stamp: Stamp | None, sequence: int | None) -> CommitProperties:
+    return CommitProperties(
         custom_metadata={"userMetadata": stamp.dumps()} if stamp else None,
         app_transactions=[Transaction(APP_ID, sequence)] if sequence else None,
     )
+
+
+def _actions(files: Sequence[Added]) -> list[AddAction]:
     moment = int(time.time() * 1000)
-    actions: list[AddAction | RemoveAction] = [
+    return [
         AddAction(file.name, file.stat().st_size, {}, moment, True, json.dumps({"numRecords": rows}))
         for file, rows in files
     ]
-    mode = "overwrite" if overwrite else "append"
-    delta.create_write_transaction(actions, mode, delta.schema(), commit_properties=properties)
 
 
 @lru_cache(maxsize=2048)

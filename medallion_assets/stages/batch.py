@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
 from sqlglot import exp
 
 from medallion_assets.contracts.lineage import LINEAGE, Bronze
@@ -37,8 +38,11 @@ from resources.ops import now
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+    from resources.copies import Copy
+
 FATES = ("loaded", "quarantined", "skipped")
 _ROWS_PER_FILE = 500_000
+_WORTH_A_COPY = 10_000
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,36 @@ class Batch:
 
     def loaded(self, deliveries: Collection[str]) -> "DataFrame":
         return self._with_fate("loaded", deliveries, names([*self.types, *LINEAGE]))
+
+    def as_staged(self, deliveries: Collection[str]) -> "Copy | None":
+        """The quick way to `loaded`, for large files that load whole and fit the table as it is."""
+        from medallion_assets.sources.values import arrow_type
+        from resources import copies
+
+        workspace, layout = self.workspace, self.types | LINEAGE
+        snapshot = workspace.table(self.bronze).snapshot()
+        fits = copies.can_append(snapshot) and (not snapshot or snapshot.columns == layout)
+        are_whole = all(
+            self.tallies[key].rows["loaded"] == self.readings[key].rows >= _WORTH_A_COPY
+            and self.readings[key].columns == self.types
+            for key in deliveries
+        )
+        if not (
+            workspace.engine.options.is_local and self.bronze.contract.reads_files and fits and are_whole
+        ):
+            return None
+        run = {
+            "_source_system": self.bronze.source_system,
+            "_run_id": workspace.run_id,
+            "_ingested_at": self.ingested_at,
+        }
+        sources = {
+            staged(self.folder, key): run
+            | {"_source_file": a.name, "_file_sha256": a.sha256, "_business_date": a.business_date}
+            for key, a in self.arrivals.items()
+            if key in deliveries
+        }
+        return copies.Copy(sources, pa.schema((name, arrow_type(kind)) for name, kind in layout.items()))
 
     def quarantined(self, deliveries: Collection[str]) -> "DataFrame":
         return self._with_fate("quarantined", deliveries, quarantine.columns(self.screen.reasons, self.types))

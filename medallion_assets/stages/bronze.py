@@ -62,7 +62,8 @@ class _Load:
             return Outcome("nothing loaded", self.warnings)
         counts = sum((batch.tallies[key].rows for key in accepted), Counter[str]())
         quarantined = batch.quarantined(accepted) if counts["quarantined"] else None
-        loads.commit(self.workspace, self.bronze, self.entries, batch.loaded(accepted), quarantined)
+        loaded = batch.as_staged(accepted) or batch.loaded(accepted)
+        loads.commit(self.workspace, self.bronze, self.entries, loaded, quarantined)
         files = quantity(len(accepted), "delivery", "deliveries")
         return Outcome(f"{files}, {quantity(counts['loaded'], 'row')} loaded", self.warnings)
 

@@ -25,6 +25,8 @@ from resources.tables import Snapshot, Stamp
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+    from resources.copies import Copy
+
 _APPEND_ONLY = "delta.appendOnly"
 
 
@@ -47,7 +49,7 @@ def commit(
     workspace: Workspace,
     bronze: Bronze,
     entries: Sequence[TrackerEntry],
-    loaded: "DataFrame | None" = None,
+    loaded: "DataFrame | Copy | None" = None,
     quarantined: "DataFrame | None" = None,
 ) -> None:
     """A withdrawal is a commit too, so that each Bronze version fixes which deliveries are live."""
@@ -60,10 +62,12 @@ def commit(
         quarantine.clear(workspace, bronze)
     if quarantined is not None:
         workspace.engine.write(quarantined, workspace.quarantine(bronze), "append", stamp, {})
+    first = properties(workspace) | FEW_STATISTICS
     if loaded is None:
         table.write(pa.table({}), stamp=stamp, sequence=load)
+    elif isinstance(loaded, tuple):
+        loaded.append_to(table, stamp, first)
     else:
-        first = properties(workspace) | FEW_STATISTICS
         workspace.engine.write(loaded, table, "append", stamp, {} if snapshot else first)
 
 

@@ -165,16 +165,16 @@ class _Build:
 
     def _splice(self, wanted: "DataFrame", touched: Keys, scope: str) -> bool:
         """The quick way to rewrite on one machine. False where it can't be used."""
-        from resources import splicing
+        from resources import copies
 
         assert self.current
         is_small = self.engine.options.is_local and touched.fit_in_memory
-        if not (is_small and splicing.suits(self.current, touched.columns)):
+        if not (is_small and copies.can_splice(self.current, touched.columns)):
             return False
         keys = self.engine.sql(f"SELECT DISTINCT {names(touched.columns)} FROM ({scope})").toArrow()
         with self.workspace.storage.scratch(self.silver.name) as folder:
             wanted.write.parquet(str(folder / "wanted"))
-            splicing.splice(self.current, keys, sorted(folder.glob("wanted/*.parquet")), self._stamp("merge"))
+            copies.splice(self.current, keys, sorted(folder.glob("wanted/*.parquet")), self._stamp("merge"))
         return True
 
     def _apply_nothing(self) -> Outcome:

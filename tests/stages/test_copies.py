@@ -5,7 +5,7 @@ from deltalake import DeltaTable
 
 from medallion_assets.controls import memory
 from medallion_assets.stages import silver
-from resources import splicing
+from resources import copies
 from resources.engine import rows
 from resources.tables import Table
 from tests.lake import texts
@@ -32,14 +32,14 @@ DERIVED = {
 @pytest.fixture
 def spliced(lake, monkeypatch):
     """A table that counts as large, and the list of the versions that Arrow went on from."""
-    versions, real = [], splicing.splice
+    versions, real = [], copies.splice
 
     def splice(snapshot, *more):
         real(snapshot, *more)
         versions.append(snapshot.pin.version)
 
-    monkeypatch.setattr(splicing, "splice", splice)
-    monkeypatch.setattr(splicing, "_BATCH_ROWS", 7)
+    monkeypatch.setattr(copies, "splice", splice)
+    monkeypatch.setattr(copies, "_BATCH_ROWS", 7)
     monkeypatch.setattr(silver, "_LARGE", 0)
     monkeypatch.setattr(silver, "_KEYS_PER_FILE", 1)
     monkeypatch.setattr(memory, "WORTH_CONTINUING", 0)
@@ -70,7 +70,7 @@ def as_each_reader_sees_it(lake):
 
 def test_every_type_is_copied_unchanged_and_small_files_do_not_pile_up(lake, spliced, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(splicing, "_SMALL_FILE", 0)
+        patch.setattr(copies, "_SMALL_FILE", 0)
         deliver(lake, 2, range(0, 70, 3))
     assert len(lake.table("t_silver").snapshot().files) > 1
     deliver(lake, 3, range(0, 70, 2))
@@ -81,8 +81,8 @@ def test_every_type_is_copied_unchanged_and_small_files_do_not_pile_up(lake, spl
 
 
 def test_the_gate_sees_a_faulty_copy(lake, spliced, monkeypatch):
-    real = splicing._batches
-    monkeypatch.setattr(splicing, "_batches", lambda *given: (batch[1:] for batch in real(*given)))
+    real = copies._batches
+    monkeypatch.setattr(copies, "_batches", lambda *given: (batch[1:] for batch in real(*given)))
     with pytest.raises(AssertionError, match="t_silver"):
         deliver(lake, 2, range(0, 70, 3))
     assert {"movement.content", "movement.balance"} <= lake.failures("t_silver").keys()
@@ -106,15 +106,15 @@ def test_a_copy_that_is_not_committed_changes_nothing(lake, spliced, monkeypatch
 
 def test_spark_does_the_copy_where_a_table_asks_more_of_its_writer(lake, spliced):
     table, keys = lake.table("t_silver"), ["name", "day", "part"]
-    assert splicing.suits(table.snapshot(), keys)
-    assert not splicing.suits(table.snapshot(), ["ratio"])
+    assert copies.can_splice(table.snapshot(), keys)
+    assert not copies.can_splice(table.snapshot(), ["ratio"])
     for count in ("8", "1"):
         table.set_properties({"delta.dataSkippingNumIndexedCols": count})
-        assert splicing.suits(table.snapshot(), keys) == (count == "1")
+        assert copies.can_splice(table.snapshot(), keys) == (count == "1")
     table.write(table.snapshot().arrow().replace_schema_metadata(), overwrite=True)
-    assert not splicing.suits(table.snapshot(), keys)
+    assert not copies.can_splice(table.snapshot(), keys)
     deliver(lake, 2, range(0, 70, 3))
-    assert splicing.suits(table.snapshot(), keys)
+    assert copies.can_splice(table.snapshot(), keys)
     DeltaTable(table.path).alter.add_constraint({"known": "op IS NOT NULL"})
     deliver(lake, 3, range(0, 70, 2))
     assert spliced == []
