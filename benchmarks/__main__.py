@@ -11,10 +11,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import data
+from benchmarks import best, data
 from resources.tables import Table
 
 ASSAY = ("-m", "medallion_assets.cli")
@@ -37,17 +38,20 @@ def timed(*arguments: object) -> tuple[float, str]:
     return time.perf_counter() - start, done.stdout
 
 
-def prepared(root: Path, rows: int, files: int = 1) -> Path:
+def afresh(folder: Path, *arguments: object) -> float:
+    """A process that makes this folder."""
+    shutil.rmtree(folder, ignore_errors=True)
+    return timed(*arguments, folder)[0]
+
+
+def first_load(root: Path, rows: int, files: int = 1) -> float:
+    shutil.rmtree(root, ignore_errors=True)
     landing = data.project(root)
     for number in range(files):
         data.write(
             landing / f"{number:04}.csv", range(number * rows // files, (number + 1) * rows // files), rows
         )
     timed(*ASSAY, "register", "-C", root)
-    return landing
-
-
-def certified(root: Path) -> float:
     seconds, said = timed(*ASSAY, "run", "-C", root, "--json")
     assert [each["verdict"] for each in json.loads(said)["decisions"]] == ["PASS"]
     return seconds
@@ -63,16 +67,17 @@ def own_outcome(root: Path) -> tuple[int, list[str]]:
 
 def load(work: Path, scale: float) -> Iterator[Result]:
     rows = int(5_000_000 * scale)
-    landing = prepared(work / "assay", rows)
-    own = certified(work / "assay")
-    for beside, options, target in (
-        ("plain PySpark", (), 1.7),
-        ("that plus Great Expectations", ("--expectations",), 1),
-    ):
-        out = work / f"plain{len(options)}"
-        seconds, _ = timed(*PLAIN, landing, out, *options)
+    landing = work / "assay/landing/accounts"
+    own, plain, checked = best(
+        2,
+        partial(first_load, work / "assay", rows),
+        partial(afresh, work / "plain", *PLAIN, landing),
+        partial(afresh, work / "checked", *PLAIN, "--expectations", landing),
+    )
+    for out in (work / "plain", work / "checked"):
         assert outcome(out / "silver", out / "gold") == own_outcome(work / "assay")
-        yield Result(f"{rows:,} rows, certified", own, beside, seconds, target)
+    yield Result(f"{rows:,} rows, certified", own, "plain PySpark", plain, 1.7)
+    yield Result(f"{rows:,} rows, certified", own, "that plus Great Expectations", checked, 1)
 
 
 def increment(work: Path, scale: float) -> Iterator[Result]:
@@ -82,37 +87,36 @@ def increment(work: Path, scale: float) -> Iterator[Result]:
 
 def demo(work: Path, scale: float) -> Iterator[Result]:
     data.write(work / "two.csv", range(2), 2)
-    plain, _ = timed(*PLAIN, work / "two.csv", work / "plain")
-    yield Result(
-        "assay demo", timed(*ASSAY, "demo", work / "demo")[0], "plain PySpark on two rows", plain, 3.5
+    own, plain = best(
+        2,
+        partial(afresh, work / "demo", *ASSAY, "demo"),
+        partial(afresh, work / "plain", *PLAIN, work / "two.csv"),
     )
-    imports = min(timed("-c", "import dagster, dagster_pyspark, dagster_deltalake")[0] for _ in range(3))
+    yield Result("assay demo", own, "plain PySpark on two rows", plain, 3.5)
     for command, target in (("run", 3), ("certify", 3), ("status", 0.5)):
-        seconds = min(timed(*ASSAY, command, "-C", work / "demo")[0] for _ in range(3))
+        seconds, imports = best(
+            5,
+            lambda command=command: timed(*ASSAY, command, "-C", work / "demo")[0],
+            lambda: timed("-c", "import dagster, dagster_pyspark, dagster_deltalake")[0],
+        )
         yield Result(f"assay {command}, nothing new", seconds, "importing Dagster", imports, target)
 
 
 def growth(work: Path, scale: float) -> Iterator[Result]:
-    rows, seconds = int(2_000_000 * scale), []
-    for count in (rows, 10 * rows):
-        prepared(work / str(count), count)
-        seconds.append(certified(work / str(count)))
-    yield Result(f"{10 * rows:,} rows", seconds[1], f"{rows:,} rows", seconds[0], 11)
+    rows = int(2_000_000 * scale)
+    small, large = (first_load(work / "assay", count) for count in (rows, 10 * rows))
+    yield Result(f"{10 * rows:,} rows", large, f"{rows:,} rows", small, 11)
 
 
 def files(work: Path, scale: float) -> Iterator[Result]:
-    seconds = {}
-    for count in (1, 1000):
-        prepared(work / str(count), 200_000, count)
-        seconds[count] = certified(work / str(count))
+    one, many = (first_load(work / str(count), 200_000, count) for count in (1, 1000))
     assert own_outcome(work / "1") == own_outcome(work / "1000")
-    yield Result("1,000 files of 200 rows", seconds[1000], "one file", seconds[1], 1.5)
+    yield Result("1,000 files of 200 rows", many, "one file", one, 1.5)
 
 
 def size(work: Path, scale: float) -> Iterator[Result]:
-    small, large = json.loads(timed("-m", "benchmarks.warm", "size", work)[1])
-    for step in small:
-        yield Result(f"300 datasets, 50 products: {step}", large[step], "30 and 5", small[step], 10)
+    for step, (small, large) in json.loads(timed("-m", "benchmarks.warm", "size", work)[1]).items():
+        yield Result(f"300 datasets, 50 products: {step}", large, "30 and 5", small, 10)
 
 
 def main() -> None:

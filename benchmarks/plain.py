@@ -1,6 +1,6 @@
 """The baseline: the same three tables in hand-written PySpark, with no checks.
 
-python -m benchmarks.plain LANDING OUT [--expectations]
+python -m benchmarks.plain [--expectations] LANDING OUT
 """
 
 import sys
@@ -51,8 +51,9 @@ def build(spark: SparkSession, landing: Path, out: Path) -> None:
 if __name__ == "__main__":
     # Assay's own session settings and table properties, so that neither side is tuned further than the other.
     started = session(SparkOptions())
-    build(started, Path(sys.argv[1]), Path(sys.argv[2]))
+    source, tables = map(Path, sys.argv[-2:])
+    build(started, source, tables)
     if "--expectations" in sys.argv:
         from benchmarks.expectations import check
 
-        check(started, Path(sys.argv[2]))
+        check(started, tables)

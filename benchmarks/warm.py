@@ -8,11 +8,12 @@ import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from dagster import DagsterInstance, build_sensor_context
 
-from benchmarks import data
+from benchmarks import best, data
 from medallion_assets import cli
 from medallion_assets.assurance.certify import certify
 from medallion_assets.contracts import load_project
@@ -20,10 +21,11 @@ from medallion_assets.graph import build_definitions
 from medallion_assets.workspace import Workspace
 
 
-def seconds(work: Callable[[], object]) -> float:
+def seconds(work: Callable[[], object], times: int = 1) -> float:
     start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+    for _ in range(times):
+        work()
+    return (time.perf_counter() - start) / times
 
 
 def assay(*words: object) -> None:
@@ -35,24 +37,30 @@ def assay(*words: object) -> None:
 
 
 def increment(work: Path, rows: str) -> list[float]:
-    """Both steps run twice, in two projects. The first time only warms the session."""
-    total = int(rows)
-    for turn in ("warming", "measured"):
-        root, times = work / turn, []
-        landing = data.project(root)
-        assay("register", "-C", root)
-        for name, part in (("first", range(total)), ("further", range(total, total + total // 100))):
-            data.write(landing / f"{name}.csv", part, total)
-            times.append(seconds(lambda root=root: assay("run", "-C", root)))
-    return times
+    total, root = int(rows), work / "project"
+
+    def deliver(part: range) -> float:
+        if not part.start:
+            shutil.rmtree(root, ignore_errors=True)
+            data.project(root)
+            assay("register", "-C", root)
+        data.write(root / f"landing/accounts/{part.start}.csv", part, total)
+        return seconds(partial(assay, "run", "-C", root))
+
+    steps = [partial(deliver, part) for part in (range(total), range(total, total + total // 100))]
+    for warming in steps:
+        warming()
+    return best(2, *steps)
 
 
-def size(work: Path) -> list[dict[str, float]]:
+def size(work: Path) -> dict[str, list[float]]:
     seed = work / "seed"
     data.write(data.project(seed, "seed") / "a.csv", range(100), 100)
     assay("register", "-C", seed)
     assay("run", "-C", seed)
-    return [_steps(_multiplied(seed, work / str(chains), chains)) for chains in (10, 100)]
+    small, large = (_steps(_multiplied(seed, work / str(chains), chains)) for chains in (10, 100))
+    # The small project runs ten times in a turn, since a shorter turn would more often be a lucky one.
+    return {step: best(5, partial(seconds, small[step], 10), partial(seconds, large[step])) for step in small}
 
 
 def _multiplied(seed: Path, root: Path, chains: int) -> Path:
@@ -81,19 +89,18 @@ def _multiplied(seed: Path, root: Path, chains: int) -> Path:
     return root
 
 
-def _steps(root: Path) -> dict[str, float]:
+def _steps(root: Path) -> dict[str, Callable[[], object]]:
     definitions, instance = build_definitions(root), DagsterInstance.ephemeral()
 
     def tick() -> None:
         for sensor in definitions.sensors:
             sensor.evaluate_tick(build_sensor_context(instance=instance, definitions=definitions))
 
-    steps = {
+    return {
         "load": lambda: build_definitions(root).get_repository_def().load_all_definitions(),
         "validate": lambda: load_project(root),
         "a tick of both sensors": tick,
     }
-    return {name: min(seconds(step) for _ in range(3)) for name, step in steps.items()}
 
 
 if __name__ == "__main__":

@@ -1,14 +1,14 @@
-"""A rewrite by Arrow leaves the table that Spark would build from nothing."""
+"""Copies by Arrow leave the tables that Spark would write."""
 
 import pytest
 from deltalake import DeltaTable
 
 from medallion_assets.controls import memory
-from medallion_assets.stages import silver
+from medallion_assets.stages import batch, silver
 from resources import copies
 from resources.engine import rows
 from resources.tables import Table
-from tests.lake import texts
+from tests.lake import Lake, texts
 
 pytestmark = pytest.mark.spark
 COLUMNS = {
@@ -62,10 +62,37 @@ def deliver(lake, number, keys):
     lake.build()
 
 
-def as_each_reader_sees_it(lake):
-    table = lake.table("t_silver")
-    frame = lake.workspace.engine.spark.read.format("delta").load(str(table.path))
-    return texts(row.values() for row in rows(frame)), lake.rows("t_silver", " ".join(frame.columns))
+def as_each_reader_sees_it(lake, name="t_silver"):
+    frame = lake.workspace.engine.spark.read.format("delta").load(str(lake.table(name).path))
+    frame = frame.drop("_run_id", "_ingested_at", "_source_system")
+    return texts(row.values() for row in rows(frame)), lake.rows(name, " ".join(frame.columns))
+
+
+def test_files_that_load_whole_are_copied_into_bronze(tmp_path, monkeypatch):
+    lake, header = Lake(tmp_path / "odd [1]"), ",".join(COLUMNS)
+    row = f"é,0001-01-01,1.50,9999-12-31 23:59:59.999999,-128,{10**24}.0000000001,0.1,"
+    monkeypatch.setattr(copies, "_GROUPS_PER_FILE", 1)
+    for name in ("copied", "written"):
+        lake.bronze(name, COLUMNS, landing_path="landing/t", as_of={"format": "yyyy-MM-dd"})
+    for day, lines in enumerate([[row, f"b{row}"], [f"c{row}"], [row, f"{row},too,long"], [f"d{row}"]], 1):
+        lake.land(f"t/2026-01-0{day}.csv", " / ".join([header, *lines]))
+        for name, worth in (("copied", 1), ("written", 9)) if day > 1 else ():
+            monkeypatch.setattr(batch, "_WORTH_A_COPY", worth)
+            lake.build(name)
+    copied, written = (lake.table(f"{name}_bronze").snapshot() for name in ("copied", "written"))
+    by_spark = sorted(file.name.endswith(".snappy.parquet") for file in copied.files)
+    assert (by_spark, copied.rows) == ([False, False, False, True], 5)
+    for fact in ("schema_json", "properties", "sequence"):
+        assert getattr(copied, fact) == getattr(written, fact)
+    assert as_each_reader_sees_it(lake, "copied_bronze") == as_each_reader_sees_it(lake, "written_bronze")
+    assert len(lake.rows("copied_bronze_quarantine", "_source_row")) == 1
+
+    real = copies.Copy._rows
+    monkeypatch.setattr(copies.Copy, "_rows", lambda *given: real(*given).take([0, 0]))
+    monkeypatch.setattr(batch, "_WORTH_A_COPY", 1)
+    lake.land("t/2026-01-05.csv", f"{header} / e{row} / f{row}")
+    lake.run("copied")
+    assert "movement.content" in lake.failures("copied_bronze")
 
 
 def test_every_type_is_copied_unchanged_and_small_files_do_not_pile_up(lake, spliced, monkeypatch):
@@ -82,7 +109,7 @@ def test_every_type_is_copied_unchanged_and_small_files_do_not_pile_up(lake, spl
 
 def test_the_gate_sees_a_faulty_copy(lake, spliced, monkeypatch):
     real = copies._batches
-    monkeypatch.setattr(copies, "_batches", lambda *given: (batch[1:] for batch in real(*given)))
+    monkeypatch.setattr(copies, "_batches", lambda *given: (part[1:] for part in real(*given)))
     with pytest.raises(AssertionError, match="t_silver"):
         deliver(lake, 2, range(0, 70, 3))
     assert {"movement.content", "movement.balance"} <= lake.failures("t_silver").keys()
