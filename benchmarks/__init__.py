@@ -1,8 +1,9 @@
 """Assay's speed, as ratios to baselines that run beside it: `make bench`."""
 
 from collections.abc import Callable
+from statistics import median
 
 
-def best(turns: int, *sides: Callable[[], float]) -> list[float]:
-    """Each side's shortest time. They take turns, so that a slow spell of the machine meets them all."""
-    return list(map(min, zip(*([side() for side in sides] for _ in range(turns)), strict=True)))
+def in_turns(turns: int, *sides: Callable[[], float]) -> list[float]:
+    """Each side's median time. The shortest would favour the quicker side, which is lucky more often."""
+    return list(map(median, zip(*([side() for side in sides] for _ in range(turns)), strict=True)))

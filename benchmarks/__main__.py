@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import best, data
+from benchmarks import data, in_turns
 from resources.tables import Table
 
 ASSAY = ("-m", "medallion_assets.cli")
@@ -68,7 +68,7 @@ def own_outcome(root: Path) -> tuple[int, list[str]]:
 def load(work: Path, scale: float) -> Iterator[Result]:
     rows = int(5_000_000 * scale)
     landing = work / "assay/landing/accounts"
-    own, plain, checked = best(
+    own, plain, checked = in_turns(
         2,
         partial(first_load, work / "assay", rows),
         partial(afresh, work / "plain", *PLAIN, landing),
@@ -87,14 +87,14 @@ def increment(work: Path, scale: float) -> Iterator[Result]:
 
 def demo(work: Path, scale: float) -> Iterator[Result]:
     data.write(work / "two.csv", range(2), 2)
-    own, plain = best(
+    own, plain = in_turns(
         2,
         partial(afresh, work / "demo", *ASSAY, "demo"),
         partial(afresh, work / "plain", *PLAIN, work / "two.csv"),
     )
     yield Result("assay demo", own, "plain PySpark on two rows", plain, 3.5)
     for command, target in (("run", 3), ("certify", 3), ("status", 0.5)):
-        seconds, imports = best(
+        seconds, imports = in_turns(
             5,
             lambda command=command: timed(*ASSAY, command, "-C", work / "demo")[0],
             lambda: timed("-c", "import dagster, dagster_pyspark, dagster_deltalake")[0],

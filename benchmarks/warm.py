@@ -13,7 +13,7 @@ from pathlib import Path
 
 from dagster import DagsterInstance, build_sensor_context
 
-from benchmarks import best, data
+from benchmarks import data, in_turns
 from medallion_assets import cli
 from medallion_assets.assurance.certify import certify
 from medallion_assets.contracts import load_project
@@ -50,7 +50,7 @@ def increment(work: Path, rows: str) -> list[float]:
     steps = [partial(deliver, part) for part in (range(total), range(total, total + total // 100))]
     for warming in steps:
         warming()
-    return best(2, *steps)
+    return in_turns(2, *steps)
 
 
 def size(work: Path) -> dict[str, list[float]]:
@@ -60,7 +60,9 @@ def size(work: Path) -> dict[str, list[float]]:
     assay("run", "-C", seed)
     small, large = (_steps(_multiplied(seed, work / str(chains), chains)) for chains in (10, 100))
     # The small project runs ten times in a turn, since a shorter turn would more often be a lucky one.
-    return {step: best(5, partial(seconds, small[step], 10), partial(seconds, large[step])) for step in small}
+    return {
+        step: in_turns(5, partial(seconds, small[step], 10), partial(seconds, large[step])) for step in small
+    }
 
 
 def _multiplied(seed: Path, root: Path, chains: int) -> Path:

@@ -39,6 +39,8 @@ _DELTA = {
     "spark.app.name": "assay",
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    # In a heap that starts small and shrinks again, the collector can take a sixth of a short run.
+    "spark.driver.defaultJavaOptions": "-XX:InitialRAMPercentage=10 -XX:MaxHeapFreeRatio=100",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.python.sql.dataFrameDebugging.enabled": "false",

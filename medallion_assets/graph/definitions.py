@@ -32,7 +32,9 @@ def build_definitions(project: Project | Path | str) -> Definitions:
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return hosted(Host(project if isinstance(project, Project) else load_project(project)))
+        definitions = hosted(Host(project if isinstance(project, Project) else load_project(project)))
+        definitions.get_repository_def().load_all_definitions()
+        return definitions
     finally:
         if was_collecting:
             gc.enable()
