@@ -3,10 +3,9 @@
 import gzip
 import zlib
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -26,7 +25,6 @@ from medallion_assets.sources.values import two_readings
 
 _GROUP_ROWS = 250_000
 _GROUP_BYTES = 96 * 1024 * 1024
-_Item = TypeVar("_Item")
 
 
 def read_file(plan: ReadPlan, path: Path, expected_sha256: str, delivery: str, out: Path) -> Reading:
@@ -83,7 +81,7 @@ def _read(source: Source, plan: ReadPlan, path: Path, delivery: str, out: Path) 
 
     def write() -> tuple[Body, RowBuilder]:
         body, builder = Body(source, layout, plan), RowBuilder(layout, plan, delivery, conventions)
-        _write_parquet(map(builder.build, _ahead(iter(body))), builder.schema, out)
+        _write_parquet(map(builder.build, body), builder.schema, out)
         return body, builder
 
     body, builder = write()
@@ -119,17 +117,8 @@ def _write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, out: Pa
     # The file is read once and whole, so statistics and most dictionaries would cost more than they save.
     options = {"compression": "snappy", "write_statistics": False, "use_dictionary": ["_delivery_id"]}
     with pa.OSFile(str(out), "wb") as file, pq.ParquetWriter(file, schema, **options) as writer:
-        for group in _ahead(_row_groups(batches)):
+        for group in _row_groups(batches):
             writer.write_table(pa.Table.from_batches(group))
-
-
-def _ahead(items: Iterator[_Item]) -> Iterator[_Item]:
-    """Another thread makes the next item meanwhile, so that splitting, typing and writing overlap."""
-    with ThreadPoolExecutor(1) as other:
-        coming = other.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = other.submit(next, items, None)
-            yield item
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
