@@ -85,8 +85,9 @@ def session(options: SparkOptions, launcher: Launcher = launch) -> "SparkSession
         if not verbose():
             for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
                 PySparkLogger.getLogger(name).disabled = True
-            # Py4J logs a traceback on Ctrl-C.
-            logging.getLogger().addFilter(lambda record: "while sending command" not in str(record.msg))
+            # On Ctrl-C, Py4J logs tracebacks through its own loggers and through the root.
+            logging.getLogger("py4j").propagate = False
+            logging.getLogger().addFilter(lambda record: record.module != "java_gateway")
         start = _connect if options.remote else _start_session
         _sessions[options.remote] = start(options, launcher)
     return _sessions[options.remote]

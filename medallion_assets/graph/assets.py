@@ -27,7 +27,7 @@ from medallion_assets.contracts.product import Product
 from medallion_assets.contracts.project import Project
 from medallion_assets.controls import gates, promotion
 from medallion_assets.controls.measurement import Control, Evidence
-from medallion_assets.graph import metadata
+from medallion_assets.graph import metadata, runs
 from medallion_assets.graph.freshness import freshness_policy
 from medallion_assets.graph.keys import REBUILD_TAG, key_of
 from medallion_assets.graph.resources import RESOURCE_KEYS, Host
@@ -143,7 +143,7 @@ def _asset(
         builds, rebuild = spec.key in context.selected_asset_keys, context.run.tags.get(REBUILD_TAG) == "true"
         host.observer(name, None)
         try:
-            with workspace.engine.sharing():
+            with runs.interruptible(), workspace.engine.sharing():
                 outcome = build(workspace, rebuild) if builds else Outcome()
                 evidence = measure(workspace)
         except AssayError as error:

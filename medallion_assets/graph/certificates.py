@@ -25,7 +25,7 @@ from medallion_assets.assurance.recertification import due
 from medallion_assets.assurance.topology import gates_of
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.product import Product
-from medallion_assets.graph import metadata
+from medallion_assets.graph import metadata, runs
 from medallion_assets.graph.keys import IF_DUE_TAG, certificate_key, key_of
 from medallion_assets.graph.resources import RESOURCE_KEYS, Host
 from medallion_assets.reports import report_name
@@ -70,7 +70,8 @@ def certificate_asset(host: Host, product: Product) -> AssetsDefinition:
             return
         host.observer(name, None)
         try:
-            stored = certify(workspace, name)
+            with runs.interruptible():
+                stored = certify(workspace, name)
         except Exception as error:
             if (known := explained(error, f"{name} could not be certified")) is None:
                 raise

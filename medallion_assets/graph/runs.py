@@ -3,8 +3,8 @@
 import signal
 import socket
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 import psutil
 from dagster import DagsterEvent, DagsterInstance, DagsterRun, DagsterRunStatus, RunsFilter
@@ -13,6 +13,7 @@ PROCESS_TAG, FOLLOWED_TAG = "assay/process", "assay/certifies_next"
 _UNFINISHED = [
     DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
 ]
+_stopping = threading.Event()
 
 
 def this_process() -> str:
@@ -50,12 +51,28 @@ def interrupt_plainly() -> None:
     and the next call would get this one's answer. Dagster puts its own handler back after the step."""
     if threading.current_thread() is threading.main_thread():
         for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, signal.default_int_handler)
+            signal.signal(stop, _interrupt)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """An interrupt ends this block as one, even if a finalizer swallows it or another error hides it."""
+    try:
+        yield
+    finally:
+        if _stopping.is_set():
+            _stopping.clear()
+            raise KeyboardInterrupt
 
 
 def was_interrupted(events: Iterable[DagsterEvent]) -> bool:
     errors = (event.job_failure_data.error for event in events if event.is_job_failure)
     return any(error and "Interrupt" in str(error.cls_name) for error in errors)
+
+
+def _interrupt(*signalled: object) -> None:
+    _stopping.set()
+    raise KeyboardInterrupt
 
 
 def _name(process: psutil.Process) -> str:
