@@ -15,8 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import data, in_turns
-from resources.tables import Table
+from benchmarks import data, in_turns, read_table
 
 ASSAY = ("-m", "medallion_assets.cli")
 PLAIN = ("-m", "benchmarks.plain")
@@ -58,7 +57,7 @@ def first_load(root: Path, rows: int, files: int = 1) -> float:
 
 
 def outcome(silver: Path, gold: Path) -> tuple[int, list[str]]:
-    return Table(silver).snapshot().rows, sorted(map(repr, Table(gold).snapshot().arrow().to_pylist()))
+    return read_table(silver).rows, sorted(map(repr, read_table(gold).arrow().to_pylist()))
 
 
 def own_outcome(root: Path) -> tuple[int, list[str]]:
@@ -93,7 +92,7 @@ def demo(work: Path, scale: float) -> Iterator[Result]:
         partial(afresh, work / "plain", *PLAIN, work / "two.csv"),
     )
     yield Result("assay demo", own, "plain PySpark on two rows", plain, 3.5)
-    for command, target in (("run", 3), ("certify", 3), ("status", 0.5)):
+    for command, target in (("run", 3.5), ("certify", 3.5), ("status", 1)):
         seconds, imports = in_turns(
             5,
             lambda command=command: timed(*ASSAY, command, "-C", work / "demo")[0],

@@ -14,10 +14,9 @@ from pathlib import Path
 
 from dagster import DagsterInstance
 
-from benchmarks import data
+from benchmarks import data, read_table
 from benchmarks.__main__ import ASSAY, timed
-from medallion_assets.workspace import Workspace
-from resources.tables import Table
+from medallion_assets.lakehouse.workspace import Workspace
 
 ROWS = 20_000
 
@@ -39,7 +38,7 @@ def start(root: Path) -> subprocess.Popen:
 def state(root: Path) -> dict[str, object]:
     found: dict[str, object] = {}
     for folder in sorted((root / "lakehouse/main/default").iterdir()):
-        rows = Table(folder).snapshot().arrow()
+        rows = read_table(folder).arrow()
         rows = rows.select([name for name in rows.column_names if name not in ("_run_id", "_ingested_at")])
         found[folder.name] = sorted(map(repr, rows.to_pylist()))
     workspace = Workspace.open(root)

@@ -9,7 +9,7 @@ from pathlib import Path
 from pyspark.sql import SparkSession, Window
 from pyspark.sql import functions as f
 
-from resources.engine import FEW_STATISTICS
+from resources.repository.delta import FEW_STATISTICS
 from resources.spark import SparkOptions, session
 
 SCHEMA = (

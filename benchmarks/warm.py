@@ -18,7 +18,7 @@ from medallion_assets import cli
 from medallion_assets.assurance.certify import certify
 from medallion_assets.contracts import load_project
 from medallion_assets.graph import build_definitions
-from medallion_assets.workspace import Workspace
+from medallion_assets.lakehouse.workspace import Workspace
 
 
 def seconds(work: Callable[[], object], times: int = 1) -> float:

@@ -77,7 +77,7 @@ class Approval(Record):
     contract_id: Name
     contract_version: Version
     contract_hash: Sha256
-    """`MetricContract.content_hash`."""
+    """`MetricContractRecord.content_hash`."""
     approver: Name
     approved_at: Timestamp
     expires_at: Timestamp

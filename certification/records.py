@@ -55,7 +55,7 @@ class ContractRef(Value):
         return f"{self.id}@{self.version}"
 
 
-class MetricContract(Record):
+class MetricContractRecord(Record):
     """The grain, measures and calculation that an SME approves."""
 
     id: Name
@@ -76,7 +76,7 @@ class MetricContract(Record):
         return digest(self)
 
 
-class Product(Record):
+class ProductRecord(Record):
     """A consumer asset and who answers for it. Facts that are unknown stay empty, and cost it T1."""
 
     id: Name
@@ -247,11 +247,11 @@ class EvaluationInput(Record):
     """Everything that a decision rests on, apart from the time."""
 
     run: Run
-    product: Product
+    product: ProductRecord
     gates: Unordered[Gate]
     results: Unordered[CheckResult] = ()
     artifacts: Unordered[Artifact] = ()
-    metric_contract: MetricContract | None = None
+    metric_contract: MetricContractRecord | None = None
     policy: Policy
     authorities: Authorities = Authorities()
     registry: Registry | None = None

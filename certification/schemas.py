@@ -11,19 +11,19 @@ from certification.records import (
     CheckResult,
     EvaluationInput,
     Gate,
-    MetricContract,
-    Product,
+    MetricContractRecord,
+    ProductRecord,
     RecertificationTrigger,
     Run,
 )
 from certification.values import Record
 
 RECORDS: dict[str, type[Record]] = {
-    "product": Product,
+    "product": ProductRecord,
     "gate": Gate,
     "check_result": CheckResult,
     "artifact": Artifact,
-    "metric_contract": MetricContract,
+    "metric_contract": MetricContractRecord,
     "approval": Approval,
     "exception": PolicyException,
     "run": Run,

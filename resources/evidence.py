@@ -6,14 +6,11 @@ chain/<product>/<sequence>-<sha256>        empty; finds the latest bundle, and w
 remembered/<sha256>.json                   revocations and incidents, once seen
 """
 
-import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -27,6 +24,7 @@ from certification.signatures import open_envelope
 from certification.values import canonical, sha256
 from certification.verification import Step
 from resources.errors import DataError, UnavailableError, UsageError
+from resources.locations import Location
 
 _HASH = re.compile(r"[0-9a-f]{64}")
 _HASHED_JSON = re.compile(r"([0-9a-f]{64})\.json")
@@ -55,19 +53,19 @@ class StoredDecision:
     sequence: int
     previous: str | None
     sha256: str
-    path: Path
+    location: Location
 
 
 class EvidenceReader:
     """All that can be done with the store without changing it."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root.absolute()
+    def __init__(self, root: Location) -> None:
+        self.root = root
 
     def artifact(self, content_hash: str) -> bytes:
         if not _HASH.fullmatch(content_hash):
             raise EvidenceError(f"{content_hash!r} is not a SHA-256 hash.", "")
-        return self._read(self._artifact_path(content_hash), content_hash)
+        return self._read(self._artifact_location(content_hash), content_hash)
 
     def has_artifact(self, content_hash: str) -> bool:
         """Whether it is there and still has its hash."""
@@ -127,7 +125,8 @@ class EvidenceReader:
     def history(self, product: str, limit: int | None = None) -> list[StoredDecision]:
         """Newest first, each checked to follow the one before it."""
         links = self.links(product)
-        return [self.read_in_chain(links, index) for index in range(len(links))[::-1][:limit]]
+        newest_first = list(reversed(range(len(links))))
+        return [self.read_in_chain(links, index) for index in newest_first[:limit]]
 
     def read_in_chain(self, links: list[Link], index: int) -> StoredDecision:
         stored = self.read(links[index])
@@ -138,12 +137,12 @@ class EvidenceReader:
         return stored
 
     def bundle_bytes(self, product: str, content_hash: str) -> bytes:
-        return self._read(self.bundle_path(product, content_hash), content_hash)
+        return self._read(self.bundle_location(product, content_hash), content_hash)
 
     def bundle(self, stored: StoredDecision) -> Bundle:
         return parse(self.bundle_bytes(stored.decision.product, stored.sha256))
 
-    def bundle_path(self, product: str, content_hash: str) -> Path:
+    def bundle_location(self, product: str, content_hash: str) -> Location:
         return self._folder("bundles", product) / f"{content_hash}.json"
 
     def remembered(self) -> list[Envelope]:
@@ -177,33 +176,38 @@ class EvidenceReader:
         return Step.of("chain", True, f"unbroken; number {own.sequence} of {len(chain)}, {standing}", "")
 
     def _open(self, product: str, content_hash: str) -> StoredDecision:
-        path = self.bundle_path(product, content_hash)
+        location = self.bundle_location(product, content_hash)
         try:
-            head = read_head(self._read(path, content_hash))
+            head = read_head(self._read(location, content_hash))
         except BundleError as error:
-            raise EvidenceError(f"{self._shown(path)} can't be used: {error}.") from None
+            raise EvidenceError(f"{self._shown(location)} can't be used: {error}.") from None
         if head.decision.product != product:
-            raise EvidenceError(f"{self._shown(path)} is a decision about {head.decision.product}.")
-        return StoredDecision(head.decision, head.input.run, head.sequence, head.previous, content_hash, path)
+            raise EvidenceError(f"{self._shown(location)} is a decision about {head.decision.product}.")
+        return StoredDecision(
+            head.decision, head.input.run, head.sequence, head.previous, content_hash, location
+        )
 
-    def _read(self, path: Path, content_hash: str) -> bytes:
+    def _read(self, location: Location, content_hash: str) -> bytes:
         try:
-            data = path.read_bytes()
+            data = location.read_bytes()
         except FileNotFoundError:
-            raise EvidenceError(f"{self._shown(path)} is missing.") from None
+            raise EvidenceError(f"{self._shown(location)} is missing.") from None
         except OSError as error:
-            raise EvidenceError(f"{self._shown(path)} can't be read: {error.strerror}.") from None
+            raise EvidenceError(f"{self._shown(location)} can't be read: {error.strerror}.") from None
         if sha256(data) != content_hash:
-            raise EvidenceError(f"{self._shown(path)} was changed: it no longer has the hash in its name.")
+            raise EvidenceError(
+                f"{self._shown(location)} was changed: it no longer has the hash in its name."
+            )
         return data
 
-    def _shown(self, path: Path) -> str:
-        return path.relative_to(self.root.parent).as_posix()
+    def _shown(self, location: Location) -> str:
+        return location.relative_to(self.root.parent)
 
-    def _artifact_path(self, content_hash: str) -> Path:
+    def _artifact_location(self, content_hash: str) -> Location:
         return self.root / "artifacts" / content_hash[:2] / content_hash
 
-    def _folder(self, area: str, product: str) -> Path:
+    def _folder(self, area: str, product: str) -> Location:
+        # Dots are escaped too, so that no name can lead out of the area.
         return self.root / area / quote(product, safe="").replace(".", "%2E")
 
 
@@ -212,23 +216,21 @@ class EvidenceStore(EvidenceReader):
 
     def put_artifact(self, data: bytes, *, kind: str, producer: str, observed_at: datetime) -> Artifact:
         content_hash = sha256(data)
-        path = self._artifact_path(content_hash)
-        self._write(path, data)
+        location = self._artifact_location(content_hash)
+        self._write(location, data)
         # Relative, so that a bundle holds no path of this host and the project can be moved.
-        uri = f"evidence:{path.relative_to(self.root).as_posix()}"
+        uri = f"evidence:{location.relative_to(self.root)}"
         return Artifact(sha256=content_hash, kind=kind, uri=uri, producer=producer, observed_at=observed_at)
 
     def append(self, given: EvaluationInput, at: datetime, host_key: Ed25519PrivateKey) -> StoredDecision:
         """Decide, and add the signed bundle to the product's chain. A lost bundle stays a visible gap."""
-        from filelock import FileLock
-
         product = given.product.id
-        with self._writing(), FileLock(_made(self.root / ".work") / "append.lock"):
+        with self._writing(), (self.root / ".work/append.lock").lock():
             links = self.links(product)
             sequence, previous = (links[-1].sequence + 1, links[-1].sha256) if links else (1, None)
             data = seal(given, at, host_key, sequence=sequence, previous=previous)
             link = Link(product, sequence, sha256(data))
-            self._write(self.bundle_path(product, link.sha256), data)
+            self._write(self.bundle_location(product, link.sha256), data)
             # The one before as well, in case a crash came between its bundle and its entry.
             for entry in (*links[-1:], link):
                 self._write(self._folder("chain", product) / f"{entry.sequence:08}-{entry.sha256}", b"")
@@ -240,23 +242,9 @@ class EvidenceStore(EvidenceReader):
             data = canonical(envelope)
             self._write(self.root / "remembered" / f"{sha256(data)}.json", data)
 
-    def _write(self, path: Path, data: bytes) -> None:
-        """The name appears only once all the bytes are on disk. A damaged copy gets its bytes back."""
+    def _write(self, location: Location, data: bytes) -> None:
         with self._writing():
-            if path.exists() and path.read_bytes() == data:
-                return
-            draft = _made(self.root / ".work") / uuid.uuid4().hex
-            try:
-                with draft.open("xb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.chmod(0o444 & draft.stat().st_mode)
-                draft.replace(_made(path.parent) / path.name)
-            finally:
-                with suppress(OSError):
-                    draft.unlink()
-            _sync(path.parent)
+            location.write_once(data)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -277,31 +265,12 @@ def _must_outlast_its_file(envelope: Envelope) -> bool:
     return isinstance(record, Revocation) or (isinstance(record, Incident) and not record.drill)
 
 
-def _names(folder: Path) -> list[str]:
+def _names(folder: Location) -> list[str]:
     try:
-        return os.listdir(folder)  # noqa: PTH208 - a Path for each of thousands of entries is slow
-    except FileNotFoundError:
-        return []
+        return folder.names()
     except OSError as error:
         raise UnavailableError(f"{folder} can't be listed: {error.strerror}.") from error
 
 
-def _hashes(folder: Path) -> set[str]:
+def _hashes(folder: Location) -> set[str]:
     return {match[1] for match in map(_HASHED_JSON.fullmatch, _names(folder)) if match}
-
-
-def _made(folder: Path) -> Path:
-    if not folder.is_dir():
-        _made(folder.parent)
-        folder.mkdir(exist_ok=True)
-        _sync(folder.parent)
-    return folder
-
-
-def _sync(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -20,6 +20,7 @@ COORDINATES = (
     "io.unitycatalog:unitycatalog-client:0.6.0",
     "io.unitycatalog:unitycatalog-hadoop:0.6.0",
 )
+_ARTIFACTS = [coordinate.split(":") for coordinate in COORDINATES]
 _SETTINGS = """<ivysettings><settings defaultResolver="central"/>
 <resolvers><ibiblio name="central" m2compatible="true" usepoms="false"/></resolvers></ivysettings>"""
 _LOCAL_JARS = "set engine.jars in assay.yaml, or ASSAY_JARS, to a folder with " + ", ".join(COORDINATES)
@@ -45,20 +46,23 @@ def java() -> str:
         raise UnavailableError(f"Spark needs Java, and there is none {where}.", remedy)
     answer = subprocess.run([found, "-version"], capture_output=True, text=True, check=False)
     version = re.search(r'version "(?:1\.)?(\d+)', answer.stderr + answer.stdout)
-    if not version or int(version[1]) < 17:
-        raise UnavailableError(
-            f"{found} is {f'Java {version[1]}' if version else 'not a working Java'}.", remedy
-        )
+    if not version:
+        raise UnavailableError(f"{found} is not a working Java.", remedy)
+    if int(version[1]) < 17:
+        raise UnavailableError(f"{found} is Java {version[1]}.", remedy)
     return found
 
 
 def delta_jars(local: Path | None = None) -> list[Path]:
-    if local := local or (Path(os.environ["ASSAY_JARS"]) if os.environ.get("ASSAY_JARS") else None):
+    """From the folder `local`, else from the one in ASSAY_JARS, else from the cache."""
+    if local is None and os.environ.get("ASSAY_JARS"):
+        local = Path(os.environ["ASSAY_JARS"])
+    if local:
         jars = sorted(local.resolve().glob("*.jar"))
         if not any("delta-spark" in jar.name for jar in jars):
             raise UnavailableError(f"{local} holds no delta-spark jar.", f"Put them there: {_LOCAL_JARS}.")
         return jars
-    jars = [cache() / "jars" / "{1}-{2}.jar".format(*name.split(":")) for name in COORDINATES]
+    jars = [cache() / "jars" / f"{name}-{version}.jar" for _, name, version in _ARTIFACTS]
     if not all(jar.exists() for jar in jars):
         _fetch(jars)
     return jars
@@ -67,7 +71,9 @@ def delta_jars(local: Path | None = None) -> list[Path]:
 def _fetch(jars: list[Path]) -> None:
     folder = jars[0].parent
     folder.mkdir(parents=True, exist_ok=True)
-    wanted = "".join('<dependency org="{}" name="{}" rev="{}"/>'.format(*c.split(":")) for c in COORDINATES)
+    wanted = "".join(
+        f'<dependency org="{group}" name="{name}" rev="{version}"/>' for group, name, version in _ARTIFACTS
+    )
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         work = Path(scratch)
         (work / "settings.xml").write_text(_SETTINGS)
@@ -76,22 +82,9 @@ def _fetch(jars: list[Path]) -> None:
             f"<dependencies>{wanted}</dependencies></ivy-module>"
         )
         ivy = next((spark_home() / "jars").glob("ivy-*.jar"))
-        command = [
-            java(),
-            "-Dsun.net.client.defaultConnectTimeout=15000",
-            "-jar",
-            str(ivy),
-            "-cache",
-            "cache",
-        ]
-        command += [
-            "-settings",
-            "settings.xml",
-            "-ivy",
-            "ivy.xml",
-            "-retrieve",
-            "[artifact]-[revision].[ext]",
-        ]
+        command = [java(), "-Dsun.net.client.defaultConnectTimeout=15000", "-jar", str(ivy)]
+        command += ["-cache", "cache", "-settings", "settings.xml", "-ivy", "ivy.xml"]
+        command += ["-retrieve", "[artifact]-[revision].[ext]"]
         subprocess.run(command, cwd=work, capture_output=True, check=False)
         if not all((work / jar.name).exists() for jar in jars):
             raise UnavailableError(

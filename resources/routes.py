@@ -1,12 +1,12 @@
 """Sends one alert to a webhook or a file. A webhook's address is a secret, so no error repeats it."""
 
 import json
-import os
 import urllib.request
 from collections.abc import Mapping
 from http.client import HTTPException
-from pathlib import Path
 from urllib.error import HTTPError, URLError
+
+from resources.locations import Location
 
 TIMEOUT_SECONDS = 5
 
@@ -37,12 +37,9 @@ def post(url: str, text: str, facts: Mapping[str, object]) -> None:
         raise RouteError(f"the webhook could not be reached ({type(cause).__name__})") from None
 
 
-def append(path: Path, text: str, facts: Mapping[str, object]) -> None:
+def append(file: Location, text: str, facts: Mapping[str, object]) -> None:
+    line = json.dumps({"text": text, **facts}) + "\n"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"text": text, **facts}) + "\n")
-            file.flush()
-            os.fsync(file.fileno())
+        file.append(line.encode())
     except OSError as error:
         raise RouteError(f"the file could not be written ({error.strerror})") from None

@@ -1,28 +1,25 @@
 """Starts the one Spark session of a process, with the settings that Assay's results depend on."""
 
-import atexit
-import io
 import logging
 import os
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cache
+from functools import partial
 from pathlib import Path
-from subprocess import Popen, TimeoutExpired
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import psutil
 
 from resources.errors import UnavailableError
-from resources.jars import delta_jars, java
+from resources.jars import delta_jars
+from resources.jvm import Jvm, verbose
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-Launcher = Callable[[dict[str, str]], "SparkSession"]
+SessionFactory = Callable[[dict[str, str]], "SparkSession"]
 
 # These hold on every engine, also on a Connect server that someone else started.
 _SEMANTICS = {
@@ -54,6 +51,8 @@ _LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.
 
 @dataclass(frozen=True)
 class SparkOptions:
+    """The `engine` settings of a project."""
+
     master: str | None = None
     remote: str | None = None
     jars: Path | None = None
@@ -64,36 +63,44 @@ class SparkOptions:
         return not self.remote and (self.master or "local").startswith("local")
 
 
-def verbose() -> bool:
-    return bool(os.environ.get("ASSAY_VERBOSE"))
+# By the address of the Connect server; the session on this process's own JVM stands under None.
+_sessions: dict[str | None, "SparkSession"] = {}
+_jvm: Jvm | None = None
 
 
-def launch(settings: dict[str, str]) -> "SparkSession":
+def get_or_create(settings: dict[str, str]) -> "SparkSession":
     from pyspark.sql import SparkSession
 
     return SparkSession.builder.config(map=dict(settings)).getOrCreate()
 
 
-_sessions: dict[str | None, "SparkSession"] = {}
-_starting: "list[Future[Any]]" = []
-
-
-def session(options: SparkOptions, launcher: Launcher = launch) -> "SparkSession":
+def session(options: SparkOptions, factory: SessionFactory = get_or_create) -> "SparkSession":
+    """The process's session for this engine. Only the first call starts one."""
     if options.remote not in _sessions:
-        from pyspark.logger import PySparkLogger
-
         if not verbose():
-            for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-                PySparkLogger.getLogger(name).disabled = True
-            # On Ctrl-C, Py4J logs tracebacks through its own loggers and through the root.
-            logging.getLogger("py4j").propagate = False
-            logging.getLogger().addFilter(lambda record: record.module != "java_gateway")
+            _quieten_logs()
         start = _connect if options.remote else _start_session
-        _sessions[options.remote] = start(options, launcher)
+        _sessions[options.remote] = start(options, factory)
     return _sessions[options.remote]
 
 
-def _connect(options: SparkOptions, launcher: Launcher) -> "SparkSession":
+def start_early(options: SparkOptions) -> None:
+    """Lets the JVM start while Python is still busy. `session` waits for it, and reports what went wrong."""
+    if not options.remote and not _has_session():
+        _started_jvm(options)
+
+
+def _quieten_logs() -> None:
+    from pyspark.logger import PySparkLogger
+
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        PySparkLogger.getLogger(name).disabled = True
+    # On Ctrl-C, Py4J logs tracebacks through its own loggers and through the root.
+    logging.getLogger("py4j").propagate = False
+    logging.getLogger().addFilter(lambda record: record.module != "java_gateway")
+
+
+def _connect(options: SparkOptions, factory: SessionFactory) -> "SparkSession":
     import grpc
     from pyspark.sql.connect.client import DefaultChannelBuilder
 
@@ -106,90 +113,93 @@ def _connect(options: SparkOptions, launcher: Launcher) -> "SparkSession":
                 "The Spark Connect server does not answer.",
                 "Start it, or correct engine.remote in assay.yaml.",
             ) from None
-    return launcher({"spark.remote": str(options.remote), **_SEMANTICS, **options.conf})
+    return factory({"spark.remote": str(options.remote), **_SEMANTICS, **options.conf})
 
 
-def start_early(options: SparkOptions) -> None:
-    """Lets the JVM start while Python is still busy. `session` waits for it, and reports what went wrong."""
-    if not options.remote and None not in _sessions:
-        _jvm(options)
+def _start_session(options: SparkOptions, factory: SessionFactory) -> "SparkSession":
+    global _jvm
+    from pyspark import SparkConf, SparkContext
+
+    if _has_session():
+        # The program that imported Assay has started Spark itself, and a process can have only one.
+        return factory(_settings(options))
+    jvm = _started_jvm(options)
+    try:
+        gateway = jvm.gateway()
+    except Exception as error:
+        _jvm = None  # So that a later run tries again.
+        raise _start_failure(error, jvm) from error
+    try:
+        settings = _settings(options)
+        SparkContext(conf=SparkConf().setAll(list(settings.items())), gateway=gateway)
+        return factory(settings)
+    except Exception as error:
+        raise _start_failure(error, jvm) from error
 
 
-def _start_session(options: SparkOptions, launcher: Launcher) -> "SparkSession":
-    from pyspark import SparkContext
+def _has_session() -> bool:
+    """Whether this process runs a Spark of its own. A client of a Connect server does not count."""
+    from pyspark.errors import PySparkRuntimeError
+    from pyspark.sql import SparkSession
 
     try:
-        SparkContext._ensure_initialized(gateway=_jvm(options).result())
-        return launcher(_settings(options))
-    except UnavailableError:
-        raise
-    except Exception as error:
-        _log().seek(0)
-        said = [line for line in _log().read().decode(errors="replace").splitlines() if line[:1].strip()]
-        raise UnavailableError(
-            f"Spark did not start: {said[-1] if said else str(error).splitlines()[0]}",
-            "Check `engine` in assay.yaml; --verbose shows Spark's log.",
-        ) from error
-    finally:
-        _starting.clear()
+        return isinstance(SparkSession.active(), SparkSession)
+    except PySparkRuntimeError:
+        return False
 
 
-def _jvm(options: SparkOptions) -> "Future[Any]":
-    from pyspark import SparkConf, SparkContext
-    from pyspark.java_gateway import launch_gateway
-
-    def start() -> Any:
-        java()
-        settings = _settings(options)
-        # Without this, tasks take the system's Python whenever the venv is not activated.
-        inherited = None if options.is_local else os.environ.get("PYSPARK_PYTHON")
-        os.environ["PYSPARK_PYTHON"] = settings.get("spark.pyspark.python") or inherited or sys.executable
-        if settings.get("spark.driver.bindAddress") == "127.0.0.1":
-            os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-        if SparkContext._gateway:
-            return SparkContext._gateway
-        log = 2 if verbose() else _log()
-        gateway = launch_gateway(
-            SparkConf(loadDefaults=False).setAll(list(settings.items())), {"stdout": log, "stderr": log}
-        )
-        atexit.register(_end, gateway.proc)
-        return gateway
-
-    if not _starting:
-        _starting.append(ThreadPoolExecutor(1).submit(start))
-    return _starting[0]
+def _started_jvm(options: SparkOptions) -> Jvm:
+    global _jvm
+    if _jvm is None:
+        _jvm = Jvm(partial(_settings, options), _python_for_tasks(options))
+    return _jvm
 
 
-@cache
-def _log() -> IO[bytes]:
-    return tempfile.TemporaryFile()
+def _start_failure(error: Exception, jvm: Jvm) -> UnavailableError:
+    if isinstance(error, UnavailableError):
+        return UnavailableError(error.cause, error.remedy)
+    cause = jvm.last_words() or str(error).splitlines()[0]
+    remedy = "Check `engine` in assay.yaml; --verbose shows Spark's log."
+    return UnavailableError(f"Spark did not start: {cause}", remedy)
+
+
+def _python_for_tasks(options: SparkOptions) -> str:
+    inherited = None if options.is_local else os.environ.get("PYSPARK_PYTHON")
+    return options.conf.get("spark.pyspark.python") or inherited or sys.executable
 
 
 def _settings(options: SparkOptions) -> dict[str, str]:
+    """Assay's own, under the project's `engine.conf`."""
     jars = [str(jar) for jar in delta_jars(options.jars)]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    settings = _SEMANTICS | _DELTA | {"spark.master": options.master or f"local[{cores}]"}
-    settings["spark.driver.memory"] = f"{min(6144, max(1024, psutil.virtual_memory().total // 3 >> 20))}m"
+    cores = _cores()
+    settings = _SEMANTICS | _DELTA
+    settings["spark.master"] = options.master or f"local[{cores}]"
+    settings["spark.driver.memory"] = f"{_heap_megabytes()}m"
     settings["spark.sql.warehouse.dir"] = str(Path(tempfile.gettempdir(), "assay-warehouse"))
     if options.is_local:
-        settings |= _LOOPBACK | {"spark.sql.shuffle.partitions": str(cores)}
+        settings["spark.sql.shuffle.partitions"] = str(cores)
         # Compiled code is kept by class loader, and isolation gives each session and its tasks their own.
         settings["spark.sql.artifact.isolation.enabled"] = "false"
     else:
         settings["spark.jars"] = ",".join(jars)
-        settings |= _LOOPBACK if any(h in str(options.master) for h in ("//127.", "//localhost")) else {}
+    if options.is_local or any(host in str(options.master) for host in ("//127.", "//localhost")):
+        settings |= _LOOPBACK
     settings |= options.conf
-    own = options.conf.get("spark.driver.extraClassPath")
-    return settings | {"spark.driver.extraClassPath": os.pathsep.join([*jars, *filter(None, [own])])}
+    # The project's class path adds to Delta's, and does not take its place.
+    class_path = list(jars)
+    if extra := options.conf.get("spark.driver.extraClassPath"):
+        class_path.append(extra)
+    settings["spark.driver.extraClassPath"] = os.pathsep.join(class_path)
+    return settings
 
 
-def _end(process: "Popen[bytes] | None") -> None:
-    """The JVM ignores Ctrl-C, and would outlive us by a moment otherwise."""
-    if process:
-        # PySpark's threads would complain that it has gone.
-        sys.stderr = io.StringIO()
-        process.terminate()
-        try:
-            process.wait(10)
-        except TimeoutExpired:
-            process.kill()
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _heap_megabytes() -> int:
+    """A third of the machine's memory, from 1 to 6 GB."""
+    third = psutil.virtual_memory().total // 3 // 2**20
+    return min(6144, max(1024, third))

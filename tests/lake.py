@@ -13,18 +13,30 @@ import pytest
 import yaml
 from deltalake import DeltaTable
 
-from medallion_assets import pipeline
 from medallion_assets.cli import main
-from medallion_assets.controls import gates
-from medallion_assets.workspace import Workspace
+from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.pipelines.kinds import pipeline_of
+from resources.clock import now
+from resources.engine import Engine
 from resources.errors import AssayError
-from resources.ops import now
+from resources.locations import Location
+from resources.repository.delta import DeltaRepository
+from resources.spark import SparkOptions
 
 
 def samples():
     if not os.environ.get("ASSAY_SAMPLES"):
         pytest.skip("ASSAY_SAMPLES does not name the folder of public sample files")
     return Path(os.environ["ASSAY_SAMPLES"])
+
+
+def on_disk(location):
+    """For a test that goes behind Assay's back."""
+    return Path(str(location))
+
+
+def delta_table(path):
+    return DeltaRepository(Location.of(path), Engine(SparkOptions()))
 
 
 @dataclass
@@ -122,11 +134,10 @@ class Lake:
         """Without Dagster. Gives each table's outcome or error, by its short name."""
         workspace, outcomes = self.workspace, {}
         project, chosen = workspace.project, workspace.project.select(selection)
-        for name, each in (*project.datasets.items(), *project.products.items()):
-            build = pipeline.publish if name in project.products else pipeline.materialize
+        for name in (*project.datasets, *project.products):
             try:
                 if name in chosen:
-                    outcomes[name.rpartition(".")[2]] = build(workspace, each, rebuild=rebuild)
+                    outcomes[name.rpartition(".")[2]] = pipeline_of(workspace, name).run(rebuild=rebuild)
             except AssayError as error:
                 outcomes[name.rpartition(".")[2]] = error
         return outcomes
@@ -142,9 +153,9 @@ class Lake:
 
     def evidence(self, name):
         workspace = self.workspace
-        if name in workspace.project.products:
-            return gates.report_evidence(workspace, workspace.project.products[name], now())
-        return gates.evidence_of(workspace, workspace.project.dataset(name), now())
+        if name not in workspace.project.products:
+            name = workspace.project.dataset(name).name
+        return pipeline_of(workspace, name).evidence(now())
 
     def failures(self, name):
         """What each control that does not pass observed."""
@@ -161,12 +172,15 @@ class Lake:
         dataset = workspace.project.dataset(name.removesuffix("_quarantine"))
         return workspace.quarantine(dataset) if name.endswith("_quarantine") else workspace.table(dataset)
 
+    def folder(self, name):
+        return on_disk(self.table(name).location)
+
     def version(self, name):
         return self.table(name).snapshot().pin
 
     def rows(self, name, columns):
         """Read by deltalake, as sorted tuples of text."""
-        found = pa.table(DeltaTable(self.table(name).path).scan()).select(columns.split())
+        found = pa.table(DeltaTable(str(self.table(name).location)).scan()).select(columns.split())
         return texts(row.values() for row in found.to_pylist())
 
     def tamper(self, name, change):
@@ -177,7 +191,7 @@ class Lake:
         changed = change(rows)
         guarded = table.snapshot().properties.get("delta.appendOnly") == "true"
         table.set_properties({"delta.appendOnly": "false"} if guarded else {})
-        table.write(pa.Table.from_pylist(rows if changed is None else changed, before.schema), overwrite=True)
+        table.overwrite_arrow(pa.Table.from_pylist(rows if changed is None else changed, before.schema))
         table.set_properties({"delta.appendOnly": "true"} if guarded else {})
 
 

@@ -19,9 +19,8 @@ from mcp import Client, StdioServerParameters
 from openpyxl import load_workbook
 
 from medallion_assets.demo import SCENARIOS
-from resources.tables import Table
 from tests.assurance.test_agent import TOOLS, files
-from tests.lake import assay, texts
+from tests.lake import assay, delta_table, texts
 
 pytestmark = pytest.mark.spark
 HEALTHY = {"deposits_report": "T3 PASS", "payments_report": "T2 CONDITIONAL"}
@@ -39,7 +38,7 @@ def figures(root, report):
 
 
 def tables(root):
-    return {log.parent: Table(log.parent) for log in sorted((root / "lakehouse").rglob("_delta_log"))}
+    return {log.parent: delta_table(log.parent) for log in sorted((root / "lakehouse").rglob("_delta_log"))}
 
 
 def test_the_demo_ends_in_one_approved_and_one_conditional_report(first_demo):
@@ -181,7 +180,7 @@ def test_a_row_removed_from_bronze_blocks_the_first_gate_though_the_mart_passes(
 
 
 def test_unavailable_evidence_is_not_proven(demo):
-    demo.table("accounts_silver").snapshot().files[0].unlink()
+    demo.table("accounts_silver").snapshot().files[0].remove()
     decision = demo.assay("certify", "deposits_report", "--json").decisions["deposits_report"]
     assert (decision["tier"], decision["verdict"]) == ("T1", "NOT_PROVEN")
     assert {finding["code"] for finding in decision["findings"]} == {"EVIDENCE_UNAVAILABLE"}

@@ -17,8 +17,7 @@ from dagster import DagsterInstance
 from benchmarks import data
 from medallion_assets.sources import adapters
 from resources.jars import delta_jars, spark_home
-from resources.tables import Table
-from tests.lake import Lake
+from tests.lake import Lake, delta_table
 from tests.processes import ASSAY, command, end, free_port, listens, running, until
 
 pytestmark = [pytest.mark.spark, pytest.mark.process]
@@ -59,7 +58,7 @@ def use(lake, engine):
 
 def assert_same_as_the_local_run(lake, said, first_demo):
     def content(folder):
-        rows = Table(folder).snapshot().arrow()
+        rows = delta_table(folder).snapshot().arrow()
         return sorted(
             map(repr, rows.select(sorted(set(rows.column_names) - {"_run_id", "_ingested_at"})).to_pylist())
         )

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from medallion_assets.assurance.certify import certify
-from resources import engine, evidence, tables
-from tests.lake import Lake, assay
+from resources import evidence
+from resources.repository.delta import DeltaRepository
+from tests.lake import Lake, assay, on_disk
 
 pytestmark = pytest.mark.spark
 NAMES = ("t_bronze", "t_bronze_quarantine", "t_silver", "t_silver_quarantine", "t_gold")
@@ -41,7 +42,7 @@ def undisturbed(waiting, tmp_path_factory):
 def finish(lake):
     lake.build()
     stored = certify(lake.workspace, "p")
-    assert assay("verify", stored.path, "--evidence", lake.root / "evidence").code == 0
+    assert assay("verify", on_disk(stored.location), "--evidence", lake.root / "evidence").code == 0
     workspace, state = lake.workspace, {}
     for name in NAMES:
         columns = set(lake.table(name).snapshot().columns) - {"_run_id", "_ingested_at"}
@@ -63,7 +64,7 @@ def stop_after(patch, owner, method, where, error):
     def writing(*arguments, **options):
         done = real(*arguments, **options)
         paths = [
-            str(getattr(each, "path", each))
+            str(getattr(each, "location", each))
             for each in (*arguments, options.get("kind"))
             if not hasattr(each, "toArrow")
         ]
@@ -75,13 +76,13 @@ def stop_after(patch, owner, method, where, error):
 
 
 BOUNDARIES = {
-    "receipt and tracker": (tables.Table, "write", "tracker"),
-    "quarantine": (engine.Engine, "write", "t_bronze_quarantine"),
-    "Bronze commit": (engine.Engine, "write", "t_bronze"),
+    "receipt and tracker": (DeltaRepository, "append_arrow", "tracker"),
+    "quarantine": (DeltaRepository, "append", "t_bronze_quarantine"),
+    "Bronze commit": (DeltaRepository, "append", "t_bronze"),
     "artifact": (evidence.EvidenceStore, "_write", "artifacts"),
-    "Silver quarantine": (engine.Engine, "write", "t_silver_quarantine"),
-    "Silver merge": (engine.Engine, "merge", "t_silver"),
-    "Gold publish": (engine.Engine, "replace", "t_gold"),
+    "Silver quarantine": (DeltaRepository, "overwrite", "t_silver_quarantine"),
+    "Silver merge": (DeltaRepository, "merge", "t_silver"),
+    "Gold publish": (DeltaRepository, "replace", "t_gold"),
     "report archive": (evidence.EvidenceStore, "put_artifact", "report"),
     "report": (Path, "replace", "r.xlsx"),
     "bundle": (evidence.EvidenceStore, "_write", "bundles"),

@@ -16,31 +16,30 @@ from certification.records import (
 )
 from certification.redaction import redact_text
 from certification.values import canonical, sha256, span
-from medallion_assets.assurance.fingerprint import Survey, installed
-from medallion_assets.assurance.incidents import exercises
+from medallion_assets.assurance.fingerprint import ProjectState, installed
+from medallion_assets.assurance.gate_chain import contract_record, gates_of, product_record
+from medallion_assets.assurance.governance.incident_response import exercises
 from medallion_assets.assurance.recertification import triggers_since
-from medallion_assets.assurance.topology import contract_record, gates_of, product_record
 from medallion_assets.contracts.base import digest
-from medallion_assets.contracts.lineage import Gold
 from medallion_assets.contracts.product import Product
-from medallion_assets.controls import assurance, gates
-from medallion_assets.controls.governance import governance_controls, shown
-from medallion_assets.controls.measurement import Control, Evidence, Kind, Measurement
-from medallion_assets.reports import report_name
+from medallion_assets.controls import assurance_controls
+from medallion_assets.controls.governance_controls import governance_controls
+from medallion_assets.controls.measurement import Control, GateEvidence, Kind, Measurement
+from medallion_assets.pipelines.kinds import pipeline_of
 from resources.errors import DataError
 
 AGENT = "assay"
 
 
 def collect(
-    survey: Survey, product: Product, triggers: Sequence[RecertificationTrigger] = ()
+    survey: ProjectState, product: Product, triggers: Sequence[RecertificationTrigger] = ()
 ) -> EvaluationInput:
     """Stores the artifacts that it refers to, unless the workspace is read-only."""
     return _Collector(survey, product).collect(triggers)
 
 
 class _Collector:
-    def __init__(self, survey: Survey, product: Product) -> None:
+    def __init__(self, survey: ProjectState, product: Product) -> None:
         self.survey = survey
         self.workspace, self.project, self.now = survey.workspace, survey.project, survey.now
         self.product = product
@@ -89,38 +88,37 @@ class _Collector:
             manifest_hash=digest(
                 {dataset.name: dataset.definition for dataset in project.upstream(product.mart)}
             ),
-            semantic_model_version=digest(shown(project, product).meaning(), product.consumer.meaning())[:16],
+            semantic_model_version=digest(project.shown_by(product).meaning(), product.consumer.meaning())[
+                :16
+            ],
             fingerprint=fingerprint,
             triggers=tuple(triggers)
             or triggers_since(self.workspace, product.product, fingerprint, self.now),
         )
 
-    def _evidence(self, name: str) -> Evidence:
+    def _evidence(self, name: str) -> GateEvidence:
         try:
-            if name == report_name(self.product):
-                return gates.report_evidence(self.workspace, self.product, self.now)
-            return gates.evidence_of(self.workspace, self.project.datasets[name], self.now)
+            return pipeline_of(self.workspace, name).evidence(self.now)
         except DataError as error:
             # A damaged table must end in a decision too, or the last PASS would stand.
             self.gaps.append(Gap(cause=f"{name}: {error.cause}"))
-            return Evidence(name, None, {}, ())
+            return GateEvidence(name, None, {}, ())
 
-    def _pinned(self, gate: Gate, evidence: dict[str, Evidence]) -> Gate:
+    def _pinned(self, gate: Gate, evidence: dict[str, GateEvidence]) -> Gate:
         own, upstream = evidence[gate.downstream], evidence.get(gate.upstream)
         update: dict[str, object] = {
             "upstream_subject": upstream.subject if upstream else own.inputs.get(gate.upstream),
             "downstream_subject": own.subject,
         }
         dataset = self.project.datasets.get(gate.downstream)
-        # A mart's rows and money come from its source table, and not from those joined to it.
-        if own.balanced and not (isinstance(dataset, Gold) and gate.upstream != dataset.spec.source):
+        if own.balanced and (dataset is None or dataset.balances(gate.upstream)):
             update["balance"] = own.balanced.balance
             if own.balanced.amounts:
                 amounts = canonical(Amounts(columns=own.balanced.amounts))
                 update["amounts"] = self._keep(amounts, "amounts", own.balanced.measured_at)
         return gate.model_copy(update=update)
 
-    def _gate_results(self, gate: Gate, evidence: Evidence) -> Iterator[CheckResult]:
+    def _gate_results(self, gate: Gate, evidence: GateEvidence) -> Iterator[CheckResult]:
         required = self.project.policy.checks_for(gate.kind)
         for measurement in evidence.measurements:
             controls = [
@@ -137,13 +135,13 @@ class _Collector:
         workspace, product, policy, now = self.workspace, self.product, self.project.policy, self.now
         duties: dict[Kind, list[Control]] = {
             "definition": governance_controls(workspace, product),
-            "run_history": [assurance.run_history(workspace, product, now)],
-            "monitor_results": [assurance.monitoring(self.survey.ticks, policy, now)],
+            "run_history": [assurance_controls.run_history(workspace, product, now)],
+            "monitor_results": [assurance_controls.monitoring(self.survey.ticks, policy, now)],
             "routing_policy": [
-                assurance.alert_routing(self.project, product, self.survey.waiting_since, now)
+                assurance_controls.alert_routing(self.project, product, self.survey.waiting_since, now)
             ],
             "incident_record": [
-                assurance.incident(exercises(workspace, product, self.governance), policy, now)
+                assurance_controls.incident(exercises(workspace, product, self.governance), policy, now)
             ],
         }
         for kind, controls in duties.items():
@@ -182,7 +180,7 @@ class _Collector:
         """Also those that another tool wrote. A file that is absent is the consumer gate's finding."""
         for name in self.product.consumer.files.values():
             try:
-                content = (self.project.root / name).read_bytes()
+                content = self.workspace.root.locate(name).read_bytes()
             except OSError:
                 continue
             self._keep(content, "report", self.now)

@@ -8,25 +8,25 @@ from decimal import Decimal
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from statistics import median
 
 from certification import values
 from certification.governance import Approval, PolicyException
 from certification.records import Fingerprint, TriggerKind
 from certification.topology import topology_hash
-from medallion_assets.assurance.governance import Governance
-from medallion_assets.assurance.incidents import exercises
+from medallion_assets.assurance.alerts.outbox import Outbox
+from medallion_assets.assurance.gate_chain import contract_record, gates_of, product_record
+from medallion_assets.assurance.governance.incident_response import exercises
+from medallion_assets.assurance.governance.signed_files import Governance
 from medallion_assets.assurance.monitors import recent_ticks
-from medallion_assets.assurance.outbox import Outbox
-from medallion_assets.assurance.topology import contract_record, gates_of, product_record
 from medallion_assets.contracts.base import digest
-from medallion_assets.contracts.lineage import Bronze, Dataset, Gold
+from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.product import Product
-from medallion_assets.controls import assurance, gates
-from medallion_assets.controls.governance import owners_of, shown
+from medallion_assets.controls import assurance_controls
+from medallion_assets.controls.governance_controls import owners_of
 from medallion_assets.controls.measurement import Control
-from medallion_assets.reports import report_name
-from medallion_assets.workspace import Workspace
+from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.pipelines.kinds import dataset_pipeline, pipeline_of
+from medallion_assets.semantics.report import report_name
 from resources.errors import DataError
 
 Fact = tuple[TriggerKind, str, str]
@@ -34,11 +34,9 @@ Fact = tuple[TriggerKind, str, str]
 
 _PACKAGES = ("pyspark", "delta-spark", "deltalake", "pyarrow", "openpyxl", "sqlglot")
 _SOURCES = ("certification", "resources", "medallion_assets")
-_DELIVERY_KEYS = {"landing_path", "expect", "ready_marker", "changed_file"}
-_USUAL_DELIVERIES = 10
 
 
-class Survey:
+class ProjectState:
     """The project at one moment. What several products share is looked at once."""
 
     def __init__(self, workspace: Workspace, now: datetime) -> None:
@@ -75,7 +73,7 @@ class Survey:
     @cached_property
     def _host(self) -> list[Fact]:
         policy, settings = self.project.policy, self.project.settings
-        healthy = assurance.monitoring(self.ticks, policy, self.now).passed
+        healthy = assurance_controls.monitoring(self.ticks, policy, self.now).passed
         return [
             (TriggerKind.CODE, "assay", self.code_revision),
             *((TriggerKind.PACKAGES, name, installed(name)) for name in _PACKAGES),
@@ -91,7 +89,7 @@ class Survey:
         ]
 
     def _product(self, product: Product) -> Iterator[Fact]:
-        name, fields = product.product, shown(self.project, product)
+        name, fields = product.product, self.project.shown_by(product)
         chain = gates_of(self.project, product)
         record = product_record(self.project, product, chain)
         rest = product.meaning("owner", "steward", "classification", "consumer", "metric_contract", "mart")
@@ -160,7 +158,7 @@ class Survey:
                 yield from self._breach(
                     name, control, [bound for check, bound in bounds if check == control.check]
                 )
-        routing = assurance.alert_routing(self.project, product, self.waiting_since, self.now)
+        routing = assurance_controls.alert_routing(self.project, product, self.waiting_since, self.now)
         yield (
             TriggerKind.MONITORING,
             "alert routes",
@@ -168,24 +166,21 @@ class Survey:
         )
 
     def _look_at(self, name: str) -> tuple[list[Fact], list[Control]]:
-        dataset = self.project.datasets.get(name)
+        pipeline = pipeline_of(self.workspace, name)
         try:
-            facts = [(TriggerKind.DATA_VERSION, name, gates.state_of(self.workspace, name)[:16])]
-            if dataset and (version := self.workspace.version(name)):
-                facts.append((TriggerKind.SCHEMA, name, _hash(version.columns)))
-            if isinstance(dataset, Bronze):
-                facts += self._anomaly(dataset)
-            return facts, gates.timely(self.workspace, name, self.now)
+            facts = [(TriggerKind.DATA_VERSION, name, pipeline.state_hash()[:16])]
+            if name in self.project.datasets:
+                facts += self._table_facts(name)
+            return facts, pipeline.timely_controls(self.now)
         except DataError:
             return [(TriggerKind.DATA_VERSION, name, "unreadable")], []
 
-    def _anomaly(self, bronze: Bronze) -> Iterator[Fact]:
-        loads = self.workspace.ops.tracker.of(bronze.name, status="loaded")
-        usual = [entry.rows_read for entry in loads[-_USUAL_DELIVERIES - 1 : -1]]
-        if len(usual) >= 3:
-            middle, latest = Decimal(median(usual)), loads[-1].rows_read
-            if abs(latest - middle) > middle * self.project.policy.operations.anomaly_threshold:
-                yield TriggerKind.ANOMALY, bronze.name, f"{latest} rows, against a median of {middle}"
+    def _table_facts(self, name: str) -> Iterator[Fact]:
+        pipeline = dataset_pipeline(self.workspace, name)
+        if version := pipeline.latest_version():
+            yield TriggerKind.SCHEMA, name, _hash(version.columns)
+        if anomaly := pipeline.anomaly():
+            yield TriggerKind.ANOMALY, name, anomaly
 
     def _breach(self, name: str, control: Control, bounds: list[Decimal]) -> Iterator[Fact]:
         """Names the highest limit passed and not the observed value, since lateness grows every second."""
@@ -210,10 +205,13 @@ def installed(package: str) -> str:
 
 def _definition(dataset: Dataset) -> Iterator[Fact]:
     name = dataset.name
-    kind = TriggerKind.SEMANTIC_MODEL if isinstance(dataset, Gold) else TriggerKind.CODE
-    delivery = None if isinstance(dataset, Gold) else dataset.contract.model_dump(include=_DELIVERY_KEYS)
+    kind = TriggerKind.SEMANTIC_MODEL if dataset.stage == "gold" else TriggerKind.CODE
     yield kind, name, dataset.definition[:16]
-    yield TriggerKind.CONFIGURATION, name, _hash(delivery, dataset.description, dataset.allow_empty)
+    yield (
+        TriggerKind.CONFIGURATION,
+        name,
+        _hash(dataset.delivery_settings, dataset.description, dataset.allow_empty),
+    )
     yield TriggerKind.OWNER, name, _hash(dataset.owner)
 
 

@@ -1,14 +1,13 @@
 """The sensors' latest results, which show that monitoring runs and is not merely declared."""
 
 from datetime import datetime
-from pathlib import Path
 
 from pydantic import AwareDatetime
 
 from medallion_assets.contracts.base import Model
-from medallion_assets.controls.assurance import MONITORS
-from medallion_assets.workspace import Workspace
-from resources.storage import replacing
+from medallion_assets.controls.assurance_controls import MONITORS
+from medallion_assets.lakehouse.workspace import Workspace
+from resources.locations import Location
 
 KEPT = 20
 
@@ -22,19 +21,18 @@ def record_tick(workspace: Workspace, sensor_name: str, now: datetime) -> None:
     """Each sensor has a file of its own, and so needs no lock."""
     path = _path(workspace, sensor_name)
     results = _Results(ticks=(*_ticks(path), now)[-KEPT:])
-    with replacing(path) as draft:
-        draft.write_text(results.model_dump_json(), encoding="utf-8")
+    path.replace(results.model_dump_json().encode())
 
 
 def recent_ticks(workspace: Workspace) -> dict[str, tuple[datetime, ...]]:
     return {name: _ticks(_path(workspace, name)) for name in MONITORS}
 
 
-def _path(workspace: Workspace, sensor_name: str) -> Path:
+def _path(workspace: Workspace, sensor_name: str) -> Location:
     return workspace.storage.ops("monitors") / f"{sensor_name}.json"
 
 
-def _ticks(path: Path) -> tuple[datetime, ...]:
+def _ticks(path: Location) -> tuple[datetime, ...]:
     try:
         return _Results.model_validate_json(path.read_bytes()).ticks
     except (OSError, ValueError):

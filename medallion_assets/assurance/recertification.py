@@ -5,8 +5,8 @@ from datetime import datetime
 
 from certification.records import Fingerprint, RecertificationTrigger, TriggerKind
 from certification.triggers import reopen
-from medallion_assets.assurance.fingerprint import Survey
-from medallion_assets.workspace import Workspace
+from medallion_assets.assurance.fingerprint import ProjectState
+from medallion_assets.lakehouse.workspace import Workspace
 from resources.evidence import EvidenceError
 
 Triggers = tuple[RecertificationTrigger, ...]
@@ -14,7 +14,7 @@ Triggers = tuple[RecertificationTrigger, ...]
 
 def due(workspace: Workspace, now: datetime, only: Collection[str] | None = None) -> dict[str, Triggers]:
     """Starts no Spark and writes nothing."""
-    survey = Survey(workspace, now)
+    survey = ProjectState(workspace, now)
     found = {
         name: triggers_since(workspace, name, survey.fingerprint(product), now)
         for name, product in workspace.project.products.items()

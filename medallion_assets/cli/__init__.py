@@ -2,22 +2,20 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 
 import typer
 
 from medallion_assets.cli import (
-    agent,
-    decisions,
-    deliveries,
-    governance,
-    incident,
-    init,
-    project,
-    run,
-    startup,
-    status,
+    agent_commands,
+    decision_commands,
+    delivery_commands,
+    governance_commands,
+    incident_commands,
+    init_commands,
+    project_commands,
+    run_commands,
+    status_commands,
 )
 from medallion_assets.cli.console import err, print_json
 from resources.errors import AssayError, UnavailableError
@@ -31,45 +29,41 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _PANELS = {
-    "Start": (run.demo, init.init, project.validate),
-    "Load": (run.run, status.status, project.query, project.ui),
+    "Start": (run_commands.demo, init_commands.init, project_commands.validate),
+    "Load": (run_commands.run, status_commands.status, project_commands.query, project_commands.ui),
     "Certify": (
-        run.certify,
-        decisions.explain,
-        decisions.history,
-        decisions.diff,
-        decisions.verify,
-        agent.mcp,
+        run_commands.certify,
+        decision_commands.explain,
+        decision_commands.history,
+        decision_commands.diff,
+        decision_commands.verify,
+        agent_commands.mcp,
     ),
     "Govern": (
-        governance.register,
-        governance.keygen,
-        governance.approve,
-        governance.exception,
-        governance.revoke,
+        governance_commands.register,
+        governance_commands.keygen,
+        governance_commands.approve,
+        governance_commands.exception,
+        governance_commands.revoke,
     ),
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
-app.add_typer(deliveries.files, name="files", rich_help_panel="Load")
-app.add_typer(deliveries.quarantine, name="quarantine", rich_help_panel="Load")
-app.add_typer(incident.incident, name="incident", rich_help_panel="Govern")
+app.add_typer(delivery_commands.files, name="files", rich_help_panel="Load")
+app.add_typer(delivery_commands.quarantine, name="quarantine", rich_help_panel="Load")
+app.add_typer(incident_commands.incident, name="incident", rich_help_panel="Govern")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    if arguments is None:
-        startup.trim(sys.argv[1:])
     words = list(sys.argv[1:] if arguments is None else arguments)
     if "--verbose" in words:
         words.remove("--verbose")
         os.environ["ASSAY_VERBOSE"] = "1"
-    else:
-        warnings.simplefilter("ignore")
     if words[:1] == ["-C"] and len(words) > 2:
         words = [*words[2:], *words[:2]]
     try:
-        app(deliveries.with_default_command(words), prog_name="assay")
+        app(delivery_commands.with_default_command(words), prog_name="assay")
     except (AssayError, OSError) as error:
         if os.environ.get("ASSAY_VERBOSE"):
             err.print_exception()

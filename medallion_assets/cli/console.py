@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 if TYPE_CHECKING:
-    from medallion_assets.workspace import Workspace
+    from medallion_assets.lakehouse.workspace import Workspace
 
 Directory = Annotated[
     Path, typer.Option("-C", envvar="ASSAY_PROJECT", metavar="DIR", help="The project's folder.")
@@ -30,7 +30,7 @@ def print_json(document: object) -> None:
 
 
 def open_workspace(directory: Path) -> "Workspace":
-    from medallion_assets.workspace import Workspace
+    from medallion_assets.lakehouse.workspace import Workspace
 
     return Workspace.open(directory)
 

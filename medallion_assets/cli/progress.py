@@ -8,7 +8,7 @@ from rich.text import Text
 
 from medallion_assets.cli.console import err
 from medallion_assets.contracts.project import Project
-from medallion_assets.stages.outcome import Outcome
+from medallion_assets.pipelines.outcome import Outcome
 from resources.errors import AssayError, UnavailableError
 from resources.evidence import StoredDecision
 

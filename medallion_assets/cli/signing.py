@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from certification.governance import Authority, Role
     from certification.signatures import Signable
-    from medallion_assets.workspace import Workspace
+    from medallion_assets.lakehouse.workspace import Workspace
 
 PASSPHRASE = "ASSAY_KEY_PASSPHRASE"
 
@@ -33,7 +33,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Sign without asking.")]
 
 
 def unlock(path: Path) -> "Ed25519PrivateKey":
-    from medallion_assets.assurance.keys import is_encrypted, load_key
+    from medallion_assets.assurance.governance.keys import is_encrypted, load_key
 
     return load_key(path, ask_passphrase(f"Passphrase for {path.name}") if is_encrypted(path) else "")
 
@@ -49,7 +49,7 @@ def ask_passphrase(question: str, *, twice: bool = False) -> str:
 def signer(
     workspace: "Workspace", path: Path | None, role: "Role", domains: Iterable[str | None]
 ) -> tuple["Ed25519PrivateKey", "Authority"]:
-    from medallion_assets.assurance import authorities
+    from medallion_assets.assurance.governance import authorities
 
     domains = list(domains)
     key = unlock(path or authorities.local_key(workspace.project, role, domains))
@@ -85,7 +85,7 @@ def sign(
     workspace: "Workspace", record: "Signable", key: "Ed25519PrivateKey", heading: str, yes: bool
 ) -> None:
     from certification.signatures import record_id
-    from medallion_assets.assurance.governance import add_record
+    from medallion_assets.assurance.governance.signed_files import add_record
 
     confirm(record, heading, yes)
     path = add_record(workspace, record, key).relative_to(workspace.project.root)

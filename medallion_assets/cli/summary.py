@@ -42,7 +42,7 @@ def decision_json(stored: StoredDecision | Decision, now: datetime) -> dict[str,
         "evaluated_at": stamp(decision.evaluated_at),
         "valid_until": stamp(decision.valid_until),
         "sequence": kept.sequence if kept else None,
-        "bundle": str(kept.path) if kept else None,
+        "bundle": str(kept.location) if kept else None,
         "bundle_sha256": kept.sha256 if kept else None,
         "weakest_gate": weakest.id if weakest else None,
         "gates": [

@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 
 from medallion_assets.contracts.faults import closest
+from resources.errors import UsageError
+from resources.locations import local_path
 
 _DAYS = {"d": 1, "w": 7, "y": 366}
 
@@ -52,6 +54,14 @@ def _zone(name: str) -> str:
     return name
 
 
+def check_address(text: str) -> str:
+    try:
+        local_path(text)
+    except UsageError as error:
+        raise ValueError(f"{error.cause} {error.remedy}".removesuffix(".")) from None
+    return text
+
+
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str | int) else value
 
@@ -82,6 +92,8 @@ Share = Annotated[
     shaped(r"\d+|(\d\d?(\.\d+)?|100)%", "a count such as 10 or a share such as 5%"),
     _text("count or share", "integer"),
 ]
+Address = Annotated[str, AfterValidator(check_address)]
+"""A path from the project's root, an absolute path, or a URL."""
 Classification = Literal["public", "internal", "confidential", "restricted"]
 """From the least sensitive to the most."""
 Zone = Annotated[str, AfterValidator(_zone), _text("time zone")]

@@ -15,7 +15,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from medallion_assets.contracts.environment import Environment
-from medallion_assets.contracts.faults import Fault, Keys, Place
+from medallion_assets.contracts.faults import Fault, Keys, YamlPlace
 from medallion_assets.contracts.messages import explain
 from medallion_assets.contracts.syntax import UnreadableError, line_of, read_nodes
 
@@ -29,7 +29,7 @@ class Document:
     """The values at the `spoilt` keys could not be read, and have their fault already."""
 
     data: Any
-    place: Place
+    place: YamlPlace
     spoilt: frozenset[Keys] = frozenset()
 
 
@@ -48,7 +48,7 @@ class Reader:
             documents = [_Builder(self, file).document(node) for node in read_nodes(path)]
         except UnreadableError as error:
             self.faults.append(Fault(file, error.line, error.message))
-            return [Document({}, Place(file, {}), frozenset({()}))]
+            return [Document({}, YamlPlace(file, {}), frozenset({()}))]
         return [document for document in documents if document.data is not None]
 
     def folder(self, name: str) -> Iterator[Document]:
@@ -63,7 +63,7 @@ class Reader:
         found = self.documents(path) if path.exists() else []
         for extra in found[1:]:
             self.faults.append(extra.place.fault((), "this file holds one document. Remove the `---`."))
-        return found[0] if found else Document({}, Place(name, {}))
+        return found[0] if found else Document({}, YamlPlace(name, {}))
 
     def parse(self, model: type[M], document: Document) -> M | None:
         try:
@@ -97,7 +97,7 @@ class _Builder:
     def document(self, node: yaml.Node) -> Document:
         self.lines[()] = line_of(node)
         data = self._value(node, ())
-        return Document(data, Place(self.file, self.lines), frozenset(self.spoilt))
+        return Document(data, YamlPlace(self.file, self.lines), frozenset(self.spoilt))
 
     def _value(self, node: yaml.Node, keys: Keys) -> Any:
         if not _TAGS.fullmatch(node.tag):

@@ -29,7 +29,7 @@ class ProjectError(UsageError):
 
 
 @dataclass(frozen=True)
-class Place:
+class YamlPlace:
     """A YAML document: its file, and the line of each key in it."""
 
     file: str

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from medallion_assets.contracts.dataset import DatasetFile, SourceContract
-from medallion_assets.contracts.faults import Fault, Keys, Place, closest, nearest
-from medallion_assets.contracts.lineage import RECEIVED, Bronze, Dataset, Gold, Silver
-from medallion_assets.contracts.semantic import GoldFile, Measure
+from medallion_assets.contracts.dataset_file import DatasetFile, SourceContract
+from medallion_assets.contracts.datasets import RECEIVED, Bronze, Dataset, Gold, Silver
+from medallion_assets.contracts.faults import Fault, Keys, YamlPlace, closest, nearest
+from medallion_assets.contracts.semantic_spec import GoldFile, Measure
 
-Parsed = tuple[DatasetFile | GoldFile, Place]
+Parsed = tuple[DatasetFile | GoldFile, YamlPlace]
 _MANAGED = re.compile(r"\w+\.\w+\.\w+_(bronze|silver|gold)")
 _INHERITED = ("primary_keys", "delivery", "schema_mode", "timezone", "max_deleted", "allow_empty")
 
@@ -98,7 +98,7 @@ class Resolver:
         message = f"the datasets form a cycle: {' needs '.join(cycle)}. Remove one of these links."
         self.faults += place.faults([(keys, message)])
 
-    def _gold(self, name: str, file: GoldFile, place: Place) -> list[Dataset]:
+    def _gold(self, name: str, file: GoldFile, place: YamlPlace) -> list[Dataset]:
         measures = self._measures(file, place)
         if measures is None:
             return []
@@ -107,7 +107,7 @@ class Resolver:
         description = file.description or spec.description
         return [Gold(name=name, owner=owner, description=description, path=spec.path, place=place, spec=spec)]
 
-    def _measures(self, file: GoldFile, place: Place) -> tuple[Measure, ...] | None:
+    def _measures(self, file: GoldFile, place: YamlPlace) -> tuple[Measure, ...] | None:
         spec = file.semantic_spec
         offered = {measure.name: measure for measure in (*(self.shared or ()), *spec.shared_measures)}
         unknown = [
@@ -120,7 +120,7 @@ class Resolver:
             return None
         return (*([offered[name] for name in spec.measure_refs] or spec.shared_measures), *spec.measures)
 
-    def _staged(self, name: str, file: DatasetFile, place: Place) -> list[Dataset]:
+    def _staged(self, name: str, file: DatasetFile, place: YamlPlace) -> list[Dataset]:
         source = self._datasets.get(_source(file) or "")
         own = Bronze(
             name=name,

@@ -1,25 +1,31 @@
 """Reads each kind of file in turn, and checks it against those before it."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from certification.policy import Policy
 from medallion_assets.contracts import semantic_validation, validation
-from medallion_assets.contracts.dataset import DatasetFile
+from medallion_assets.contracts.dataset_file import DatasetFile
+from medallion_assets.contracts.datasets import Bronze, Dataset, Gold, Silver
 from medallion_assets.contracts.documents import Document, Reader
-from medallion_assets.contracts.faults import Keys, Place, closest
+from medallion_assets.contracts.faults import Fault, Keys, YamlPlace, closest
 from medallion_assets.contracts.inheritance import Resolver
-from medallion_assets.contracts.lineage import Bronze, Dataset, Gold, Silver
 from medallion_assets.contracts.product import Product
 from medallion_assets.contracts.selection import Inventory
-from medallion_assets.contracts.semantic import GoldFile, MetricContract
+from medallion_assets.contracts.semantic_spec import GoldFile, MetricContract
 from medallion_assets.contracts.settings import Defaults, Settings
 from resources.errors import UsageError
+from resources.locations import local_path
 
 _ELSEWHERE = {"product": "products", "metric_contract": "metrics"}
+_CHECKS: dict[type[Dataset], Callable[[Any, Mapping[str, Dataset]], Iterable[Fault]]] = {
+    Bronze: validation.check_bronze,
+    Silver: validation.check_silver,
+    Gold: semantic_validation.check_gold,
+}
 
 
 @dataclass
@@ -71,13 +77,7 @@ class Loader:
         return self.reader.parse(DatasetFile, document)
 
     def _check_dataset(self, dataset: Dataset, datasets: Mapping[str, Dataset]) -> None:
-        match dataset:
-            case Bronze():
-                self.reader.faults += validation.check_bronze(dataset, datasets)
-            case Silver():
-                self.reader.faults += validation.check_silver(dataset, datasets)
-            case Gold():
-                self.reader.faults += semantic_validation.check_gold(dataset, datasets)
+        self.reader.faults += _CHECKS[type(dataset)](dataset, datasets)
 
     def _metrics(self, datasets: Mapping[str, Dataset]) -> dict[str, MetricContract]:
         parsed = [(self.reader.parse(MetricContract, d), d.place) for d in self.reader.folder("metrics")]
@@ -111,7 +111,7 @@ class Loader:
             self._doubtful.add("product")
         return {product.product: product for product, _ in products}
 
-    def _check_schedules(self, settings: Settings, place: Place, inventory: Inventory) -> None:
+    def _check_schedules(self, settings: Settings, place: YamlPlace, inventory: Inventory) -> None:
         schedules = list(enumerate(settings.schedules or ()))
         self._claim((place, ("schedules", index, "name"), schedule.name) for index, schedule in schedules)
         for index, schedule in [] if self._doubtful - {"metric"} else schedules:
@@ -124,11 +124,11 @@ class Loader:
     def _can_judge(self, kind: str, names: Iterable[str], known: Mapping[str, object]) -> bool:
         return kind not in self._doubtful or all(name in known for name in names)
 
-    def _claim_paths(self, claims: Iterable[tuple[Place, Keys, str]]) -> None:
+    def _claim_paths(self, claims: Iterable[tuple[YamlPlace, Keys, str]]) -> None:
         root = self.reader.root
-        self._claim((at, keys, os.path.relpath(root / path, root)) for at, keys, path in claims)
+        self._claim((at, keys, os.path.relpath(root / local_path(path), root)) for at, keys, path in claims)
 
-    def _claim(self, claims: Iterable[tuple[Place, Keys, str]]) -> None:
+    def _claim(self, claims: Iterable[tuple[YamlPlace, Keys, str]]) -> None:
         """Finds the names that are used twice. Letter case does not count, as on some file systems."""
         first: dict[str, str] = {}
         for place, keys, name in claims:

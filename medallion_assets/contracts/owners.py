@@ -5,14 +5,16 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from medallion_assets.contracts.base import Model, Owner
+from medallion_assets.contracts.base import Address, Model, Owner
 
 
 class Route(Model):
     webhook: str | None = Field(
         None, repr=False, description="A Slack-compatible URL. It is a secret, so give it as `${VARIABLE}`."
     )
-    file: str | None = Field(None, description="A file, from the project's root, that gets a JSON line each.")
+    file: Address | None = Field(
+        None, description="A file, from the project's root, that gets a JSON line each."
+    )
 
     @field_validator("webhook")
     @classmethod

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from medallion_assets.contracts.base import Classification, Model, Name, Owner, Period, Texts, shaped
+from medallion_assets.contracts.base import Address, Classification, Model, Name, Owner, Period, Texts, shaped
 
 _Reference = Annotated[str, shaped(r"\w+@\d+", "an id with its version, such as deposits@2")]
 
@@ -21,7 +21,7 @@ class Audience(Model):
 
 
 class Consumer(Model):
-    path: str = Field(
+    path: Address = Field(
         description="The report, `.xlsx` or `.csv`. `{audience}` stands for each audience's name."
     )
     audiences: dict[Name, Audience] = Field(

@@ -14,9 +14,10 @@ from medallion_assets.contracts.loading import Loader
 from medallion_assets.contracts.owners import Owners
 from medallion_assets.contracts.product import Product
 from medallion_assets.contracts.selection import Inventory
-from medallion_assets.contracts.semantic import MetricContract
+from medallion_assets.contracts.semantic_spec import MetricContract, Semantics
 from medallion_assets.contracts.settings import Settings
 from resources.errors import UsageError
+from resources.locations import local_path
 
 _FOLDERS = ("datasets", "products", "metrics", "governance")
 
@@ -37,6 +38,11 @@ class Project(Inventory):
     def metric_of(self, product: Product) -> MetricContract | None:
         return self.metrics.get(product.metric_contract or "")
 
+    def shown_by(self, product: Product) -> Semantics:
+        """The report's fields, labels, units and relationships: the metric contract's, or else the mart's."""
+        contract = self.metric_of(product)
+        return contract.at_grain if contract else self.mart_of(product).spec
+
     def redact(self, text: str) -> str:
         """Puts `${NAME}` back where a value from the environment stands."""
         return self._environment.redact(text)
@@ -55,7 +61,7 @@ def revision(root: Path) -> str:
 
 def load_project(root: Path | str) -> Project:
     """Raises `ProjectError`, which lists each fault with its file and line."""
-    root = Path(root).resolve()
+    root = local_path(root).resolve()
     if not (root / "datasets").is_dir():
         remedy = "Name the project with -C DIR, or start one with `assay init DIR` or `assay demo`."
         raise UsageError(f"{root} is not an Assay project: it has no datasets folder.", remedy)

@@ -5,9 +5,9 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from medallion_assets.contracts.base import Texts
-from medallion_assets.contracts.rules import BaseRule, Bounded, ColumnRule, Keyed, RowRule, Types
-from medallion_assets.sql import identifiers
-from medallion_assets.sql.text import enclose, literal, quote
+from medallion_assets.contracts.rule_base import BaseRule, Bounded, ColumnRule, Keyed, RowRule, Types
+from medallion_assets.contracts.sql import identifiers
+from medallion_assets.contracts.sql.quoting import enclose, literal, quote
 
 
 def _spelt_out(value: object) -> object:

@@ -11,14 +11,14 @@ from jinja2 import Template
 from certification.governance import Authorities
 from certification.policy import Policy
 from medallion_assets.contracts import syntax
-from medallion_assets.contracts.dataset import DatasetFile
+from medallion_assets.contracts.dataset_file import DatasetFile
+from medallion_assets.contracts.json_schemas import json_schema, json_schemas
 from medallion_assets.contracts.loading import default_policy
 from medallion_assets.contracts.owners import Owners
 from medallion_assets.contracts.product import Product
-from medallion_assets.contracts.schemas import json_schema, json_schemas
-from medallion_assets.contracts.semantic import GoldFile, MetricContract
+from medallion_assets.contracts.semantic_spec import GoldFile, MetricContract
 from medallion_assets.contracts.settings import Settings
-from medallion_assets.sql import expressions
+from medallion_assets.contracts.sql import expressions
 
 Schema = Mapping[str, Any]
 _MODELS = (DatasetFile, GoldFile, Product, MetricContract, Settings, Owners, Authorities, Policy)

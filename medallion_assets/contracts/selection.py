@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import TypeVar
 
+from medallion_assets.contracts.datasets import RECEIVED, Dataset, Gold
 from medallion_assets.contracts.faults import nearest
-from medallion_assets.contracts.lineage import RECEIVED, Dataset
 from medallion_assets.contracts.product import Product
 from resources.errors import UsageError
+
+D = TypeVar("D", bound=Dataset)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,20 +37,29 @@ class Inventory:
             raise UsageError(f"There is no product {name}.", nearest(name, self.products))
         return self.products[name]
 
+    def mart_of(self, product: Product) -> Gold:
+        mart = self.datasets[product.mart]
+        assert isinstance(mart, Gold), "Validation refuses any other mart."
+        return mart
+
+    def of_kind(self, kind: type[D]) -> list[D]:
+        """The datasets of one kind, in build order."""
+        return [dataset for dataset in self.datasets.values() if isinstance(dataset, kind)]
+
     def upstream(self, *names: str, lookups: bool = False) -> list[Dataset]:
         """These datasets and all that their rows come from, in build order."""
         found, waiting = set[str](), list(names)
         while waiting:
             if (name := waiting.pop()) not in found:
                 found.add(name)
-                waiting += (*self.datasets[name].inputs, *(self.datasets[name].looks_up if lookups else ()))
+                waiting += self.datasets[name].needs if lookups else self.datasets[name].inputs
         return [dataset for name, dataset in self.datasets.items() if name in found]
 
     def downstream(self, names: Iterable[str]) -> set[str]:
         """These names, and all datasets and products that depend on them."""
         found = set(names)
         for name, dataset in self.datasets.items():
-            if found.intersection((*dataset.inputs, *dataset.looks_up)):
+            if found.intersection(dataset.needs):
                 found.add(name)
         return found | {name for name, product in self.products.items() if product.mart in found}
 

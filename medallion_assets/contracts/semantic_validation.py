@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 
-from medallion_assets.contracts.faults import Fault, Found, Keys, Place, nearest
-from medallion_assets.contracts.lineage import Dataset, Gold, Silver
+from medallion_assets.contracts import grain
+from medallion_assets.contracts.datasets import Dataset, Gold
+from medallion_assets.contracts.faults import Fault, Found, Keys, YamlPlace, nearest
+from medallion_assets.contracts.grain import Scope
 from medallion_assets.contracts.product import Product
-from medallion_assets.contracts.semantic import Join, MetricContract, Semantics
+from medallion_assets.contracts.semantic_spec import Join, MetricContract, Semantics
+from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.validation import (
     check_names,
     check_row_sql,
     check_sql,
-    known_columns,
     repeated,
 )
-from medallion_assets.sql import expressions, grain
-from medallion_assets.sql.grain import Scope
 
 
 def check_gold(gold: Gold, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
@@ -27,9 +27,9 @@ def check_gold(gold: Gold, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
     found = list(_semantics(spec, datasets, places))
     for index, control in enumerate(spec.controls):
         keys = ("controls", index)
-        found += check_row_sql((*keys, "sql"), control.sql, known_columns(gold))
+        found += check_row_sql((*keys, "sql"), control.sql, gold.known_columns)
         found += _scoped((*keys, "source"), control.source, scope, aggregate=True)
-        found += _scoped((*keys, "target"), control.target, {spec.name: known_columns(gold)}, aggregate=True)
+        found += _scoped((*keys, "target"), control.target, {spec.name: gold.known_columns}, aggregate=True)
     found += [
         (("controls",), f"two controls are called {name}. Rename one.")
         for name in repeated(c.name for c in spec.controls)
@@ -37,7 +37,9 @@ def check_gold(gold: Gold, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
     yield from gold.place.faults(found, ("semantic_spec",))
 
 
-def check_metric(contract: MetricContract, place: Place, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
+def check_metric(
+    contract: MetricContract, place: YamlPlace, datasets: Mapping[str, Dataset]
+) -> Iterator[Fault]:
     tables: dict[Keys, str] = {("source_table",): contract.source}
     tables |= {("joins", at, "table"): join.dataset for at, join in enumerate(contract.joins)}
     unknown = [
@@ -50,7 +52,7 @@ def check_metric(contract: MetricContract, place: Place, datasets: Mapping[str, 
     yield from place.faults(_grain_and_figures(contract))
 
 
-def check_mart(product: Product, place: Place, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
+def check_mart(product: Product, place: YamlPlace, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
     if not isinstance(datasets.get(product.mart), Gold):
         marts = [name for name, dataset in datasets.items() if isinstance(dataset, Gold)]
         message = f"there is no Gold dataset {product.mart!r}. {nearest(product.mart, marts)}"
@@ -58,7 +60,7 @@ def check_mart(product: Product, place: Place, datasets: Mapping[str, Dataset]) 
 
 
 def check_report(
-    product: Product, place: Place, datasets: Mapping[str, Dataset], metrics: Mapping[str, MetricContract]
+    product: Product, place: YamlPlace, datasets: Mapping[str, Dataset], metrics: Mapping[str, MetricContract]
 ) -> Iterator[Fault]:
     mart, wanted = datasets.get(product.mart), product.metric_contract
     if wanted and wanted not in metrics:
@@ -71,7 +73,7 @@ def check_report(
 def _report(product: Product, shown: Semantics, mart: Gold) -> Found:
     dimensions = [dimension.name.lower() for dimension in shown.dimensions]
     measures = [measure.name.lower() for measure in shown.measures]
-    for name in {*dimensions, *measures}.difference(known_columns(mart) or ()):
+    for name in {*dimensions, *measures}.difference(mart.known_columns or ()):
         yield ("metric_contract",), f"the contract reports {name}, which {mart.name} lacks. Add it there."
     for name, audience in product.consumer.audiences.items():
         keys = ("consumer", "audiences", name)
@@ -80,7 +82,7 @@ def _report(product: Product, shown: Semantics, mart: Gold) -> Found:
 
 
 def _scope(spec: Semantics, datasets: Mapping[str, Dataset]) -> Scope:
-    return {alias: known_columns(datasets[name]) for alias, name in spec.tables.items()}
+    return {alias: datasets[name].known_columns for alias, name in spec.tables.items()}
 
 
 def _semantics(spec: Semantics, datasets: Mapping[str, Dataset], places: Mapping[str, Keys]) -> Found:
@@ -120,7 +122,7 @@ def _joins(spec: Semantics, scope: Scope, datasets: Mapping[str, Dataset]) -> Fo
 def _join(keys: Keys, join: Join, scope: Scope, dataset: Dataset) -> Found:
     yield from _scoped((*keys, "condition"), join.condition, scope)
     yield from _scoped((*keys, "as_of"), join.as_of, scope)
-    if join.as_of and not (isinstance(dataset, Silver) and dataset.target.state_model == "scd2"):
+    if join.as_of and not dataset.keeps_history:
         yield (*keys, "as_of"), f"{dataset.name} keeps no history. Remove as_of, or make it scd2."
 
 

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from medallion_assets.contracts.base import Model, Name, Period, Share, Texts, Zone, shaped
-from medallion_assets.contracts.reading import CsvOptions, Limits, XlsxOptions
-from medallion_assets.contracts.semantic import Measure
+from medallion_assets.contracts.base import Address, Model, Name, Period, Share, Texts, Zone, shaped
+from medallion_assets.contracts.file_options import CsvOptions, Limits, XlsxOptions
+from medallion_assets.contracts.semantic_spec import Measure
 
 
 class StorageSettings(Model):
-    root: str = Field("lakehouse", description="The folder of the Delta tables.")
+    root: Address = Field("lakehouse", description="The folder of the Delta tables.")
     keep_versions: Period = Field("10y", description="How long tables keep their earlier versions.")
 
 
@@ -20,7 +20,7 @@ class EngineSettings(Model):
     remote: Annotated[str, shaped("sc://.+", "an address such as sc://host:15002")] | None = Field(
         None, description="A Spark Connect server, as `sc://host:port`."
     )
-    jars: str | None = Field(None, description="A folder with Delta's jars, for closed networks.")
+    jars: Address | None = Field(None, description="A folder with Delta's jars, for closed networks.")
     conf: dict[str, str | bool] = Field({}, description="Spark settings, passed through.")
 
     @model_validator(mode="after")

@@ -6,29 +6,16 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 
 from medallion_assets.contracts import quality
+from medallion_assets.contracts.datasets import Bronze, Dataset, Silver
 from medallion_assets.contracts.faults import Fault, Found, Keys, nearest
-from medallion_assets.contracts.lineage import HISTORY, LINEAGE, Bronze, Dataset, Gold, Silver
-from medallion_assets.sql import expressions
-from medallion_assets.sql.identifiers import is_number
+from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql.identifiers import is_number
 
 # None where the columns are only known once a file has been read.
 Known = Collection[str] | None
 _TEMPORAL = ("date", "timestamp")
 # Python does not know these parts of a Java regular expression.
 _JAVA_ONLY = re.compile(r"\\\\|\\[pPx]\{\w+\}|\\[hHRzeG]|\\Q.*?\\E|\\k<\w+>|\(\?[a-zA-Z-]+\)")
-
-
-def known_columns(dataset: Dataset) -> Known:
-    if isinstance(dataset, Gold):
-        return [field.name.lower() for field in (*dataset.spec.dimensions, *dataset.spec.measures)]
-    contract = (dataset.source if isinstance(dataset, Silver) else dataset).contract
-    if not contract.columns or contract.schema_mode == "additive":
-        return None
-    names = [*contract.columns, *LINEAGE, "_rescued"]
-    if isinstance(dataset, Silver):
-        history = HISTORY if dataset.target.state_model == "scd2" else ()
-        names = [*map(dataset.renamed, (*names, *dataset.declared)), *dataset.target.derived, *history]
-    return [name.lower() for name in names]
 
 
 def check_names(keys: Keys, names: Iterable[str], known: Known) -> Found:
@@ -66,11 +53,11 @@ def repeated(names: Iterable[str]) -> list[str]:
 
 
 def check_bronze(bronze: Bronze, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
-    yield from bronze.place.faults(_contract(bronze, known_columns(bronze), datasets), ("contract",))
+    yield from bronze.place.faults(_contract(bronze, bronze.known_columns, datasets), ("contract",))
 
 
 def check_silver(silver: Silver, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
-    inherited, known = known_columns(silver.source), known_columns(silver)
+    inherited, known = silver.source.known_columns, silver.known_columns
     visible = None if inherited is None or known is None else [*inherited, *known]
     # The keys that it inherits are checked where they stand.
     if silver.source.place is not silver.place:
@@ -115,7 +102,7 @@ def _rule(
         case quality.Expression():
             yield from check_row_sql((*keys, "sql"), rule.sql, known, clock=isinstance(dataset, Bronze))
         case quality.References():
-            yield from check_names((*keys, "to"), rule.to, known_columns(datasets[rule.table.lower()]))
+            yield from check_names((*keys, "to"), rule.to, datasets[rule.table.lower()].known_columns)
             if rule.to and len(rule.to) != len(rule.subject):
                 yield (*keys, "to"), "name as many columns here as the rule tests."
         case quality.Balanced():

@@ -8,8 +8,15 @@ from typing import Literal
 
 from certification.records import Balance, Subject
 from medallion_assets.contracts.base import Model
+from medallion_assets.contracts.datasets import Dataset
+from medallion_assets.contracts.project import Project
+from resources.repository.stamps import Pin
 
 SAMPLES = 20
+# Python rounds decimals to 28 digits by default, and Spark keeps 38.
+DIGITS = 80
+# Below this many rows, one query over everything is quicker than working out what has changed.
+WORTH_CONTINUING = 200_000
 Kind = Literal[
     "measurement",
     "definition",
@@ -79,6 +86,33 @@ def unaccounted(balance: Balance) -> Decimal:
     return balance.incoming - sum(gone)
 
 
+def table_subject(dataset: Dataset, pin: Pin) -> Subject:
+    """One version of a dataset, as the thing that was measured."""
+    return Subject(
+        name=dataset.name, table_id=pin.id, version=pin.version, definition_hash=dataset.definition
+    )
+
+
+def table_subjects(project: Project, pins: Mapping[str, Pin]) -> dict[str, Subject]:
+    """A dataset that has left the project is left out."""
+    datasets = project.datasets
+    return {name: table_subject(datasets[name], pin) for name, pin in pins.items() if name in datasets}
+
+
+def is_worth_continuing(rows: int) -> bool:
+    return rows >= WORTH_CONTINUING
+
+
+@dataclass(frozen=True)
+class RunningTotals:
+    """Of a passing measurement of the same table and definition. The next can go on from them."""
+
+    pins: Mapping[str, Pin]
+    totals: Mapping[str, Decimal]
+    files: str
+    since: datetime
+
+
 class Measurement(Model):
     """Controls that were measured together. Its JSON is their artifact."""
 
@@ -115,7 +149,7 @@ class Measurement(Model):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class GateEvidence:
     """All that is known about a dataset or a report, and the edges into it."""
 
     name: str

@@ -10,8 +10,8 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from medallion_assets.contracts.semantic import Dimension, Measure
-from medallion_assets.reports import heading
+from medallion_assets.contracts.semantic_spec import Dimension, Measure
+from medallion_assets.semantics.report import heading
 from resources.errors import DataError
 
 Cells = list[list[Any]]

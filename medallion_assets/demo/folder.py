@@ -2,14 +2,15 @@
 
 import hashlib
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import fixtures
 from medallion_assets.assurance.recertification import due
 from medallion_assets.demo.scenarios import DEFAULT, Scenario
-from medallion_assets.demo.signatures import establish
-from medallion_assets.workspace import Workspace
+from medallion_assets.demo.signers import establish
+from medallion_assets.lakehouse.workspace import Workspace
+from resources import clock
 from resources.errors import AssayError, UsageError
 
 MARKER = ".demo"
@@ -28,7 +29,7 @@ class Prepared:
 
 def prepare(directory: Path, scenario: Scenario = DEFAULT) -> Prepared:
     """Leaves a registered project that is ready for its first run, or today's untouched demo as it is."""
-    root, now = directory.resolve(), datetime.now(UTC).replace(microsecond=0)
+    root, now = directory.resolve(), clock.now().replace(microsecond=0)
     try:
         if root.exists() and _contents(root) and not (root / MARKER).is_file():
             raise UsageError(f"{root} is not empty, and is not a demo.", "Name a new folder: assay demo DIR.")

@@ -8,11 +8,11 @@ from pathlib import Path
 from certification.decision import Decision
 from certification.values import Tier, Verdict
 from medallion_assets.contracts.faults import nearest
-from medallion_assets.demo.signatures import EXCEPTION_LENGTH, approve_deposits, except_quarantined_payments
-from medallion_assets.workspace import Workspace
+from medallion_assets.demo.signers import EXCEPTION_LENGTH, approve_deposits, except_quarantined_payments
+from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import DataError, UsageError
 
-Outcome = tuple[Tier, Verdict]
+Shown = tuple[Tier, Verdict]
 _SOUND = {"deposits_report": (Tier.T3, Verdict.PASS), "payments_report": (Tier.T2, Verdict.CONDITIONAL)}
 
 
@@ -25,7 +25,7 @@ def _sign_both(workspace: Workspace, now: datetime) -> None:
 class Scenario:
     name: str
     story: str
-    shows: Mapping[str, Outcome]
+    shows: Mapping[str, Shown]
     """The tier and verdict that each product is meant to get."""
     before: Callable[[Workspace, datetime], None] = _sign_both
     """What is signed before the first run. `prepare` calls it."""
@@ -51,7 +51,7 @@ def _lose_a_record(root: Path) -> None:
         raise DataError("The first run did not build branches_bronze.")
     # Bronze refuses deletes, so this takes what an administrator would have to do.
     table.set_properties({"delta.appendOnly": "false"})
-    table.write(snapshot.arrow().slice(1), overwrite=True)
+    table.overwrite_arrow(snapshot.arrow().slice(1))
     table.set_properties({"delta.appendOnly": "true"})
 
 

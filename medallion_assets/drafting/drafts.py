@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from medallion_assets.drafting.guesses import YEAR_START, Guess, guess_columns
 from medallion_assets.drafting.samples import Sample, read_sample, try_rules
-from medallion_assets.sources.header import name_key, storable_name
+from medallion_assets.sources.files.header import name_key, storable_name
 from medallion_assets.sources.landing import SUFFIXES
 from resources.errors import DataError
 

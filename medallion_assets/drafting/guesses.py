@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medallion_assets.sources.dates import ORDERS, TIMESTAMP, DateRules, date_readings
-from medallion_assets.sources.numbers import MARKS, fit_number, number_readings
+from medallion_assets.sources.files.dates import ORDERS, TIMESTAMP, DateRules, date_readings
+from medallion_assets.sources.files.numbers import MARKS, fit_number, number_readings
 from medallion_assets.sources.reading import quoted
 
 YEAR_START = 1950

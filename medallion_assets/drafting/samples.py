@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from medallion_assets.contracts.reading import Limits, ReadingRules
-from medallion_assets.sources.landing import sha256
-from medallion_assets.sources.plan import Format, plan_of
-from medallion_assets.sources.read import read_file
+from medallion_assets.contracts.file_options import Limits, ReadingRules
+from medallion_assets.sources.files.file_reader import read_file
+from medallion_assets.sources.files.plan import Format, plan_of
 from medallion_assets.sources.reading import Reading
 from resources.errors import DataError, UsageError
+from resources.locations import Location
 
 # Types are guessed from this many rows of each file, and then tried on all of them.
 _SAMPLE_ROWS = 200_000
@@ -68,9 +68,10 @@ def read_sample(path: Path) -> Sample:
 
 def try_rules(path: Path, format: Format, rules: dict[str, Any]) -> Trial:
     plan = plan_of(ReadingRules.model_validate(rules), format, Limits())
+    sample = Location.of(path)
     with TemporaryDirectory() as folder:
         out = Path(folder, "sample.parquet")
-        reading = read_file(plan, path, sha256(path), "sample", out)
+        reading = read_file(plan, sample, sample.sha256(), "sample", Location.of(out))
         if reading.rejected:
             return Trial(reading, pa.table({}), {})
         with pq.ParquetFile(out) as file:

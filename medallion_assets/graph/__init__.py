@@ -1,5 +1,5 @@
 """The Dagster layer. Only `build_definitions` is public."""
 
-from medallion_assets.graph.definitions import build_definitions
+from medallion_assets.graph.assembly import build_definitions
 
 __all__ = ["build_definitions"]

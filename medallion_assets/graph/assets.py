@@ -1,6 +1,6 @@
 """An asset for each source, dataset and report, with a check for each family of its controls."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -21,21 +21,21 @@ from dagster import (
 
 from certification.redaction import pseudonym
 from certification.values import quantity
-from medallion_assets import pipeline
-from medallion_assets.contracts.lineage import Bronze, Dataset, Gold, Silver
+from medallion_assets.contracts.datasets import Bronze, Dataset
 from medallion_assets.contracts.product import Product
 from medallion_assets.contracts.project import Project
-from medallion_assets.controls import gates, promotion
-from medallion_assets.controls.measurement import Control, Evidence
+from medallion_assets.controls.measurement import Control, GateEvidence
 from medallion_assets.graph import metadata, runs
+from medallion_assets.graph.asset_keys import REBUILD_TAG, key_of
 from medallion_assets.graph.freshness import freshness_policy
-from medallion_assets.graph.keys import REBUILD_TAG, key_of
-from medallion_assets.graph.resources import RESOURCE_KEYS, Host
-from medallion_assets.reports import Report
-from medallion_assets.stages.outcome import Outcome
-from medallion_assets.workspace import Workspace
+from medallion_assets.graph.host import RESOURCE_KEYS, Host
+from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.pipelines.kinds import dataset_pipeline, pipeline_of
+from medallion_assets.pipelines.outcome import Outcome
+from medallion_assets.pipelines.refusals import refusal
+from medallion_assets.semantics.report import Report
+from resources import clock
 from resources.errors import AssayError
-from resources.ops import now
 
 _ASKS = {
     "registration": "Was it built from the inputs and the definition that the YAML declares?",
@@ -63,14 +63,13 @@ def landing_asset(bronze: Bronze, project: Project) -> AssetSpec:
 
 
 def dataset_asset(host: Host, dataset: Dataset) -> AssetsDefinition:
-    is_fed = isinstance(dataset, Bronze) and not dataset.upstream
+    upstream = list(dict.fromkeys(dataset.needs))
+    if dataset.feed:
+        upstream.append(dataset.feed)
     spec = AssetSpec(
         key_of(dataset.name),
-        deps=[
-            *map(key_of, dict.fromkeys((*dataset.inputs, *dataset.looks_up))),
-            *([key_of(dataset.landing)] if is_fed and isinstance(dataset, Bronze) else []),
-        ],
-        description=host.loaded.redact(dataset.description or _grain(dataset)),
+        deps=[key_of(name) for name in upstream],
+        description=host.loaded.redact(dataset.description or dataset.grain),
         group_name=dataset.stage,
         owners=[dataset.owner] if dataset.owner else [],
         kinds={"pyspark", "deltalake", dataset.stage},
@@ -78,18 +77,7 @@ def dataset_asset(host: Host, dataset: Dataset) -> AssetsDefinition:
         freshness_policy=freshness_policy(dataset),
         skippable=True,
     )
-    return _asset(
-        host,
-        dataset.name,
-        spec,
-        _FAMILIES,
-        lambda workspace, rebuild: pipeline.materialize(
-            workspace, workspace.project.datasets[dataset.name], rebuild=rebuild
-        ),
-        lambda workspace: gates.evidence_of(
-            workspace, workspace.project.datasets[dataset.name], now(), strict=True
-        ),
-    )
+    return _asset(host, dataset.name, spec, _FAMILIES)
 
 
 def report_asset(host: Host, product: Product) -> AssetsDefinition:
@@ -104,28 +92,10 @@ def report_asset(host: Host, product: Product) -> AssetsDefinition:
         code_version=report.definition[:16],
         skippable=True,
     )
-    return _asset(
-        host,
-        report.name,
-        spec,
-        _REPORT_FAMILIES,
-        lambda workspace, rebuild: pipeline.publish(
-            workspace, workspace.project.products[product.product], rebuild=rebuild
-        ),
-        lambda workspace: gates.report_evidence(
-            workspace, workspace.project.products[product.product], now(), strict=True
-        ),
-    )
+    return _asset(host, report.name, spec, _REPORT_FAMILIES)
 
 
-def _asset(
-    host: Host,
-    name: str,
-    spec: AssetSpec,
-    families: Sequence[str],
-    build: Callable[[Workspace, bool], Outcome],
-    measure: Callable[[Workspace], Evidence],
-) -> AssetsDefinition:
+def _asset(host: Host, name: str, spec: AssetSpec, families: Sequence[str]) -> AssetsDefinition:
     checks = [
         AssetCheckSpec(family, asset=spec.key, description=_ASKS[family], blocking=family in _PROMOTING)
         for family in families
@@ -141,19 +111,20 @@ def _asset(
     def compute(context: AssetExecutionContext) -> Iterator[Any]:
         workspace, wanted = host.workspace(context), context.selected_asset_check_keys
         builds, rebuild = spec.key in context.selected_asset_keys, context.run.tags.get(REBUILD_TAG) == "true"
+        pipeline = pipeline_of(workspace, name)
         host.observer(name, None)
         try:
             with runs.interruptible(), workspace.engine.sharing():
-                outcome = build(workspace, rebuild) if builds else Outcome()
-                evidence = measure(workspace)
+                outcome = pipeline.run(rebuild=rebuild) if builds else Outcome()
+                evidence = pipeline.evidence(clock.now(), strict=True)
         except AssayError as error:
             host.observer(name, error)
             # Failed checks with no materialization: the candidate's, where Gold was refused.
             with suppress(AssayError):
-                yield from _checks(workspace, spec.key, measure(workspace), wanted)
+                yield from _checks(workspace, spec.key, pipeline.evidence(clock.now(), strict=True), wanted)
             raise Failure(workspace.project.redact(str(error))) from None
         dataset = workspace.project.datasets.get(name)
-        unsound = evidence.blockers and promotion.refusal("It fails its gate.", dataset, evidence.blockers)
+        unsound = evidence.blockers and refusal("It fails its gate.", evidence.blockers, pipeline.remedy)
         host.observer(name, outcome)
         if unsound:
             host.observer(name, unsound)
@@ -175,7 +146,7 @@ def _asset(
     return compute
 
 
-def _facts(workspace: Workspace, dataset: Dataset | None, evidence: Evidence) -> dict[str, Any]:
+def _facts(workspace: Workspace, dataset: Dataset | None, evidence: GateEvidence) -> dict[str, Any]:
     if dataset is None:
         files = workspace.project.products[evidence.name.removeprefix("report.")].consumer.files
         return {
@@ -185,14 +156,15 @@ def _facts(workspace: Workspace, dataset: Dataset | None, evidence: Evidence) ->
         }
     version = workspace.version(dataset.name)
     return (
-        metadata.of_version(workspace, dataset, version) | metadata.balance(evidence.balanced)
+        metadata.of_version(dataset_pipeline(workspace, dataset.name), version)
+        | metadata.balance(evidence.balanced)
         if version
         else {}
     )
 
 
 def _checks(
-    workspace: Workspace, key: AssetKey, evidence: Evidence, wanted: "frozenset[AssetCheckKey] | Any"
+    workspace: Workspace, key: AssetKey, evidence: GateEvidence, wanted: "frozenset[AssetCheckKey] | Any"
 ) -> Iterator[AssetCheckResult]:
     project, policy = workspace.project, workspace.project.policy.checks
     dataset = project.datasets.get(evidence.name)
@@ -243,12 +215,3 @@ def _checks(
 
 def _label(control: Control) -> str:
     return f"{control.check} ({control.upstream.rpartition('.')[2]})" if control.upstream else control.check
-
-
-def _grain(dataset: Dataset) -> str:
-    if isinstance(dataset, Gold):
-        return f"One row for each {', '.join(d.name for d in dataset.spec.dimensions) or 'run'}."
-    if isinstance(dataset, Silver) and dataset.keys:
-        version = "version of each " if dataset.target.state_model == "scd2" else ""
-        return f"One row for each {version}{', '.join(dataset.keys)}."
-    return "One row for each record that was delivered."

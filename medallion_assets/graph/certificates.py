@@ -21,18 +21,18 @@ from certification.decision import Decision
 from certification.redaction import redact, redact_bundle
 from certification.values import Verdict, stamp
 from medallion_assets.assurance.certify import certificate_page, certify
+from medallion_assets.assurance.gate_chain import gates_of
 from medallion_assets.assurance.recertification import due
-from medallion_assets.assurance.topology import gates_of
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.product import Product
 from medallion_assets.graph import metadata, runs
-from medallion_assets.graph.keys import IF_DUE_TAG, certificate_key, key_of
-from medallion_assets.graph.resources import RESOURCE_KEYS, Host
-from medallion_assets.reports import report_name
-from medallion_assets.workspace import Workspace
+from medallion_assets.graph.asset_keys import IF_DUE_TAG, certificate_key, key_of
+from medallion_assets.graph.host import RESOURCE_KEYS, Host
+from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.semantics.report import report_name
+from resources import clock
 from resources.engine import explained
 from resources.evidence import StoredDecision
-from resources.ops import now
 
 VERDICT = "verdict"
 
@@ -66,7 +66,7 @@ def certificate_asset(host: Host, product: Product) -> AssetsDefinition:
     def compute(context: AssetExecutionContext) -> Iterator[Any]:
         workspace = host.workspace(context)
         # Someone may have certified it since the sensor asked.
-        if IF_DUE_TAG in context.run.tags and name not in due(workspace, now(), [name]):
+        if IF_DUE_TAG in context.run.tags and name not in due(workspace, clock.now(), [name]):
             return
         host.observer(name, None)
         try:
@@ -119,7 +119,7 @@ def _checks(decision: Decision) -> Iterator[AssetCheckResult]:
 
 
 def _facts(workspace: Workspace, stored: StoredDecision, decision: Decision) -> dict[str, Any]:
-    root = workspace.project.root
+    root = workspace.root
     gates = ([g.id, g.kind.value, g.tier, g.verdict, g.owner] for g in decision.gates)
     findings = ([f.code, f.gate, f.check, f.message, f.owner, f.remedy] for f in decision.findings)
     triggers = ([t.kind.value, t.subject, t.before, t.after] for t in decision.triggers)
@@ -133,8 +133,6 @@ def _facts(workspace: Workspace, stored: StoredDecision, decision: Decision) -> 
         "triggers": metadata.table(["Trigger", "Subject", "Before", "After"], triggers),
         "bundle": MetadataValue.json(redact_bundle(workspace.evidence.bundle(stored))),
         "bundle_sha256": stored.sha256,
-        "bundle_location": stored.path.relative_to(root).as_posix(),
-        "certificate_page": certificate_page(workspace, decision.product, stored.sequence)
-        .relative_to(root)
-        .as_posix(),
+        "bundle_location": stored.location.relative_to(root),
+        "certificate_page": certificate_page(workspace, decision.product, stored.sequence).relative_to(root),
     }

@@ -8,15 +8,14 @@ from datetime import timedelta
 
 from dagster import FreshnessPolicy
 
-from medallion_assets.contracts.lineage import Bronze, Dataset, Silver
+from medallion_assets.contracts.datasets import Dataset
 
 _DAYS = {"day": "* * *", "business_day": "* * 1-5"}
 _WINDOWS = {"week": timedelta(days=7), "month": timedelta(days=31)}
 
 
 def freshness_policy(dataset: Dataset) -> FreshnessPolicy | None:
-    source = dataset.source if isinstance(dataset, Silver) else dataset
-    expect = source.contract.expect if isinstance(source, Bronze) else None
+    expect = dataset.calendar
     if not expect or expect.every == "once":
         return None
     if expect.every in _WINDOWS:

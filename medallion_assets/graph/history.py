@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 
-from medallion_assets.home import dagster_home, served_project
+from medallion_assets.graph.home import dagster_home, served_project
 
 
 class ProjectStorage(DagsterSqliteStorage):

@@ -7,18 +7,24 @@ from dataclasses import dataclass
 from dagster import AssetKey, DagsterInstance, Definitions
 from filelock import FileLock
 
-from medallion_assets.backlog import is_idle
 from medallion_assets.contracts.project import Project
 from medallion_assets.graph import runs
-from medallion_assets.graph.definitions import hosted
-from medallion_assets.graph.keys import CERTIFICATION, PIPELINE, REBUILD_TAG, certificate_key, selected_keys
-from medallion_assets.graph.resources import Host, Observer
-from medallion_assets.home import dagster_home
-from medallion_assets.reports import report_name
-from medallion_assets.stages.outcome import Outcome
-from medallion_assets.workspace import Workspace
+from medallion_assets.graph.assembly import hosted
+from medallion_assets.graph.asset_keys import (
+    CERTIFICATION,
+    PIPELINE,
+    REBUILD_TAG,
+    certificate_key,
+    selected_keys,
+)
+from medallion_assets.graph.home import dagster_home
+from medallion_assets.graph.host import Host, Observer
+from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.pipelines.backlog import is_idle
+from medallion_assets.pipelines.outcome import Outcome
+from medallion_assets.semantics.report import report_name
 from resources.errors import DataError
-from resources.spark import verbose
+from resources.jvm import verbose
 
 
 @dataclass(frozen=True)

@@ -15,18 +15,17 @@ from dagster import (
     sensor,
 )
 
-from medallion_assets import backlog
-from medallion_assets.assurance import alerts
+from medallion_assets.assurance.alerts import announcements
 from medallion_assets.assurance.monitors import record_tick
 from medallion_assets.assurance.recertification import due
 from medallion_assets.contracts.base import digest
-from medallion_assets.controls.operations import last_step
 from medallion_assets.graph import runs
-from medallion_assets.graph.keys import ATTEMPT_TAG, IF_DUE_TAG, certificate_key, selected_keys
-from medallion_assets.graph.resources import Host
-from medallion_assets.workspace import Workspace
+from medallion_assets.graph.asset_keys import ATTEMPT_TAG, IF_DUE_TAG, certificate_key, selected_keys
+from medallion_assets.graph.host import Host
+from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.pipelines import backlog
+from resources import clock
 from resources.errors import AssayError
-from resources.ops import now
 
 Tick = Callable[[SensorEvaluationContext, Workspace], RunRequest | SkipReason]
 
@@ -60,7 +59,7 @@ def _sensor(host: Host, name: str, description: str, job: Any, tick: Tick) -> Se
         except AssayError as error:
             return SkipReason(str(error))
         workspace = Workspace(project)
-        record_tick(workspace, name, now())
+        record_tick(workspace, name, clock.now())
         return tick(context, workspace)
 
     return evaluate
@@ -69,7 +68,7 @@ def _sensor(host: Host, name: str, description: str, job: Any, tick: Tick) -> Se
 def _load(context: SensorEvaluationContext, workspace: Workspace) -> RunRequest | SkipReason:
     if runs.busy(context.instance):
         return SkipReason("A run is under way.")
-    project, pending = workspace.project, list(backlog.arrivals(workspace))
+    project, pending = workspace.project, list(backlog.pending_files(workspace))
     # A source whose files are still coming waits as a whole, so that a burst makes one run.
     restless = {each.dataset for each in pending if each.age < project.settings.sensors.settle_seconds}
     overdue = {each.dataset for each in pending if each.age > _patience(workspace)}
@@ -83,16 +82,18 @@ def _load(context: SensorEvaluationContext, workspace: Workspace) -> RunRequest 
 
 
 def _recertify(context: SensorEvaluationContext, workspace: Workspace) -> RunRequest | SkipReason:
-    alerts.flush(workspace)
+    announcements.flush(workspace)
     if runs.busy(context.instance):
         return SkipReason("A run is under way.")
-    found = due(workspace, now())
+    found = due(workspace, clock.now())
     if not found:
         context.update_cursor(None)
         return SkipReason("Nothing has changed.")
     # A file that is about to be loaded would block a decision that is made a moment too early.
-    fresh = {each.dataset for each in backlog.arrivals(workspace) if each.age < _patience(workspace)}
-    loading = workspace.project.downstream(name for name in fresh if last_step(workspace, name) != "failed")
+    fresh = {each.dataset for each in backlog.pending_files(workspace) if each.age < _patience(workspace)}
+    loading = workspace.project.downstream(
+        name for name in fresh if workspace.ops.audit.last_step(name) != "failed"
+    )
     found = {name: triggers for name, triggers in found.items() if name not in loading}
     if not found:
         return SkipReason("New files are about to be loaded.")

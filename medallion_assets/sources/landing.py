@@ -1,20 +1,18 @@
 """Finds the deliveries in a landing folder. Sensors call this at every tick, so it uses only the stdlib."""
 
-import hashlib
-import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
-from pathlib import Path
+from pathlib import PurePosixPath
 from time import time_ns
 from typing import TYPE_CHECKING
 
-from medallion_assets.sources.patterns import MONTHS, full_year, regex_of
+from medallion_assets.contracts.date_patterns import MONTHS, full_year, regex_of
+from resources.locations import FileInfo, Location, local_path
 
 if TYPE_CHECKING:
-    from medallion_assets.contracts.reading import AsOf, ReadingRules
+    from medallion_assets.contracts.file_options import AsOf, ReadingRules
 
 SUFFIXES = {"csv": (".csv", ".tsv", ".psv", ".tab", ".txt", ".dat", ""), "xlsx": (".xlsx", ".xlsm")}
 
@@ -31,7 +29,7 @@ _SETTLED_AFTER_NS = 100_000_000
 class LandingFile:
     name: str
     """Relative to the landing folder, with forward slashes."""
-    path: Path
+    path: Location
     size: int
     business_date: date | None
     ready: bool
@@ -39,13 +37,13 @@ class LandingFile:
     problem: str | None
 
 
-def discover(root: Path, landing_path: str, rules: "ReadingRules", format: str) -> list[LandingFile]:
+def discover(root: Location, landing_path: str, rules: "ReadingRules", format: str) -> list[LandingFile]:
     """The deliveries under a folder, a file or a glob, sorted by name."""
     folder, paths = _candidates(root, landing_path)
     sidecar = rules.control_totals.sidecar if rules.control_totals else None
     templates = [template for template in (rules.ready_marker, sidecar) if template]
     # A file that the contract names, or picks by its suffix, is data whatever that suffix is.
-    chosen = not (root / landing_path).is_dir() and not landing_path.endswith("*")
+    chosen = not root.locate(landing_path).is_folder() and not landing_path.endswith("*")
     files = []
     for path in paths:
         if _is_hidden(path.relative_to(folder)) or any(_fits(path.name, each) for each in templates):
@@ -53,10 +51,10 @@ def discover(root: Path, landing_path: str, rules: "ReadingRules", format: str) 
         if not chosen and _NOT_DATA.fullmatch(path.name):
             continue
         try:
-            size = path.stat().st_size
+            size = path.info().size
         except FileNotFoundError:  # Moved away since it was listed.
             continue
-        name = path.relative_to(folder).as_posix()
+        name = path.relative_to(folder)
         day = _business_date(name, rules.as_of, rules.two_digit_year_start) if rules.as_of else None
         problem = _name_problem(name) or (None if chosen else _format_problem(path.name, format))
         ready = all(companion(path, template) for template in templates)
@@ -66,63 +64,46 @@ def discover(root: Path, landing_path: str, rules: "ReadingRules", format: str) 
     return sorted(files, key=lambda file: file.name)
 
 
-def sha256(path: Path) -> str:
+def sha256(path: Location) -> str:
     """The file's hash, remembered for as long as the file system shows no change."""
-    stat = path.stat()
-    if time_ns() - stat.st_ctime_ns < _SETTLED_AFTER_NS:
-        return fresh_sha256(path)
-    return _remembered_sha256(path, (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino))
+    info = path.info()
+    if time_ns() - info.changed_ns < _SETTLED_AFTER_NS:
+        return path.sha256()
+    return _remembered_sha256(path, info)
 
 
-def fresh_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def companion(path: Path, template: str) -> Path | None:
+def companion(path: Location, template: str) -> Location | None:
     """The marker or sidecar of a delivery, if it has arrived."""
-    stem = Path(path.name.removesuffix(".gz")).stem
+    stem = PurePosixPath(path.name.removesuffix(".gz")).stem
     forms = ["{name}" + template, "{stem}" + template] if _is_suffix(template) else [template]
     paths = (path.parent / form.replace("{stem}", stem).replace("{name}", path.name) for form in forms)
     return next((each for each in paths if each.is_file()), None)
 
 
 @lru_cache(maxsize=200_000)
-def _remembered_sha256(path: Path, stamps: tuple[int, ...]) -> str:
-    return fresh_sha256(path)
+def _remembered_sha256(path: Location, info: FileInfo) -> str:
+    return path.sha256()
 
 
-def _candidates(root: Path, landing_path: str) -> tuple[Path, list[Path]]:
+def _candidates(root: Location, landing_path: str) -> tuple[Location, list[Location]]:
     """The landing folder and its files. A path that exists is never taken for a glob."""
-    target = root / landing_path
-    if target.is_dir():
-        return target, list(_walk(target))
+    target = root.locate(landing_path)
+    if target.is_folder():
+        return target, list(target.walk())
     if target.is_file():
         return target.parent, [target]
-    folder, parts = root, list(Path(landing_path).parts)
-    while len(parts) > 1 and (folder / parts[0]).is_dir():
+    folder, parts = root, list(local_path(landing_path).parts)
+    while len(parts) > 1 and (folder / parts[0]).is_folder():
         folder /= parts.pop(0)
-    if not folder.is_dir() or not re.search(r"[*?\[]", "".join(parts)):
+    if not folder.is_folder() or not re.search(r"[*?\[]", "".join(parts)):
         return folder, []
     pattern = re.sub(r"\*\*(?=[^/])", "**/*", "/".join(parts))
-    found = {file for path in folder.glob(pattern) for file in (_walk(path) if path.is_dir() else [path])}
+    found = {file for path in folder.glob(pattern) for file in (path.walk() if path.is_folder() else [path])}
     return folder, list(found)
 
 
-def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    real = folder.resolve()
-    if real in above:  # A link back to a parent.
-        return
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_file():
-                yield folder / entry.name
-            elif entry.is_dir() and not entry.name.startswith("."):
-                yield from _walk(folder / entry.name, above | {real})
-
-
-def _is_hidden(relative: Path) -> bool:
-    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in relative.parts)
+def _is_hidden(relative: str) -> bool:
+    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in relative.split("/"))
 
 
 def _is_suffix(template: str) -> bool:
@@ -144,7 +125,7 @@ def _name_problem(name: str) -> str | None:
 
 
 def _format_problem(name: str, format: str) -> str | None:
-    suffix = Path(name.lower().removesuffix(".gz") if format == "csv" else name.lower()).suffix
+    suffix = PurePosixPath(name.lower().removesuffix(".gz") if format == "csv" else name.lower()).suffix
     if suffix in SUFFIXES[format] or (format == "csv" and suffix[1:].isdigit()):
         return None
     return (

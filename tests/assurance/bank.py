@@ -24,18 +24,28 @@ from certification.records import Balance, Subject
 from certification.values import GateKind, sha256
 from medallion_assets import demo
 from medallion_assets.assurance.certify import certify
-from medallion_assets.assurance.governance import register
+from medallion_assets.assurance.governance.signed_files import register
 from medallion_assets.assurance.monitors import record_tick
 from medallion_assets.assurance.recertification import due
-from medallion_assets.cli import governance
-from medallion_assets.cli.incident import incident
-from medallion_assets.contracts.lineage import Dataset
+from medallion_assets.cli import governance_commands
+from medallion_assets.cli.incident_commands import incident
+from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.product import Product
-from medallion_assets.controls import gates, promotion
-from medallion_assets.controls.measurement import Control, Evidence, Measurement, counted
-from medallion_assets.workspace import Workspace
-from resources.ops import AuditEntry
-from resources.tables import Pin
+from medallion_assets.controls.measurement import (
+    Control,
+    GateEvidence,
+    Measurement,
+    counted,
+    table_subject,
+    table_subjects,
+)
+from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.pipelines.bronze_pipeline import FileToBronzePipeline
+from medallion_assets.pipelines.gold_pipeline import GoldPipeline
+from medallion_assets.pipelines.report_pipeline import ReportPipeline
+from medallion_assets.pipelines.silver_pipeline import FileToSilverPipeline
+from resources.ops.audit import AuditEntry
+from resources.repository.stamps import Pin
 
 DEPOSITS, PAYMENTS = "deposits_report", "payments_report"
 ACCOUNTS, TRANSACTIONS = "main.banking.accounts_bronze", "main.banking.transactions_bronze"
@@ -46,7 +56,7 @@ _TIMELY = ("operations.freshness", "operations.recovery", "movement.completeness
 _commands = typer.Typer()
 _commands.add_typer(incident, name="incident")
 for _name in ("register", "keygen", "approve", "exception", "revoke"):
-    _commands.command(_name)(getattr(governance, _name))
+    _commands.command(_name)(getattr(governance_commands, _name))
 
 
 def now() -> datetime:
@@ -64,7 +74,7 @@ def codes(decision: Decision) -> set[tuple[str, str]]:
 def _build(workspace: Workspace) -> None:
     datasets = workspace.project.datasets
     for dataset in datasets.values():
-        workspace.table(dataset).write(pa.table({"id": [1, 2]}), properties=workspace.retention)
+        workspace.table(dataset).append_arrow(pa.table({"id": [1, 2]}), properties=workspace.retention)
     workspace.ops.audit.append(
         [AuditEntry(dataset=name, run_id="run", event="succeeded") for name in datasets]
     )
@@ -90,8 +100,18 @@ class Bank:
         for name in ("ASSAY_TRUST_ROOT", "ASSAY_KEY", "ASSAY_HOST_KEY", "ASSAY_KEY_PASSPHRASE"):
             monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        for name in ("evidence_of", "report_evidence", "state_of", "timely"):
-            monkeypatch.setattr(gates, name, getattr(self, f"_{name}"))
+        for kind in (FileToBronzePipeline, FileToSilverPipeline, GoldPipeline):
+            monkeypatch.setattr(
+                kind, "evidence", lambda own, at: self._evidence_of(own.workspace, own.dataset, at)
+            )
+        monkeypatch.setattr(
+            ReportPipeline, "evidence", lambda own, at: self._report_evidence(own.workspace, own.product, at)
+        )
+        for kind in (FileToBronzePipeline, FileToSilverPipeline, GoldPipeline, ReportPipeline):
+            monkeypatch.setattr(kind, "state_hash", lambda own: self._state_of(own.workspace, own.name))
+            monkeypatch.setattr(
+                kind, "timely_controls", lambda own, at: self._timely(own.workspace, own.name, at)
+            )
 
     @classmethod
     def demo(
@@ -161,7 +181,7 @@ class Bank:
         version = workspace.version(name) if name in workspace.project.datasets else None
         if version is None:
             return Subject(name=name, file_hash=sha256(name.encode()))
-        return promotion.subject(workspace.project.datasets[name], version.pin)
+        return table_subject(workspace.project.datasets[name], version.pin)
 
     def _control(self, name: str, check: str) -> Control:
         found = self.observed.get((name, check), 0)
@@ -171,7 +191,7 @@ class Bank:
 
     def _evidence(
         self, workspace: Workspace, name: str, kind: GateKind, inputs: dict[str, Subject], at: datetime
-    ) -> Evidence:
+    ) -> GateEvidence:
         subject, rules = self._subject(workspace, name), workspace.project.policy.checks_for(kind)
         balance = Balance(incoming=Decimal(2), published=Decimal(2))
         measurements = [
@@ -187,15 +207,17 @@ class Bank:
             for artifact in {rule.artifacts[0] for rule in rules.values()}
         ]
         pins = {one.name: Pin(one.table_id, one.version) for one in inputs.values() if one.table_id}
-        return Evidence(name, subject, inputs | promotion.subjects(workspace, pins), tuple(measurements))
+        return GateEvidence(
+            name, subject, inputs | table_subjects(workspace.project, pins), tuple(measurements)
+        )
 
-    def _evidence_of(self, workspace: Workspace, dataset: Dataset, at: datetime) -> Evidence:
+    def _evidence_of(self, workspace: Workspace, dataset: Dataset, at: datetime) -> GateEvidence:
         inputs = self._built_from[dataset.name] or {
             dataset.landing: self._subject(workspace, dataset.landing)
         }
         return self._evidence(workspace, dataset.name, _KINDS[dataset.stage], inputs, at)
 
-    def _report_evidence(self, workspace: Workspace, product: Product, at: datetime) -> Evidence:
+    def _report_evidence(self, workspace: Workspace, product: Product, at: datetime) -> GateEvidence:
         inputs = {product.mart: self._subject(workspace, product.mart)}
         return self._evidence(workspace, f"report.{product.product}", GateKind.MART_TO_CONSUMER, inputs, at)
 

@@ -5,9 +5,11 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from medallion_assets.assurance.agent import Agent, build_server
+from medallion_assets.assurance.agent.server import Agent, build_server
 from resources.evidence import EvidenceStore
+from resources.locations import Location
 from tests.certification.simulator import DAY, GOLD, NOW, PRODUCT, SOURCE, with_verdict
+from tests.lake import on_disk
 
 TOOLS = {
     "list_products",
@@ -22,19 +24,20 @@ TOOLS = {
 }
 
 SERVE = """
-import pathlib, sys
-from medallion_assets.assurance.agent import Agent, build_server
+import sys
+from medallion_assets.assurance.agent.server import Agent, build_server
 from resources.evidence import EvidenceReader
+from resources.locations import Location
 from tests.certification.simulator import PRODUCT, Simulator
 
-reader = EvidenceReader(pathlib.Path(sys.argv[1]))
+reader = EvidenceReader(Location.of(sys.argv[1]))
 build_server(Agent(reader, lambda: [PRODUCT], lambda product: Simulator().decide())).run("stdio")
 """
 
 
 @pytest.fixture
 def store(tmp_path):
-    store = EvidenceStore(tmp_path / "evidence")
+    store = EvidenceStore(Location.of(tmp_path / "evidence"))
     for verdict in ("CONDITIONAL", "BLOCKED"):
         with_verdict(verdict).store_in(store)
     return store
@@ -69,7 +72,7 @@ def test_a_real_client_calling_every_tool_changes_no_file_and_sees_no_person_or_
     store, tmp_path, pytestconfig
 ):
     launch = StdioServerParameters(
-        command=sys.executable, args=["-c", SERVE, str(store.root)], cwd=pytestconfig.rootpath
+        command=sys.executable, args=["-c", SERVE, str(on_disk(store.root))], cwd=pytestconfig.rootpath
     )
 
     async def session():
@@ -136,7 +139,7 @@ def test_an_unknown_product_is_an_error_that_the_model_can_read(store):
 
 
 def test_a_damaged_store_is_an_error_and_not_an_older_verdict(store):
-    store.latest(PRODUCT).path.unlink()
+    on_disk(store.latest(PRODUCT).location).unlink()
     result = call(server(store), "get_decision", product=PRODUCT)
     assert result.is_error
     assert "is missing" in result.content[0].text

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from medallion_assets.assurance import certify
-from medallion_assets.assurance.alerts import flush
-from medallion_assets.assurance.outbox import Outbox
+from medallion_assets.assurance.alerts.announcements import flush
+from medallion_assets.assurance.alerts.outbox import Outbox
 from resources.errors import UnavailableError
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank, Webhook, now, standing, webhook_server
 

@@ -9,8 +9,9 @@ import pytest
 from certification import verify
 from certification.records import Amounts
 from medallion_assets.assurance.certify import certificate_page, certify, what_if
-from medallion_assets.assurance.topology import gates_of
+from medallion_assets.assurance.gate_chain import gates_of
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank, codes, now, standing
+from tests.lake import on_disk
 
 
 @pytest.fixture
@@ -75,12 +76,12 @@ def test_tables_of_one_name_get_gate_ids_with_their_schema(minimal: Bank) -> Non
 def test_the_bank_gets_its_verdicts_in_bundles_that_replay(bank: Bank) -> None:
     for product, expected in ((DEPOSITS, "T3 PASS"), (PAYMENTS, "T2 CONDITIONAL")):
         stored = certify(bank.workspace, product)
-        result = verify(stored.path.read_bytes())
+        result = verify(on_disk(stored.location).read_bytes())
         assert (standing(stored.decision), result.ok) == (expected, True)
         assert result.adding(*bank.workspace.evidence.audit(result.bundle, stored.sha256)).ok
         assert "SYNTHETIC" in stored.decision.labels
-        assert stored.sha256 in certificate_page(bank.workspace, product, 1).read_text()
-        assert stored.sha256 in certificate_page(bank.workspace, product).read_text()
+        assert stored.sha256 in on_disk(certificate_page(bank.workspace, product, 1)).read_text()
+        assert stored.sha256 in on_disk(certificate_page(bank.workspace, product)).read_text()
 
 
 def test_a_fault_blocks_its_own_gate_and_names_every_product_behind_it(bank: Bank) -> None:
@@ -94,7 +95,7 @@ def test_a_fault_blocks_its_own_gate_and_names_every_product_behind_it(bank: Ban
 
 def test_a_table_built_from_an_older_input_is_not_proven_and_its_faults_still_block(bank: Bank) -> None:
     workspace = bank.workspace
-    workspace.table(workspace.project.datasets[ACCOUNTS]).write(pa.table({"id": [3]}))
+    workspace.table(workspace.project.datasets[ACCOUNTS]).append_arrow(pa.table({"id": [3]}))
     decision = bank.certify()
     assert standing(decision) == "T1 NOT_PROVEN"
     assert {(one.code, one.gate) for one in decision.findings} == {
@@ -141,7 +142,7 @@ def test_a_bundle_holds_no_secret_path_or_row_value(bank: Bank, monkeypatch: pyt
     bank.detail = f"{bank.root}/lakehouse refused open-sesame."
     stored = certify(bank.workspace, DEPOSITS)
     assert "lakehouse refused ${STORE_PASSWORD}" in stored.decision.findings[0].message
-    for text in (stored.path.read_text(), str(bank.alerts("core_banking"))):
+    for text in (on_disk(stored.location).read_text(), str(bank.alerts("core_banking"))):
         assert "EVIDENCE_UNAVAILABLE" in text
         assert not any(leak in text for leak in ("open-sesame", str(bank.root), "a row value"))
 

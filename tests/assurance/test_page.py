@@ -6,8 +6,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from certification.records import Amounts, Balance
 from certification.values import GateKind, canonical
-from medallion_assets.assurance.page import render_page
+from medallion_assets.assurance.pages.page import render_page
 from resources.evidence import EvidenceStore
+from resources.locations import Location
 from tests.certification.simulator import (
     DAY,
     GOLD,
@@ -28,7 +29,7 @@ MARKUP = "</title></script><img src=x onerror=\"document.title='ran'\"> `<b>x</b
 
 @pytest.fixture
 def render(tmp_path):
-    store = EvidenceStore(tmp_path / "evidence")
+    store = EvidenceStore(Location.of(tmp_path / "evidence"))
     return lambda host, now=NOW: render_page(host.store_in(store), store, now)
 
 

@@ -9,8 +9,10 @@ from medallion_assets.assurance import fingerprint
 from medallion_assets.assurance.certify import certify
 from medallion_assets.assurance.monitors import KEPT, recent_ticks
 from medallion_assets.assurance.recertification import due
-from resources.ops import AuditEntry, TrackerEntry
+from resources.ops.audit import AuditEntry
+from resources.ops.tracker import TrackerEntry
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank, now, standing
+from tests.lake import on_disk
 
 PRODUCT = "products/deposits_report.yaml"
 
@@ -110,7 +112,7 @@ def test_a_write_from_outside_is_a_trigger(bank: Bank) -> None:
     from deltalake import Field
 
     table = bank.workspace.table(bank.workspace.project.datasets[ACCOUNTS])
-    table.write(pa.table({"id": [3]}))
+    table.append_arrow(pa.table({"id": [3]}))
     settles(bank, "data_version")
     table.open().alter.add_columns([Field("note", "string")])
     settles(bank, "data_version", "schema")
@@ -179,7 +181,7 @@ def test_monitoring_is_a_trigger_when_it_turns_and_not_at_each_tick(bank: Bank) 
 
 
 def test_a_lost_bundle_is_replaced_by_one_new_decision(bank: Bank) -> None:
-    bank.workspace.evidence.find(DEPOSITS).path.unlink()
+    on_disk(bank.workspace.evidence.find(DEPOSITS).location).unlink()
     settles(bank, "incident")
 
 

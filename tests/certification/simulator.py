@@ -19,7 +19,16 @@ from certification.governance import (
     Revocation,
     Role,
 )
-from certification.records import Artifact, Balance, CheckResult, Gate, MetricContract, Product, Run, Subject
+from certification.records import (
+    Artifact,
+    Balance,
+    CheckResult,
+    Gate,
+    MetricContractRecord,
+    ProductRecord,
+    Run,
+    Subject,
+)
 from certification.signatures import open_envelope, public_key, sign
 from certification.topology import register
 from certification.values import GateKind, document, sha256
@@ -93,7 +102,7 @@ class Simulator:
         self.policy = default_policy()
         self.gates = [one for source in sources for one in branch(source)]
         self.gates.append(gate(GateKind.MART_TO_CONSUMER, GOLD, REPORT))
-        self.contract = MetricContract(
+        self.contract = MetricContractRecord(
             id="deposits",
             version="2",
             grain=("region",),
@@ -114,8 +123,8 @@ class Simulator:
         self.records: list[Envelope] = []
         self.register()
 
-    def _product(self, criticality: str, sources: tuple[str, ...]) -> Product:
-        return Product(
+    def _product(self, criticality: str, sources: tuple[str, ...]) -> ProductRecord:
+        return ProductRecord(
             id=PRODUCT,
             purpose="Synthetic deposit balances by region",
             owner="team:finance",

@@ -9,19 +9,21 @@ from typer.testing import CliRunner
 from certification.records import TriggerKind
 from certification.signatures import public_key
 from certification.triggers import compare
-from medallion_assets.cli import decisions
+from medallion_assets.cli import decision_commands
 from medallion_assets.cli.summary import decision_json, print_decision
 from resources.errors import AssayError
 from resources.evidence import EvidenceStore
+from resources.locations import Location
 from tests.certification.simulator import DAY, HOST, KEYS, NOW, PRODUCT, SME, SOURCE, changed, with_verdict
+from tests.lake import on_disk
 
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
-    store = EvidenceStore(tmp_path / "evidence")
+    store = EvidenceStore(Location.of(tmp_path / "evidence"))
     project = SimpleNamespace(root=tmp_path, products={PRODUCT: None, "undecided": None})
     monkeypatch.setattr(
-        decisions, "open_workspace", lambda _: SimpleNamespace(project=project, evidence=store)
+        decision_commands, "open_workspace", lambda _: SimpleNamespace(project=project, evidence=store)
     )
     return store
 
@@ -37,7 +39,12 @@ def chain(store):
 def assay(*arguments):
     """The exit status that the entry point would give, standard output, and the complaint."""
     app = typer.Typer()
-    for command in (decisions.verify, decisions.history, decisions.diff, decisions.explain):
+    for command in (
+        decision_commands.verify,
+        decision_commands.history,
+        decision_commands.diff,
+        decision_commands.explain,
+    ):
         app.command()(command)
     result = CliRunner().invoke(app, [str(argument) for argument in arguments])
     if isinstance(result.exception, AssayError):
@@ -48,7 +55,7 @@ def assay(*arguments):
 
 def test_verify_needs_only_the_bundle_and_says_what_it_did_not_check(chain, tmp_path):
     copy = tmp_path / "received.json"
-    copy.write_bytes(chain[1].path.read_bytes())
+    copy.write_bytes(on_disk(chain[1].location).read_bytes())
     status, printed, _ = assay("verify", copy)
     assert status == 0
     assert "was T1 BLOCKED" in printed
@@ -60,7 +67,9 @@ def test_verify_needs_only_the_bundle_and_says_what_it_did_not_check(chain, tmp_
 def test_verify_with_the_store_and_keys_checks_everything(store, chain, tmp_path):
     (tmp_path / "keys").write_text(f"# from the key register\n{public_key(KEYS[SME])}  # sme\n")
     trust = ["--host", public_key(KEYS[HOST]), "--approver", tmp_path / "keys"]
-    status, printed, _ = assay("verify", chain[0].path, "--evidence", store.root, *trust, "--json")
+    status, printed, _ = assay(
+        "verify", on_disk(chain[0].location), "--evidence", on_disk(store.root), *trust, "--json"
+    )
     report = json.loads(printed)
     assert (status, report["authenticated"]) == (0, True)
     assert {step["outcome"] for step in report["steps"]} == {"ok"}
@@ -72,7 +81,9 @@ def test_verify_with_the_store_and_keys_checks_everything(store, chain, tmp_path
 
 
 def test_an_edited_bundle_exits_1_and_its_claim_is_not_repeated(chain, tmp_path):
-    (tmp_path / "edited.json").write_bytes(chain[1].path.read_bytes().replace(b"BLOCKED", b"PASS"))
+    (tmp_path / "edited.json").write_bytes(
+        on_disk(chain[1].location).read_bytes().replace(b"BLOCKED", b"PASS")
+    )
     status, printed, complaint = assay("verify", tmp_path / "edited.json", "--json")
     assert (status, json.loads(printed)["decisions"]) == (1, [])
     assert "does not verify" in complaint
@@ -81,8 +92,8 @@ def test_an_edited_bundle_exits_1_and_its_claim_is_not_repeated(chain, tmp_path)
 
 def test_bad_usage_exits_2(chain, tmp_path):
     assert assay("verify", tmp_path / "absent.json")[0] == 2
-    assert assay("verify", chain[0].path, "--host", "ed25519:abc")[0] == 2
-    assert assay("verify", chain[0].path, "--evidence", tmp_path)[0] == 2
+    assert assay("verify", on_disk(chain[0].location), "--host", "ed25519:abc")[0] == 2
+    assert assay("verify", on_disk(chain[0].location), "--evidence", tmp_path)[0] == 2
     assert assay("diff", PRODUCT, "--from", "9")[0] == 2
     status, _, complaint = assay("history", "deposit")
     assert status == 2
@@ -92,8 +103,8 @@ def test_bad_usage_exits_2(chain, tmp_path):
 def test_history_is_newest_first_and_shows_lapsed_decisions_as_expired(chain):
     listed = json.loads(assay("history", "--json")[1])["decisions"]
     assert [(one["verdict"], one["bundle"]) for one in listed] == [
-        ("BLOCKED", str(chain[1].path)),
-        ("EXPIRED", str(chain[0].path)),
+        ("BLOCKED", str(on_disk(chain[1].location))),
+        ("EXPIRED", str(on_disk(chain[0].location))),
     ]
     lines = assay("history", PRODUCT)[1].splitlines()
     assert lines[1].endswith("T1 BLOCKED  after: data_version")
@@ -101,7 +112,7 @@ def test_history_is_newest_first_and_shows_lapsed_decisions_as_expired(chain):
 
 
 def test_history_shows_what_is_left_and_exits_1_when_a_bundle_is_gone(chain):
-    chain[0].path.unlink()
+    on_disk(chain[0].location).unlink()
     status, printed, complaint = assay("history", PRODUCT)
     assert status == 1
     assert "BLOCKED" in printed
@@ -118,7 +129,7 @@ def test_diff_shows_the_trigger_and_what_changed(chain):
 
 
 def test_explain_tells_the_latest_or_a_chosen_decision(chain):
-    assert f"assay verify {chain[1].path}" in assay("explain")[1]
+    assert f"assay verify {on_disk(chain[1].location)}" in assay("explain")[1]
     earlier = json.loads(assay("explain", PRODUCT, "--decision", "1", "--json")[1])["decisions"][0]
     assert "It was decided PASS" in earlier["narrative"]
 

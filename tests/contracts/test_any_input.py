@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from medallion_assets.contracts import ProjectError
 from medallion_assets.contracts.documents import Reader, yaml_files
-from medallion_assets.contracts.schemas import json_schemas
-from medallion_assets.sql import expressions
+from medallion_assets.contracts.json_schemas import json_schemas
+from medallion_assets.contracts.sql import expressions
 from tests.contracts.projects import ORDERS, SHOP, Folder
 
 BANK = Path(__file__).parents[2] / "fixtures" / "bank"

@@ -6,8 +6,8 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
+from medallion_assets.contracts.json_schemas import KINDS
 from medallion_assets.contracts.reference import generated
-from medallion_assets.contracts.schemas import KINDS
 from tests.contracts.projects import ORDERS, REPORT, SALES
 
 ROOT = Path(__file__).parents[2]

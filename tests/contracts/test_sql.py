@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from medallion_assets.sql import expressions
+from medallion_assets.contracts.sql import expressions
 
 GOLD = "datasets/sales.yaml"
 

@@ -9,6 +9,7 @@ from medallion_assets.assurance.certify import certify, what_if
 from medallion_assets.assurance.monitors import record_tick
 from resources.errors import UnavailableError
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, Bank, now, standing
+from tests.lake import on_disk
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def test_t4_rests_on_four_artifacts_of_four_kinds(bank: Bank) -> None:
 
 
 def test_run_history_that_is_missing_withholds_t4(bank: Bank) -> None:
-    shutil.rmtree(bank.workspace.storage.ops("audit"))
+    shutil.rmtree(on_disk(bank.workspace.storage.ops("audit")))
     assert lacking(bank.certify()) == {"assurance.run_history"}
 
 
@@ -57,7 +58,7 @@ def test_run_history_goes_stale_except_for_data_that_never_falls_due(bank: Bank)
 
 
 def test_monitoring_needs_a_result_from_every_sensor(bank: Bank) -> None:
-    shutil.rmtree(bank.workspace.storage.ops("monitors"))
+    shutil.rmtree(on_disk(bank.workspace.storage.ops("monitors")))
     record_tick(bank.workspace, "recertification", now())
     assert lacking(bank.certify()) == {"assurance.monitoring"}
 
@@ -91,7 +92,7 @@ def test_a_drill_needs_every_step(bank: Bank) -> None:
 
 
 def test_a_drill_whose_alert_never_arrived_proves_nothing(bank: Bank) -> None:
-    shutil.rmtree(bank.workspace.storage.ops("alerts") / "sent")
+    shutil.rmtree(on_disk(bank.workspace.storage.ops("alerts") / "sent"))
     assert lacking(bank.certify()) == {"assurance.incident"}
 
 

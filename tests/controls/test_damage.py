@@ -7,9 +7,11 @@ from decimal import Decimal
 import pyarrow.parquet as pq
 import pytest
 
-from medallion_assets.controls import gates, memory
-from resources.ops import AuditEntry, now
-from tests.lake import Lake
+from medallion_assets.controls import measurement
+from medallion_assets.pipelines.kinds import pipeline_of
+from resources.clock import now
+from resources.ops.audit import AuditEntry
+from tests.lake import Lake, on_disk
 
 pytestmark = pytest.mark.spark
 TODAY = now().date()
@@ -98,15 +100,17 @@ def test_a_write_from_outside_fails_the_gate(copy, damage):
 
 @pytest.mark.parametrize("name", ["t_bronze", "t_silver", "t_gold"])
 def test_a_dropped_column_fails_the_schema(copy, name):
-    engine, table = copy.workspace.engine, copy.table(name)
+    table = copy.table(name)
     table.set_properties({"delta.appendOnly": "false"})
-    narrower = engine.read(table.snapshot()).drop("ccy")
-    narrower.write.format("delta").mode("overwrite").option("overwriteSchema", "true").save(str(table.path))
+    narrower = table.read(table.snapshot()).drop("ccy")
+    narrower.write.format("delta").mode("overwrite").option("overwriteSchema", "true").save(
+        str(on_disk(table.location))
+    )
     assert copy.failures(name) == {"structure.schema": 1}
 
 
 def test_a_data_file_that_is_gone_proves_nothing_though_the_log_still_counts_its_rows(copy):
-    copy.table("t_silver").snapshot().files[0].unlink()
+    copy.table("t_silver").snapshot().files[0].remove()
     evidence = copy.evidence("t_silver")
     assert {control.observed for control in evidence.blockers} == {None}
     assert str(copy.root) not in evidence.blockers[0].detail
@@ -136,7 +140,7 @@ def test_freshness_holds_until_the_next_delivery_is_due(copy):
     def freshness(at):
         return next(
             c
-            for c in gates.timely(copy.workspace, "main.default.t_bronze", at)
+            for c in pipeline_of(copy.workspace, "main.default.t_bronze").timely_controls(at)
             if c.check == "operations.freshness"
         )
 
@@ -182,7 +186,7 @@ def test_a_file_with_only_a_header_loads_and_proves_nothing(lake):
 
 
 def test_a_gate_that_goes_on_from_its_last_totals_still_sees_old_rows_change(lake, monkeypatch):
-    monkeypatch.setattr(memory, "WORTH_CONTINUING", 0)
+    monkeypatch.setattr(measurement, "WORTH_CONTINUING", 0)
     lake.bronze("t", {"id": "int", "amt": "decimal(9,2)"}, primary_keys=["id"])
     lake.silver("t", state_model="latest")
     lake.land("t/a.csv", "id,amt / 1,1 / 2,2")
@@ -193,7 +197,7 @@ def test_a_gate_that_goes_on_from_its_last_totals_still_sees_old_rows_change(lak
     assert lake.failures("t_silver")["movement.content"] == 1
 
     assert lake.evidence("t_bronze").balanced.continued_from
-    file = lake.table("t_bronze").snapshot(0).files[0]
+    file = on_disk(lake.table("t_bronze").snapshot(0).files[0])
     pq.write_table(pq.read_table(file).slice(1), file)
     file.with_name(f".{file.name}.crc").unlink()
     assert lake.failures("t_bronze")["movement.records"] == 1

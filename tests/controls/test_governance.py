@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from medallion_assets.controls.governance import governance_controls
+from medallion_assets.controls.governance_controls import governance_controls
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank, codes, standing
 
 

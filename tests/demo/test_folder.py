@@ -5,7 +5,7 @@ import pytest
 from openpyxl import load_workbook
 
 from medallion_assets.demo import DEFAULT, SCENARIOS, prepare, scenario_named
-from medallion_assets.stages.report_files import as_workbook
+from medallion_assets.pipelines.writers.report_files import as_workbook
 from resources.errors import UsageError
 from tests.assurance.bank import DEPOSITS, PAYMENTS, Bank
 

@@ -10,13 +10,15 @@ import typer
 import yaml
 from typer.testing import CliRunner
 
-from medallion_assets.cli.init import init
-from medallion_assets.contracts.lineage import Bronze
+from medallion_assets.cli.init_commands import init
+from medallion_assets.contracts.datasets import Bronze
+from medallion_assets.contracts.file_options import ReadingRules
 from medallion_assets.contracts.project import load_project
-from medallion_assets.contracts.reading import ReadingRules
-from medallion_assets.drafting.project import create_project
+from medallion_assets.drafting.scaffold import create_project
 from medallion_assets.sources.landing import discover
 from resources.errors import DataError, UsageError
+from resources.locations import Location
+from tests.lake import on_disk
 from tests.sources.harness import read_path, workbook
 
 
@@ -26,12 +28,12 @@ def loaded(root):
     for dataset in load_project(root).datasets.values():
         if isinstance(dataset, Bronze):
             contract = dataset.contract
-            files = discover(root, contract.landing_path, contract, contract.format)
+            files = discover(Location.of(root), contract.landing_path, contract, contract.format)
             assert files and not any(file.problem for file in files)
             rules = contract.model_dump(include=set(ReadingRules.model_fields))
             found[contract.source_id] = (
                 contract,
-                [read_path(each.path, contract.format, **rules) for each in files],
+                [read_path(on_disk(each.path), contract.format, **rules) for each in files],
             )
     return found
 

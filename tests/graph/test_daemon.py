@@ -12,7 +12,7 @@ from dagster import DagsterInstance
 from playwright.sync_api import expect
 
 from medallion_assets.assurance.certify import what_if
-from resources.ops import now
+from resources.clock import now
 from tests.assurance.bank import webhook_server
 from tests.assurance.test_page import browser  # noqa: F401
 from tests.lake import Lake

@@ -6,9 +6,9 @@ from contextlib import suppress
 import pytest
 
 from benchmarks import data
-from medallion_assets import pipeline
 from medallion_assets.graph import certificates
-from medallion_assets.stages.outcome import Outcome
+from medallion_assets.pipelines import pipeline
+from medallion_assets.pipelines.outcome import Outcome
 from resources.errors import UnavailableError
 
 

@@ -8,12 +8,14 @@ import pytest
 from certification.values import sha256
 from resources.errors import UnavailableError, UsageError
 from resources.evidence import EvidenceError, EvidenceReader, EvidenceStore
+from resources.locations import Location
 from tests.certification.simulator import HOST, KEYS, NOW, PRODUCT, Simulator, changed, with_verdict
+from tests.lake import on_disk
 
 
 @pytest.fixture
 def store(tmp_path):
-    return EvidenceStore(tmp_path / "evidence")
+    return EvidenceStore(Location.of(tmp_path / "evidence"))
 
 
 @pytest.fixture
@@ -31,7 +33,7 @@ def overwrite(path, data):
 
 
 def entry(store, stored):
-    return next((store.root / "chain").glob(f"*/*{stored.sha256}"))
+    return next((on_disk(store.root) / "chain").glob(f"*/*{stored.sha256}"))
 
 
 def problems(store, stored):
@@ -40,7 +42,7 @@ def problems(store, stored):
 
 def test_an_artifact_is_written_once_under_its_hash(store):
     artifact = put(store, b"report")
-    path = store.root / artifact.uri.removeprefix("evidence:")
+    path = on_disk(store.root) / artifact.uri.removeprefix("evidence:")
     first = path.stat()
     assert put(store, b"report") == artifact
     assert (path.name, path.stat().st_ino, first.st_mode & 0o222) == (sha256(b"report"), first.st_ino, 0)
@@ -49,7 +51,7 @@ def test_an_artifact_is_written_once_under_its_hash(store):
 
 def test_a_changed_artifact_is_refused_until_its_bytes_are_put_again(store):
     artifact = put(store, b"report")
-    overwrite(store.root / artifact.uri.removeprefix("evidence:"), b"other")
+    overwrite(on_disk(store.root) / artifact.uri.removeprefix("evidence:"), b"other")
     with pytest.raises(EvidenceError, match="was changed"):
         store.artifact(artifact.sha256)
     put(store, b"report")
@@ -68,12 +70,12 @@ def test_reading_an_empty_store_creates_nothing(store):
         [],
         [],
     )
-    assert not store.root.exists()
+    assert not on_disk(store.root).exists()
 
 
 def test_bundles_form_a_chain_that_survives_a_move(store, chain, tmp_path):
     assert [stored.previous for stored in chain] == [None, chain[0].sha256, chain[1].sha256]
-    moved = EvidenceReader(shutil.move(store.root, tmp_path / "elsewhere"))
+    moved = EvidenceReader(Location.of(shutil.move(on_disk(store.root), tmp_path / "elsewhere")))
     assert moved.latest(PRODUCT).decision.verdict == "BLOCKED"
     assert [stored.sequence for stored in moved.history(PRODUCT)] == [3, 2, 1]
     assert [stored.sequence for stored in moved.history(PRODUCT, limit=2)] == [3, 2]
@@ -91,9 +93,9 @@ def test_harm_to_the_latest_bundle_never_brings_an_older_one_back(store, chain, 
     first, last = entry(store, chain[0]), entry(store, chain[2])
     match harm:
         case "deleted":
-            chain[2].path.unlink()
+            on_disk(chain[2].location).unlink()
         case "replaced by an older one":
-            overwrite(chain[2].path, chain[0].path.read_bytes())
+            overwrite(on_disk(chain[2].location), on_disk(chain[0].location).read_bytes())
         case "renumbered":
             last.rename(last.with_name(f"0-{chain[2].sha256}"))
         case "swapped":
@@ -104,22 +106,22 @@ def test_harm_to_the_latest_bundle_never_brings_an_older_one_back(store, chain, 
 
 
 def test_the_index_is_not_needed_to_find_the_latest(store, chain):
-    shutil.rmtree(store.root / "chain")
+    shutil.rmtree(on_disk(store.root) / "chain")
     assert store.history(PRODUCT) == chain[::-1]
     assert Simulator().store_in(store).previous == chain[2].sha256
 
 
 def test_an_edited_bundle_under_its_new_hash_fails_its_signature(store, chain):
-    edited = chain[2].path.read_bytes().replace(b"BLOCKED", b"PASS")
-    chain[2].path.unlink()
+    edited = on_disk(chain[2].location).read_bytes().replace(b"BLOCKED", b"PASS")
+    on_disk(chain[2].location).unlink()
     entry(store, chain[2]).unlink()
-    store.bundle_path(PRODUCT, sha256(edited)).write_bytes(edited)
+    on_disk(store.bundle_location(PRODUCT, sha256(edited))).write_bytes(edited)
     with pytest.raises(EvidenceError, match="signature"):
         store.latest(PRODUCT)
 
 
 def test_a_bundle_removed_from_the_middle_breaks_the_chain(store, chain):
-    chain[1].path.unlink()
+    on_disk(chain[1].location).unlink()
     entry(store, chain[1]).unlink()
     with pytest.raises(EvidenceError, match="follows a bundle that is gone"):
         store.history(PRODUCT)
@@ -127,20 +129,20 @@ def test_a_bundle_removed_from_the_middle_breaks_the_chain(store, chain):
 
 
 def test_certifying_goes_on_after_a_loss_and_the_gap_stays_visible(store, chain):
-    chain[2].path.unlink()
+    on_disk(chain[2].location).unlink()
     fourth = Simulator().store_in(store)
     assert (store.latest(PRODUCT), fourth.previous) == (fourth, chain[2].sha256)
     assert problems(store, fourth) == {"chain"}
 
 
 def test_an_audit_misses_a_lost_artifact(store, chain):
-    next((store.root / "artifacts").glob("*/*")).unlink()
+    next((on_disk(store.root) / "artifacts").glob("*/*")).unlink()
     assert problems(store, chain[0]) == {"artifacts"}
 
 
 def test_another_products_bundle_does_not_stand_in(store, chain):
-    store.bundle_path("other", chain[0].sha256).parent.mkdir()
-    shutil.copy(chain[0].path, store.bundle_path("other", chain[0].sha256))
+    on_disk(store.bundle_location("other", chain[0].sha256)).parent.mkdir()
+    shutil.copy(on_disk(chain[0].location), on_disk(store.bundle_location("other", chain[0].sha256)))
     with pytest.raises(EvidenceError, match=f"is a decision about {PRODUCT}"):
         store.latest("other")
 
@@ -148,7 +150,7 @@ def test_another_products_bundle_does_not_stand_in(store, chain):
 def test_a_products_name_stays_inside_the_store(store):
     host = Simulator()
     host.product = changed(host.product, id="../..")
-    assert host.store_in(store).path.resolve().parents[2] == store.root.resolve()
+    assert on_disk(host.store_in(store).location).resolve().parents[2] == on_disk(store.root).resolve()
     assert store.products() == ["../.."]
 
 
@@ -174,7 +176,7 @@ def test_a_full_disk_at_any_point_leaves_a_whole_chain(store, monkeypatch, faili
         host.store_in(store)
     latest = host.store_in(store)
     assert len(store.history(PRODUCT)) == latest.sequence == (3 if failing_sync else 2)
-    assert {path.name for path in (store.root / ".work").iterdir()} <= {"append.lock"}
+    assert {path.name for path in (on_disk(store.root) / ".work").iterdir()} <= {"append.lock"}
 
 
 def test_a_revocation_once_seen_outlasts_its_file(store):

@@ -12,11 +12,12 @@ import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
-from medallion_assets.contracts.reading import Limits, ReadingRules
+from medallion_assets.contracts.file_options import Limits, ReadingRules
+from medallion_assets.sources.files.file_reader import read_file
+from medallion_assets.sources.files.plan import Format, plan_of
 from medallion_assets.sources.landing import sha256
-from medallion_assets.sources.plan import Format, plan_of
-from medallion_assets.sources.read import read_file
 from medallion_assets.sources.reading import Reading
+from resources.locations import Location
 
 MONEY = "decimal(18,2)"
 
@@ -50,9 +51,10 @@ def read_path(path: Path, format: Format | None = None, limits: Limits | None = 
     """Also holds every reading to the two promises: rows balance, and a rejection leaves nothing."""
     format = format or ("xlsx" if path.suffix == ".xlsx" else "csv")
     plan = plan_of(ReadingRules(**rules), format, limits or Limits())
+    file = Location.of(path)
     with TemporaryDirectory() as folder:
         out = Path(folder, "out.parquet")
-        reading = read_file(plan, path, sha256(path), "delivery-1", out)
+        reading = read_file(plan, file, sha256(file), "delivery-1", Location.of(out))
         if reading.rejected:
             assert not out.exists()
             return Result(reading, [])

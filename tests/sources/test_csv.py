@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from medallion_assets.sources import text
+from medallion_assets.sources.files import decoding
 from tests.sources.harness import MONEY, read, workbook
 
 
@@ -40,8 +40,8 @@ def test_a_declared_encoding_wins():
 
 
 def test_windows_1252_is_noticed_far_into_the_file(monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 1000)
-    monkeypatch.setattr("medallion_assets.sources.csv_source._SAMPLE_BYTES", 1000)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr("medallion_assets.sources.csv.csv_source._SAMPLE_BYTES", 1000)
     result = read(("id,name\n" + "1,x\n" * 2000 + "2,é\n").encode("cp1252"))
     assert (result.reading.rows, result["name"][-1]) == (2001, "é")
 
@@ -126,7 +126,7 @@ def test_a_repeated_header_is_no_data():
 
 @pytest.mark.parametrize("block", [7, 4096])
 def test_the_footer_is_counted_and_not_read(monkeypatch, block):
-    monkeypatch.setattr(text, "BLOCK_BYTES", block)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", block)
     result = read("a,b\n1,x\n2,y\n\nTotal,2\nEnd\n\n", csv_options={"skip_footer": 2})
     assert (result["a"], result.reading.skipped) == (["1", "2"], 4)
 

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from medallion_assets.contracts.reading import ReadingRules
+from medallion_assets.contracts.file_options import ReadingRules
 from medallion_assets.sources import landing
 from tests.sources.harness import MONEY, read_path
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from medallion_assets.contracts.reading import MIB, Limits
+from medallion_assets.contracts.file_options import MIB, Limits
 from tests.sources.harness import edited, read, workbook
 
 WIDE, LONG = [["a", "b", "c"], ["x", "y", "z"]], [["a", "b"], ["x" * 200, "y"]]

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from medallion_assets.sources import text
+from medallion_assets.sources.files import decoding
 from tests.sources.harness import MONEY, read, read_column, workbook
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
@@ -51,7 +51,7 @@ def test_a_random_table_in_a_random_dialect_reads_back_equal(
         (id, memo, f"{amt:,}".translate(str.maketrans(",.", marks)), day) for id, memo, amt, day in table
     ]
     content = pack((title + "".join(map(line, [COLUMNS, *spelled]))).encode(encoding))
-    with patch.object(text, "BLOCK_BYTES", block):
+    with patch.object(decoding, "BLOCK_BYTES", block):
         result = read(content, columns=COLUMNS, csv_options={"trim": False})
     assert result.values == table
     assert not any(result.reasons)
@@ -69,7 +69,7 @@ def test_a_random_table_in_a_random_dialect_reads_back_equal(
 def test_any_bytes_balance_or_are_rejected_whatever_the_block_size(content, header, columns, options, block):
     rules = {"columns": columns, "csv_options": options, "schema_mode": "rescue"}
     whole = read(header + content, **rules)
-    with patch.object(text, "BLOCK_BYTES", block):
+    with patch.object(decoding, "BLOCK_BYTES", block):
         in_blocks = read(header + content, **rules)
     assert whole.reading.rejected or whole.reading.rows + whole.reading.skipped == whole.reading.recount
     assert whole.reading.rejected or in_blocks.reading.rejected or in_blocks.rows == whole.rows

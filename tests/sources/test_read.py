@@ -8,10 +8,10 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from medallion_assets.contracts.reading import Limits, ReadingRules
+from medallion_assets.contracts.file_options import Limits, ReadingRules
+from medallion_assets.sources.files.file_reader import read_file
+from medallion_assets.sources.files.plan import plan_of
 from medallion_assets.sources.landing import sha256
-from medallion_assets.sources.plan import plan_of
-from medallion_assets.sources.read import read_file
 from medallion_assets.sources.reading import Reading
 from tests.sources.harness import MONEY, read
 

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from medallion_assets.contracts.reading import Column, CsvOptions, ReadingRules
+from medallion_assets.contracts.file_options import Column, CsvOptions, ReadingRules
 
 
 @pytest.mark.parametrize(

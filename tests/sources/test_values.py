@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from medallion_assets.sources import text
+from medallion_assets.sources.files import decoding
 from tests.sources.harness import MONEY, read, read_column
 
 POINT = {"csv_options": {"decimal": "."}}
@@ -90,7 +90,7 @@ def test_two_readings_reject_the_file_and_name_the_option(kind, texts, option):
 
 @pytest.mark.parametrize("block", [16, 4096])
 def test_a_later_value_settles_an_earlier_one(monkeypatch, block):
-    monkeypatch.setattr(text, "BLOCK_BYTES", block)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", block)
     assert read_column(MONEY, "1.234", "7", "7", "7", "2,50")["v"][0] == 1234
     assert read_column("date", "03/04/2026", "01/01/2026", "04/13/2026")["v"][0] == date(2026, 3, 4)
 

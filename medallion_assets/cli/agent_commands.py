@@ -1,0 +1,29 @@
+"""`assay mcp`: the read-only agent, over standard input and output."""
+
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from medallion_assets.cli.console import HERE, Directory, open_workspace
+from resources import clock
+
+if TYPE_CHECKING:
+    from certification import Decision
+
+
+def mcp(directory: Directory = HERE) -> None:
+    """Serve read-only tools about this project's certificates to an MCP client."""
+    from medallion_assets.assurance.agent.server import Agent, build_server
+
+    one_at_a_time = Lock()
+
+    # The server may run for days, so each call reads the project's files again.
+    def products() -> list[str]:
+        return list(open_workspace(directory).project.products)
+
+    def what_if(product: str) -> "Decision":
+        from medallion_assets.assurance.certify import what_if as decide
+
+        with one_at_a_time:
+            return decide(open_workspace(directory), product, clock.now())
+
+    build_server(Agent(open_workspace(directory).evidence, products, what_if)).run("stdio")

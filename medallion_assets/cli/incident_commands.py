@@ -1,0 +1,129 @@
+"""`assay incident`: drills and real incidents."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from medallion_assets.cli import signing
+from medallion_assets.cli.console import HERE, Directory, Json, Reason, open_workspace, out, print_json
+from medallion_assets.cli.signing import Key, Yes
+from resources import clock
+from resources.errors import UnavailableError, UsageError
+
+if TYPE_CHECKING:
+    from medallion_assets.assurance.governance.incident_response import Answer
+    from medallion_assets.contracts.product import Product
+    from medallion_assets.controls.assurance_controls import IncidentTimeline
+    from medallion_assets.lakehouse.workspace import Workspace
+
+incident = typer.Typer(help="Open, answer and rehearse incidents.", no_args_is_help=True)
+
+ProductName = Annotated[str, typer.Argument(help="The product's name.")]
+Reference = Annotated[str, typer.Argument(help="The incident's id, or a product that has one open.")]
+Note = Annotated[str, typer.Option(help="What you found or did; it is kept in the record.")]
+
+
+@incident.command()
+def drill(product: ProductName, directory: Directory = HERE, as_json: Json = False) -> None:
+    """Send a real alert to the product's owner, who then acknowledges and resolves it."""
+    _open(directory, product, "", as_json, is_drill=True)
+
+
+@incident.command("open")
+def open_incident(
+    product: ProductName, reason: Reason, directory: Directory = HERE, as_json: Json = False
+) -> None:
+    """Alert the owner. The product is NOT_PROVEN until they resolve the incident."""
+    _open(directory, product, reason, as_json, is_drill=False)
+
+
+@incident.command()
+def acknowledge(
+    reference: Reference, note: Note = "", key: Key = None, yes: Yes = False, directory: Directory = HERE
+) -> None:
+    """As an owner, sign that the alert reached you."""
+    _answer(directory, reference, "acknowledged", note, key, yes)
+
+
+@incident.command()
+def resolve(
+    reference: Reference, note: Note = "", key: Key = None, yes: Yes = False, directory: Directory = HERE
+) -> None:
+    """As an owner, sign that the incident is over."""
+    _answer(directory, reference, "resolved", note, key, yes)
+
+
+@incident.command("list")
+def list_incidents(
+    product: Annotated[str | None, typer.Argument(help="A product's name; all products if left out.")] = None,
+    directory: Directory = HERE,
+    as_json: Json = False,
+) -> None:
+    """List incidents and drills, with the steps that each has taken."""
+    workspace = open_workspace(directory)
+    wanted = workspace.project.product(product) if product else None
+    found = [(one, exercise) for one, exercise in _all(workspace) if wanted in (None, one)]
+    if as_json:
+        print_json({"incidents": [_json(one, exercise) for one, exercise in found]})
+        return
+    lines = [f"{exercise.id}  {one.product}  {', '.join(exercise.steps)}" for one, exercise in found]
+    out.print("\n".join(lines) or "There has been no incident or drill.")
+
+
+def _open(directory: Path, name: str, note: str, as_json: bool, *, is_drill: bool) -> None:
+    from medallion_assets.assurance.alerts.outbox import Outbox
+    from medallion_assets.assurance.governance import incident_response
+
+    workspace = open_workspace(directory)
+    product = workspace.project.product(name)
+    opened = incident_response.open_incident(workspace, product, note, clock.now(), drill=is_drill)
+    if as_json:
+        print_json(_json(*_find(workspace, opened.id)))
+    else:
+        out.print(f"Opened {opened.id}. Next, {product.owner} runs: assay incident acknowledge {opened.id}")
+    for alert in (alert for alert in Outbox(workspace).waiting() if alert.id == opened.id):
+        errors = [attempt.error for attempt in alert.attempts if attempt.error]
+        cause = errors[-1] if errors else "the route is missing or down"
+        raise UnavailableError(
+            f"Its alert has not reached {product.owner}: {cause}.",
+            "Check governance/owners.yaml. The sensor, or `assay certify`, will send it again.",
+        )
+
+
+def _answer(directory: Path, reference: str, event: "Answer", note: str, key: Path | None, yes: bool) -> None:
+    from certification.governance import Role
+    from medallion_assets.assurance.governance import incident_response
+
+    workspace = open_workspace(directory)
+    product, exercise = _find(workspace, reference)
+    private, holder = signing.signer(workspace, key, Role.OWNER, [product.domain])
+    note = workspace.project.redact(note)
+    record = incident_response.answer(product, exercise, event, holder.identity, note, clock.now())
+    signing.sign(workspace, record, private, f"You are signing that {exercise.id} is {event}:", yes)
+
+
+def _all(workspace: "Workspace") -> list[tuple["Product", "IncidentTimeline"]]:
+    from medallion_assets.assurance.governance.incident_response import exercises
+    from medallion_assets.assurance.governance.signed_files import Governance
+
+    governance, products = Governance.read(workspace), workspace.project.products.values()
+    return [(product, one) for product in products for one in exercises(workspace, product, governance)]
+
+
+def _find(workspace: "Workspace", reference: str) -> tuple["Product", "IncidentTimeline"]:
+    found = [
+        (product, one)
+        for product, one in _all(workspace)
+        if one.id == reference or (product.product == reference and "resolved" not in one.steps)
+    ]
+    if len(found) != 1:
+        raise UsageError(
+            f"{reference} does not name one open incident.", "Take its id from `assay incident list`."
+        )
+    return found[0]
+
+
+def _json(product: "Product", exercise: "IncidentTimeline") -> dict[str, object]:
+    steps = {step: at.isoformat() for step, at in exercise.steps.items()}
+    return {"id": exercise.id, "product": product.product, "drill": exercise.drill, "steps": steps}

@@ -1,0 +1,146 @@
+"""Bronze and Silver dataset files: what a source promises, and how its target behaves."""
+
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from medallion_assets.contracts.base import Address, Model, Name, Owner, Share, Texts, check_address
+from medallion_assets.contracts.calendar import Expect
+from medallion_assets.contracts.file_options import ReadingRules
+from medallion_assets.contracts.quality import Rule
+
+
+class TableOptions(Model):
+    source_table: str = Field(
+        description="A dataset's three-part name, the path of a Delta table, or a table or view in the "
+        "engine's catalog."
+    )
+    external: bool = Field(
+        False, description="Looks a name up in the engine's catalog even though it ends like a dataset's."
+    )
+
+    @field_validator("source_table")
+    @classmethod
+    def _is_within_reach(cls, table: str) -> str:
+        check_address(table_address(table))
+        return table
+
+
+def table_address(source_table: str) -> str:
+    """The address inside Spark's delta.`address`. Any other name stays as it is."""
+    return source_table.removeprefix("delta.`").removesuffix("`")
+
+
+class StaticOptions(Model):
+    rows: tuple[dict[str, str | bool | None], ...] = Field(min_length=1, description="The rows, as mappings.")
+
+
+class SourceContract(ReadingRules):
+    """What the source promises."""
+
+    source_id: str | None = Field(None, description="Names the source. Default: the dataset's name.")
+    source_system: str | None = Field(None, description="Stamped on each Bronze row. Default: `source_id`.")
+    format: Literal["csv", "xlsx", "table", "static"] = Field("csv", description="The kind of source.")
+    landing_path: Address | None = Field(None, description="A folder, file or glob, from the project's root.")
+    table_options: TableOptions | None = Field(None, description="The source of the format `table`.")
+    static_options: StaticOptions | None = Field(None, description="The rows of the format `static`.")
+    delivery: Literal["changes", "snapshot"] = Field(
+        "changes", description="In a snapshot, a key that is absent has been deleted."
+    )
+    expect: Expect | None = Field(None, description="When deliveries are due. Default: the policy's age.")
+    changed_file: Literal["hold", "replace", "new_delivery"] | None = Field(
+        None,
+        description="What other content under a loaded name does. Default: `hold` for files; for tables and "
+        "static rows `replace`, or `new_delivery` if they are snapshots.",
+    )
+    max_quarantined: Share | None = Field(None, description="Past this count or share, the file is rejected.")
+    max_deleted: Share | None = Field(
+        None, description="The keys that one snapshot may delete. Default: 50%, of 100 keys or more."
+    )
+    quality: tuple[Rule, ...] = Field((), description="The rules that each row must meet.")
+    allow_empty: bool = Field(False, description="Whether a table with no rows can be certified.")
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if self.format == "static" and not self.static_options:
+            raise ValueError("the format static needs static_options.rows")
+        if self.format == "table" and not self.source_table:
+            raise ValueError("the format table needs table_options.source_table")
+        if self.reads_files and not self.landing_path:
+            raise ValueError(f"the format {self.format} needs landing_path")
+        if self.table_options and self.format != "table":
+            raise ValueError("table_options needs `format: table`")
+        return self
+
+    @property
+    def reads_files(self) -> bool:
+        return self.format in ("csv", "xlsx")
+
+    @property
+    def is_delivered_once(self) -> bool:
+        """Whether no further delivery is due after the first."""
+        return self.expect.every == "once" if self.expect else self.format == "static"
+
+    @property
+    def source_table(self) -> str | None:
+        if self.format != "table":
+            return None
+        return self.table_options.source_table if self.table_options else self.landing_path
+
+    @property
+    def external(self) -> bool:
+        return bool(self.table_options and self.table_options.external)
+
+    @property
+    def on_change(self) -> str:
+        if self.changed_file or self.reads_files:
+            return self.changed_file or "hold"
+        return "new_delivery" if self.delivery == "snapshot" else "replace"
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        mandatory = (name for name, column in self.columns.items() if column.mandatory)
+        return tuple(dict.fromkeys((*self.primary_keys, *mandatory)))
+
+
+class DatasetTarget(Model):
+    """Where the dataset is published, and how it behaves. The keys from `state_model` on are for Silver."""
+
+    stage: Literal["bronze", "silver"] = Field(description="The table is `<dataset_name>_<stage>`.")
+    catalog: Name | None = Field(None, description="Default: the source dataset's, else `main`.")
+    schema_name: Name | None = Field(
+        None, alias="schema", description="Default: the source dataset's, else `default`."
+    )
+    dataset_name: Name | None = Field(None, description="Default: the source dataset's, else `source_id`.")
+    path: Address | None = Field(None, description="The table's folder. Default: under the storage root.")
+    state_model: Literal["append", "latest", "scd2"] = Field(
+        "append", description="Keep every row, each key's newest state, or each key's history."
+    )
+    sequence_by: Texts = Field(
+        (),
+        description="The columns that order a key's events. Default: the business date, else delivery time.",
+    )
+    delete_when: str | None = Field(None, description="A SQL condition that marks a row as a delete.")
+    tracked_columns: Texts = Field(
+        (),
+        description="A change in one opens an SCD2 version. Default: the declared columns but keys, sequence "
+        "and delete marker.",
+    )
+    first_version_from: Literal["first_event", "beginning"] = Field(
+        "first_event", description="With `beginning`, a key's first version also matches older facts."
+    )
+    rename: dict[str, Name] = Field({}, description="New column names, by old name.")
+    derived: dict[Name, str] = Field({}, description="Further columns, as SQL expressions, in order.")
+    filter: str | None = Field(
+        None, description="A SQL condition that a row must meet. The rest are counted."
+    )
+    max_deleted: Share | None = Field(None, description="Takes the place of the contract's `max_deleted`.")
+
+
+class DatasetFile(Model):
+    """A Bronze or Silver dataset: a YAML document under `datasets/`."""
+
+    contract: SourceContract = Field(description="The source, and how it is read.")
+    target: DatasetTarget = Field(description="Where and how it is published.")
+    owner: Owner | None = Field(None, description="`team:name` or an email. Default: the source dataset's.")
+    description: str | None = Field(None, description="What the dataset holds.")

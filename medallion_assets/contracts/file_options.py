@@ -1,0 +1,300 @@
+"""The part of a source contract that says how a file is read."""
+
+import codecs
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from medallion_assets.contracts.base import Model, Texts, Zone
+from medallion_assets.contracts.column_types import spark_type
+from medallion_assets.contracts.date_patterns import regex_of
+
+MIB = 1024 * 1024
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+
+
+def _as_column(value: object) -> object:
+    return {"type": value} if isinstance(value, str) else value
+
+
+class Column(Model):
+    """One column. A bare type name is short for `{type: name}`."""
+
+    type: str = Field(
+        default="string",
+        description="Spark SQL type: string, boolean, tinyint, smallint, int, bigint, float, double, "
+        "decimal(p,s), date or timestamp.",
+    )
+    mandatory: bool = Field(
+        default=False, description="A file without the column is rejected, and a NULL in it is quarantined."
+    )
+    aliases: Texts = Field(default=(), description="Other headers under which the column arrives.")
+    format: str | None = Field(
+        default=None, description="Spark pattern of a date or timestamp, such as `dd.MM.yyyy HH:mm`."
+    )
+    position: int | None = Field(
+        default=None, ge=1, description="Place in the file, from 1, of an unnamed or repeated header."
+    )
+    description: str = Field(default="", description="What the column means.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_shorthand(cls, value: object) -> object:
+        return _as_column(value)
+
+    @field_validator("type")
+    @classmethod
+    def _normalise_type(cls, name: str) -> str:
+        return spark_type(name)
+
+    @model_validator(mode="after")
+    def _check_format(self) -> Self:
+        if self.format is not None:
+            if self.type not in ("date", "timestamp"):
+                raise ValueError(f"format applies to date and timestamp columns, and this one is {self.type}")
+            regex_of(self.format)
+        return self
+
+
+# The JSON Schema of this form admits the shorthand too, so that editors don't flag it.
+ColumnOrType = Annotated[Column, BeforeValidator(_as_column, json_schema_input_type=Column | str)]
+
+
+class FileOptions(Model):
+    """What CSV files and workbooks share."""
+
+    header: bool = Field(
+        default=True, description="False if there is no header; columns then come in the contract's order."
+    )
+    header_row: int | None = Field(
+        default=None,
+        ge=1,
+        description="Line or sheet row of the header, or of the first record if there is no header. "
+        "Default: detected.",
+    )
+    skip_footer: int = Field(default=0, ge=0, description="Non-empty rows at the end that are not data.")
+    skip_rows_where: str | None = Field(
+        default=None, description="SQL condition on the columns' text; matching records are set aside."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="Decimal mark. Default: settled by the file's values."
+    )
+    date_order: Literal["day_first", "month_first"] | None = Field(
+        default=None,
+        description="How to read 03/04/2026 in a column with no format. Default: "
+        "settled by the file's values.",
+    )
+    null_values: Texts = Field(default=(), description="Texts that mean NULL, as an empty field does.")
+    true_values: Texts = Field(
+        default=("true", "t", "yes", "y", "1"), description="Texts that mean true, in any letter case."
+    )
+    false_values: Texts = Field(
+        default=("false", "f", "no", "n", "0"), description="Texts that mean false, in any letter case."
+    )
+    trim: bool = Field(
+        default=True,
+        description="Drop the spaces around text. Those inside a CSV field's quotes always stay.",
+    )
+
+    @model_validator(mode="after")
+    def _check_truth_values(self) -> Self:
+        if both := {text.lower() for text in self.true_values} & {text.lower() for text in self.false_values}:
+            raise ValueError(f"{min(both)!r} is in both true_values and false_values")
+        return self
+
+
+class CsvOptions(FileOptions):
+    """How a delimited text file is written. What is left out is detected."""
+
+    delimiter: str | None = Field(
+        default=None, description="One ASCII character, or `tab`. Default: comma, semicolon, tab or pipe."
+    )
+    encoding: str | None = Field(
+        default=None, description="Such as `cp1250`. Default: UTF-8, UTF-16 or Windows-1252, as detected."
+    )
+    quote: str = Field(default='"', description="The quote character, or an empty text if nothing is quoted.")
+    escape: str | None = Field(
+        default=None, description="Character that escapes a quote inside quotes. Default: quotes are doubled."
+    )
+
+    @field_validator("delimiter", "quote", "escape")
+    @classmethod
+    def _one_character(cls, text: str | None) -> str | None:
+        character = text and _DELIMITER_NAMES.get(text.lower(), text)
+        if character and (len(character) > 1 or not character.isascii() or character in "\r\n\0"):
+            raise ValueError(f"{text!r} must be one ASCII character, and not a line end")
+        return character
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        try:
+            "a".encode(name)
+        except (LookupError, ValueError):
+            raise ValueError(f"{name!r} is not an encoding; try utf-8, utf-16, cp1252 or cp1250") from None
+        return codecs.lookup(name).name
+
+    @model_validator(mode="after")
+    def _check_distinct(self) -> Self:
+        if self.delimiter and self.delimiter in (self.quote, self.escape):
+            raise ValueError("the delimiter must differ from the quote and the escape character")
+        return self
+
+
+class XlsxOptions(FileOptions):
+    """Where the table lies in a workbook."""
+
+    sheet: str | int | None = Field(
+        default=None, description="The sheet's name, or its place from 1. Default: the first visible sheet."
+    )
+    range: str | None = Field(
+        default=None, description="Cells to read, header included, such as `B3:F200`, `B3:F` or `B:F`."
+    )
+
+    @field_validator("range")
+    @classmethod
+    def _check_range(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
+        cells = text.upper().replace("$", "").strip()
+        match = re.fullmatch(r"([A-Z]{1,3})([1-9]\d*)?:([A-Z]{1,3})([1-9]\d*)?", cells)
+        if not match:
+            raise ValueError(f"{text!r} is not a range such as B3:F200, B3:F or B:F")
+        if match[1].rjust(3) > match[3].rjust(3) or (match[4] and int(match[2] or 1) > int(match[4])):
+            raise ValueError(f"{text!r} must run from the top left cell to the bottom right one")
+        return cells
+
+
+class ControlTotals(Model):
+    """Figures that the sender states, in the file's last record or in a sidecar file."""
+
+    sidecar: str | None = Field(
+        default=None,
+        description="The file that holds the figures: a suffix such as `.ctl`, or a name with `{name}` or "
+        "`{stem}`. Default: they are in a trailer, the last record before any `skip_footer` rows.",
+    )
+    row_count: int | str | None = Field(
+        default=None,
+        description="Where the number of data records stands: a field's place from 1, or its label.",
+    )
+    sums: dict[str, int | str] = Field(
+        default={},
+        description="For each decimal or integer column, where its sum stands: a place or a label.",
+    )
+
+    @model_validator(mode="after")
+    def _check_places(self) -> Self:
+        if self.row_count is None and not self.sums:
+            raise ValueError("control_totals needs row_count or sums")
+        if any(isinstance(place, int) and place < 1 for place in (self.row_count, *self.sums.values())):
+            raise ValueError("fields are counted from 1")
+        return self
+
+
+class AsOf(Model):
+    """How a file's name gives its business date."""
+
+    pattern: str | None = Field(
+        default=None,
+        description="Regular expression whose groups hold the date. Default: whatever looks like `format`.",
+    )
+    format: str = Field(default="yyyyMMdd", description="Spark pattern of the date.")
+
+    @field_validator("pattern")
+    @classmethod
+    def _check_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+        return pattern
+
+    @field_validator("format")
+    @classmethod
+    def _check_format(cls, pattern: str) -> str:
+        regex_of(pattern)
+        return pattern
+
+
+class Limits(Model):
+    """Input past one of these is refused."""
+
+    max_field_bytes: int = Field(default=4 * MIB, ge=1, description="Size of one field or cell.")
+    max_record_bytes: int = Field(default=16 * MIB, ge=1, le=512 * MIB, description="Size of one record.")
+    max_columns: int = Field(default=4096, ge=1, description="Columns in a file.")
+    max_gzip_bytes: int = Field(default=65536 * MIB, ge=1, description="Unpacked size of a gzip file.")
+    max_workbook_bytes: int = Field(default=2048 * MIB, ge=1, description="Unpacked size of a workbook.")
+    max_shared_text_bytes: int = Field(
+        default=256 * MIB, ge=1, description="Unpacked size of a workbook's texts, which are held in memory."
+    )
+    max_compression_ratio: int = Field(
+        default=250, ge=1, description="Unpacked size over packed size, once more than 16 MiB is unpacked."
+    )
+
+
+class ReadingRules(Model):
+    """Everything that decides which values a file's bytes give."""
+
+    columns: dict[str, ColumnOrType] = Field(
+        default={}, description="The columns by name. Left out, all of the file's columns are read as text."
+    )
+    primary_keys: Texts = Field(default=(), description="The columns that identify a row.")
+    schema_mode: Literal["strict", "additive", "rescue"] = Field(
+        default="strict",
+        description="`strict` rejects a file with a missing or unexpected column; "
+        "`additive` adds new columns as text; `rescue` keeps them in `_rescued`.",
+    )
+    as_of: AsOf | None = Field(default=None, description="The business date, from the file's name.")
+    timezone: Zone = Field(
+        default="UTC", description="Zone of timestamps with no offset, such as Europe/Prague."
+    )
+    two_digit_year_start: int | None = Field(
+        default=None,
+        ge=1,
+        le=9900,
+        description="First year that two digits can mean: with 1950, 50 is 1950 and 49 is 2049.",
+    )
+    control_totals: ControlTotals | None = Field(
+        default=None, description="A row count and sums that each file must match."
+    )
+    ready_marker: str | None = Field(
+        default=None,
+        description="A file is read only once this lies beside it: a suffix such as `.done`, a name with "
+        "`{name}` or `{stem}`, or one name for the folder, such as `_SUCCESS`.",
+    )
+    skip_rows_where: str | None = Field(
+        default=None, description="SQL condition on the columns' text; matching records are set aside."
+    )
+    csv_options: CsvOptions = Field(default_factory=CsvOptions, description="How CSV files are written.")
+    xlsx_options: XlsxOptions = Field(
+        default_factory=XlsxOptions, description="Where a workbook's table lies."
+    )
+
+    def options_for(self, format: str) -> FileOptions:
+        return self.xlsx_options if format == "xlsx" else self.csv_options
+
+    def skip_condition(self, format: str) -> str | None:
+        """`skip_rows_where`, from whichever of its two places holds it."""
+        return self.options_for(format).skip_rows_where or self.skip_rows_where
+
+    @field_validator("columns")
+    @classmethod
+    def _distinct_positions(cls, columns: dict[str, Column]) -> dict[str, Column]:
+        positions = [column.position for column in columns.values() if column.position]
+        if len(positions) != len(set(positions)):
+            raise ValueError("two columns have the same position")
+        return columns
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        for name in self.control_totals.sums if self.control_totals else ():
+            if name not in self.columns or not re.search("decimal|int", self.columns[name].type):
+                raise ValueError(f"control_totals sums {name!r}; declare it as a decimal or integer column")
+        short_year = self.as_of and "(?P<year>[0-9]{2})" in regex_of(self.as_of.format)
+        if short_year and self.two_digit_year_start is None:
+            raise ValueError("as_of has a two-digit year; set two_digit_year_start, such as 1950")
+        return self

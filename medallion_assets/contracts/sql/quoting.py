@@ -1,0 +1,61 @@
+"""Names and values as Spark SQL text. Whatever a user wrote stays text."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime
+
+# Left to itself, Spark's JSON stops at milliseconds.
+JSON_TIMES = """map('timestampFormat', "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
+    'timestampNTZFormat', "yyyy-MM-dd'T'HH:mm:ss.SSSSSS")"""
+
+
+def quote(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def literal(value: object) -> str:
+    return "'" + str(value).replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+def enclose(expression: str) -> str:
+    """A user's expression as one operand. The line break ends a comment that it may close with."""
+    return f"({expression}\n)"
+
+
+def names(columns: Iterable[str]) -> str:
+    return ", ".join(map(quote, columns))
+
+
+def among(column: str, values: Iterable[object]) -> str:
+    listed = ", ".join(map(literal, sorted(values, key=str)))
+    return f"{column} IN ({listed})" if listed else "false"
+
+
+def any_of(conditions: Iterable[str]) -> str:
+    return "(" + (" OR ".join(conditions) or "false") + ")"
+
+
+def all_of(conditions: Iterable[str]) -> str:
+    return "(" + (" AND ".join(conditions) or "true") + ")"
+
+
+def as_json(columns: Iterable[str]) -> str:
+    return f"to_json(struct({names(columns)}), {JSON_TIMES})"
+
+
+def from_json(value: str, types: Mapping[str, str]) -> str:
+    return f"from_json({value}, {literal(schema(types))}, {JSON_TIMES})"
+
+
+def schema(types: Mapping[str, str]) -> str:
+    return ", ".join(f"{quote(name)} {kind}" for name, kind in types.items())
+
+
+def constant(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"TIMESTAMP {literal(value.isoformat())}"
+    return f"DATE {literal(value)}" if isinstance(value, date) else literal(value)
+
+
+def same(left: str, right: str, columns: Iterable[str]) -> str:
+    """Two tables' rows agree in these columns; NULL equals NULL."""
+    return all_of(f"{left}.{name} <=> {right}.{name}" for name in map(quote, columns))

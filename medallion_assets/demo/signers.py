@@ -1,0 +1,68 @@
+"""The demo's keys and signed records. Each key belongs to a role, not a person, and is marked synthetic."""
+
+from datetime import datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from certification.governance import Authority, PolicyException, Role
+from certification.signatures import public_key
+from fixtures.feeds import FAULTS
+from medallion_assets.assurance.governance import approvals
+from medallion_assets.assurance.governance.authorities import enrol
+from medallion_assets.assurance.governance.keys import default_path, load_key
+from medallion_assets.assurance.governance.signed_files import add_record, register
+from medallion_assets.lakehouse.workspace import Workspace
+
+_SME = "role:synthetic_deposits_expert"
+_POLICY_AUTHORITY = "role:synthetic_policy_authority"
+_HOLDERS = {
+    _SME: (Role.SME, "deposits"),
+    _POLICY_AUTHORITY: (Role.POLICY_AUTHORITY, "*"),
+    "role:synthetic_product_owner": (Role.OWNER, "*"),
+}
+EXCEPTION_LENGTH = timedelta(days=30)
+
+
+def establish(root: Path) -> Workspace:
+    """Makes and lists the keys, and registers the products."""
+    for identity, (role, domain) in _HOLDERS.items():
+        key = Ed25519PrivateKey.generate()
+        authority = Authority(
+            identity=identity,
+            kind="human",
+            public_key=public_key(key),
+            roles=(role,),
+            domain=domain,
+            synthetic=True,
+        )
+        enrol(root, authority, key, default_path(root, identity))
+    workspace = Workspace.open(root)
+    register(workspace.project)
+    return workspace
+
+
+def approve_deposits(workspace: Workspace, at: datetime) -> None:
+    project = workspace.project
+    approval = approvals.approval(project, project.metrics["deposits@2"], _SME, at, at + timedelta(days=365))
+    add_record(workspace, approval, load_key(default_path(project.root, _SME)))
+
+
+def except_quarantined_payments(workspace: Workspace, at: datetime) -> None:
+    project = workspace.project
+    exception = PolicyException(
+        product="payments_report",
+        gate="landing_to_transactions_bronze",
+        check="structure.quarantine",
+        bound=Decimal(len(FAULTS)),
+        owner="team:payments",
+        reason="The payments hub sent a few bookings with malformed fields.",
+        remediation="Have the hub correct its files, and load them with `assay files replace`.",
+        policy_id=project.policy.id,
+        policy_version=project.policy.version,
+        approver=_POLICY_AUTHORITY,
+        approved_at=at,
+        expires_at=at + EXCEPTION_LENGTH,
+    )
+    add_record(workspace, exception, load_key(default_path(project.root, _POLICY_AUTHORITY)))

@@ -1,0 +1,145 @@
+"""What the tracker says about the deliveries of one Bronze dataset."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any, Literal
+
+from medallion_assets.contracts.base import Model
+from medallion_assets.contracts.datasets import Bronze
+from medallion_assets.lakehouse.workspace import Workspace
+from resources.ops.tracker import TrackerEntry
+from resources.repository.snapshots import Snapshot
+
+Sums = dict[str, Decimal]
+
+
+class Receipt(Model):
+    """What one load took from one file. It outlives the file."""
+
+    format: Literal[1] = 1
+    size: int = 0
+    dialect: dict[str, Any] = {}
+    columns: dict[str, str] = {}
+    recount: int = 0
+    """The file's records, counted by another route than the parser's."""
+    digest: Decimal = Decimal(0)
+    """The sum of the hashes of the rows loaded."""
+    read: Sums = {}
+    loaded: Sums = {}
+    quarantined: Sums = {}
+    skipped: Sums = {}
+    rules: dict[str, int] = {}
+    """The rows that failed each rule."""
+    warnings: tuple[str, ...] = ()
+    delivered_at: datetime | None = None
+    """Strictly increasing. A replacement takes the time of the delivery that it replaces."""
+    rows: tuple[int, ...] = ()
+    """The quarantined rows that a replay or a dismissal closes."""
+
+
+@dataclass(eq=False)
+class Delivery:
+    """A file that was loaded, with all that has happened to it since."""
+
+    entry: TrackerEntry
+    receipts: list[Receipt]
+    """The load's, then one for each replay."""
+    state: Literal["live", "replaced", "withdrawn"] = "live"
+    replayed: set[int] = field(default_factory=set)
+    dismissed: set[int] = field(default_factory=set)
+
+    @property
+    def id(self) -> str:
+        return str(self.entry.delivery_id)
+
+    @property
+    def file(self) -> str:
+        return self.entry.file
+
+    @property
+    def business_date(self) -> date | None:
+        return self.entry.business_date
+
+    @property
+    def delivered_at(self) -> datetime:
+        return self.receipts[0].delivered_at or self.entry.recorded_at
+
+    @property
+    def rows(self) -> int:
+        """How many it has in Bronze."""
+        return self.entry.rows_loaded + len(self.replayed)
+
+    @property
+    def open_rows(self) -> int:
+        """The quarantined rows that nothing has closed."""
+        if self.state != "live":
+            return 0
+        return self.entry.rows_quarantined - len(self.replayed | self.dismissed)
+
+
+class TrackerState:
+    """The state of every delivery once `load` loads have been committed."""
+
+    def __init__(self, entries: Iterable[TrackerEntry], load: int) -> None:
+        self.load = load
+        self.entries = [entry for entry in entries if (entry.load or 0) <= load]
+        self.deliveries: dict[str, Delivery] = {}
+        self.problems: dict[str, TrackerEntry] = {}
+        """The last rejected or held content of each name, until the name loads or it is withdrawn."""
+        self.set_aside: dict[tuple[str, str], TrackerEntry] = {}
+        """Repeats and withdrawn content, by name and hash. They may stay in the landing folder."""
+        for entry in self.entries:
+            self._apply(entry)
+
+    @classmethod
+    def of(cls, workspace: Workspace, bronze: Bronze, at: Snapshot | None = None) -> "TrackerState":
+        """As of this version of Bronze, or of the latest."""
+        snapshot = at or workspace.table(bronze).snapshot()
+        return cls(workspace.ops.tracker.of(bronze.name), snapshot.sequence if snapshot else 0)
+
+    @property
+    def live(self) -> list[Delivery]:
+        return [delivery for delivery in self.deliveries.values() if delivery.state == "live"]
+
+    @property
+    def retired(self) -> list[str]:
+        """The ids of the deliveries whose rows stay in Bronze but no longer count."""
+        return [delivery.id for delivery in self.deliveries.values() if delivery.state != "live"]
+
+    @property
+    def open_rows(self) -> int:
+        return sum(delivery.open_rows for delivery in self.deliveries.values())
+
+    def changed_since(self, load: int) -> set[str]:
+        """The ids of the deliveries that later loads added, added to or retired."""
+        return {entry.delivery_id for entry in self.entries if entry.delivery_id and (entry.load or 0) > load}
+
+    def _apply(self, entry: TrackerEntry) -> None:
+        content = (entry.file, entry.sha256)
+        delivery = self.deliveries.get(entry.delivery_id or "")
+        match entry.status:
+            case "loaded":
+                self.deliveries[str(entry.delivery_id)] = Delivery(entry, [_receipt(entry)])
+                self.problems.pop(entry.file, None)
+                self.set_aside.pop(content, None)
+            case "rejected" | "held":
+                self.problems[entry.file] = entry
+            case "repeat" | "withdrawn":
+                self.set_aside[content] = entry
+                if delivery:
+                    delivery.state = "withdrawn"
+                elif entry.file in self.problems:
+                    del self.problems[entry.file]
+            case "replaced" if delivery:
+                delivery.state = "replaced"
+            case "replayed" if delivery:
+                delivery.receipts.append(_receipt(entry))
+                delivery.replayed.update(delivery.receipts[-1].rows)
+            case "dismissed" if delivery:
+                delivery.dismissed.update(_receipt(entry).rows)
+
+
+def _receipt(entry: TrackerEntry) -> Receipt:
+    return Receipt.model_validate_json(entry.receipt)

@@ -1,0 +1,49 @@
+"""The exact versions that a dataset is built from, or measured against."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from medallion_assets.contracts.datasets import Bronze
+from medallion_assets.contracts.sql.quoting import among
+from medallion_assets.lakehouse.deliveries import TrackerState
+from medallion_assets.lakehouse.workspace import Version, Workspace
+from resources.repository.snapshots import Snapshot
+from resources.repository.stamps import Pin
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Versions of datasets, by name."""
+
+    workspace: Workspace
+    versions: Mapping[str, Version]
+
+    @classmethod
+    def latest(cls, workspace: Workspace, names: Iterable[str]) -> "Inputs":
+        """Datasets that were never built are left out."""
+        return cls(workspace, {name: found for name in names if (found := workspace.version(name))})
+
+    @classmethod
+    def at(cls, workspace: Workspace, pins: Mapping[str, Pin]) -> "Inputs":
+        return cls(workspace, {name: workspace.pinned(name, pin) for name, pin in pins.items()})
+
+    @property
+    def pins(self) -> dict[str, Pin]:
+        return {name: version.pin for name, version in self.versions.items()}
+
+    def tracker(self, bronze: Bronze) -> TrackerState:
+        """The deliveries that this version of Bronze holds."""
+        version = self.versions[bronze.name]
+        assert isinstance(version, Snapshot)
+        return TrackerState.of(self.workspace, bronze, version)
+
+    def rows(self, name: str, *, history: bool = False) -> str:
+        """A query for the rows that count: none of a retired delivery, and only current SCD2 versions."""
+        dataset = self.workspace.project.datasets[name]
+        version = self.versions[name]
+        query = f"SELECT * FROM {self.workspace.relation(version)}"
+        if isinstance(dataset, Bronze):
+            return f"{query} WHERE NOT {among('_delivery_id', self.tracker(dataset).retired)}"
+        if "_is_current" in version.columns and not history:
+            return f"{query} WHERE _is_current"
+        return query

@@ -1,0 +1,100 @@
+"""Read-only SQL over a project's tables, by their names."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from medallion_assets.contracts.datasets import RECEIVED
+from medallion_assets.contracts.faults import nearest
+from medallion_assets.contracts.sql.quoting import quote
+from medallion_assets.lakehouse.workspace import OPS_TABLES, Version, Workspace
+from resources.errors import DataError, UsageError
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+# Each gives the latest version of one table. A name that stands for several tables reads them all.
+Openers = Sequence[Callable[[], Version | None]]
+
+_WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.QueryTransform)
+_RUNS_CODE = {"reflect", "try_reflect", "java_method", "identifier"}
+
+
+def run_query(workspace: Workspace, text: str) -> "DataFrame":
+    """Refuses anything but one SELECT."""
+    known = _known_tables(workspace)
+    mentions = [(table, _full_name(table, known)) for table in _tables_in(_parse(text))]
+    # All are opened first, so that a table that is missing is reported before Spark starts.
+    versions = {name: _latest(name, known[name]) for _, name in mentions}
+    for name, (first, *others) in versions.items():
+        frame = workspace.frame(first)
+        for other in others:
+            frame = frame.unionByName(workspace.frame(other))
+        frame.createOrReplaceTempView(_view_name(name))
+    # Only the names are replaced, so that the rest reaches Spark as it was written. The last goes first,
+    # which leaves the others where they were.
+    for table, name in sorted(mentions, key=lambda mention: mention[0].this.meta["start"], reverse=True):
+        start = table.parts[0].meta["start"]
+        end = table.this.meta["end"] + 1
+        alias = "" if table.alias else f" AS {quote(table.name)}"
+        text = text[:start] + _view_name(name) + alias + text[end:]
+    return workspace.engine.sql(text)
+
+
+def _parse(text: str) -> exp.Expr:
+    remedy = "Write one SELECT, such as: SELECT * FROM ops.tracker"
+    try:
+        statements = [each for each in sqlglot.parse(text, read="spark") if each]
+    except SqlglotError as error:
+        raise UsageError(f"The query is not valid SQL: {str(error).splitlines()[0]}", remedy) from None
+    if len(statements) != 1 or not isinstance(statements[0], exp.Query) or statements[0].find(*_WRITES):
+        raise UsageError("`assay query` only reads.", remedy)
+    if called := _RUNS_CODE & {function.name.lower() for function in statements[0].find_all(exp.Anonymous)}:
+        raise UsageError(f"`assay query` does not run {min(called)}().", remedy)
+    return statements[0]
+
+
+def _tables_in(query: exp.Expr) -> list[exp.Table]:
+    """Without table functions, and without the query's own WITH clauses."""
+    own = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
+    named = [table for table in query.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
+    return [table for table in named if table.db or table.name.lower() not in own]
+
+
+def _full_name(table: exp.Table, known: Mapping[str, Openers]) -> str:
+    name = ".".join(part.name for part in table.parts).lower()
+    matches = [each for each in known if each == name or each.endswith(f".{name}")]
+    if not matches:
+        raise UsageError(f"There is no table {name}.", nearest(name, known))
+    if len(matches) > 1:
+        raise UsageError(f"There is more than one table {name}.", nearest(name, matches))
+    return matches[0]
+
+
+def _latest(name: str, openers: Openers) -> list[Version]:
+    versions = [version for open_latest in openers if (version := open_latest())]
+    if not versions:
+        raise DataError(f"{name} has not been built yet.", "Build it with `assay run`.")
+    return versions
+
+
+def _view_name(name: str) -> str:
+    return name.replace(".", "__")
+
+
+def _known_tables(workspace: Workspace) -> dict[str, Openers]:
+    datasets = workspace.project.datasets
+    known: dict[str, Openers] = {f"ops.{name}": [workspace.ops_table(name).snapshot] for name in OPS_TABLES}
+    for name, dataset in datasets.items():
+        known[name] = [partial(workspace.version, name)]
+        if dataset.has_quarantine:
+            quarantines = [workspace.quarantine(dataset).snapshot]
+            # A Silver dataset that reads files has two: of its own rows, and of those that it received.
+            if received := datasets.get(name + RECEIVED):
+                quarantines.append(workspace.quarantine(received).snapshot)
+            known[f"{name}_quarantine"] = quarantines
+    return known

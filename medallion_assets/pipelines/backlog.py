@@ -1,0 +1,70 @@
+"""The work that a run would find without anyone having changed a definition. It needs no Spark."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from medallion_assets.contracts.datasets import Bronze
+from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.pipelines.kinds import pipeline_of
+from medallion_assets.sources.ingestion_dataset import Arrival
+from medallion_assets.sources.scan import SourceScan
+from resources import clock
+from resources.errors import AssayError
+
+
+@dataclass(frozen=True)
+class PendingFile:
+    """An arrival that the next run has to decide on."""
+
+    dataset: str
+    content: str
+    """Changes with the file, and with all that would decide on it."""
+    age: float
+    """Seconds since it last changed."""
+
+
+def pending_files(workspace: Workspace) -> Iterator[PendingFile]:
+    for scan in _scans(workspace, workspace.project.datasets):
+        for arrival in scan.pending:
+            content = f"{arrival.name} {arrival.sha256} {scan.attempt(arrival)}"
+            yield PendingFile(scan.bronze.name, content, _age(arrival))
+
+
+def has_new_rows(workspace: Workspace, names: Collection[str]) -> bool:
+    """Whether one of these datasets has a file whose name and content are both new, and so needs Spark."""
+    for scan in _scans(workspace, names):
+        known_names = {entry.file for entry in scan.tracker.entries}
+        known_hashes = {entry.sha256 for entry in scan.tracker.entries}
+        for arrival in scan.pending:
+            if not arrival.problem and arrival.name not in known_names and arrival.sha256 not in known_hashes:
+                return True
+    return False
+
+
+def unfinished(workspace: Workspace) -> set[str]:
+    """The datasets and products that have work left from an earlier run."""
+    names = (*workspace.project.datasets, *workspace.project.products)
+    return {name for name in names if pipeline_of(workspace, name).is_unfinished()}
+
+
+def is_idle(workspace: Workspace, names: Collection[str]) -> bool:
+    """Whether a run of these datasets and products would certainly do and find nothing."""
+    return all(pipeline_of(workspace, name).is_idle() for name in names)
+
+
+def _scans(workspace: Workspace, names: Collection[str]) -> Iterator[SourceScan]:
+    for bronze in workspace.project.of_kind(Bronze):
+        if bronze.name in names:
+            # One source that can't be read must not stop the others. Its certificate says what is wrong.
+            with suppress(AssayError, OSError):
+                yield SourceScan(workspace, bronze)
+
+
+def _age(arrival: Arrival) -> float:
+    if arrival.file is None:
+        return float("inf")  # A table is never half written.
+    try:
+        return clock.now().timestamp() - arrival.file.info().changed_ns / 1e9
+    except FileNotFoundError:
+        return 0

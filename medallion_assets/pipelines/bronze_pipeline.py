@@ -1,0 +1,189 @@
+"""`FileToBronzePipeline`: from a source to an append-only table, with a receipt for each delivery."""
+
+import getpass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
+from statistics import median
+
+from certification.records import Subject
+from certification.values import quantity
+from medallion_assets.contracts.base import digest
+from medallion_assets.contracts.datasets import Bronze, data_columns
+from medallion_assets.controls import bronze_controls, delivery_controls
+from medallion_assets.controls.measurement import Control, GateEvidence, Measurement, table_subject
+from medallion_assets.lakehouse.deliveries import TrackerState
+from medallion_assets.lakehouse.inputs import Inputs
+from medallion_assets.lakehouse.workspace import Version
+from medallion_assets.pipelines import cache
+from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline, ColumnOrigins
+from medallion_assets.pipelines.dataset_status import DatasetStatus
+from medallion_assets.pipelines.outcome import Outcome
+from medallion_assets.pipelines.step import AuditedStep
+from medallion_assets.pipelines.writers import bronze_commits, bronze_writer
+from medallion_assets.sources.scan import SourceScan
+from resources.ops.audit import Correction
+from resources.repository.snapshots import Snapshot
+from resources.repository.stamps import Pin
+
+_USUAL_DELIVERIES = 10
+_FEWEST_USUAL_DELIVERIES = 3
+
+
+class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
+    """It loads what has arrived, and measures the table's rows against the receipts of their deliveries."""
+
+    checks = bronze_controls.CHECKS
+
+    def scan(self, *, with_spark: bool = False) -> SourceScan:
+        return SourceScan(self.workspace, self.dataset, with_spark=with_spark)
+
+    # Building.
+
+    def _build(self, step: AuditedStep) -> Outcome:
+        bronze_commits.recover(self.workspace, self.dataset, rebuild=step.rebuild)
+        bronze_commits.evolve(self.workspace, self.dataset)
+        self._require_promoted(self.latest_inputs())
+        scan = self.scan(with_spark=True)
+        outcome = Outcome()
+        if scan.pending:
+            step.start()
+            outcome = bronze_writer.load(scan, scan.pending)
+            scan = self.scan()
+        elif not scan.tracker.entries:
+            scan.adapter.require_source()
+            outcome = Outcome("waiting for its first delivery")
+        problems = [f"{entry.file} is {entry.status}. {entry.reason}" for entry in scan.problems]
+        return replace(outcome, warnings=[*outcome.warnings, *_open_matters(scan)], problems=problems)
+
+    def correct(self, correction: Correction, reason: str, action: Callable[[SourceScan], str]) -> str:
+        """Runs what a person asked for under the table's lock, and audits it with their reason."""
+        step = AuditedStep(self.workspace, self.name)
+        with step.locked():
+            bronze_commits.recover(self.workspace, self.dataset)
+            if correction in ("replace", "replay"):  # These two load rows.
+                bronze_commits.evolve(self.workspace, self.dataset)
+            summary = action(self.scan(with_spark=correction == "replace"))
+            step.log(correction, f"{summary}. Reason: {reason}", actor=getpass.getuser())
+            return summary
+
+    # Measuring.
+
+    def _built_from(self, version: Version) -> Inputs:
+        """No other table: Bronze is measured against its receipts."""
+        return Inputs(self.workspace, {})
+
+    def _receipts(self, version: Version) -> Sequence[object]:
+        assert isinstance(version, Snapshot)
+        entries = TrackerState.of(self.workspace, self.dataset, version).entries
+        # A dismissal moves no row, so the measurement stands.
+        return [entry for entry in entries if entry.status != "dismissed"]
+
+    def _measure(self, version: Version, inputs: Inputs, now: datetime) -> Measurement:
+        assert isinstance(version, Snapshot)
+        earlier = cache.running_totals(self.workspace, self.dataset, version, now)
+        return bronze_controls.measure(self.workspace, self.dataset, version, earlier)
+
+    def evidence(self, now: datetime, *, strict: bool = False) -> GateEvidence:
+        version = self.latest_version()
+        scan = self.scan()
+        source = self._source_subject(scan)
+        if version is None:
+            return self._evidence_with_no_table(scan, source, now)
+        own = table_subject(self.dataset, version.pin)
+        stored = self.measured(version, now, strict=strict)
+        controls = [
+            *delivery_controls.inventory(scan),
+            *delivery_controls.punctuality(self.workspace, self.dataset, scan.tracker, now),
+        ]
+        # A table with no stamp was made by another tool, and so not from this source.
+        undeclared = [] if version.stamp else [source.name]
+        fresh = self._fresh_measurements((own, source), now, controls, undeclared)
+        return GateEvidence(self.name, own, {source.name: source}, (stored, *fresh))
+
+    def _evidence_with_no_table(self, scan: SourceScan, source: Subject, now: datetime) -> GateEvidence:
+        if not scan.problems:
+            return GateEvidence(self.name, None, {source.name: source}, ())
+        # With every file rejected there is no table, but there is a measured fault.
+        own = Subject(name=self.name, file_hash=digest(None), definition_hash=self.dataset.definition)
+        controls = tuple(delivery_controls.inventory(scan))
+        found = Measurement(dataset=self.name, subjects=(own, source), measured_at=now, controls=controls)
+        return GateEvidence(self.name, own, {source.name: source}, (found,))
+
+    def _source_subject(self, scan: SourceScan) -> Subject:
+        """The version of the dataset that was last copied; or else the files that have arrived."""
+        upstream = self.dataset.upstream
+        live = scan.tracker.live
+        if upstream and live and (copied := live[-1].receipts[0].dialect):
+            return table_subject(
+                self.workspace.project.datasets[upstream], Pin(copied["id"], copied["version"])
+            )
+        arrived = [(arrival.name, arrival.sha256) for arrival in scan.arrivals if arrival.ready]
+        return Subject(name=upstream or self.dataset.landing, file_hash=digest(arrived))
+
+    def timely_controls(self, now: datetime) -> list[Control]:
+        punctuality = delivery_controls.punctuality(self.workspace, self.dataset, self._tracker(), now)
+        return [*super().timely_controls(now), *punctuality]
+
+    def state_hash(self) -> str:
+        return self._state_hash(tracker_entries=len(self._tracker().entries))
+
+    def anomaly(self) -> str | None:
+        loads = self.workspace.ops.tracker.of(self.name, status="loaded")
+        usual = [entry.rows_read for entry in loads[-_USUAL_DELIVERIES - 1 : -1]]
+        if len(usual) < _FEWEST_USUAL_DELIVERIES:
+            return None
+        middle = Decimal(median(usual))
+        latest = loads[-1].rows_read
+        if abs(latest - middle) <= middle * self.workspace.project.policy.operations.anomaly_threshold:
+            return None
+        return f"{latest} rows, against a median of {middle}"
+
+    def column_origins(self, version: Version) -> ColumnOrigins:
+        source = self.dataset.upstream or self.dataset.landing
+        return {name: {(source, name)} for name in data_columns(version.columns)}
+
+    # Where it stands.
+
+    @property
+    def remedy(self) -> str:
+        command = f"assay files replace {self.name} FILE --reason …"
+        return f"Restore the table, or load the delivery again with `{command}`."
+
+    def is_idle(self) -> bool:
+        if not super().is_idle():
+            return False
+        scan = self.scan()
+        return not scan.adapter.may_need_spark_to_discover and not scan.waiting
+
+    def _outstanding_work(self, version: Version | None) -> DatasetStatus | None:
+        scan = self.scan()
+        if scan.pending:
+            return DatasetStatus(self.name, "behind", f"{len(scan.pending)} to load", "assay run")
+        if scan.problems:
+            note = f"{len(scan.problems)} rejected or held"
+            return DatasetStatus(self.name, "files", note, self._unblocking_command())
+        return None
+
+    def _unblocking_command(self) -> str:
+        return f"assay files list {self.name}"
+
+    def _open_rows(self) -> int:
+        return self._tracker().open_rows
+
+    def _table_properties(self) -> Mapping[str, str]:
+        return bronze_commits.properties(self.workspace)
+
+    def _tracker(self) -> TrackerState:
+        return TrackerState.of(self.workspace, self.dataset)
+
+
+def _open_matters(scan: SourceScan) -> list[str]:
+    """The warnings that stand at every run, until someone acts."""
+    warnings = [f"{arrival.name} waits for its ready marker or sidecar." for arrival in scan.waiting]
+    if count := scan.tracker.open_rows:
+        warnings.append(
+            f"{quantity(count, 'row is', 'rows are')} open in quarantine: see `assay quarantine list`."
+        )
+    return warnings

@@ -1,0 +1,163 @@
+"""`BaseIngestionPipeline`: what every kind of dataset shares. It promotes versions, and gives the status.
+
+Promotion asks whether one version of a table is sound. It is measured on demand, and no product plays
+a part in it.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import ClassVar, Generic, TypeVar
+
+from medallion_assets.contracts.datasets import Dataset
+from medallion_assets.controls.measurement import Measurement, table_subjects
+from medallion_assets.lakehouse.inputs import Inputs
+from medallion_assets.lakehouse.workspace import Version, Workspace
+from medallion_assets.pipelines import cache
+from medallion_assets.pipelines.dataset_status import DatasetStatus
+from medallion_assets.pipelines.pipeline import Pipeline, UpstreamFinder
+from medallion_assets.pipelines.refusals import refusal
+from resources import clock
+from resources.errors import DataError
+from resources.repository.snapshots import Snapshot
+
+D = TypeVar("D", bound=Dataset)
+# For each column, the upstream columns that it is made from, as their table and their name.
+ColumnOrigins = dict[str, set[tuple[str, str]]]
+
+
+class BaseIngestionPipeline(Pipeline, Generic[D]):
+    """A subclass says how its kind is built, in `_build`, and how a version is measured, in `_measure`."""
+
+    checks: ClassVar[Sequence[str]]
+    """The controls that `_measure` gives. Where it can't run, each is recorded as not run."""
+
+    def __init__(self, workspace: Workspace, dataset: D, find_upstream: UpstreamFinder) -> None:
+        super().__init__(workspace, dataset.name, find_upstream)
+        self.dataset = dataset
+
+    @abstractmethod
+    def _built_from(self, version: Version) -> Inputs:
+        """The versions of other datasets that this one is measured against."""
+
+    @abstractmethod
+    def _measure(self, version: Version, inputs: Inputs, now: datetime) -> Measurement:
+        """Runs the kind's controls, with Spark."""
+
+    @abstractmethod
+    def _outstanding_work(self, version: Version | None) -> DatasetStatus | None:
+        """What has changed upstream since this version, if anything."""
+
+    @abstractmethod
+    def column_origins(self, version: Version) -> ColumnOrigins:
+        """The column lineage of this version."""
+
+    def latest_version(self) -> Version | None:
+        return self.workspace.version(self.name)
+
+    def latest_inputs(self) -> Inputs:
+        return Inputs.latest(self.workspace, self.dataset.needs)
+
+    def anomaly(self) -> str | None:
+        """What is unusual about its latest delivery, if anything."""
+        return None
+
+    # Promotion.
+
+    def require_promoted(self, version: Version) -> None:
+        """Refuses to let anything be built from a version that fails its gate."""
+        if blockers := self.measured(version, clock.now(), strict=True).blockers:
+            cause = f"Its input {self.name} is not promoted at version {version.pin.version}."
+            raise refusal(cause, blockers, self.remedy)
+
+    def measured(self, version: Version, now: datetime, *, strict: bool = False) -> Measurement:
+        """The stored measurement of this version, or else a new one."""
+
+        def recall_or_measure() -> Measurement:
+            inputs = self._built_from(version)
+            if stored := cache.recall(self.workspace, self.name, self._cache_key(version, inputs), now):
+                return stored
+            return self._store(version, inputs, self._measure(version, inputs, now))
+
+        return cache.attempt(self.name, self.checks, now, recall_or_measure, strict=strict)
+
+    def recalled(self, version: Version, now: datetime) -> Measurement | None:
+        """What is stored about this version, with no Spark."""
+        try:
+            key = self._cache_key(version, self._built_from(version))
+        except DataError:
+            return None
+        return cache.recall(self.workspace, self.name, key, now)
+
+    def _store(self, version: Version, inputs: Inputs, found: Measurement) -> Measurement:
+        subjects = table_subjects(self.workspace.project, {self.name: version.pin} | inputs.pins)
+        return cache.store(self.workspace, found, self._cache_key(version, inputs), list(subjects.values()))
+
+    def _cache_key(self, version: Version, inputs: Inputs) -> str:
+        read = [inputs.versions[name] for name in sorted(inputs.versions)]
+        tables = [version, self._quarantine(), *read]
+        return cache.key(self.dataset.definition, tables, *self._receipts(version))
+
+    def _receipts(self, version: Version) -> Sequence[object]:
+        """What the measurement reads besides tables."""
+        return ()
+
+    def _quarantine(self) -> Snapshot | None:
+        return self.workspace.quarantine(self.dataset).snapshot() if self.dataset.has_quarantine else None
+
+    def _state_hash(self, tracker_entries: int = 0, refused_candidates: Sequence[str] = ()) -> str:
+        return cache.key("", [self.latest_version(), self._quarantine()], tracker_entries, refused_candidates)
+
+    # Where it stands. None of this needs Spark.
+
+    def status(self, now: datetime) -> DatasetStatus:
+        try:
+            version = self.latest_version()
+            found = self.recalled(version, now) if version else None
+            status = self._diagnose(version, found)
+        except DataError as error:
+            return DatasetStatus(self.name, "blocked", error.cause)
+        if version is None:
+            return status
+        return replace(status, version=version.pin.version, rows=version.rows, measurement=found)
+
+    def is_idle(self) -> bool:
+        if self.status(clock.now()).state not in ("ok", "quarantine"):
+            return False
+        version = self.latest_version()
+        if isinstance(version, Snapshot) and not version.has_properties(self._table_properties()):
+            return False
+        return self._last_step() == "succeeded"
+
+    def _diagnose(self, version: Version | None, found: Measurement | None) -> DatasetStatus:
+        """The first of these that holds, from the gravest on."""
+        if found and found.blockers:
+            return DatasetStatus(self.name, "blocked", found.blockers[0].detail, self._unblocking_command())
+        step = self._last_step()
+        if step == "failed" or step == "refused":
+            cause = self.workspace.ops.audit.of(self.name, event=step)[-1].detail
+            return DatasetStatus(self.name, step, cause.partition("\n")[0], "assay run")
+        if outstanding := self._outstanding_work(version):
+            return outstanding
+        if not version:
+            return DatasetStatus(self.name, "not built", "", "assay run")
+        if not found:
+            note = "it changed since its gate was measured"
+            return DatasetStatus(self.name, "not measured", note, "assay run")
+        if count := self._open_rows():
+            return DatasetStatus(
+                self.name, "quarantine", f"{count:,} open", f"assay quarantine list {self.name}"
+            )
+        return DatasetStatus(self.name, "ok")
+
+    def _unblocking_command(self) -> str:
+        return f"assay run --rebuild {self.name}+"
+
+    def _open_rows(self) -> int:
+        quarantine = self._quarantine()
+        return quarantine.rows if quarantine else 0
+
+    def _table_properties(self) -> Mapping[str, str]:
+        """Those that every run keeps set."""
+        return self.workspace.retention

@@ -1,0 +1,35 @@
+"""The pipeline of each kind of dataset. A new kind is entered here."""
+
+from typing import Any
+
+from medallion_assets.contracts.datasets import Bronze, Dataset, Gold, Silver
+from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.pipelines.bronze_pipeline import FileToBronzePipeline
+from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline
+from medallion_assets.pipelines.gold_pipeline import GoldPipeline
+from medallion_assets.pipelines.pipeline import Pipeline
+from medallion_assets.pipelines.report_pipeline import ReportPipeline
+from medallion_assets.pipelines.silver_pipeline import FileToSilverPipeline
+
+_PIPELINES: dict[type[Dataset], type[BaseIngestionPipeline[Any]]] = {
+    Bronze: FileToBronzePipeline,
+    Silver: FileToSilverPipeline,
+    Gold: GoldPipeline,
+}
+
+
+def dataset_pipeline(workspace: Workspace, name: str) -> BaseIngestionPipeline[Any]:
+    dataset = workspace.project.datasets[name]
+    return _PIPELINES[type(dataset)](workspace, dataset, dataset_pipeline)
+
+
+def bronze_pipeline(workspace: Workspace, bronze: Bronze) -> FileToBronzePipeline:
+    return FileToBronzePipeline(workspace, bronze, dataset_pipeline)
+
+
+def pipeline_of(workspace: Workspace, name: str) -> Pipeline:
+    """Of a dataset; or of a report, by its name in the lineage or by its product's."""
+    if name in workspace.project.datasets:
+        return dataset_pipeline(workspace, name)
+    product = workspace.project.products[name.removeprefix("report.")]
+    return ReportPipeline(workspace, product, dataset_pipeline)

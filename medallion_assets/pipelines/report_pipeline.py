@@ -1,0 +1,127 @@
+"""`ReportPipeline`: from a mart to a file for each audience, measured by reading the files back."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from certification.records import Subject
+from certification.values import sha256
+from medallion_assets.contracts.base import digest
+from medallion_assets.contracts.product import Product
+from medallion_assets.controls import consumer_controls
+from medallion_assets.controls.measurement import GateEvidence, Measurement, some, table_subjects
+from medallion_assets.lakehouse.inputs import Inputs
+from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.pipelines import cache
+from medallion_assets.pipelines.outcome import Outcome
+from medallion_assets.pipelines.pipeline import Pipeline, UpstreamFinder
+from medallion_assets.pipelines.step import AuditedStep
+from medallion_assets.semantics.report import Report
+from resources.errors import DataError
+from resources.repository.stamps import Pin
+
+
+class ReportPipeline(Pipeline):
+    """A report that another tool writes is never built, and is measured all the same."""
+
+    def __init__(self, workspace: Workspace, product: Product, find_upstream: UpstreamFinder) -> None:
+        self.product = product
+        self.report = Report(workspace, product)
+        super().__init__(workspace, self.report.name, find_upstream)
+
+    def _build(self, step: AuditedStep) -> Outcome:
+        inputs = self._latest_mart()
+        if not self.product.consumer.managed:
+            return Outcome("written by another tool")
+        if not inputs.versions:
+            return Outcome(f"waiting for {self.product.mart}")
+        self._require_promoted(inputs)
+        if self.report.is_current and not step.rebuild:
+            return Outcome()
+        step.start()
+        # It brings openpyxl, which a command with nothing to publish does not need.
+        from medallion_assets.pipelines.writers import report_writer
+
+        return report_writer.publish(self.report, inputs)
+
+    def evidence(self, now: datetime, *, strict: bool = False) -> GateEvidence:
+        latest = self._latest_mart()
+        published = self.report.publication
+        built_from = published.inputs if published else latest.pins
+        files = self._files()
+        if not built_from or (self.product.consumer.managed and not published):
+            return GateEvidence(self.name, None, {}, ())
+        hashes = {audience: sha256(data) for audience, data in files.items()}
+        own = Subject(name=self.name, file_hash=digest(hashes), definition_hash=self.report.definition)
+        same_definition = not published or published.definition == self.report.definition
+
+        def recall_or_measure() -> Measurement:
+            self._require_every_file(files)
+            if not same_definition:
+                raise DataError("The report was not published by its present definition.")
+            inputs = self._with_contract_tables(built_from)
+            key = cache.key(self.report.definition, inputs.versions.values(), hashes)
+            if stored := cache.recall(self.workspace, self.name, key, now):
+                return stored
+            subjects = [own, *table_subjects(self.workspace.project, built_from).values()]
+            return cache.store(
+                self.workspace, consumer_controls.measure(self.report, files, inputs), key, subjects
+            )
+
+        found = cache.attempt(self.name, consumer_controls.CHECKS, now, recall_or_measure, strict=strict)
+        return self._evidence_on_inputs(
+            own,
+            _structure_and_readback(found),
+            now,
+            built_from=built_from,
+            latest=latest,
+            declared=[self.product.mart],
+            same_definition=same_definition,
+        )
+
+    def state_hash(self) -> str:
+        hashes = [file.sha256() if file.is_file() else None for file in self.report.files.values()]
+        published = self.report.publication
+        return digest(hashes, published.inputs if published else None)
+
+    def is_idle(self) -> bool:
+        return self.report.is_current and self._last_step() == "succeeded"
+
+    def _latest_mart(self) -> Inputs:
+        return Inputs.latest(self.workspace, [self.product.mart])
+
+    def _files(self) -> dict[str, bytes]:
+        """The content of each audience's file that is there."""
+        return {audience: file.read_bytes() for audience, file in self.report.files.items() if file.is_file()}
+
+    def _require_every_file(self, files: Mapping[str, bytes]) -> None:
+        paths = self.product.consumer.files
+        if missing := sorted(path for audience, path in paths.items() if audience not in files):
+            raise DataError(f"The report file {some(missing)} is missing.")
+
+    def _with_contract_tables(self, mart: Mapping[str, Pin]) -> Inputs:
+        """The mart, and the tables of the metric contract at the versions that the mart came from."""
+        contract = self.workspace.project.metric_of(self.product)
+        wanted = contract.inputs if contract else ()
+        # Each stamp names the versions before it. They are followed, nearest first, until all are found.
+        pins = dict(mart)
+        to_follow = list(Inputs.at(self.workspace, mart).versions.values())
+        while to_follow and not set(wanted) <= pins.keys():
+            if stamp := to_follow.pop(0).stamp:
+                earlier = {name: pin for name, pin in stamp.inputs.items() if name not in pins}
+                pins |= earlier
+                to_follow += Inputs.at(self.workspace, earlier).versions.values()
+        # A table that does not feed the mart is read as it is now.
+        pins = Inputs.latest(self.workspace, wanted).pins | pins
+        if unbuilt := [name for name in wanted if name not in pins]:
+            raise DataError(f"The metric contract reads {some(unbuilt)}, which was never built.")
+        return Inputs.at(self.workspace, {name: pins[name] for name in (*mart, *wanted)})
+
+
+def _structure_and_readback(found: Measurement) -> list[Measurement]:
+    """The policy wants another kind of artifact for a report's structure than for its figures."""
+    structure = tuple(control for control in found.controls if control.check.startswith("structure."))
+    readback = tuple(control for control in found.controls if control not in structure)
+    return [
+        found.model_copy(update={"kind": "measurement", "controls": structure}),
+        found.model_copy(update={"controls": readback}),
+    ]

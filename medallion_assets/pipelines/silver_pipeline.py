@@ -1,0 +1,65 @@
+"""`FileToSilverPipeline`: from the live rows of Bronze to the curated state."""
+
+from datetime import datetime
+
+from medallion_assets.contracts.datasets import Silver, data_columns
+from medallion_assets.contracts.sql import expressions
+from medallion_assets.controls import silver_controls
+from medallion_assets.controls.measurement import Measurement
+from medallion_assets.lakehouse.inputs import Inputs
+from medallion_assets.lakehouse.workspace import Version
+from medallion_assets.pipelines import cache
+from medallion_assets.pipelines.dataset_pipeline import ColumnOrigins
+from medallion_assets.pipelines.derived_pipeline import DerivedPipeline
+from medallion_assets.pipelines.outcome import Outcome
+from medallion_assets.pipelines.writers import silver_writer
+from medallion_assets.semantics.events import Events
+from resources.errors import AssayError
+from resources.repository.snapshots import Snapshot
+
+
+class FileToSilverPipeline(DerivedPipeline[Silver]):
+    """Where its contract names files, they pass through a Bronze table of its own, `<name>_received`."""
+
+    checks = silver_controls.CHECKS
+
+    def _write(self, inputs: Inputs, *, rebuild: bool) -> Outcome:
+        return silver_writer.build(self.dataset, inputs, rebuild=rebuild)
+
+    def _measure(self, version: Version, inputs: Inputs, now: datetime) -> Measurement:
+        assert isinstance(version, Snapshot)
+        # A rebuilt table is measured from nothing, as it was made.
+        was_merged = version.stamp is not None and version.stamp.note == "merge"
+        earlier = cache.running_totals(self.workspace, self.dataset, version, now) if was_merged else None
+        return silver_controls.measure(Events(self.dataset, inputs), version, earlier)
+
+    def column_origins(self, version: Version) -> ColumnOrigins:
+        source = self.dataset.source.name
+        old_names = {new: old for old, new in self.dataset.target.rename.items()}
+        origins = {name: {(source, old_names.get(name, name))} for name in data_columns(version.columns)}
+        # In order, since a derived column can read an earlier one.
+        for name, sql in self.dataset.target.derived.items():
+            read = [origins.get(column, {(source, column)}) for column in expressions.column_names(sql)]
+            origins[name] = set().union(*read)
+        return origins
+
+    def is_unfinished(self) -> bool:
+        """Also where Bronze has moved on, as it does when a person replaces or withdraws a delivery."""
+        return super().is_unfinished() or self._lags_behind_bronze()
+
+    def _lags_behind_bronze(self) -> bool:
+        source_name = self.dataset.source.name
+        try:
+            source = self.workspace.version(source_name)
+            own = self.latest_version()
+        except AssayError:
+            return False
+        # A write from outside is for the recertification sensor to report.
+        if not source or not source.own_commit or source.own_commit.version != source.pin.version:
+            return False
+        if own and own.stamp and own.stamp.inputs.get(source_name) == source.pin:
+            return False
+        # Where a gate has refused the present Bronze version, trying again would change nothing.
+        commits = self.workspace.ops.audit.of(source_name, event="committed")
+        refusals = self.workspace.ops.audit.of(self.name, event="refused")
+        return not (refusals and commits and refusals[-1].recorded_at > commits[-1].recorded_at)

@@ -1,0 +1,106 @@
+"""Writes a report as a workbook or as CSV. Text stays text, and no figure loses a digit."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any
+
+from openpyxl import Workbook
+from openpyxl.cell import Cell
+from openpyxl.styles import Alignment, Font, PatternFill
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.worksheet import Worksheet
+
+from medallion_assets.semantics.report import ABOUT
+
+Rows = Sequence[Sequence[Any]]
+_DIGITS_IN_A_CELL = 15
+_UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def as_csv(figures: Rows) -> bytes:
+    """An apostrophe keeps a spreadsheet from running text that looks like a formula."""
+    text = io.StringIO()
+    csv.writer(text).writerows([_csv_field(value) for value in row] for row in figures)
+    return text.getvalue().encode("utf-8-sig")
+
+
+def as_workbook(figures: Rows, measures: int, about: Sequence[Rows]) -> bytes:
+    """The figures on the first sheet, under one header row; the tables of `about` on the second."""
+    book = Workbook()
+    book.properties.creator = "Assay"
+    sheet, notes = book.worksheets[0], book.create_sheet(ABOUT)
+    sheet.title, sheet.freeze_panes, sheet.print_title_rows = "Figures", "A2", "1:1"
+    _table(sheet, figures, top=1)
+    for cell in sheet[1][len(figures[0]) - measures :]:
+        cell.alignment = Alignment(horizontal="right")
+    top = 1
+    for table in about:
+        _table(notes, table, top)
+        top += len(table) + 1
+    for each in (sheet, notes):
+        _fit(each)
+    saved = io.BytesIO()
+    book.save(saved)
+    return saved.getvalue()
+
+
+def _table(sheet: Worksheet, rows: Rows, top: int) -> None:
+    for number, row in enumerate(rows, top):
+        for place, value in enumerate(row, 1):
+            cell = sheet.cell(number, place)
+            assert isinstance(cell, Cell)
+            _fill(cell, value)
+            if number == top:
+                cell.font = Font("Calibri", sz=11, bold=True, color="FFFFFF")
+                cell.fill = PatternFill("solid", fgColor="1F3864")
+
+
+def _fill(cell: Cell, value: Any) -> None:
+    if value is None:
+        return
+    if not _fits_a_cell(value):
+        cell.value = _UNSTORABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", _text(value))
+        cell.data_type = "s"
+    elif isinstance(value, datetime):
+        cell.value, cell.number_format = (
+            value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value,
+            "yyyy-mm-dd hh:mm:ss",
+        )
+    else:
+        cell.value = value
+        if isinstance(value, Decimal):
+            places = -int(value.as_tuple().exponent)
+            cell.number_format = "#,##0" + (f".{'0' * places}" if places > 0 else "")
+
+
+def _fits_a_cell(value: Any) -> bool:
+    if isinstance(value, date):
+        return 1900 < value.year < 9999 and not getattr(value, "microsecond", 0)
+    if isinstance(value, int | Decimal):
+        return len("".join(map(str, Decimal(value).as_tuple().digits)).rstrip("0")) <= _DIGITS_IN_A_CELL
+    return isinstance(value, float) and math.isfinite(value)
+
+
+def _fit(sheet: Worksheet) -> None:
+    for place, cells in enumerate(sheet.iter_cols(max_row=min(sheet.max_row, 1000)), 1):
+        longest = max(len(str(cell.value or "")) for cell in cells)
+        sheet.column_dimensions[get_column_letter(place)].width = min(longest * 1.15 + 5, 90)
+    sheet.sheet_properties.pageSetUpPr.fitToPage = True  # type: ignore[union-attr]
+    sheet.page_setup.fitToHeight = 0
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return format(value, "f") if isinstance(value, Decimal) else str(value)
+
+
+def _csv_field(value: Any) -> str:
+    if isinstance(value, str):
+        return f"'{value}" if re.match(r"'*[=+\-@\t\r]", value) else value
+    return "" if value is None else _text(value)

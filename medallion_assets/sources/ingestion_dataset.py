@@ -1,0 +1,71 @@
+"""What every adapter makes of its source: typed rows in Parquet, with an account of what was read."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from medallion_assets.contracts.sql.quoting import schema
+from medallion_assets.sources.casts import REASONS
+from medallion_assets.sources.reading import Reading
+from resources.engine import Engine
+from resources.locations import Location
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+_ROW_FACTS = {"_delivery_id": "string", "_source_row": "bigint", "_raw": "string", "_reasons": REASONS}
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """Something that lies in a source: a file, or one state of a table."""
+
+    name: str
+    sha256: str
+    file: Location | None = None
+    size: int = 0
+    business_date: date | None = None
+    problem: str | None = None
+    """Why it is rejected unread."""
+    ready: bool = True
+    sidecar: str = ""
+    """The hash of its control totals, where they stand in a file of their own."""
+
+
+def staged(folder: Location, delivery: str) -> Location:
+    """Where an adapter writes the rows of one delivery."""
+    return folder / f"{delivery}.parquet"
+
+
+@dataclass(frozen=True)
+class IngestionDataset:
+    """The deliveries of one load, by their ids. From here on, the source's format plays no part."""
+
+    arrivals: Mapping[str, Arrival]
+    readings: Mapping[str, Reading]
+    folder: Location
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The data columns that any of the deliveries has, with their types."""
+        return {name: kind for reading in self.readings.values() for name, kind in reading.columns.items()}
+
+    def only(self, deliveries: Collection[str]) -> "IngestionDataset":
+        arrivals = {delivery: self.arrivals[delivery] for delivery in deliveries}
+        readings = {delivery: self.readings[delivery] for delivery in deliveries}
+        return IngestionDataset(arrivals, readings, self.folder)
+
+    def file(self, delivery: str) -> Location:
+        return staged(self.folder, delivery)
+
+    def frame(self, engine: Engine, *, with_text: bool) -> "DataFrame":
+        """All rows, each with its delivery, its number, its raw record and why it could not be typed.
+
+        `with_text` adds `_text`, the columns as the source spelt them, which `skip_rows_where` tests.
+        """
+        layout = self.columns | _ROW_FACTS
+        if with_text:
+            layout["_text"] = f"struct<{schema(dict.fromkeys(self.columns, 'string'))}>"
+        return engine.parquet(map(self.file, self.readings), schema(layout))

@@ -1,1 +1,0 @@
-"""The code that writes: Bronze, Silver, Gold and reports. Private."""

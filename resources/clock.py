@@ -1,0 +1,7 @@
+"""The one clock that Assay reads. Call it as `clock.now()`, so that a test can put its own in place."""
+
+from datetime import UTC, datetime
+
+
+def now() -> datetime:
+    return datetime.now(UTC)

@@ -1,0 +1,105 @@
+"""What the ops tables share: entries that are dataclasses, appended under a lock and read by dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from datetime import date, datetime
+from functools import lru_cache
+from types import NoneType, UnionType
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from resources import clock
+from resources.errors import DataError
+from resources.locations import Location
+from resources.repository.delta import DeltaRepository
+from resources.repository.snapshots import Snapshot
+
+# Each append adds a file. The one that finds this many writes the table again as one.
+_COMPACT_AT = 64
+_ARROW_TYPES = {
+    str: pa.string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    date: pa.date32(),
+    datetime: pa.timestamp("us", "UTC"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """The columns that every ops table has."""
+
+    dataset: str
+    run_id: str
+    recorded_at: datetime = field(default_factory=lambda: clock.now())
+
+
+E = TypeVar("E", bound=Entry)
+
+
+class OpsTable(Generic[E]):
+    """A subclass names its `entry_type`, and adds the questions that are asked of its table."""
+
+    entry_type: type[E]
+
+    def __init__(self, table: DeltaRepository, lock: Location) -> None:
+        self.table = table
+        self.schema = pa.schema({each.name: _arrow_type(each.type) for each in fields(self.entry_type)})
+        self._lock = lock
+        self._cached_snapshot: Snapshot | None = None
+        self._cached_rows = self.schema.empty_table()
+
+    def of(self, dataset: str, **equal: object) -> list[E]:
+        """A dataset's entries, oldest first; `equal` narrows them by other fields."""
+        rows = self._all_rows()
+        for name, value in {"dataset": dataset, **equal}.items():
+            rows = rows.filter(pc.equal(rows[name], value))
+        entries = [self.entry_type(**row) for row in rows.to_pylist()]
+        return sorted(entries, key=lambda entry: entry.recorded_at)
+
+    def append(self, entries: Sequence[E]) -> None:
+        """One commit for all of them."""
+        if not entries:
+            return
+        rows = pa.Table.from_pylist([vars(entry) for entry in entries], self.schema)
+        with self._lock.lock():
+            snapshot = self.table.snapshot()
+            if snapshot and len(snapshot.files) >= _COMPACT_AT:
+                self.table.overwrite_arrow(pa.concat_tables([self._all_rows(), rows]))
+            else:
+                self.table.append_arrow(rows)
+
+    def _remove(self, where: pc.Expression) -> None:
+        with self._lock.lock():
+            # A filter drops the rows for which its condition is NULL, and those must stay.
+            self.table.overwrite_arrow(self._all_rows().filter(where.is_null() | ~where))
+
+    def _all_rows(self) -> pa.Table:
+        snapshot = self.table.snapshot()
+        if snapshot is not self._cached_snapshot:
+            files = snapshot.files if snapshot else []
+            parts = [_read(file).cast(self.schema) for file in files]
+            self._cached_rows = pa.concat_tables([self.schema.empty_table(), *parts]).combine_chunks()
+            self._cached_snapshot = snapshot
+        return self._cached_rows
+
+
+def _arrow_type(annotation: Any) -> pa.DataType:
+    if isinstance(annotation, UnionType):
+        annotation = next(each for each in get_args(annotation) if each is not NoneType)
+    if get_origin(annotation) is Literal:
+        return pa.string()
+    return _ARROW_TYPES[annotation]
+
+
+@lru_cache(maxsize=4 * _COMPACT_AT)
+def _read(file: Location) -> pa.Table:
+    try:
+        return pq.ParquetFile(str(file)).read(use_threads=False)
+    except (OSError, pa.ArrowInvalid) as error:
+        cause = f"The ops table's file {file} cannot be read."
+        raise DataError(cause, "Restore it from a backup.") from error

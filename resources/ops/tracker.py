@@ -1,0 +1,60 @@
+"""`ops.tracker`: a row for each thing that happened to a delivery."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from typing import Literal
+
+import pyarrow.compute as pc
+
+from resources.ops.ops_table import Entry, OpsTable
+
+DeliveryStatus = Literal[
+    "loaded", "rejected", "held", "repeat", "replaced", "withdrawn", "replayed", "dismissed"
+]
+
+
+# The key of a stored Bronze measurement hashes the `repr` of these, so a change has Bronze measured again.
+@dataclass(frozen=True, kw_only=True)
+class TrackerEntry(Entry):
+    """What happened to a delivery. With a `load`, it counts once Bronze has committed that number."""
+
+    status: DeliveryStatus
+    file: str
+    sha256: str
+    business_date: date | None = None
+    delivery_id: str | None = None
+    load: int | None = None
+    rows_read: int = 0
+    rows_loaded: int = 0
+    rows_quarantined: int = 0
+    rows_skipped: int = 0
+    reason: str = ""
+    definition: str = ""
+    receipt: str = "{}"
+
+
+class TrackerStore(OpsTable[TrackerEntry]):
+    """Keeps each dataset's entries in the order in which they were recorded."""
+
+    entry_type = TrackerEntry
+
+    def record(self, entries: Sequence[TrackerEntry]) -> None:
+        """Appends entries of one dataset. Their times keep increasing, even if the clock does not."""
+        if not entries:
+            return
+        last_stored = self.of(entries[0].dataset)[-1:]
+        start = max(entry.recorded_at for entry in (*last_stored, *entries))
+        ordered = [
+            replace(entry, recorded_at=start + timedelta(microseconds=number))
+            for number, entry in enumerate(entries, 1)
+        ]
+        self.append(ordered)
+
+    def after_load(self, dataset: str, load: int) -> list[TrackerEntry]:
+        """The entries that belong to later loads than this one."""
+        return [entry for entry in self.of(dataset) if (entry.load or 0) > load]
+
+    def discard_after_load(self, dataset: str, load: int) -> None:
+        """Removes the entries of later loads, which Bronze never committed."""
+        self._remove((pc.field("dataset") == dataset) & (pc.field("load") > load))

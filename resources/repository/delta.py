@@ -1,0 +1,174 @@
+"""`DeltaRepository`: every read and write of a Delta table, whichever engine carries it out."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import DeltaTable
+
+from resources.engine import Engine
+from resources.errors import DataError
+from resources.locations import Location
+from resources.repository import commits, copies
+from resources.repository.commits import DataFile, Mode
+from resources.repository.copies import ParquetCopy
+from resources.repository.snapshots import Snapshot, open_snapshot
+from resources.repository.stamps import APP_ID, Stamp
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+Properties = Mapping[str, str]
+TableLoader = Callable[[], DeltaTable]
+
+# Delta's statistics on eight columns double the time of a write. Parquet keeps its own on all of them.
+FEW_STATISTICS = {"delta.dataSkippingNumIndexedCols": "1"}
+
+
+@dataclass(frozen=True)
+class DeltaRepository:
+    """The Delta table at a location, which need not exist yet. Whoever writes holds the table's lock.
+
+    Spark is used through the API that Spark Connect has too, and starts only when a DataFrame is needed.
+    """
+
+    location: Location
+    engine: Engine
+    loader: TableLoader | None = None
+    """Opens the table, where a host such as Dagster supplies it as a resource."""
+
+    def snapshot(self, version: int | None = None) -> Snapshot | None:
+        """The given or the latest version; None if there is no such table."""
+        return open_snapshot(self.location, version)
+
+    def read(self, snapshot: Snapshot, only: Iterable[Location] | None = None) -> "DataFrame":
+        """The rows of one version. `only` picks data files of a plain table."""
+        from pyspark.sql.types import StructType
+
+        if snapshot.is_plain:
+            # Four times as fast as Delta's reader on a version that it has not seen yet.
+            files = snapshot.files if only is None else only
+            return self.engine.parquet(files, StructType.fromJson(snapshot.schema_json))
+        reader = self.engine.spark.read.format("delta").option("versionAsOf", snapshot.pin.version)
+        return reader.load(str(self.location))
+
+    # Writes of rows that Spark holds, or that are copied from files.
+
+    def append(
+        self, rows: "DataFrame | ParquetCopy", stamp: Stamp, properties: Properties | None = None
+    ) -> None:
+        """Adds the rows, and any new columns of a DataFrame. Only a new table gets `properties`."""
+        before = self.snapshot()
+        properties = {} if before else properties or {}
+        if not isinstance(rows, ParquetCopy):
+            self._save(rows, "append", stamp, {"mergeSchema": "true", **properties})
+        elif before:
+            self._commit_after(before, rows.write_into(self.location), "append", stamp)
+        else:
+            commits.create_table(
+                self.location, rows.write_into(self.location), rows.schema, stamp, properties
+            )
+
+    def overwrite(self, rows: "DataFrame", stamp: Stamp, properties: Properties | None = None) -> None:
+        """Puts these rows and columns in place of the table's. The table keeps its id."""
+        self._save(rows, "overwrite", stamp, {"overwriteSchema": "true", **(properties or {})})
+
+    def replace(self, rows: "DataFrame", stamp: Stamp, properties: Properties) -> None:
+        """Commits rows and properties together, also those that are not Delta's. The table gets a new id."""
+        with self._committing(stamp):
+            writer = rows.writeTo(self._identifier).using("delta")
+            for key, value in properties.items():
+                writer = writer.tableProperty(key, value)
+            writer.createOrReplace()
+
+    def merge(self, changes: "DataFrame", clauses: str, stamp: Stamp) -> None:
+        """`clauses` starts at ON, and calls the table `target` and the changes `source`."""
+        statement = f"MERGE INTO {self._identifier} target USING changes source {clauses}"
+        with self._committing(stamp):
+            self.engine.sql(statement, changes=changes)
+
+    def takes_copies(self, snapshot: Snapshot | None) -> bool:
+        """Whether Arrow may write its files: the engine is local, and the table asks for plain files only."""
+        if not self.engine.options.is_local:
+            return False
+        return snapshot is None or (snapshot.takes_plain_files and snapshot.has_properties(FEW_STATISTICS))
+
+    def can_splice(self, snapshot: Snapshot, keys: Sequence[str]) -> bool:
+        return self.takes_copies(snapshot) and copies.copies_exactly(snapshot, keys)
+
+    def splice(self, snapshot: Snapshot, keys: pa.Table, new: Sequence[Location], stamp: Stamp) -> None:
+        """One commit, in which the `new` Parquet files take the place of all rows of these keys."""
+        self._commit_after(snapshot, copies.write_spliced(snapshot, keys, new), "overwrite", stamp)
+
+    # Small writes, which need no Spark.
+
+    def append_arrow(self, rows: pa.Table, properties: Properties | None = None) -> None:
+        """Adds a few rows, with no stamp. Only a new table gets `properties`."""
+        self._write_arrow(rows, "append", properties)
+
+    def overwrite_arrow(self, rows: pa.Table, properties: Properties | None = None) -> None:
+        """Puts a few rows in place of all, with no stamp. Only a new table gets `properties`."""
+        self._write_arrow(rows, "overwrite", properties)
+
+    def commit_stamp(self, snapshot: Snapshot, stamp: Stamp) -> None:
+        """A commit that changes no row, and only takes the next number after `snapshot`."""
+        commits.commit_files(self._open(), [], "append", commits.stamped(stamp, snapshot.sequence + 1))
+
+    def set_properties(self, wanted: Properties) -> None:
+        """Makes a commit only if the table exists and one of them differs."""
+        snapshot = self.snapshot()
+        if snapshot and not snapshot.has_properties(wanted):
+            self._open().alter.set_table_properties(dict(wanted), raise_if_not_exists=False)
+
+    @property
+    def _identifier(self) -> str:
+        return "delta.`" + str(self.location).replace("`", "``") + "`"
+
+    def _open(self) -> DeltaTable:
+        return self.loader() if self.loader else DeltaTable(str(self.location))
+
+    def _write_arrow(self, rows: pa.Table, mode: Mode, properties: Properties | None) -> None:
+        if self.snapshot() is None:
+            self.location.make_folder()
+            DeltaTable.create(str(self.location), rows.schema, configuration=properties)
+        files = []
+        if rows.num_rows:
+            file = commits.new_data_file(self.location)
+            with file.replacing() as draft:
+                pq.write_table(rows, str(draft))
+            files.append(DataFile(file, rows.num_rows))
+        commits.commit_files(self._open(), files, mode)
+
+    def _commit_after(self, snapshot: Snapshot, files: Sequence[DataFile], mode: Mode, stamp: Stamp) -> None:
+        """`snapshot` must still be the latest version."""
+        delta = self._open()
+        if Snapshot(self.location, delta).pin != snapshot.pin:
+            raise self._overtaken()
+        commits.commit_files(delta, files, mode, commits.stamped(stamp, snapshot.sequence + 1))
+
+    def _save(self, rows: "DataFrame", mode: Mode, stamp: Stamp, options: Mapping[str, str]) -> None:
+        with self._committing(stamp):
+            rows.write.format("delta").mode(mode).options(**options).save(str(self.location))
+
+    @contextmanager
+    def _committing(self, stamp: Stamp) -> Iterator[None]:
+        """Stamps the commit that Spark makes in this block, and checks that it is the table's latest."""
+        before = self.snapshot()
+        # With a transaction number, Delta commits even where no row changes, so the stamp is never dropped.
+        settings = {
+            "spark.databricks.delta.commitInfo.userMetadata": stamp.dumps(),
+            "spark.databricks.delta.write.txnAppId": APP_ID,
+            "spark.databricks.delta.write.txnVersion": str(before.sequence + 1 if before else 1),
+        }
+        with self.engine.configured(settings):
+            yield
+        # Delta skips a number that another writer has taken, and raises nothing.
+        after = self.snapshot()
+        if not after or after.stamp != stamp or (before and after.pin == before.pin):
+            raise self._overtaken()
+
+    def _overtaken(self) -> DataError:
+        return DataError(f"Another writer committed to {self.location} at the same time.", "Run again.")

@@ -1,0 +1,165 @@
+"""One version of a Delta table, as its log describes it. Nothing here starts a JVM."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError
+
+from resources.errors import DataError
+from resources.locations import Location
+from resources.repository.stamps import APP_ID, OwnCommit, Pin, Stamp
+
+_COMMIT_NAME = re.compile(r"[0-9]{20}\.json")
+_HASHED_WHOLE = 4_000_000
+_PLAIN_WRITER = 2
+_TYPE_NAMES = {"long": "bigint", "integer": "int", "short": "smallint", "byte": "tinyint"}
+
+
+class Snapshot:
+    """One version of a Delta table."""
+
+    def __init__(self, location: Location, delta: DeltaTable) -> None:
+        self.location = location
+        self._delta = delta
+        self.pin = Pin(str(delta.metadata().id), delta.version())
+        self.properties: Mapping[str, str] = delta.metadata().configuration
+
+    @cached_property
+    def schema_json(self) -> dict[str, Any]:
+        return dict(json.loads(self._delta.schema().to_json()))
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """Each column's type, as Spark SQL writes it."""
+        return {column["name"]: _type_name(column["type"]) for column in self.schema_json["fields"]}
+
+    @cached_property
+    def sequence(self) -> int:
+        """The number of Assay's last commit. In Bronze, that is the last load."""
+        return self._delta.transaction_version(APP_ID) or 0
+
+    @cached_property
+    def files(self) -> list[Location]:
+        return sorted(self.location / unquote(path) for path in self._add_actions["path"].to_pylist())
+
+    @cached_property
+    def rows(self) -> int:
+        """What the log claims. Controls count the rows themselves."""
+        return sum(count or 0 for count in self._add_actions["num_records"].to_pylist())
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the Parquet files alone give the table's rows."""
+        return self._delta.protocol().min_reader_version == 1 and not self._delta.metadata().partition_columns
+
+    @property
+    def takes_plain_files(self) -> bool:
+        """Whether a writer has no constraints to check and no change feed to keep."""
+        return self.is_plain and self._delta.protocol().min_writer_version <= _PLAIN_WRITER
+
+    def has_properties(self, wanted: Mapping[str, str]) -> bool:
+        return wanted.items() <= self.properties.items()
+
+    @cached_property
+    def own_commit(self) -> OwnCommit | None:
+        """Assay's last commit up to this version."""
+        # The history of deltalake numbers commits wrongly when it is opened at an earlier version.
+        for version in range(self.pin.version, -1, -1):
+            commit = _commit_file(self.location, version)
+            if not commit.exists():
+                break
+            if stamp := Stamp.loads(_user_metadata(commit)):
+                return OwnCommit(version, stamp)
+        return None
+
+    @property
+    def stamp(self) -> Stamp | None:
+        return self.own_commit.stamp if self.own_commit else None
+
+    def files_signature(self) -> str:
+        """Changes when a data file is lost or written over, which the log does not notice."""
+        signatures = [_file_signature(file) for file in self.files]
+        return hashlib.sha256(repr(signatures).encode()).hexdigest()
+
+    def arrow(self, columns: Sequence[str] | None = None, where: Any = None) -> pa.Table:
+        """The rows of a table that fits in memory."""
+        import pyarrow.dataset as ds
+
+        if not self.is_plain:
+            return ds.dataset(pa.table(self._delta.scan())).to_table(columns, where)
+        schema = pa.schema(self._delta.schema().to_arrow())
+        return ds.dataset([str(file) for file in self.files], schema).to_table(columns, where)
+
+    @cached_property
+    def _add_actions(self) -> pa.Table:
+        return pa.table(self._delta.get_add_actions())
+
+
+def open_snapshot(table: Location, version: int | None) -> Snapshot | None:
+    """The given or the latest version; None if there is no such table."""
+    log = table / "_delta_log"
+    commits = list(filter(_COMMIT_NAME.fullmatch, log.names())) if log.is_folder() else []
+    if not commits:
+        return None
+    if version is None:
+        version = int(max(commits).removesuffix(".json"))
+    try:
+        return _cached_snapshot(table, version, _commit_file(table, version).info().changed_ns)
+    except (DeltaError, FileNotFoundError) as error:
+        raise DataError(
+            f"Version {version} of the table at {table} cannot be read: {str(error).splitlines()[0]}",
+            "Restore its _delta_log folder from a backup.",
+        ) from error
+
+
+@lru_cache(maxsize=2048)
+def _cached_snapshot(table: Location, version: int, committed_ns: int) -> Snapshot:
+    """The commit's time is part of the cache's key, because a table can be deleted and made again."""
+    return Snapshot(table, DeltaTable(str(table), version=version))
+
+
+def _commit_file(table: Location, version: int) -> Location:
+    return table / f"_delta_log/{version:020}.json"
+
+
+def _user_metadata(commit: Location) -> str:
+    with commit.open() as actions:
+        for line in actions:
+            if line.startswith(b'{"commitInfo"'):
+                return str(json.loads(line)["commitInfo"].get("userMetadata") or "")
+    return ""
+
+
+def _file_signature(file: Location) -> object:
+    if not file.exists():
+        return None
+    info = file.info()
+    # Small files go by content, so that a copied project needs no new measurements.
+    if info.size < _HASHED_WHOLE:
+        return _cached_sha256(file, info.changed_ns)
+    return (info.size, info.modified_ns)
+
+
+@lru_cache(maxsize=65536)
+def _cached_sha256(file: Location, changed_ns: int) -> str:
+    return file.sha256()
+
+
+def _type_name(kind: Any) -> str:
+    """A type of the Delta log as Spark SQL writes it."""
+    match kind:
+        case {"type": "array"}:
+            return f"array<{_type_name(kind['elementType'])}>"
+        case {"type": "map"}:
+            return f"map<{_type_name(kind['keyType'])},{_type_name(kind['valueType'])}>"
+        case {"type": "struct"}:
+            fields = ",".join(f"{field['name']}:{_type_name(field['type'])}" for field in kind["fields"])
+            return f"struct<{fields}>"
+    return _TYPE_NAMES.get(kind, str(kind))

@@ -1,0 +1,114 @@
+"""Random events and snapshots, in random order and batches, give the table of an independent model."""
+
+import random
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from medallion_assets.controls import measurement
+from medallion_assets.pipelines.writers import silver_writer
+from tests.lake import texts
+from tests.pipelines import model
+
+pytestmark = pytest.mark.spark
+KEYS = [f"k{number}" for number in range(300)]
+AMOUNTS = [None, Decimal("1.00"), Decimal("2.50")]
+VERSIONS = "_valid_from _valid_to _is_current"
+
+
+def lines(header, rows):
+    return " / ".join(
+        [header, *(",".join("" if value is None else str(value) for value in row) for row in rows)]
+    )
+
+
+def test_change_feeds(lake, monkeypatch):
+    # As on a large table, the gates go on from their last totals, and many changes rewrite the table.
+    monkeypatch.setattr(measurement, "WORTH_CONTINUING", 0)
+    monkeypatch.setattr(silver_writer, "_LARGE", 0)
+    chance = random.Random(5)
+    events = [
+        (
+            chance.choice(KEYS),
+            chance.randrange(14),
+            (chance.choice(AMOUNTS), chance.choice("ab"), chance.choice("UUUD")),
+        )
+        for _ in range(1500)
+    ]
+    events += chance.sample(events, 200)
+    chance.shuffle(events)
+    files = {f"{chance.random()}.csv": events[start : start + 170] for start in range(0, len(events), 170)}
+    columns = {"key": "string", "seq": "int", "amt": "decimal(9,2)", "note": "string", "op": "string"}
+    lake.bronze("t", columns, primary_keys=["key"])
+    order = {"source": "t", "sequence_by": "seq", "delete_when": "op = 'D'"}
+    lake.silver("history", state_model="scd2", tracked_columns="amt", **order)
+    lake.silver("latest", state_model="latest", **order)
+
+    def check(live):
+        lake.build()
+        seen = [event for name in live for event in files[name]]
+
+        def is_delete(state):
+            return state[2] == "D"
+
+        assert lake.rows("history_silver", f"key amt note op {VERSIONS}") == texts(
+            model.history(seen, is_delete, lambda s: s[0])
+        )
+        assert lake.rows("latest_silver", "key amt note op") == texts(model.latest(seen, is_delete))
+        assert len(lake.rows("history_silver_quarantine", "_source_row")) == len(model.disputed(seen)) > 0
+
+    names = list(files)
+    for first, last in ((0, 5), (5, 6), (6, len(names))):
+        for name in names[first:last]:
+            lake.land(
+                f"t/{name}",
+                lines("key,seq,amt,note,op", ((key, seq, *state) for key, seq, state in files[name])),
+            )
+        check(names[:last])
+    assert all(lake.evidence(name).balanced.continued_from for name in ("t_bronze", "history_silver"))
+    lake.assay("files", "withdraw", "t", names[2], "--reason", "a test")
+    check([name for name in names if name != names[2]])
+
+    everything = " ".join(lake.table("history_silver").snapshot().columns)
+    merged, balance = lake.rows("history_silver", everything), lake.balance("history_silver", "amt")
+    lake.build("history_silver", rebuild=True)
+    assert (lake.rows("history_silver", everything), lake.balance("history_silver", "amt")) == (
+        merged,
+        balance,
+    )
+
+
+def test_snapshots(lake):
+    chance = random.Random(6)
+    days = [date(2026, 1, day) for day in range(1, 9)]
+    snapshots = {
+        day: [
+            (key, chance.choice([*AMOUNTS, *AMOUNTS, *AMOUNTS, "bad"]), chance.choice("aaab"))
+            for key in KEYS
+            if chance.random() < 0.8
+        ]
+        for day in days
+    }
+    for rows in snapshots.values():
+        rows += [(key, chance.choice(AMOUNTS), note) for key, _, note in chance.sample(rows, 10)]
+    columns = {"key": "string", "amt": "decimal(9,2)", "note": "string"}
+    lake.bronze("t", columns, primary_keys=["key"], delivery="snapshot", as_of={"format": "yyyy-MM-dd"})
+    lake.silver("history", "t", state_model="scd2", tracked_columns="amt")
+    lake.silver("latest", "t", state_model="latest")
+    chance.shuffle(days)
+    for first, last in ((0, 3), (3, 4), (4, 8)):
+        for day in days[first:last]:
+            lake.land(f"t/{day}.csv", lines("key,amt,note", snapshots[day]))
+        lake.build()
+        sound = [
+            (key, day, (amt, note))
+            for day in days[:last]
+            for key, amt, note in snapshots[day]
+            if amt != "bad"
+        ]
+        events = model.with_absences(sound, {day: {row[0] for row in snapshots[day]} for day in days[:last]})
+        assert lake.rows("history_silver", f"key amt note {VERSIONS}") == texts(
+            model.history(events, lambda _: False, lambda s: s[0])
+        )
+        assert lake.rows("latest_silver", "key amt note") == texts(model.latest(events, lambda _: False))
