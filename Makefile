@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# Each worker has a Spark session of its own. WORKERS=0 runs the tests one after the other.
+WORKERS ?= 2
+PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder --durations=15
 
-.PHONY: help install demo test test-fast lint reference ui bench
+.PHONY: help install demo test test-fast soak lint reference ui bench
 
 help:  ## List these targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
@@ -13,11 +16,15 @@ install: $(INSTALLED)  ## Install Assay and its development tools into .venv
 demo: install  ## Create the synthetic bank, run it and certify it
 	@$(BIN)/assay demo
 
-test: install  ## Run all tests
-	$(BIN)/python -m pytest
+test: install  ## Run all tests but the long repetitions, as CI does
+	$(PYTEST) -m "not soak"
 
-test-fast: install  ## Run the tests that start neither Spark nor another process
-	$(BIN)/python -m pytest -m "not spark and not process"
+test-fast: install  ## Run the tests of pure logic, in under a minute
+	$(BIN)/python -m pytest -m "not (spark or process or project or soak)"
+
+soak: install  ## Run the long repetitions, then kill whole runs at random moments
+	$(PYTEST) -m soak
+	$(BIN)/python -m benchmarks.kills
 
 lint: install  ## Check style, types and the direction of imports
 	$(BIN)/ruff check

@@ -1,8 +1,67 @@
+"""Fixtures that many tests share, and how the tests are divided among the workers of `make test`."""
+
+import os
 import shutil
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.lake import Lake, assay
+
+# On tables this small, Java's optimising compiler and parallel collector cost more than they save.
+LIGHT_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+
+
+def pytest_configure():
+    os.environ.setdefault("JAVA_TOOL_OPTIONS", LIGHT_JVM)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Gives tests that share a project to one worker, and starts with the long ones."""
+    if not hasattr(config, "workerinput"):
+        return
+    for item in items:
+        group = "demo" if _needs_the_demo(item) else f"{item.path.parent.name}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=_long_ones_first)
+
+
+def _needs_the_demo(item):
+    return "first_demo" in item.fixturenames
+
+
+def _long_ones_first(item):
+    if _needs_the_demo(item):
+        return 0
+    if item.get_closest_marker("spark"):
+        return 1
+    return 2
+
+
+class MovableClock:
+    """Runs as the real clock does, and jumps when it is told to."""
+
+    def __init__(self):
+        self._ahead = timedelta()
+
+    def now(self):
+        return datetime.now(UTC) + self._ahead
+
+    def advance(self, **length):
+        """Takes the arguments of `timedelta`."""
+        self._ahead += timedelta(**length)
+
+    def move_to(self, moment):
+        self._ahead = moment - datetime.now(UTC)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Assay's clock in this process. Move it, rather than sleep."""
+    movable = MovableClock()
+    monkeypatch.setattr("resources.clock.now", movable.now)
+    return movable
 
 
 @pytest.fixture

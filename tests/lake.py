@@ -16,7 +16,7 @@ from deltalake import DeltaTable
 from medallion_assets.cli import main
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.kinds import pipeline_of
-from resources.clock import now
+from resources import clock
 from resources.engine import Engine
 from resources.errors import AssayError
 from resources.locations import Location
@@ -155,7 +155,7 @@ class Lake:
         workspace = self.workspace
         if name not in workspace.project.products:
             name = workspace.project.dataset(name).name
-        return pipeline_of(workspace, name).evidence(now())
+        return pipeline_of(workspace, name).evidence(clock.now())
 
     def failures(self, name):
         """What each control that does not pass observed."""

@@ -6,7 +6,7 @@ import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import Decimal
 from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -44,6 +44,7 @@ from medallion_assets.pipelines.bronze_pipeline import FileToBronzePipeline
 from medallion_assets.pipelines.gold_pipeline import GoldPipeline
 from medallion_assets.pipelines.report_pipeline import ReportPipeline
 from medallion_assets.pipelines.silver_pipeline import FileToSilverPipeline
+from resources import clock
 from resources.ops.audit import AuditEntry
 from resources.repository.stamps import Pin
 
@@ -60,7 +61,7 @@ for _name in ("register", "keygen", "approve", "exception", "revoke"):
 
 
 def now() -> datetime:
-    return datetime.now(UTC)
+    return clock.now()
 
 
 def standing(decision: Decision) -> str:
@@ -117,8 +118,13 @@ class Bank:
     def demo(
         cls, root: Path, monkeypatch: pytest.MonkeyPatch, scenario: demo.Scenario = demo.DEFAULT
     ) -> "Bank":
+        return cls.copy_of(Path(_template(scenario.name).name), root, monkeypatch)
+
+    @classmethod
+    def copy_of(cls, original: Path, root: Path, monkeypatch: pytest.MonkeyPatch) -> "Bank":
+        """Goes on from a demo that lies in another folder."""
         bank = cls(root, monkeypatch)
-        shutil.copytree(_template(scenario.name).name, root, dirs_exist_ok=True)
+        shutil.copytree(original, root, dirs_exist_ok=True)
         bank.observed[TRANSACTIONS, "structure.quarantine"] = 4
         bank._pin_inputs()
         return bank

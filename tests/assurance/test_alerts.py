@@ -1,4 +1,3 @@
-import time
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -10,6 +9,8 @@ from medallion_assets.assurance.alerts.announcements import flush
 from medallion_assets.assurance.alerts.outbox import Outbox
 from resources.errors import UnavailableError
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank, Webhook, now, standing, webhook_server
+
+pytestmark = pytest.mark.project
 
 
 @pytest.fixture
@@ -55,13 +56,12 @@ def test_a_breach_alerts_though_the_product_is_blocked_already(bank: Bank) -> No
     assert events(bank.alerts("core_banking")) == ["worsened", "slo_breach"]
 
 
-def test_an_exception_that_runs_out_blocks_once_and_alerts_once(bank: Bank, hook: Webhook) -> None:
+def test_an_exception_that_runs_out_blocks_once_and_alerts_once(bank: Bank, hook: Webhook, clock) -> None:
     next((bank.root / "governance/records").glob("exception-*")).unlink()
     where = ("--check", "structure.quarantine", "--gate", "landing_to_transactions_bronze", "--bound", 4)
-    bank.assay("exception", PAYMENTS, *where, "--reason", "r", "--remediation", "m", "--for", "4s", "--yes")
-    decision = bank.certify(PAYMENTS)
-    assert standing(decision) == "T2 CONDITIONAL"
-    time.sleep(max((decision.valid_until - now()).total_seconds(), 0) + 0.01)
+    bank.assay("exception", PAYMENTS, *where, "--reason", "r", "--remediation", "m", "--for", "1h", "--yes")
+    assert standing(bank.certify(PAYMENTS)) == "T2 CONDITIONAL"
+    clock.advance(hours=1)
     assert bank.due(PAYMENTS) == {"deadline"}
     assert standing(bank.certify(PAYMENTS)) == "T1 BLOCKED"
     assert bank.due(PAYMENTS) == set()

@@ -13,6 +13,8 @@ from medallion_assets.assurance.gate_chain import gates_of
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank, codes, now, standing
 from tests.lake import on_disk
 
+pytestmark = pytest.mark.project
+
 
 @pytest.fixture
 def bank(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Bank:

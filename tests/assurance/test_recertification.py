@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from deltalake import DeltaTable, Field
 
 import fixtures
 from medallion_assets.assurance import fingerprint
@@ -14,15 +15,22 @@ from resources.ops.tracker import TrackerEntry
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank, now, standing
 from tests.lake import on_disk
 
+pytestmark = pytest.mark.project
 PRODUCT = "products/deposits_report.yaml"
 
 
+@pytest.fixture(scope="module")
+def certified(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    with pytest.MonkeyPatch.context() as patch:
+        bank = Bank.demo(tmp_path_factory.mktemp("certified"), patch)
+        bank.certify(DEPOSITS)
+        bank.certify(PAYMENTS)
+    return bank.root
+
+
 @pytest.fixture
-def bank(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Bank:
-    certified = Bank.demo(tmp_path / "bank", monkeypatch)
-    certified.certify(DEPOSITS)
-    certified.certify(PAYMENTS)
-    return certified
+def bank(certified: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Bank:
+    return Bank.copy_of(certified, tmp_path / "bank", monkeypatch)
 
 
 def settles(bank: Bank, *kinds: str) -> None:
@@ -109,12 +117,10 @@ def test_an_upgraded_package_is_a_trigger(bank: Bank, monkeypatch: pytest.Monkey
 
 
 def test_a_write_from_outside_is_a_trigger(bank: Bank) -> None:
-    from deltalake import Field
-
     table = bank.workspace.table(bank.workspace.project.datasets[ACCOUNTS])
     table.append_arrow(pa.table({"id": [3]}))
     settles(bank, "data_version")
-    table.open().alter.add_columns([Field("note", "string")])
+    DeltaTable(on_disk(table.location)).alter.add_columns([Field("note", "string")])
     settles(bank, "data_version", "schema")
 
 

@@ -7,6 +7,8 @@ from medallion_assets.demo import SCENARIOS
 from resources.errors import UsageError
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank, codes, standing
 
+pytestmark = pytest.mark.project
+
 
 @pytest.fixture
 def bank(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Bank:

@@ -11,6 +11,8 @@ from resources.errors import UnavailableError
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, Bank, now, standing
 from tests.lake import on_disk
 
+pytestmark = pytest.mark.project
+
 
 @pytest.fixture
 def bank(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Bank:

@@ -6,6 +6,8 @@ import pytest
 from medallion_assets.controls.governance_controls import governance_controls
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank, codes, standing
 
+pytestmark = pytest.mark.project
+
 
 @pytest.fixture
 def bank(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Bank:

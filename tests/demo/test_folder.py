@@ -9,6 +9,8 @@ from medallion_assets.pipelines.writers.report_files import as_workbook
 from resources.errors import UsageError
 from tests.assurance.bank import DEPOSITS, PAYMENTS, Bank
 
+pytestmark = pytest.mark.project
+
 
 @pytest.mark.parametrize("name", ["healthy", "missing-approval", "expired-exception"])
 def test_the_signatures_give_the_verdicts_of_their_scenario(

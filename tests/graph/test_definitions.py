@@ -1,6 +1,7 @@
 """The Dagster graph of the synthetic bank, with no Spark."""
 
 import json
+import shutil
 from datetime import date
 
 import pytest
@@ -8,7 +9,10 @@ from dagster import AssetKey, DagsterInstance, build_sensor_context
 
 import fixtures
 from medallion_assets.graph import build_definitions
+from tests.assurance.bank import DEPOSITS, PAYMENTS, Bank
 from tests.lake import Lake
+
+pytestmark = pytest.mark.project
 
 
 @pytest.fixture
@@ -93,6 +97,28 @@ def test_the_landing_sensor_lets_files_settle_and_retries_a_bounded_number_of_ti
     assert attempts == ["1", "2", "3"]
     bank.land("accounts/accounts_20260303.csv", "account_id")
     assert json.loads(tick(definitions, "landing", cursor).cursor)[1] == 1
+
+
+def test_the_recertification_sensor_asks_for_a_decision_when_an_exception_runs_out(
+    tmp_path, monkeypatch, clock
+):
+    bank = Bank.demo(tmp_path, monkeypatch)
+    # These tables were not loaded from the files, which would count as waiting.
+    shutil.rmtree(tmp_path / "landing")
+    next((tmp_path / "governance/records").glob("exception-*")).unlink()
+    scope = ("--check", "structure.quarantine", "--gate", "landing_to_transactions_bronze", "--bound", 4)
+    bank.assay("exception", PAYMENTS, *scope, "--reason", "r", "--remediation", "m", "--for", "10m", "--yes")
+    bank.tick()
+    bank.certify(DEPOSITS)
+    bank.certify(PAYMENTS)
+    definitions = build_definitions(tmp_path)
+    assert tick(definitions, "recertification").skip_message == "Nothing has changed."
+
+    clock.advance(minutes=10)
+
+    (request,) = tick(definitions, "recertification").run_requests
+    assert request.asset_selection == [AssetKey(["certificate", PAYMENTS])]
+    assert request.tags["assay/trigger.deadline"] == "true"
 
 
 def test_a_graph_that_is_older_than_the_yaml_refuses_to_run(bank):

@@ -7,9 +7,11 @@ import pytest
 
 from benchmarks import data
 from medallion_assets.graph import certificates
-from medallion_assets.pipelines import pipeline
 from medallion_assets.pipelines.outcome import Outcome
+from medallion_assets.pipelines.pipeline import Pipeline
 from resources.errors import UnavailableError
+
+pytestmark = pytest.mark.project
 
 
 def swallowing(*given, **named):
@@ -24,7 +26,7 @@ def hiding(*given, **named):
 
 
 @pytest.mark.parametrize("library", [swallowing, hiding])
-@pytest.mark.parametrize("step", [(pipeline, "materialize"), (certificates, "certify")])
+@pytest.mark.parametrize("step", [(Pipeline, "run"), (certificates, "certify")])
 def test_an_interrupt_ends_the_run_with_no_failure_and_no_decision(lake, monkeypatch, step, library):
     data.project(lake.root)
     with monkeypatch.context() as patch:
