@@ -1,13 +1,24 @@
 """Bronze and Silver dataset files: what a source promises, and how its target behaves."""
 
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from medallion_assets.contracts.base import Address, Model, Name, Owner, Share, Texts, check_address
 from medallion_assets.contracts.calendar import Expect
-from medallion_assets.contracts.file_options import ReadingRules
+from medallion_assets.contracts.file_options import DEFAULT_FORMAT, FILE_FORMATS, ReadingRules
 from medallion_assets.contracts.quality import Rule
+
+# The two formats that are not files. Their options stand below.
+TABLE = "table"
+STATIC = "static"
+FORMATS = (*FILE_FORMATS, TABLE, STATIC)
+
+# A type checker can't read a `Literal` that is computed.
+if TYPE_CHECKING:
+    FormatName = str
+else:
+    FormatName = Literal[FORMATS]
 
 
 class TableOptions(Model):
@@ -40,7 +51,7 @@ class SourceContract(ReadingRules):
 
     source_id: str | None = Field(None, description="Names the source. Default: the dataset's name.")
     source_system: str | None = Field(None, description="Stamped on each Bronze row. Default: `source_id`.")
-    format: Literal["csv", "xlsx", "table", "static"] = Field("csv", description="The kind of source.")
+    format: FormatName = Field(DEFAULT_FORMAT, description="The kind of source.")
     landing_path: Address | None = Field(None, description="A folder, file or glob, from the project's root.")
     table_options: TableOptions | None = Field(None, description="The source of the format `table`.")
     static_options: StaticOptions | None = Field(None, description="The rows of the format `static`.")
@@ -62,45 +73,56 @@ class SourceContract(ReadingRules):
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
-        if self.format == "static" and not self.static_options:
+        if self.format == STATIC and not self.static_options:
             raise ValueError("the format static needs static_options.rows")
-        if self.format == "table" and not self.source_table:
+        if self.format == TABLE and not self.source_table:
             raise ValueError("the format table needs table_options.source_table")
         if self.reads_files and not self.landing_path:
             raise ValueError(f"the format {self.format} needs landing_path")
-        if self.table_options and self.format != "table":
+        if self.table_options and self.format != TABLE:
             raise ValueError("table_options needs `format: table`")
         return self
 
     @property
     def reads_files(self) -> bool:
-        return self.format in ("csv", "xlsx")
+        return self.format in FILE_FORMATS
 
     @property
     def is_delivered_once(self) -> bool:
         """Whether no further delivery is due after the first."""
-        return self.expect.every == "once" if self.expect else self.format == "static"
+        if self.expect:
+            return self.expect.every == "once"
+        return self.format == STATIC
 
     @property
     def source_table(self) -> str | None:
-        if self.format != "table":
+        """The table that it reads, if any. `landing_path` may name it in place of `table_options`."""
+        if self.format != TABLE:
             return None
-        return self.table_options.source_table if self.table_options else self.landing_path
+        if self.table_options:
+            return self.table_options.source_table
+        return self.landing_path
 
     @property
     def external(self) -> bool:
-        return bool(self.table_options and self.table_options.external)
+        return self.table_options is not None and self.table_options.external
 
     @property
     def on_change(self) -> str:
-        if self.changed_file or self.reads_files:
-            return self.changed_file or "hold"
-        return "new_delivery" if self.delivery == "snapshot" else "replace"
+        """`changed_file`, with its default filled in."""
+        if self.changed_file:
+            return self.changed_file
+        if self.reads_files:
+            return "hold"
+        if self.delivery == "snapshot":
+            return "new_delivery"
+        return "replace"
 
     @property
     def required(self) -> tuple[str, ...]:
-        mandatory = (name for name, column in self.columns.items() if column.mandatory)
-        return tuple(dict.fromkeys((*self.primary_keys, *mandatory)))
+        """The columns that may not be NULL: the keys and the mandatory ones."""
+        mandatory = [name for name, column in self.columns.items() if column.mandatory]
+        return tuple(dict.fromkeys([*self.primary_keys, *mandatory]))
 
 
 class DatasetTarget(Model):

@@ -1,4 +1,8 @@
-"""The part of a source contract that says how a file is read."""
+"""The part of a source contract that says how a file is read.
+
+A file format is declared here and nowhere else in `contracts`: by a model of its options, and by the key
+`<format>_options` of `ReadingRules`.
+"""
 
 import codecs
 import re
@@ -8,11 +12,18 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from medallion_assets.contracts.base import Model, Texts, Zone
 from medallion_assets.contracts.column_types import spark_type
-from medallion_assets.contracts.date_patterns import regex_of
+from medallion_assets.contracts.date_patterns import has_two_digit_year, regex_of
+from medallion_assets.contracts.delivery_facts import AsOf, ControlTotals
 
 MIB = 1024 * 1024
+DEFAULT_FORMAT = "csv"
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+
+
+def is_exact_number(column_type: str) -> bool:
+    """Whether a type is a decimal or one of the integers, from `tinyint` to `bigint`."""
+    return column_type.startswith("decimal") or column_type.endswith("int")
 
 
 def _as_column(value: object) -> object:
@@ -100,7 +111,9 @@ class FileOptions(Model):
 
     @model_validator(mode="after")
     def _check_truth_values(self) -> Self:
-        if both := {text.lower() for text in self.true_values} & {text.lower() for text in self.false_values}:
+        true_texts = {text.lower() for text in self.true_values}
+        false_texts = {text.lower() for text in self.false_values}
+        if both := true_texts & false_texts:
             raise ValueError(f"{min(both)!r} is in both true_values and false_values")
         return self
 
@@ -122,8 +135,10 @@ class CsvOptions(FileOptions):
     @field_validator("delimiter", "quote", "escape")
     @classmethod
     def _one_character(cls, text: str | None) -> str | None:
-        character = text and _DELIMITER_NAMES.get(text.lower(), text)
-        if character and (len(character) > 1 or not character.isascii() or character in "\r\n\0"):
+        if not text:
+            return text
+        character = _DELIMITER_NAMES.get(text.lower(), text)
+        if len(character) > 1 or not character.isascii() or character in "\r\n\0":
             raise ValueError(f"{text!r} must be one ASCII character, and not a line end")
         return character
 
@@ -133,6 +148,7 @@ class CsvOptions(FileOptions):
         if name is None:
             return None
         try:
+            # Unlike a lookup, this also refuses codecs that are not for text, such as `hex`.
             "a".encode(name)
         except (LookupError, ValueError):
             raise ValueError(f"{name!r} is not an encoding; try utf-8, utf-16, cp1252 or cp1250") from None
@@ -164,60 +180,13 @@ class XlsxOptions(FileOptions):
         match = re.fullmatch(r"([A-Z]{1,3})([1-9]\d*)?:([A-Z]{1,3})([1-9]\d*)?", cells)
         if not match:
             raise ValueError(f"{text!r} is not a range such as B3:F200, B3:F or B:F")
-        if match[1].rjust(3) > match[3].rjust(3) or (match[4] and int(match[2] or 1) > int(match[4])):
+        left, top, right, bottom = match.groups()
+        # Padded to one length, column letters sort as the columns stand: Z before AA.
+        runs_leftwards = left.rjust(3) > right.rjust(3)
+        runs_upwards = bottom is not None and int(top or 1) > int(bottom)
+        if runs_leftwards or runs_upwards:
             raise ValueError(f"{text!r} must run from the top left cell to the bottom right one")
         return cells
-
-
-class ControlTotals(Model):
-    """Figures that the sender states, in the file's last record or in a sidecar file."""
-
-    sidecar: str | None = Field(
-        default=None,
-        description="The file that holds the figures: a suffix such as `.ctl`, or a name with `{name}` or "
-        "`{stem}`. Default: they are in a trailer, the last record before any `skip_footer` rows.",
-    )
-    row_count: int | str | None = Field(
-        default=None,
-        description="Where the number of data records stands: a field's place from 1, or its label.",
-    )
-    sums: dict[str, int | str] = Field(
-        default={},
-        description="For each decimal or integer column, where its sum stands: a place or a label.",
-    )
-
-    @model_validator(mode="after")
-    def _check_places(self) -> Self:
-        if self.row_count is None and not self.sums:
-            raise ValueError("control_totals needs row_count or sums")
-        if any(isinstance(place, int) and place < 1 for place in (self.row_count, *self.sums.values())):
-            raise ValueError("fields are counted from 1")
-        return self
-
-
-class AsOf(Model):
-    """How a file's name gives its business date."""
-
-    pattern: str | None = Field(
-        default=None,
-        description="Regular expression whose groups hold the date. Default: whatever looks like `format`.",
-    )
-    format: str = Field(default="yyyyMMdd", description="Spark pattern of the date.")
-
-    @field_validator("pattern")
-    @classmethod
-    def _check_pattern(cls, pattern: str | None) -> str | None:
-        try:
-            re.compile(pattern or "")
-        except (re.error, OverflowError, RecursionError) as error:
-            raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
-        return pattern
-
-    @field_validator("format")
-    @classmethod
-    def _check_format(cls, pattern: str) -> str:
-        regex_of(pattern)
-        return pattern
 
 
 class Limits(Model):
@@ -269,13 +238,18 @@ class ReadingRules(Model):
     skip_rows_where: str | None = Field(
         default=None, description="SQL condition on the columns' text; matching records are set aside."
     )
+    # One key for each file format. `FILE_FORMATS` is read from these.
     csv_options: CsvOptions = Field(default_factory=CsvOptions, description="How CSV files are written.")
     xlsx_options: XlsxOptions = Field(
         default_factory=XlsxOptions, description="Where a workbook's table lies."
     )
 
     def options_for(self, format: str) -> FileOptions:
-        return self.xlsx_options if format == "xlsx" else self.csv_options
+        """Tables and static rows have no file options of their own, and get the default format's."""
+        if format not in FILE_FORMATS:
+            format = DEFAULT_FORMAT
+        options: FileOptions = getattr(self, options_key(format))
+        return options
 
     def skip_condition(self, format: str) -> str | None:
         """`skip_rows_where`, from whichever of its two places holds it."""
@@ -291,10 +265,28 @@ class ReadingRules(Model):
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
-        for name in self.control_totals.sums if self.control_totals else ():
-            if name not in self.columns or not re.search("decimal|int", self.columns[name].type):
+        summed = self.control_totals.sums if self.control_totals else {}
+        for name in summed:
+            if name not in self.columns or not is_exact_number(self.columns[name].type):
                 raise ValueError(f"control_totals sums {name!r}; declare it as a decimal or integer column")
-        short_year = self.as_of and "(?P<year>[0-9]{2})" in regex_of(self.as_of.format)
-        if short_year and self.two_digit_year_start is None:
+        if self.as_of and has_two_digit_year(self.as_of.format) and self.two_digit_year_start is None:
             raise ValueError("as_of has a two-digit year; set two_digit_year_start, such as 1950")
         return self
+
+
+def options_key(format: str) -> str:
+    """The key of a contract that holds a format's options."""
+    return f"{format}_options"
+
+
+def _declared_file_formats() -> dict[str, type[FileOptions]]:
+    formats = {}
+    for key, field in ReadingRules.model_fields.items():
+        if key.endswith("_options"):
+            assert isinstance(field.annotation, type) and issubclass(field.annotation, FileOptions)
+            formats[key.removesuffix("_options")] = field.annotation
+    return formats
+
+
+FILE_FORMATS = _declared_file_formats()
+"""The model of each file format's options, by the format's name."""

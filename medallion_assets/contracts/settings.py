@@ -1,13 +1,13 @@
 """`assay.yaml`: storage, engine, schedules and limits. All of it is optional."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, create_model, field_validator, model_validator
 
 from medallion_assets.contracts.base import Address, Model, Name, Period, Share, Texts, Zone, shaped
-from medallion_assets.contracts.file_options import CsvOptions, Limits, XlsxOptions
+from medallion_assets.contracts.file_options import FILE_FORMATS, Limits, options_key
 from medallion_assets.contracts.semantic_spec import Measure
+from resources import clock
 
 
 class StorageSettings(Model):
@@ -44,7 +44,7 @@ class Schedule(Model):
         try:
             if len(text.split()) != 5:
                 raise CronSimError("it needs five fields")
-            CronSim(text, datetime.now(UTC))
+            CronSim(text, clock.now())
         except (CronSimError, ValueError) as error:
             raise ValueError(f"{text!r} is not a schedule such as '0 6 * * *': {error}") from None
         return text
@@ -58,11 +58,25 @@ class SensorSettings(Model):
     retries: int = Field(2, ge=0, le=10, description="How often a sensor starts a failed run again.")
 
 
-class Defaults(Model):
+def _format_defaults_model() -> type[Model]:
+    """A model with the optional key `<format>_options` for each file format."""
+    fields: dict[str, Any] = {}
+    for format, options_model in FILE_FORMATS.items():
+        field = Field(None, description="Merged with the contract's, key by key.")
+        fields[options_key(format)] = (options_model | None, field)
+    return create_model("FormatDefaults", __base__=Model, **fields)
+
+
+# A type checker can't follow a base class that is computed.
+if TYPE_CHECKING:
+    _FormatDefaults = Model
+else:
+    _FormatDefaults = _format_defaults_model()
+
+
+class Defaults(_FormatDefaults):
     """Keys of a source contract that hold for every file source that does not set them."""
 
-    csv_options: CsvOptions | None = Field(None, description="Merged with the contract's, key by key.")
-    xlsx_options: XlsxOptions | None = Field(None, description="Merged with the contract's, key by key.")
     timezone: Zone | None = Field(None, description="As in a contract.")
     two_digit_year_start: int | None = Field(None, ge=1, le=9900, description="As in a contract.")
     schema_mode: Literal["strict", "additive", "rescue"] | None = Field(None, description="As in a contract.")
@@ -72,11 +86,11 @@ class Defaults(Model):
     max_quarantined: Share | None = Field(None, description="As in a contract.")
 
     def of(self, format: object) -> dict[str, Any]:
-        """What a contract of this format takes over."""
-        if format not in ("csv", "xlsx"):
+        """What a contract takes over. Its `format` has not been validated yet, and may be any YAML value."""
+        if not isinstance(format, str) or format not in FILE_FORMATS:
             return {}
-        other = "xlsx_options" if format == "csv" else "csv_options"
-        return self.model_dump(exclude_unset=True, exclude_none=True, exclude={other})
+        other_formats = {options_key(other) for other in FILE_FORMATS if other != format}
+        return self.model_dump(exclude_unset=True, exclude_none=True, exclude=other_formats)
 
 
 class Settings(Model):

@@ -3,11 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 
 from medallion_assets.contracts import quality
-from medallion_assets.contracts.datasets import Bronze, Dataset, Silver
+from medallion_assets.contracts.dataset_file import SourceContract
+from medallion_assets.contracts.datasets import Bronze, ContractedDataset, Dataset, Silver
 from medallion_assets.contracts.faults import Fault, Found, Keys, nearest
+from medallion_assets.contracts.file_options import FILE_FORMATS, is_exact_number, options_key
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.identifiers import is_number
 
@@ -16,16 +19,37 @@ Known = Collection[str] | None
 _TEMPORAL = ("date", "timestamp")
 # Python does not know these parts of a Java regular expression.
 _JAVA_ONLY = re.compile(r"\\\\|\\[pPx]\{\w+\}|\\[hHRzeG]|\\Q.*?\\E|\\k<\w+>|\(\?[a-zA-Z-]+\)")
+_FILE_KEYS = ("as_of", "expect", "changed_file", "control_totals", "ready_marker", "skip_rows_where")
+
+
+@dataclass(frozen=True)
+class _ContractScope:
+    """What the keys of one contract may refer to. Bronze and Silver differ only in this."""
+
+    dataset: ContractedDataset
+    known: Known
+    datasets: Mapping[str, Dataset]
+    may_read_clock: bool
+    undeclared_type: str | None
+    """The type of a column that is not declared, or None if it can't be known."""
+
+    def type_of(self, name: str) -> str | None:
+        types = {declared.lower(): column.type for declared, column in self.dataset.declared.items()}
+        return types.get(name.lower(), self.undeclared_type)
 
 
 def check_names(keys: Keys, names: Iterable[str], known: Known) -> Found:
+    """A fault for each name that is not a known column."""
+    if known is None:
+        return
     for name in names:
-        if known is not None and name.lower() not in known:
-            choices = [each for each in known if not each.startswith("_")]
+        if name.lower() not in known:
+            choices = [column for column in known if not column.startswith("_")]
             yield keys, f"there is no column {name!r}. {nearest(name.lower(), choices)}"
 
 
 def check_sql(keys: Keys, text: str | None, *, aggregate: bool = False, clock: bool = False) -> Found:
+    """`aggregate` says whether the expression must aggregate, and `clock` whether it may read the time."""
     if text is None:
         return
     try:
@@ -33,57 +57,83 @@ def check_sql(keys: Keys, text: str | None, *, aggregate: bool = False, clock: b
     except ValueError as error:
         yield keys, f"{error}."
         return
-    if aggregate and not expressions.aggregates(tree):
+    aggregates = expressions.aggregates(tree)
+    if aggregate and not aggregates:
         yield keys, "this needs an aggregate, such as sum(…) or count(*)."
-    if any(expressions.is_aggregated(inner) for inner in expressions.aggregates(tree)):
+    if any(expressions.is_aggregated(inner) for inner in aggregates):
         yield keys, "one aggregate stands inside another. Aggregate in a Gold dataset of its own first."
-    if not aggregate and expressions.aggregates(tree):
+    if not aggregate and aggregates:
         yield keys, "an aggregate has no place here. Write an expression over one row."
     if not clock and expressions.reads_clock(text):
         yield keys, "this reads the clock, so no one could replay it. Use a column, such as _business_date."
 
 
 def check_row_sql(keys: Keys, text: str | None, known: Known, *, clock: bool = False) -> Found:
+    """Checks an expression over one row, and then, if it is sound, the columns that it reads."""
     faults = list(check_sql(keys, text, clock=clock))
-    yield from faults or (check_names(keys, expressions.column_names(text), known) if text else ())
+    if faults:
+        yield from faults
+    elif text:
+        yield from check_names(keys, expressions.column_names(text), known)
 
 
 def repeated(names: Iterable[str]) -> list[str]:
-    return [name for name, count in Counter(map(str.lower, names)).items() if count > 1]
+    """The names that occur more than once in any letter case, in lower case."""
+    counts = Counter(name.lower() for name in names)
+    return [name for name, count in counts.items() if count > 1]
 
 
 def check_bronze(bronze: Bronze, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
-    yield from bronze.place.faults(_contract(bronze, bronze.known_columns, datasets), ("contract",))
+    known = bronze.known_columns
+    scope = _ContractScope(bronze, known, datasets, may_read_clock=True, undeclared_type="string")
+    yield from bronze.place.faults(_contract(scope, bronze.contract.primary_keys), ("contract",))
 
 
 def check_silver(silver: Silver, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
-    inherited, known = silver.source.known_columns, silver.known_columns
-    visible = None if inherited is None or known is None else [*inherited, *known]
-    # The keys that it inherits are checked where they stand.
+    inherited = silver.source.known_columns
+    own_columns = silver.known_columns
+    # Its expressions may call a column by its name in Bronze or in Silver.
+    visible = None
+    if inherited is not None and own_columns is not None:
+        visible = [*inherited, *own_columns]
+
+    # Where it reads files itself, its contract is that of its own Bronze table, and is checked there.
     if silver.source.place is not silver.place:
-        yield from silver.place.faults(_contract(silver, visible, datasets), ("contract",))
-        yield from silver.place.faults(_reading_keys(silver), ("contract",))
+        scope = _ContractScope(silver, visible, datasets, may_read_clock=False, undeclared_type=None)
+        own_keys = silver.contract.primary_keys
+        if own_keys == silver.source.contract.primary_keys:  # Inherited keys are checked where they stand.
+            own_keys = ()
+        yield from silver.place.faults(_contract(scope, own_keys), ("contract",))
+        yield from silver.place.faults(_file_keys_in_silver(silver), ("contract",))
     yield from silver.place.faults(_target(silver, inherited, visible), ("target",))
     yield from silver.place.faults(_state_model(silver), ("target",))
 
 
-def _contract(dataset: Bronze | Silver, known: Known, datasets: Mapping[str, Dataset]) -> Found:
-    contract = dataset.contract
+def _contract(scope: _ContractScope, primary_keys: Iterable[str]) -> Found:
+    contract = scope.dataset.contract
     yield from _column_names(contract.columns)
-    if isinstance(dataset, Bronze) or contract.primary_keys != dataset.source.contract.primary_keys:
-        yield from check_names(("primary_keys",), contract.primary_keys, known)
-    yield from check_row_sql(("skip_rows_where",), contract.skip_condition(contract.format), known)
-    for format in ("csv", "xlsx"):
-        if contract.reads_files and contract.format != format and contract.options_for(format).meaning():
-            yield (
-                (f"{format}_options",),
-                f"the format is {contract.format}. Set `format: {format}`, or remove this.",
-            )
-    for label in repeated(rule.label for rule in contract.quality if rule.name or rule.rule == "references"):
+    yield from check_names(("primary_keys",), primary_keys, scope.known)
+    yield from check_row_sql(("skip_rows_where",), contract.skip_condition(contract.format), scope.known)
+    yield from _options_of_other_formats(contract)
+    labels = [rule.label for rule in contract.quality if rule.name or rule.rule == "references"]
+    for label in repeated(labels):
         yield ("quality",), f"two rules are called {label}. Give each a name of its own."
     for index, rule in enumerate(contract.quality):
         keys = ("quality", index)
-        yield from list(check_names(keys, rule.reads, known)) or _rule(keys, rule, dataset, known, datasets)
+        unknown_columns = list(check_names(keys, rule.reads, scope.known))
+        if unknown_columns:
+            yield from unknown_columns
+        else:
+            yield from _rule(keys, rule, scope)
+
+
+def _options_of_other_formats(contract: SourceContract) -> Found:
+    if not contract.reads_files:
+        return
+    for format in FILE_FORMATS:
+        if format != contract.format and contract.options_for(format).meaning():
+            message = f"the format is {contract.format}. Set `format: {format}`, or remove this."
+            yield (options_key(format),), message
 
 
 def _column_names(names: Collection[str]) -> Found:
@@ -95,60 +145,78 @@ def _column_names(names: Collection[str]) -> Found:
         yield ("columns",), f"{name!r} stands twice; letter case does not count. Rename one."
 
 
-def _rule(
-    keys: Keys, rule: quality.Rule, dataset: Bronze | Silver, known: Known, datasets: Mapping[str, Dataset]
-) -> Found:
+def _rule(keys: Keys, rule: quality.Rule, scope: _ContractScope) -> Found:
     match rule:
         case quality.Expression():
-            yield from check_row_sql((*keys, "sql"), rule.sql, known, clock=isinstance(dataset, Bronze))
+            yield from check_row_sql((*keys, "sql"), rule.sql, scope.known, clock=scope.may_read_clock)
         case quality.References():
-            yield from check_names((*keys, "to"), rule.to, datasets[rule.table.lower()].known_columns)
+            referenced = scope.datasets[rule.table.lower()]
+            yield from check_names((*keys, "to"), rule.to, referenced.known_columns)
             if rule.to and len(rule.to) != len(rule.subject):
                 yield (*keys, "to"), "name as many columns here as the rule tests."
         case quality.Balanced():
             for name in rule.amounts:
-                if not re.match("decimal|.*int", _type_of(dataset, name) or "int"):
+                column_type = scope.type_of(name)
+                if column_type and not is_exact_number(column_type):
                     yield keys, f"declare {name!r} as a decimal or integer column, so that its sum is exact."
         case quality.AcceptedValues():
-            yield from _values(keys, rule.values, _type_of(dataset, rule.column))
+            yield from _values(keys, rule.values, scope.type_of(rule.column))
         case quality.Range():
-            yield from _values(keys, filter(None, (rule.min, rule.max)), _type_of(dataset, rule.column))
+            bounds = [bound for bound in (rule.min, rule.max) if bound]
+            yield from _values(keys, bounds, scope.type_of(rule.column))
         case quality.Pattern():
             yield from _pattern((*keys, "pattern"), rule.pattern)
 
 
-def _type_of(dataset: Bronze | Silver, column: str) -> str | None:
-    """None for a column that Silver derives or does not declare."""
-    declared = dataset.declared if isinstance(dataset, Silver) else dataset.contract.columns
-    types = {name.lower(): each.type for name, each in declared.items()}
-    return types.get(column.lower(), None if isinstance(dataset, Silver) else "string")
-
-
-def _values(keys: Keys, values: Iterable[str], kind: str | None) -> Found:
+def _values(keys: Keys, values: Iterable[str], column_type: str | None) -> Found:
+    """A fault for each of a rule's values that the column could never hold."""
+    if not column_type:
+        return
+    remedy = f"Write a value such as {_example_of(column_type)}."
     for value in values:
-        if kind and not _fits(value, kind):
-            example = "2026-01-31" if kind in _TEMPORAL else "true" if kind == "boolean" else "1250.5"
-            yield keys, f"{value!r} does not fit the column's type, {kind}. Write a value such as {example}."
+        if not _fits(value, column_type):
+            yield keys, f"{value!r} does not fit the column's type, {column_type}. {remedy}"
+
+
+def _example_of(column_type: str) -> str:
+    if column_type in _TEMPORAL:
+        return "2026-01-31"
+    if column_type == "boolean":
+        return "true"
+    return "1250.5"
 
 
 def _pattern(keys: Keys, pattern: str) -> Found:
+    """Spark runs the pattern in Java. Python checks it, once what only Java knows is taken out."""
     try:
         re.compile(_JAVA_ONLY.sub("x", pattern).replace("(?<", "(?:"))
-    except (re.error, OverflowError, RecursionError) as error:
-        yield keys, f"{pattern!r} is not a regular expression: {getattr(error, 'msg', 'it is too large')}."
+    except re.error as error:
+        yield keys, f"{pattern!r} is not a regular expression: {error.msg}."
+    except (OverflowError, RecursionError):
+        yield keys, f"{pattern!r} is not a regular expression: it is too large."
 
 
-def _fits(value: str, kind: str) -> bool:
-    if kind in _TEMPORAL:
-        try:
-            return bool(datetime.fromisoformat(value)) and "-" in value
-        except ValueError:
-            return False
-    return kind == "string" or (value in ("true", "false") if kind == "boolean" else is_number(value))
+def _fits(value: str, column_type: str) -> bool:
+    if column_type == "string":
+        return True
+    if column_type == "boolean":
+        return value in ("true", "false")
+    if column_type in _TEMPORAL:
+        return _is_iso_date(value)
+    return is_number(value)
 
 
-def _reading_keys(silver: Silver) -> Found:
-    for key in ("as_of", "expect", "changed_file", "control_totals", "ready_marker", "skip_rows_where"):
+def _is_iso_date(value: str) -> bool:
+    try:
+        datetime.fromisoformat(value)
+    except ValueError:
+        return False
+    # Python also reads 20260131, which Spark does not.
+    return "-" in value
+
+
+def _file_keys_in_silver(silver: Silver) -> Found:
+    for key in _FILE_KEYS:
         if getattr(silver.contract, key):
             yield (key,), f"this is about files. Move it to the contract of {silver.source.name}."
     for name, column in silver.contract.columns.items():
@@ -163,13 +231,16 @@ def _target(silver: Silver, inherited: Known, visible: Known) -> Found:
     yield from check_names(("tracked_columns",), target.tracked_columns, visible)
     yield from check_row_sql(("delete_when",), target.delete_when, visible)
     yield from check_row_sql(("filter",), target.filter, visible)
-    pending = Counter(map(str.lower, target.derived))
+    # A derived column may read only those derived before it. The names are counted, because one that is not
+    # derived yet is still visible if Bronze has a column of that name too.
+    not_yet_derived = Counter(name.lower() for name in target.derived)
     for name, text in target.derived.items():
-        earlier = None if visible is None else Counter(visible) - pending
-        yield from check_row_sql(("derived", name), text, earlier)
-        del pending[name.lower()]
-    names = {*map(str.lower, (*silver.declared, *target.rename))}
-    for name in repeated((*map(silver.renamed, names), *target.derived)):
+        readable = None if visible is None else Counter(visible) - not_yet_derived
+        yield from check_row_sql(("derived", name), text, readable)
+        del not_yet_derived[name.lower()]
+    bronze_names = {name.lower() for name in (*silver.declared, *target.rename)}
+    silver_names = [silver.renamed(name) for name in bronze_names]
+    for name in repeated([*silver_names, *target.derived]):
         yield (), f"two columns would be called {name}. Rename one."
 
 
@@ -181,14 +252,20 @@ def _state_model(silver: Silver) -> Found:
         yield ("delete_when",), "append never deletes. Use the state_model latest or scd2, or a filter."
     if target.sequence_by and not silver.keys:
         yield ("sequence_by",), "this orders the events of a key. Set contract.primary_keys."
-    for key in {"tracked_columns", "first_version_from"} & target.meaning().keys():
-        if target.state_model != "scd2":
+    if target.state_model == "scd2":
+        yield from _snapshot_sequence(silver)
+        return
+    for key in ("tracked_columns", "first_version_from"):
+        if key in target.meaning():
             yield (key,), "this is for the state_model scd2. Remove it, or change the model."
-    if target.state_model == "scd2" and target.sequence_by:
-        first = {silver.renamed(name).lower(): column.type for name, column in silver.declared.items()}
-        kind = first.get(silver.renamed(target.sequence_by[0]).lower())
-        if silver.deletes_absent_keys and kind and kind not in _TEMPORAL:
-            yield (
-                ("sequence_by",),
-                "a snapshot deletes at a time, so the first column must be a date or timestamp.",
-            )
+
+
+def _snapshot_sequence(silver: Silver) -> Found:
+    """A key that a snapshot lacks has no row to take a sequence value from, only the snapshot's time."""
+    if not silver.target.sequence_by or not silver.deletes_absent_keys:
+        return
+    types = {silver.renamed(name).lower(): column.type for name, column in silver.declared.items()}
+    first_type = types.get(silver.renamed(silver.target.sequence_by[0]).lower())
+    if first_type and first_type not in _TEMPORAL:
+        message = "a snapshot deletes at a time, so the first column must be a date or timestamp."
+        yield ("sequence_by",), message

@@ -1,7 +1,9 @@
 """Guesses a column's type from a sample of its text. A guess must read every value, or it is not made."""
 
 import re
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,16 +12,24 @@ from medallion_assets.sources.files.dates import ORDERS, TIMESTAMP, DateRules, d
 from medallion_assets.sources.files.numbers import MARKS, fit_number, number_readings
 from medallion_assets.sources.reading import quoted
 
+# The `two_digit_year_start` that a draft proposes.
 YEAR_START = 1950
 
 _IDENTIFIER = re.compile(r"(^|_)(id|key|no|nr|code|ref|reference|account|iban|zip|phone)$|.(number|nummer)$")
 _MONEY = re.compile("amount|amt|balance|price|cost|debit|credit|fee|betrag|saldo|montant|solde")
 _DATED = re.compile("date|datum|day|(^|_)(dt|on|at)$")
-_NUMERIC_DATE = re.compile(r"\d\d?([-./] ?)\d\d?\1(\d{4}|\d\d)(?: \d\d?:\d\d(:\d\d)?)?")
+_NUMERIC_DATE = re.compile(
+    r"\d\d?(?P<separator>[-./] ?)\d\d?(?P=separator)(?P<year>\d{4}|\d\d)"
+    r"(?P<time> \d\d?:\d\d(?P<seconds>:\d\d)?)?"
+)
+# Precision and scale, in the order in which they are tried.
+_USUAL_DECIMALS = ((18, 2), (18, 4), (18, 6), (38, 2), (38, 10))
 
 
 @dataclass(frozen=True)
 class Guess:
+    """A column's type and date format, with a note for the person who checks the draft."""
+
     type: str = "string"
     format: str | None = None
     note: str = ""
@@ -28,15 +38,24 @@ class Guess:
     short_years: bool = False
 
 
-def guess_columns(columns: dict[str, pa.Array], workbook: bool) -> dict[str, Guess]:
+def guess_columns(columns: dict[str, pa.Array], *, has_typed_numbers: bool) -> dict[str, Guess]:
     """What one column shows about the decimal mark or the order of dates settles the others."""
     values = {name: _distinct(text) for name, text in columns.items()}
-    # A workbook's numbers arrive spelled with a point, whatever its cells display.
-    known = {"decimal": "."} if workbook else {}
-    guesses = {name: _guess(name, text, known) for name, text in values.items()}
-    shown = {option for guess in guesses.values() for option in guess.options.items()}
-    known |= {key: value for key, value in shown if sum(key == other for other, _ in shown) == 1}
+    known = {}
+    if has_typed_numbers:  # A workbook's numbers arrive spelled with a point, whatever its cells display.
+        known["decimal"] = "."
+    first_guesses = [_guess(name, text, known) for name, text in values.items()]
+    known |= agreed_options(first_guesses)
     return {name: _guess(name, text, known) for name, text in values.items()}
+
+
+def agreed_options(guesses: Iterable[Guess]) -> dict[str, str]:
+    """The file options to which no two of the guesses give different values, sorted by name."""
+    settings: set[tuple[str, str]] = set()
+    for guess in guesses:
+        settings.update(guess.options.items())
+    value_counts = Counter(option for option, _ in settings)
+    return {option: value for option, value in sorted(settings) if value_counts[option] == 1}
 
 
 def _distinct(text: pa.Array) -> pa.Array:
@@ -45,65 +64,102 @@ def _distinct(text: pa.Array) -> pa.Array:
 
 
 def _guess(name: str, text: pa.Array, known: dict[str, str]) -> Guess:
+    """`known` holds the file options that are settled already."""
     if not len(text):
         return Guess(note="The sample has no values to show the type.")
     if _all_match(text, "(?i)true|false|yes|no"):
         return Guess("boolean")
-    if _all_match(text, "[0-9]+") and not (_DATED.search(name) and _all_match(text, "[0-9]{8}")):
-        if _any_match(text, "0[0-9]+|[0-9]{16,}") or _IDENTIFIER.search(name):
+    named_like_identifier = _IDENTIFIER.search(name) is not None
+    may_be_yyyymmdd = _DATED.search(name) is not None and _all_match(text, "[0-9]{8}")
+    if _all_match(text, "[0-9]+") and not may_be_yyyymmdd:
+        # A number would lose its leading zeros, and 16 digits are more likely a card than a count.
+        if named_like_identifier or _any_match(text, "0[0-9]+|[0-9]{16,}"):
             return Guess(note="Digits, kept as text because they look like an identifier.")
         return _number(name, text, known) or Guess()
-    return _date(text, known) or (None if _IDENTIFIER.search(name) else _number(name, text, known)) or Guess()
+    if date_guess := _date(text, known):
+        return date_guess
+    if named_like_identifier:
+        return Guess()
+    return _number(name, text, known) or Guess()
 
 
 def _date(text: pa.Array, known: dict[str, str]) -> Guess | None:
-    kind = "timestamp" if _any_match(text, ".*:.*") else "date"
-    rules = DateRules(TIMESTAMP if kind == "timestamp" else pa.date32(), None, "UTC", YEAR_START)
+    """None if the column has nothing to do with dates."""
+    has_times = _any_match(text, ".*:.*")
+    kind = "timestamp" if has_times else "date"
+    target = TIMESTAMP if has_times else pa.date32()
+    rules = DateRules(target, None, "UTC", YEAR_START)
     readings = date_readings(text, rules, ORDERS).readings
-    orders = [order for order in ORDERS if not readings[order].null_count]
-    if not orders:
+    possible_orders = [order for order in ORDERS if not readings[order].null_count]
+    if not possible_orders:
         return _nearly(kind, text, list(readings.values()))
-    without_start = DateRules(rules.target, None, "UTC", None)
-    short_years = bool(date_readings(text, without_start, ORDERS).short_years.any())
+
+    without_year_start = DateRules(target, None, "UTC", None)
+    short_years = bool(date_readings(text, without_year_start, ORDERS).short_years.any())
+    guess = Guess(kind, short_years=short_years)
     example = _NUMERIC_DATE.fullmatch(text[0].as_py())
-    if len(orders) == 1:
-        order, note, shown = orders[0], "", {"date_order": orders[0]}
+    if len(possible_orders) == 1:
+        order = possible_orders[0]
+        guess = replace(guess, options={"date_order": order})
     elif not example and readings[ORDERS[0]].equals(readings[ORDERS[1]]):
-        return Guess(kind, short_years=short_years)
+        return guess  # The order plays no part, as in ISO dates.
     elif "date_order" in known:
-        order, note, shown = known["date_order"], "Day and month are ordered as in the other columns.", {}
-    elif example and "." in example[1]:
-        order, note, shown = "day_first", "Check: the sample does not show that the day comes first.", {}
+        order = known["date_order"]
+        guess = replace(guess, note="Day and month are ordered as in the other columns.")
+    elif example and "." in example["separator"]:
+        order = "day_first"
+        guess = replace(guess, note="Check: the sample does not show that the day comes first.")
     else:
-        choice = " or ".join(_format(example, order) for order in ORDERS) if example else "such as dd/MM/yyyy"
-        return Guess(note=f"Check: the day may be first or second. Set type {kind} and the format {choice}.")
-    pattern = _format(example, order) if example else None
-    if pattern and _reads_all(text, DateRules(rules.target, pattern, "UTC", YEAR_START)):
-        return Guess(kind, pattern, note, shown, short_years)
-    return Guess(kind, None, note, {"date_order": order}, short_years)
+        return _text_for_unknown_order(kind, example)
+
+    # A format for this column alone is safer than an option for the whole file.
+    if example:
+        pattern = _date_pattern(example, order)
+        if _reads_all(text, DateRules(target, pattern, "UTC", YEAR_START)):
+            return replace(guess, format=pattern)
+    return replace(guess, options={"date_order": order})
 
 
-def _format(example: re.Match[str], order: str) -> str:
-    parts = ["dd", "MM"] if order == "day_first" else ["MM", "dd"]
-    time = "" if ":" not in example.group() else " HH:mm:ss" if example[3] else " HH:mm"
-    return example[1].join([*parts, "y" * len(example[2])]) + time
+def _text_for_unknown_order(kind: str, example: re.Match[str] | None) -> Guess:
+    choice = "such as dd/MM/yyyy"
+    if example:
+        choice = " or ".join(_date_pattern(example, order) for order in ORDERS)
+    return Guess(note=f"Check: the day may be first or second. Set type {kind} and the format {choice}.")
+
+
+def _date_pattern(example: re.Match[str], order: str) -> str:
+    """The Spark pattern of a value that `_NUMERIC_DATE` matched."""
+    day_and_month = ["dd", "MM"] if order == "day_first" else ["MM", "dd"]
+    year = "y" * len(example["year"])
+    pattern = example["separator"].join([*day_and_month, year])
+    if example["time"]:
+        pattern += " HH:mm"
+    if example["seconds"]:
+        pattern += ":ss"
+    return pattern
 
 
 def _reads_all(text: pa.Array, rules: DateRules) -> bool:
-    return not any(values.null_count for values in date_readings(text, rules, ORDERS).readings.values())
+    readings = date_readings(text, rules, ORDERS).readings
+    return all(values.null_count == 0 for values in readings.values())
 
 
 def _number(name: str, text: pa.Array, known: dict[str, str]) -> Guess | None:
+    """None if the column has nothing to do with numbers."""
     readings = number_readings(text, MARKS)
-    marks = [mark for mark in MARKS if not readings[mark].null_count]
-    if not marks:
+    possible_marks = [mark for mark in MARKS if not readings[mark].null_count]
+    if not possible_marks:
         return _nearly("number", text, list(readings.values()))
-    if len(marks) == 2 and readings["."].equals(readings[","]):
+    if len(possible_marks) == 1:
+        mark = possible_marks[0]
+    elif readings["."].equals(readings[","]):
         return _sized(name, readings["."], {})
-    if len(marks) == 2 and "decimal" not in known:
-        example = quoted(text.filter(pc.not_equal(*readings.values()))[0].as_py())
+    elif "decimal" in known:
+        mark = known["decimal"]
+    else:
+        ambiguous = text.filter(pc.not_equal(readings["."], readings[","]))
+        example = quoted(ambiguous[0].as_py())
         return Guess(note=f"Check: {example} has two readings. Set a decimal type, and the option decimal.")
-    mark = marks[0] if len(marks) == 1 else known["decimal"]
     return _sized(name, readings[mark], {"decimal": mark})
 
 
@@ -111,7 +167,7 @@ def _sized(name: str, plain: pa.Array, options: dict[str, str]) -> Guess:
     """The narrowest of the usual types that holds every value exactly."""
     if _all_match(plain, "-?[0-9]{1,18}") and not _MONEY.search(name):
         return Guess("bigint", options=options)
-    for precision, scale in ((18, 2), (18, 4), (18, 6), (38, 2), (38, 10)):
+    for precision, scale in _USUAL_DECIMALS:
         if not fit_number(plain, pa.decimal128(precision, scale)).null_count:
             return Guess(f"decimal({precision},{scale})", options=options)
     return Guess("double", note="Too many digits for money, so sums will not be exact.", options=options)

@@ -4,24 +4,31 @@ import json
 import re
 from collections.abc import Iterator
 
-from medallion_assets.drafting.drafts import Draft
+from medallion_assets.contracts.file_options import options_key
+from medallion_assets.drafting.drafts import Draft, DraftColumn
 from medallion_assets.drafting.guesses import YEAR_START
 
 _SCHEMA_LINE = "# yaml-language-server: $schema=../schemas/dataset.json"
+# Text that YAML reads as itself without quotes.
 _PLAIN = re.compile(r"(?!(?:true|false|null|yes|no|on|off|y|n)$)[a-z][\w/.]*", re.IGNORECASE | re.ASCII)
+_DATE_IN_NAME = re.compile(r"(?:19|20)\d\d(?P<separator>[-_]?)[01]\d(?P=separator)[0-3]\d")
 
 
 def dataset_yaml(draft: Draft) -> str:
+    """Two documents: the Bronze dataset, and a Silver one that reads it."""
     return "\n".join([*_bronze(draft), "---", *_silver(draft), ""])
 
 
 def _bronze(draft: Draft) -> Iterator[str]:
     yield _SCHEMA_LINE
-    yield _comment(f"Drafted from {', '.join(sample.path.name for sample in draft.samples)}.")
-    yield from map(_comment, dict.fromkeys(note for sample in draft.samples for note in sample.notes))
+    file_names = ", ".join(sample.path.name for sample in draft.samples)
+    yield _comment(f"Drafted from {file_names}.")
+    distinct_notes = dict.fromkeys(note for sample in draft.samples for note in sample.notes)
+    for note in distinct_notes:
+        yield _comment(note)
     yield "contract:"
     yield f"  source_id: {_flow(draft.name)}"
-    yield f"  format: {draft.format}"
+    yield f"  format: {draft.adapter.format}"
     yield f"  landing_path: {_flow(draft.landing_path)}"
     if draft.key:
         yield f"  primary_keys: {_flow([draft.key])}  # Check: unique in the sample, perhaps by chance."
@@ -29,23 +36,31 @@ def _bronze(draft: Draft) -> Iterator[str]:
         yield "  # primary_keys: []  # The sample shows no key. Name the columns that identify a row."
     yield "  columns:"
     for name, column in draft.columns.items():
-        keys = column.keys()
-        note = f"  {_comment(column.guess.note)}" if column.guess.note else ""
-        yield f"    {_flow(name)}: {_flow(keys) if len(keys) > 1 else keys['type']}{note}"
+        yield _column_line(name, column)
     yield from _reading_keys(draft)
     yield f"target: {{catalog: main, schema: banking, dataset_name: {_flow(draft.name)}, stage: bronze}}"
     yield "owner: team:data  # Who is told when a delivery fails: team:name or an email."
 
 
+def _column_line(name: str, column: DraftColumn) -> str:
+    keys = column.keys()
+    # A column that has only a type is written as that type.
+    declaration = _flow(keys) if len(keys) > 1 else keys["type"]
+    line = f"    {_flow(name)}: {declaration}"
+    if column.guess.note:
+        line += f"  {_comment(column.guess.note)}"
+    return line
+
+
 def _reading_keys(draft: Draft) -> Iterator[str]:
     if draft.options:
-        yield f"  {draft.format}_options: {_flow(draft.options)}"
+        yield f"  {options_key(draft.adapter.format)}: {_flow(draft.options)}"
     if draft.has_short_years:
         yield f"  two_digit_year_start: {YEAR_START}  # Check: 50 is read as 1950, and 49 as 2049."
     if any(column.guess.type == "timestamp" for column in draft.columns.values()):
         yield "  timezone: UTC  # Check: the zone of timestamps that state no offset, such as Europe/Prague."
-    if dated := re.search(r"(?:19|20)\d\d([-_]?)[01]\d\1[0-3]\d", draft.samples[0].path.name):
-        pattern = dated[1].join(["yyyy", "MM", "dd"])
+    if date := _DATE_IN_NAME.search(draft.samples[0].path.name):
+        pattern = date["separator"].join(["yyyy", "MM", "dd"])
         yield f"  # as_of: {{format: {pattern}}}  # If the date in each file's name is its business date."
 
 
@@ -63,8 +78,9 @@ def _silver(draft: Draft) -> Iterator[str]:
 
 
 def _flow(value: object) -> str:
+    """A value on one line, in YAML's flow style."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_flow(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_flow, value)) + "]"
     if not isinstance(value, str):
@@ -76,4 +92,5 @@ def _flow(value: object) -> str:
 
 
 def _comment(text: str) -> str:
-    return "# " + "".join(each if each.isprintable() else " " for each in text)
+    """A line end in the text would end the comment, so all that is not printable becomes a space."""
+    return "# " + "".join(character if character.isprintable() else " " for character in text)

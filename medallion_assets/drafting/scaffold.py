@@ -8,6 +8,7 @@ from pathlib import Path
 
 from medallion_assets.contracts.json_schemas import json_schemas
 from resources.errors import UsageError
+from resources.locations import PathOrUrl, local_path
 
 _STARTER = Path(__file__).with_name("starter")
 
@@ -44,25 +45,27 @@ storage: {root: lakehouse}
 Content = str | Path
 
 
-def create_project(root: Path, samples: Sequence[Path]) -> list[str]:
+def create_project(folder: PathOrUrl, samples: Sequence[PathOrUrl]) -> list[str]:
     """The names of the files written. In an existing project, this adds the new datasets."""
+    root = local_path(folder)
+    sample_paths = [local_path(sample) for sample in samples]
     if root.exists() and not root.is_dir():
         raise UsageError(f"{root} is a file.", "Name the project's folder first: assay init DIR --from FILE")
-    own = _drafted(samples) if samples else _starter()
-    if clashes := [name for name, content in own.items() if _differs(root / name, content)]:
-        raise UsageError(
-            f"{root / clashes[0]} exists already, so nothing was written.",
-            "Move it away, or choose another folder.",
-        )
-    new = {name: content for name, content in (own | _common()).items() if not _exists(root / name)}
+    dataset_files = _drafted(sample_paths) if sample_paths else _starter()
+    for name, content in dataset_files.items():
+        if _differs(root / name, content):
+            cause = f"{root / name} exists already, so nothing was written."
+            raise UsageError(cause, "Move it away, or choose another folder.")
+
+    files = dataset_files | _common()
+    new_files = {name: content for name, content in files.items() if not _exists(root / name)}
     try:
-        for name, content in new.items():
+        for name, content in new_files.items():
             _write(root / name, content)
     except OSError as error:
-        raise UsageError(
-            f"{error.filename} can't be written ({error.strerror}).", "Choose another folder."
-        ) from None
-    return list(new)
+        cause = f"{error.filename} can't be written ({error.strerror})."
+        raise UsageError(cause, "Choose another folder.") from None
+    return list(new_files)
 
 
 def _starter() -> dict[str, Content]:
@@ -79,29 +82,33 @@ def _drafted(samples: Sequence[Path]) -> dict[str, Content]:
     for draft in draft_datasets(samples):
         files[f"datasets/{draft.name}.yaml"] = dataset_yaml(draft)
         for sample in draft.samples:
-            if files.setdefault(f"landing/{draft.name}/{sample.path.name}", sample.path) != sample.path:
-                raise UsageError(
-                    f"Two samples are called {sample.path.name}.", "Rename one, or leave it out."
-                )
+            name = f"landing/{draft.name}/{sample.path.name}"
+            if name in files and files[name] != sample.path:
+                cause = f"Two samples are called {sample.path.name}."
+                raise UsageError(cause, "Rename one, or leave it out.")
+            files[name] = sample.path
     return files
 
 
 def _common() -> dict[str, Content]:
+    """The files that every project has. Where one exists already, it is kept whatever it holds."""
     files: dict[str, Content] = {
         "assay.yaml": _SETTINGS,
         ".gitignore": _GITIGNORE,
         ".gitattributes": _GITATTRIBUTES,
     }
-    return files | {
-        f"schemas/{kind}.json": json.dumps(each, indent=2) + "\n" for kind, each in json_schemas().items()
-    }
+    for kind, schema in json_schemas().items():
+        files[f"schemas/{kind}.json"] = json.dumps(schema, indent=2) + "\n"
+    return files
 
 
 def _exists(path: Path) -> bool:
+    """A broken link counts too."""
     return path.exists() or path.is_symlink()
 
 
 def _differs(path: Path, content: Content) -> bool:
+    """Whether something other than this content lies there."""
     if not path.is_file():
         return _exists(path)
     if isinstance(content, Path):

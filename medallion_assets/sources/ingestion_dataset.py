@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from medallion_assets.contracts.sql.quoting import schema
+from medallion_assets.sources.arrival import Arrival as Arrival
 from medallion_assets.sources.casts import REASONS
 from medallion_assets.sources.reading import Reading
 from resources.engine import Engine
@@ -15,23 +15,8 @@ from resources.locations import Location
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+# What each staged row has beside its data.
 _ROW_FACTS = {"_delivery_id": "string", "_source_row": "bigint", "_raw": "string", "_reasons": REASONS}
-
-
-@dataclass(frozen=True)
-class Arrival:
-    """Something that lies in a source: a file, or one state of a table."""
-
-    name: str
-    sha256: str
-    file: Location | None = None
-    size: int = 0
-    business_date: date | None = None
-    problem: str | None = None
-    """Why it is rejected unread."""
-    ready: bool = True
-    sidecar: str = ""
-    """The hash of its control totals, where they stand in a file of their own."""
 
 
 def staged(folder: Location, delivery: str) -> Location:
@@ -50,7 +35,10 @@ class IngestionDataset:
     @cached_property
     def columns(self) -> dict[str, str]:
         """The data columns that any of the deliveries has, with their types."""
-        return {name: kind for reading in self.readings.values() for name, kind in reading.columns.items()}
+        columns: dict[str, str] = {}
+        for reading in self.readings.values():
+            columns |= reading.columns
+        return columns
 
     def only(self, deliveries: Collection[str]) -> "IngestionDataset":
         arrivals = {delivery: self.arrivals[delivery] for delivery in deliveries}
@@ -67,5 +55,6 @@ class IngestionDataset:
         """
         layout = self.columns | _ROW_FACTS
         if with_text:
-            layout["_text"] = f"struct<{schema(dict.fromkeys(self.columns, 'string'))}>"
+            text_columns = dict.fromkeys(self.columns, "string")
+            layout["_text"] = f"struct<{schema(text_columns)}>"
         return engine.parquet(map(self.file, self.readings), schema(layout))

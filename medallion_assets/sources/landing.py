@@ -1,72 +1,84 @@
-"""Finds the deliveries in a landing folder. Sensors call this at every tick, so it uses only the stdlib."""
+"""Finds the deliveries in a landing folder.
+
+Sensors call this at every tick, and Spark's workers import it, so it needs only the standard library.
+"""
 
 import re
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Callable
 from functools import lru_cache
-from pathlib import PurePosixPath
 from time import time_ns
 from typing import TYPE_CHECKING
 
-from medallion_assets.contracts.date_patterns import MONTHS, full_year, regex_of
+from medallion_assets.sources.arrival import Arrival
+from medallion_assets.sources.business_dates import business_date, no_date_problem
 from resources.locations import FileInfo, Location, local_path
 
 if TYPE_CHECKING:
-    from medallion_assets.contracts.file_options import AsOf, ReadingRules
-
-SUFFIXES = {"csv": (".csv", ".tsv", ".psv", ".tab", ".txt", ".dat", ""), "xlsx": (".xlsx", ".xlsm")}
+    from medallion_assets.contracts.file_options import ReadingRules
 
 _NOT_DATA = re.compile(
     r"(readme|license|licence)(\.(md|txt|rst))?|thumbs\.db|desktop\.ini|_success"
     r"|.*\.(md|md5|sha1|sha256|sha512|sig|tmp|part|partial|filepart|crdownload)|.*~|.*:zone\.identifier",
     re.IGNORECASE,
 )
+_WILDCARD = re.compile(r"[*?\[]")
+_PLACEHOLDER = re.compile(r"\{name\}|\{stem\}")
 # File times tick coarsely: a file written this recently could change again and keep its stamps.
 _SETTLED_AFTER_NS = 100_000_000
 
 
-@dataclass(frozen=True)
-class LandingFile:
-    name: str
-    """Relative to the landing folder, with forward slashes."""
-    path: Location
-    size: int
-    business_date: date | None
-    ready: bool
-    """Its ready marker and its sidecar, where the contract asks for them, have arrived."""
-    problem: str | None
+def discover(
+    root: Location, landing_path: str, rules: "ReadingRules", suffix_problem: Callable[[str], str | None]
+) -> list[Arrival]:
+    """The deliveries under a folder, a file or a glob, sorted by name and not yet hashed.
 
-
-def discover(root: Location, landing_path: str, rules: "ReadingRules", format: str) -> list[LandingFile]:
-    """The deliveries under a folder, a file or a glob, sorted by name."""
-    folder, paths = _candidates(root, landing_path)
-    sidecar = rules.control_totals.sidecar if rules.control_totals else None
-    templates = [template for template in (rules.ready_marker, sidecar) if template]
+    `suffix_problem` is the format's objection to a file's name, if it has one.
+    """
+    folder, files = _candidates(root, landing_path)
+    templates = _companion_templates(rules)
     # A file that the contract names, or picks by its suffix, is data whatever that suffix is.
-    chosen = not root.locate(landing_path).is_folder() and not landing_path.endswith("*")
-    files = []
-    for path in paths:
-        if _is_hidden(path.relative_to(folder)) or any(_fits(path.name, each) for each in templates):
+    takes_any_name = root.locate(landing_path).is_folder() or landing_path.endswith("*")
+    arrivals = []
+    for file in files:
+        name = file.relative_to(folder)
+        if _is_hidden(name) or any(_is_companion(file.name, template) for template in templates):
             continue
-        if not chosen and _NOT_DATA.fullmatch(path.name):
+        if takes_any_name and _NOT_DATA.fullmatch(file.name):
             continue
         try:
-            size = path.info().size
+            size = file.info().size
         except FileNotFoundError:  # Moved away since it was listed.
             continue
-        name = path.relative_to(folder)
-        day = _business_date(name, rules.as_of, rules.two_digit_year_start) if rules.as_of else None
-        problem = _name_problem(name) or (None if chosen else _format_problem(path.name, format))
-        ready = all(companion(path, template) for template in templates)
-        files.append(
-            LandingFile(_printable(name), path, size, day, ready, problem or _date_problem(day, rules.as_of))
+
+        day = None
+        if rules.as_of:
+            day = business_date(name, rules.as_of, rules.two_digit_year_start)
+        problem = _encoding_problem(name)
+        if not problem and takes_any_name:
+            problem = suffix_problem(file.name)
+        if not problem and rules.as_of and not day:
+            problem = no_date_problem(rules.as_of)
+        ready = all(companion(file, template) for template in templates)
+        arrivals.append(
+            Arrival(_printable(name), file=file, size=size, business_date=day, problem=problem, ready=ready)
         )
-    return sorted(files, key=lambda file: file.name)
+    return sorted(arrivals, key=lambda arrival: arrival.name)
+
+
+def fixed_part(root: Location, landing_path: str) -> Location:
+    """The place that a landing path names before its first wildcard."""
+    place = root
+    for part in local_path(landing_path).parts:
+        if _WILDCARD.search(part):
+            break
+        place /= part
+    return place
 
 
 def sha256(path: Location) -> str:
     """The file's hash, remembered for as long as the file system shows no change."""
     info = path.info()
+    # The file system stamps files by the machine's time, so `resources.clock` would not do here.
     if time_ns() - info.changed_ns < _SETTLED_AFTER_NS:
         return path.sha256()
     return _remembered_sha256(path, info)
@@ -74,14 +86,29 @@ def sha256(path: Location) -> str:
 
 def companion(path: Location, template: str) -> Location | None:
     """The marker or sidecar of a delivery, if it has arrived."""
-    stem = PurePosixPath(path.name.removesuffix(".gz")).stem
-    forms = ["{name}" + template, "{stem}" + template] if _is_suffix(template) else [template]
-    paths = (path.parent / form.replace("{stem}", stem).replace("{name}", path.name) for form in forms)
-    return next((each for each in paths if each.is_file()), None)
+    unpacked_name = path.name.removesuffix(".gz")
+    stem = unpacked_name.removesuffix(suffix_of(unpacked_name))
+    forms = [template]
+    if _is_suffix(template):
+        forms = ["{name}" + template, "{stem}" + template]
+    for form in forms:
+        candidate = path.parent / form.replace("{stem}", stem).replace("{name}", path.name)
+        if candidate.is_file():
+            return candidate
+    return None
+
+
+def suffix_of(name: str) -> str:
+    """The last suffix of a file's name, with its dot. A dot at either end of the name starts none."""
+    stem, dot, ending = name.rpartition(".")
+    if stem and ending:
+        return dot + ending
+    return ""
 
 
 @lru_cache(maxsize=200_000)
 def _remembered_sha256(path: Location, info: FileInfo) -> str:
+    """`info` is only there to be part of the cache's key."""
     return path.sha256()
 
 
@@ -92,79 +119,64 @@ def _candidates(root: Location, landing_path: str) -> tuple[Location, list[Locat
         return target, list(target.walk())
     if target.is_file():
         return target.parent, [target]
-    folder, parts = root, list(local_path(landing_path).parts)
+
+    # The folders that exist are taken as they are spelt, so that `Bank [1]/*.csv` finds its files.
+    # The first part of an absolute path is `/`, which leads out of the project's root.
+    folder = root
+    parts = list(local_path(landing_path).parts)
     while len(parts) > 1 and (folder / parts[0]).is_folder():
         folder /= parts.pop(0)
-    if not folder.is_folder() or not re.search(r"[*?\[]", "".join(parts)):
+    pattern = "/".join(parts)
+    if not folder.is_folder() or not _WILDCARD.search(pattern):
         return folder, []
-    pattern = re.sub(r"\*\*(?=[^/])", "**/*", "/".join(parts))
-    found = {file for path in folder.glob(pattern) for file in (path.walk() if path.is_folder() else [path])}
-    return folder, list(found)
+    return folder, _matching_files(folder, pattern)
 
 
-def _is_hidden(relative: str) -> bool:
-    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in relative.split("/"))
+def _matching_files(folder: Location, pattern: str) -> list[Location]:
+    """The files that a glob matches, and all those in the folders that it matches."""
+    # Python takes `**` only as a whole part, so `**.csv` becomes `**/*.csv`.
+    pattern = re.sub(r"\*\*(?=[^/])", "**/*", pattern)
+    files: set[Location] = set()
+    for match in folder.glob(pattern):
+        if match.is_folder():
+            files.update(match.walk())
+        else:
+            files.add(match)
+    return list(files)
+
+
+def _is_hidden(relative_path: str) -> bool:
+    """Dot files, Office's lock files, and what macOS adds to an archive."""
+    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in relative_path.split("/"))
+
+
+def _companion_templates(rules: "ReadingRules") -> list[str]:
+    """The names of the files that must lie beside a delivery before it is read."""
+    templates = []
+    if rules.ready_marker:
+        templates.append(rules.ready_marker)
+    if rules.control_totals and rules.control_totals.sidecar:
+        templates.append(rules.control_totals.sidecar)
+    return templates
 
 
 def _is_suffix(template: str) -> bool:
     return template.startswith(".") and "{" not in template
 
 
-def _fits(name: str, template: str) -> bool:
+def _is_companion(name: str, template: str) -> bool:
     """Whether a name is that of a marker or sidecar, which may well arrive before its delivery."""
     form = "{name}" + template if _is_suffix(template) else template
-    return bool(re.fullmatch(".+".join(map(re.escape, re.split(r"\{name\}|\{stem\}", form))), name))
+    fixed_texts = [re.escape(text) for text in _PLACEHOLDER.split(form)]
+    return re.fullmatch(".+".join(fixed_texts), name) is not None
 
 
 def _printable(name: str) -> str:
+    """The name with escapes for any bytes that are not UTF-8."""
     return name.encode(errors="backslashreplace").decode()
 
 
-def _name_problem(name: str) -> str | None:
-    return None if _printable(name) == name else "Its name is not valid UTF-8. Rename the file."
-
-
-def _format_problem(name: str, format: str) -> str | None:
-    suffix = PurePosixPath(name.lower().removesuffix(".gz") if format == "csv" else name.lower()).suffix
-    if suffix in SUFFIXES[format] or (format == "csv" and suffix[1:].isdigit()):
+def _encoding_problem(name: str) -> str | None:
+    if _printable(name) == name:
         return None
-    return (
-        f"Its name does not end in .{format}, the contract's format. Move it out of the landing folder, "
-        f"or end landing_path in a glob that picks the deliveries, such as *.{format}."
-    )
-
-
-def _date_problem(day: date | None, as_of: "AsOf | None") -> str | None:
-    if day or not as_of:
-        return None
-    pattern = f" and the pattern {as_of.pattern}" if as_of.pattern else ""
-    return (
-        f"Its name gives no single business date in the format {as_of.format}{pattern}. "
-        "Rename the file, or correct as_of."
-    )
-
-
-def _business_date(name: str, as_of: "AsOf", year_start: int | None) -> date | None:
-    """From the file's own name, or else from its folders' names."""
-    regex = regex_of(as_of.format)
-    for text in (name.rpartition("/")[2], name):
-        if as_of.pattern:
-            match = re.search(as_of.pattern, text)
-            found = ["".join(match.groups("")) or match.group()] if match else []
-        else:
-            found = [each.group() for each in re.finditer(f"(?<![0-9]){regex}(?![0-9])", text, re.IGNORECASE)]
-        if days := {day for each in found if (day := _parse_date(each, regex, year_start))}:
-            return days.pop() if len(days) == 1 else None
-    return None
-
-
-def _parse_date(text: str, regex: str, year_start: int | None) -> date | None:
-    if not (match := re.fullmatch(regex, text, re.IGNORECASE)):
-        return None
-    try:
-        year = int(match["year"])
-        if len(match["year"]) == 2 and year_start:
-            year = full_year(year, year_start)
-        return date(year, MONTHS[match["month"].lower()], int(match.groupdict().get("day") or 1))
-    except (KeyError, TypeError, ValueError):
-        return None
+    return "Its name is not valid UTF-8. Rename the file."

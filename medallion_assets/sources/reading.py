@@ -19,6 +19,7 @@ class Reading:
     sums: dict[str, str] = field(default_factory=dict)
     """The exact sum of each decimal column, over all rows written."""
     dialect: dict[str, Any] = field(default_factory=dict)
+    """How the file turned out to be written, such as its encoding and its header's row."""
     warnings: list[str] = field(default_factory=list)
     rejected: str | None = None
     """Cause, place and remedy. When it is set, there is no output file."""
@@ -31,6 +32,7 @@ class RejectedError(Exception):
 
 
 def past_limit(what: str, name: str, value: int) -> RejectedError:
+    """The rejection for input past one of the project's `limits`, given by its name and value."""
     return RejectedError(
         f"{what} is past the limit {name} ({value:,}). If the file is sound, "
         f"raise limits.{name} in assay.yaml."
@@ -39,4 +41,6 @@ def past_limit(what: str, name: str, value: int) -> RejectedError:
 
 def quoted(text: str, length: int = 60) -> str:
     """A value from a file, made short and printable for a message."""
-    return repr(text if len(text) <= length else text[:length] + "…")
+    if len(text) > length:
+        return repr(text[:length] + "…")
+    return repr(text)

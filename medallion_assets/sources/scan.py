@@ -1,7 +1,7 @@
-"""Holds what lies in a source against the tracker: what is new, known, repeated, held or rejected. Private."""
+"""Compares what lies in a source with the tracker: what is new, loaded, held or rejected."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from medallion_assets.contracts.base import digest
@@ -9,22 +9,9 @@ from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.lakehouse.deliveries import Delivery, TrackerState
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
-from medallion_assets.sources.adapters import (
-    CsvSourceAdapter,
-    SourceAdapter,
-    StaticSourceAdapter,
-    XlsxSourceAdapter,
-)
-from medallion_assets.sources.ingestion_dataset import Arrival
-from medallion_assets.sources.table_source import SparkTableSourceAdapter
+from medallion_assets.sources.arrival import Arrival
+from medallion_assets.sources.formats import ADAPTERS
 from resources.ops.tracker import TrackerEntry
-
-_ADAPTERS: dict[str, type[SourceAdapter]] = {
-    "csv": CsvSourceAdapter,
-    "xlsx": XlsxSourceAdapter,
-    "table": SparkTableSourceAdapter,
-    "static": StaticSourceAdapter,
-}
 
 
 @dataclass
@@ -34,19 +21,24 @@ class SourceScan:
     workspace: Workspace
     bronze: Bronze
     with_spark: bool = False
-    _by_name: dict[str, list[Delivery]] = field(default_factory=lambda: defaultdict(list))
 
     def __post_init__(self) -> None:
         self.tracker = TrackerState.of(self.workspace, self.bronze)
-        self.adapter = _ADAPTERS[self.bronze.contract.format](self.workspace, self.bronze)
+        adapter_class = ADAPTERS[self.bronze.contract.format]
+        self.adapter = adapter_class(self.workspace, self.bronze)
         self.arrivals = self.adapter.discover(with_spark=self.with_spark)
+        self._live_by_name: dict[str, list[Delivery]] = defaultdict(list)
         for delivery in self.tracker.live:
-            self._by_name[delivery.file].append(delivery)
+            self._live_by_name[delivery.file].append(delivery)
 
     @cached_property
     def pending(self) -> list[Arrival]:
         """What the next run has to decide on."""
-        return [a for a in self.arrivals if a.ready and not (self._is_loaded(a) or self._is_decided(a))]
+        return [
+            arrival
+            for arrival in self.arrivals
+            if arrival.ready and not self._is_loaded(arrival) and not self._is_decided(arrival)
+        ]
 
     @property
     def waiting(self) -> list[Arrival]:
@@ -61,28 +53,34 @@ class SourceScan:
 
     def live(self, name: str) -> Delivery | None:
         """The delivery that other content under this name would follow or replace."""
-        return self._by_name[name][-1] if self._by_name[name] else None
+        deliveries = self._live_by_name[name]
+        return deliveries[-1] if deliveries else None
 
     def attempt(self, arrival: Arrival) -> str:
-        """All that a refusal depended on. When any of it changes, the file is tried again."""
-        return digest(self._circumstances, arrival.sidecar, arrival.problem)
+        """A hash of all that a refusal depended on. When any of it changes, the file is tried again."""
+        return digest(self._rules_hash, arrival.sidecar, arrival.problem)
 
     @cached_property
-    def _circumstances(self) -> str:
+    def _rules_hash(self) -> str:
+        """What decides on any file: the contract, the limits, and the tables that its rules look up."""
         lookups = Inputs.latest(self.workspace, self.bronze.looks_up).pins
         limits = self.workspace.project.settings.limits.meaning()
         return digest(self.bronze.definition, self.bronze.contract.on_change, limits, lookups)
 
     def _is_loaded(self, arrival: Arrival) -> bool:
-        live = self._by_name[arrival.name]
-        # A snapshot that returns to earlier content is news; a batch of changes is not.
-        compared = live[-1:] if self.bronze.contract.delivery == "snapshot" else live
+        deliveries = self._live_by_name[arrival.name]
+        # A snapshot that returns to earlier content is a new delivery; a batch of changes is not.
+        if self.bronze.contract.delivery == "snapshot":
+            deliveries = deliveries[-1:]
         return any(
-            (d.entry.sha256, d.business_date) == (arrival.sha256, arrival.business_date) for d in compared
+            delivery.entry.sha256 == arrival.sha256 and delivery.business_date == arrival.business_date
+            for delivery in deliveries
         )
 
     def _is_decided(self, arrival: Arrival) -> bool:
+        """Whether this content was refused under the present rules, or set aside."""
         problem = self.tracker.problems.get(arrival.name)
-        if problem and (problem.sha256, problem.definition) == (arrival.sha256, self.attempt(arrival)):
+        if problem and problem.sha256 == arrival.sha256 and problem.definition == self.attempt(arrival):
+            # A held file is free to load once the delivery that it clashed with has been withdrawn.
             return problem.status != "held" or self.live(arrival.name) is not None
         return (arrival.name, arrival.sha256) in self.tracker.set_aside

@@ -15,31 +15,32 @@ from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.contracts.file_options import ReadingRules
 from medallion_assets.contracts.project import load_project
 from medallion_assets.drafting.scaffold import create_project
+from medallion_assets.sources.formats import FILE_ADAPTERS
 from medallion_assets.sources.landing import discover
 from resources.errors import DataError, UsageError
 from resources.locations import Location
-from tests.lake import on_disk
 from tests.sources.harness import read_path, workbook
 
 
 def loaded(root):
     """Each Bronze dataset's contract, and its landing files as that contract reads them."""
-    found = {}
+    sources = {}
     for dataset in load_project(root).datasets.values():
         if isinstance(dataset, Bronze):
             contract = dataset.contract
-            files = discover(Location.of(root), contract.landing_path, contract, contract.format)
-            assert files and not any(file.problem for file in files)
+            adapter = FILE_ADAPTERS[contract.format]
+            arrivals = discover(Location.of(root), contract.landing_path, contract, adapter.suffix_problem)
+            assert arrivals and not any(arrival.problem for arrival in arrivals)
             rules = contract.model_dump(include=set(ReadingRules.model_fields))
-            found[contract.source_id] = (
-                contract,
-                [read_path(on_disk(each.path), contract.format, **rules) for each in files],
-            )
-    return found
+            results = [read_path(Path(str(arrival.file)), contract.format, **rules) for arrival in arrivals]
+            sources[contract.source_id] = (contract, results)
+    return sources
 
 
 @pytest.fixture
 def draft(tmp_path):
+    """Drafts from one sample, and gives the contract, the sample as that reads it, and the YAML."""
+
     def from_content(content, name="feed.csv"):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         create_project(tmp_path / "project", [tmp_path / name])
@@ -165,6 +166,23 @@ def test_a_sample_that_cannot_be_read_leaves_no_project(tmp_path):
     with pytest.raises(UsageError, match="can't be read"):
         create_project(tmp_path / "project", [tmp_path / "missing.csv"])
     assert not (tmp_path / "project").exists()
+
+
+@pytest.mark.parametrize("arguments", [["s3://bucket/x"], ["project", "--from", "s3://bucket/a.csv"]])
+def test_an_object_store_is_refused_and_becomes_no_folder(tmp_path, monkeypatch, arguments):
+    monkeypatch.chdir(tmp_path)
+    app = typer.Typer()
+    app.command()(init)
+    error = CliRunner().invoke(app, arguments).exception
+    assert isinstance(error, UsageError) and "the scheme s3" in error.cause
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_folder_and_the_samples_may_be_file_urls(tmp_path):
+    sample = tmp_path / "my feed.csv"
+    sample.write_text("a,b\nx,1\n")
+    create_project((tmp_path / "project").as_uri(), [sample.as_uri()])
+    assert list(loaded(tmp_path / "project")) == ["my_feed"]
 
 
 @pytest.mark.skipif(not os.environ.get("ASSAY_SAMPLES"), reason="ASSAY_SAMPLES is not set")

@@ -8,7 +8,7 @@ import pytest
 from deltalake import DeltaTable
 from openpyxl import Workbook
 
-from medallion_assets.sources import adapters
+from medallion_assets.sources import file_adapter
 from resources.errors import DataError, UsageError
 from tests.lake import table, texts
 
@@ -21,7 +21,7 @@ def statuses(lake):
 
 
 def test_one_load_takes_odd_files_by_name_and_rejects_only_the_bad_ones(lake, monkeypatch):
-    monkeypatch.setattr(adapters, "_WORTH_A_TASK", 0)
+    monkeypatch.setattr(file_adapter, "_WORTH_A_TASK", 0)
     lake.bronze("t", {"id": "int", "memo": "string", "debit": MONEY, "credit": MONEY})
     lake.land("t/_a.csv", 'id,memo,debit,credit / 1,"rent ""May"", flat 2",5,0')
     lake.land("t/b[1].csv", 'id,credit,debit,memo / 2,7,0,"ref\\"')

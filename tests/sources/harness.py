@@ -14,7 +14,7 @@ import pytest
 
 from medallion_assets.contracts.file_options import Limits, ReadingRules
 from medallion_assets.sources.files.file_reader import read_file
-from medallion_assets.sources.files.plan import Format, plan_of
+from medallion_assets.sources.formats import FILE_ADAPTERS
 from medallion_assets.sources.landing import sha256
 from medallion_assets.sources.reading import Reading
 from resources.locations import Location
@@ -24,6 +24,8 @@ MONEY = "decimal(18,2)"
 
 @dataclass(frozen=True)
 class Result:
+    """A reading and the rows that it wrote. `result["name"]` gives a column."""
+
     reading: Reading
     rows: list[dict[str, Any]]
 
@@ -39,7 +41,10 @@ class Result:
     @property
     def reasons(self) -> list[str]:
         """One text for each row, empty if the row is fine."""
-        return ["; ".join(each["reason"] for each in reasons or ()) for reasons in self["_reasons"]]
+        texts = []
+        for faults in self["_reasons"]:
+            texts.append("; ".join(fault["reason"] for fault in faults or ()))
+        return texts
 
     @property
     def rejected(self) -> str:
@@ -47,10 +52,11 @@ class Result:
         return self.reading.rejected
 
 
-def read_path(path: Path, format: Format | None = None, limits: Limits | None = None, **rules: Any) -> Result:
+def read_path(path: Path, format: str | None = None, limits: Limits | None = None, **rules: Any) -> Result:
     """Also holds every reading to the two promises: rows balance, and a rejection leaves nothing."""
-    format = format or ("xlsx" if path.suffix == ".xlsx" else "csv")
-    plan = plan_of(ReadingRules(**rules), format, limits or Limits())
+    if format is None:
+        format = "xlsx" if path.suffix == ".xlsx" else "csv"
+    plan = FILE_ADAPTERS[format].plan(ReadingRules(**rules), limits or Limits())
     file = Location.of(path)
     with TemporaryDirectory() as folder:
         out = Path(folder, "out.parquet")
@@ -58,14 +64,14 @@ def read_path(path: Path, format: Format | None = None, limits: Limits | None = 
         if reading.rejected:
             assert not out.exists()
             return Result(reading, [])
-        with pq.ParquetFile(out) as file:
-            rows = file.read().to_pylist()
+        with pq.ParquetFile(out) as output:
+            rows = output.read().to_pylist()
     assert reading.rows + reading.skipped == reading.recount
     assert len({row["_source_row"] for row in rows}) == len(rows) == reading.rows
     return Result(reading, rows)
 
 
-def read(content: str | bytes, format: Format = "csv", **rules: Any) -> Result:
+def read(content: str | bytes, format: str = "csv", **rules: Any) -> Result:
     with TemporaryDirectory() as folder:
         path = Path(folder, "file")
         path.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -79,13 +85,16 @@ def read_column(kind: str | dict[str, str], *texts: str, **rules: Any) -> Result
 
 
 def sample(name: str) -> Path:
+    """One of the public sample files. The test is skipped where they are not at hand."""
     if not (folder := os.environ.get("ASSAY_SAMPLES")):
         pytest.skip("ASSAY_SAMPLES is not set")
     return next(Path(folder).rglob(name))
 
 
 def workbook(*rows: list[Any], **other_sheets: list[list[Any]]) -> bytes:
-    book, file = openpyxl.Workbook(), io.BytesIO()
+    """A workbook whose first sheet, `Sheet`, has these rows."""
+    book = openpyxl.Workbook()
+    file = io.BytesIO()
     for title, sheet_rows in {"Sheet": list(rows), **other_sheets}.items():
         sheet = book[title] if title in book else book.create_sheet(title)
         for row in sheet_rows:
@@ -104,5 +113,7 @@ def edited(book: bytes, old: str, new: str, part: str = "xl/worksheets/sheet1.xm
         assert old.encode() in source.read(part)
         for name in source.namelist():
             content = source.read(name)
-            target.writestr(name, content.replace(old.encode(), new.encode()) if name == part else content)
+            if name == part:
+                content = content.replace(old.encode(), new.encode())
+            target.writestr(name, content)
     return file.getvalue()

@@ -1,11 +1,14 @@
 import hashlib
 import os
 from datetime import date
+from pathlib import Path
 
 import pytest
 
 from medallion_assets.contracts.file_options import ReadingRules
 from medallion_assets.sources import landing
+from medallion_assets.sources.csv.csv_adapter import CsvSourceAdapter
+from resources.locations import Location
 from tests.sources.harness import MONEY, read_path
 
 
@@ -21,7 +24,10 @@ def put(root, *names):
 
 
 def found(root, landing_path="in", **rules):
-    return {file.name: file for file in landing.discover(root, landing_path, ReadingRules(**rules), "csv")}
+    """The arrivals of a CSV source, by name."""
+    suffix_problem = CsvSourceAdapter.suffix_problem
+    arrivals = landing.discover(Location.of(root), landing_path, ReadingRules(**rules), suffix_problem)
+    return {arrival.name: arrival for arrival in arrivals}
 
 
 def test_odd_names_are_found_and_read_as_they_are(root):
@@ -29,7 +35,7 @@ def test_odd_names_are_found_and_read_as_they_are(root):
     put(root, *names)
     files = found(root)
     assert list(files) == names
-    assert [read_path(file.path)["name"][0] for file in files.values()] == names
+    assert [read_path(Path(str(arrival.file)))["name"][0] for arrival in files.values()] == names
     assert all(file.ready and not file.problem for file in files.values())
 
 
@@ -39,6 +45,10 @@ def test_odd_names_are_found_and_read_as_they_are(root):
         ("in/b[1].csv", ["b[1].csv"]),
         ("in/b?.csv", ["b1.csv"]),
         ("in/**/*.csv", ["b1.csv", "b[1].csv", "x/y.csv"]),
+        ("in/**.csv", ["b1.csv", "b[1].csv", "x/y.csv"]),
+        ("in/x*", ["x/y.csv"]),
+        ("in/x", ["y.csv"]),
+        ("in/x/../b?.csv", ["b1.csv"]),
         ("in/*.exp", ["z.exp"]),
         ("in/none.csv", []),
         ("missing", []),
@@ -47,8 +57,34 @@ def test_odd_names_are_found_and_read_as_they_are(root):
 )
 def test_the_landing_path_is_a_file_a_glob_or_a_folder(root, landing_path, names):
     put(root, "b1.csv", "b[1].csv", "x/y.csv", "z.exp")
-    for path in (landing_path, str(root / landing_path)):
+    absolute = str(root / landing_path)
+    url = f"{root.as_uri()}/{landing_path}"
+    escaped_url = (root / landing_path).as_uri()
+    for path in (landing_path, absolute, url, escaped_url):
         assert [name for name, file in found(root, path).items() if not file.problem] == names
+
+
+def test_links_are_followed_but_not_in_a_circle(root):
+    put(root, "a.csv", "../elsewhere/b.csv")
+    (root / "in/linked").symlink_to(root / "elsewhere")
+    (root / "in/c.csv").symlink_to(root / "elsewhere/b.csv")
+    (root / "in/loop").symlink_to(root / "in")
+    (root / "in/broken.csv").symlink_to(root / "nothing")
+    assert list(found(root)) == ["a.csv", "c.csv", "linked/b.csv"]
+
+
+@pytest.mark.parametrize(
+    ("landing_path", "fixed"),
+    [
+        ("in/day/*.csv", "/bank/in/day"),
+        ("*.csv", "/bank"),
+        ("/data/*/a.csv", "/data"),
+        ("file:///data/in/*.csv", "/data/in"),
+        ("./feed:/in", "/bank/feed:/in"),
+    ],
+)
+def test_the_part_that_must_exist_ends_before_the_first_wildcard(landing_path, fixed):
+    assert landing.fixed_part(Location.of("/bank"), landing_path) == Location.of(fixed)
 
 
 def test_harmless_files_are_passed_over_and_strays_are_reported(root):
@@ -97,15 +133,16 @@ def test_a_file_waits_for_its_sidecar(root):
 
 def test_other_content_with_the_same_size_and_time_stamp_is_noticed(tmp_path):
     (path := tmp_path / "day.csv").write_bytes(b"id\n1\n")
-    before, stat = landing.sha256(path), path.stat()
+    before = landing.sha256(Location.of(path))
+    stat = path.stat()
     path.write_bytes(b"id\n2\n")
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    assert before != landing.sha256(path) == hashlib.sha256(b"id\n2\n").hexdigest()
+    assert before != landing.sha256(Location.of(path)) == hashlib.sha256(b"id\n2\n").hexdigest()
 
 
 def test_a_settled_file_is_hashed_once(tmp_path, monkeypatch):
     (path := tmp_path / "day.csv").write_bytes(b"id\n1\n")
     monkeypatch.setattr(landing, "_SETTLED_AFTER_NS", -(10**9))
-    first = landing.sha256(path)
-    monkeypatch.setattr(landing, "fresh_sha256", lambda path: "read again")
-    assert landing.sha256(path) == first
+    first = landing.sha256(Location.of(path))
+    monkeypatch.setattr(Location, "sha256", lambda location: "read again")
+    assert landing.sha256(Location.of(path)) == first

@@ -1,5 +1,6 @@
 import json
 import pickle
+import site
 import subprocess
 import sys
 from dataclasses import asdict
@@ -9,20 +10,39 @@ import pyarrow.parquet as pq
 import pytest
 
 from medallion_assets.contracts.file_options import Limits, ReadingRules
+from medallion_assets.sources.csv.csv_adapter import CsvSourceAdapter
+from medallion_assets.sources.executors import WORKER_MODULES
 from medallion_assets.sources.files.file_reader import read_file
-from medallion_assets.sources.files.plan import plan_of
-from medallion_assets.sources.landing import sha256
 from medallion_assets.sources.reading import Reading
+from resources.locations import Location
+from resources.shipping import write_archive
 from tests.sources.harness import MONEY, read
 
-PLAN = plan_of(ReadingRules(columns={"id": "int", "at": "timestamp", "amt": MONEY}), "csv", Limits())
+PLAN = CsvSourceAdapter.plan(ReadingRules(columns={"id": "int", "at": "timestamp", "amt": MONEY}), Limits())
 CONTENT = "id,at,amt\n1,2026-01-31 10:00,2.50\n"
 
+# Reads the job on its standard input as a worker would, and prints the sum and where its code came from.
+WORKER = """
+import pickle, sys
+sys.path[:0] = sys.argv[1:]
+sys.modules.update(dict.fromkeys(["pydantic", "sqlglot", "yaml", "openpyxl", "filelock", "deltalake"]))
+from medallion_assets.sources.files import file_reader
+print(file_reader.read_file(*pickle.load(sys.stdin.buffer)).sums["amt"])
+print(file_reader.__file__)
+"""
 
-def test_the_output_has_the_contracts_types_and_the_lineage(tmp_path):
-    (path := tmp_path / "a.csv").write_text(CONTENT)
-    reading = read_file(PLAN, path, sha256(path), "d-7", tmp_path / "new" / "a.parquet")
-    table = pq.read_table(tmp_path / "new" / "a.parquet")
+
+@pytest.fixture
+def file(tmp_path):
+    location = Location.of(tmp_path / "a.csv")
+    location.replace(CONTENT.encode())
+    return location
+
+
+def test_the_output_has_the_contracts_types_and_the_lineage(file):
+    out = file.parent / "new" / "a.parquet"
+    reading = read_file(PLAN, file, file.sha256(), "d-7", out)
+    table = pq.read_table(str(out))
     assert table.column_names == ["id", "at", "amt", "_delivery_id", "_source_row", "_raw", "_reasons"]
     assert list(map(str, table.schema.types[:3])) == ["int32", "timestamp[us, tz=UTC]", "decimal128(18, 2)"]
     assert table["_delivery_id"].to_pylist() == ["d-7"]
@@ -37,34 +57,41 @@ def test_the_dialect_records_what_was_detected():
     assert dialect.reading.dialect.items() >= (expected | {"date_order": {"d": "day_first"}}).items()
 
 
-@pytest.mark.parametrize("now", [CONTENT + "2,2026-01-31,1\n", CONTENT + '2,"half', None])
-def test_a_file_that_changed_since_it_was_hashed_is_unsettled(tmp_path, now):
-    (path := tmp_path / "a.csv").write_text(CONTENT)
-    expected = sha256(path)
-    path.write_text(now) if now else path.unlink()
-    reading = read_file(PLAN, path, expected, "d", tmp_path / "a.parquet")
+@pytest.mark.parametrize("later_content", [CONTENT + "2,2026-01-31,1\n", CONTENT + '2,"half', None])
+def test_a_file_that_changed_since_it_was_hashed_is_unsettled(file, later_content):
+    expected = file.sha256()
+    if later_content:
+        file.replace(later_content.encode())
+    else:
+        file.remove()
+    out = file.parent / "a.parquet"
+    reading = read_file(PLAN, file, expected, "d", out)
     assert reading.unsettled and "changed" in reading.rejected
-    assert not (tmp_path / "a.parquet").exists()
+    assert not out.exists()
 
 
-def test_a_fault_of_the_machine_is_not_blamed_on_the_file(tmp_path):
-    (path := tmp_path / "a.csv").write_text(CONTENT)
+def test_a_fault_of_the_machine_is_not_blamed_on_the_file(file):
     with pytest.raises(OSError, match="under a file"):
-        read_file(PLAN, path, sha256(path), "d", path / "under a file" / "a.parquet")
+        read_file(PLAN, file, file.sha256(), "d", file / "under a file" / "a.parquet")
 
 
-def test_a_worker_reads_csv_without_the_drivers_packages(tmp_path):
-    (tmp_path / "a.csv").write_text(CONTENT)
-    script = """
-import pickle, sys
-from pathlib import Path
-sys.modules.update(dict.fromkeys(["pydantic", "openpyxl", "resources", "medallion_assets.contracts"]))
-from medallion_assets.sources.landing import sha256
-assert "pyarrow" not in sys.modules
-from medallion_assets.sources.read import read_file
-path = Path(sys.argv[1], "a.csv")
-print(read_file(pickle.load(sys.stdin.buffer), path, sha256(path), "d", path.with_suffix(".out")).sums["amt"])
-"""
-    command, repository = [sys.executable, "-c", script, str(tmp_path)], Path(__file__).parents[2]
-    done = subprocess.run(command, input=pickle.dumps(PLAN), capture_output=True, cwd=repository)
-    assert done.stdout.strip() == b"2.50", done.stderr
+def assert_a_worker_reads(file, assay_code):
+    """The worker has only `assay_code` and the libraries: -S skips the .pth file that names the checkout."""
+    job = (PLAN, file, file.sha256(), "d", file.parent / "a.parquet")
+    command = [sys.executable, "-I", "-S", "-c", WORKER, str(assay_code), *site.getsitepackages()]
+    done = subprocess.run(command, input=pickle.dumps(job), capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    total, reader_file = done.stdout.decode().splitlines()
+    assert total == "2.50"
+    assert Path(reader_file).is_relative_to(assay_code)
+
+
+def test_an_executor_reads_csv_from_just_the_shipped_archive(file, tmp_path):
+    archive = tmp_path / "assay.zip"
+    with archive.open("wb") as target:
+        write_archive(target, WORKER_MODULES)
+    assert_a_worker_reads(file, archive)
+
+
+def test_a_local_worker_reads_csv_without_the_drivers_libraries(file):
+    assert_a_worker_reads(file, Path(__file__).parents[2])

@@ -9,7 +9,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from medallion_assets.sources.csv.csv_source import CsvSource
 from medallion_assets.sources.files.batches import Source
 from medallion_assets.sources.files.body import Body
 from medallion_assets.sources.files.column_reader import two_readings
@@ -30,7 +29,7 @@ def read_file(plan: ReadPlan, path: Location, expected_sha256: str, delivery: st
     """Bad input gives a rejection and leaves no `out`. Only the machine's faults, like a full disk, raise."""
     reading = None
     try:
-        reading = _attempt(plan, path, delivery, out)
+        reading = _read_or_reject(plan, path, delivery, out)
         # Checked after a rejection too: a file that is still being written may well look broken.
         if _has_changed(path, expected_sha256):
             cause = "The file changed while it was read. Run again once it is complete, or set ready_marker."
@@ -41,74 +40,86 @@ def read_file(plan: ReadPlan, path: Location, expected_sha256: str, delivery: st
             out.remove()
 
 
-def open_source(path: Location, plan: ReadPlan) -> Source:
-    if plan.format == "csv":
-        return CsvSource(path, plan)
-    # Spark's workers have no openpyxl, and read no workbooks.
-    from medallion_assets.sources.xlsx.xlsx_source import XlsxSource
-
-    return XlsxSource(path, plan)
-
-
 def _has_changed(path: Location, expected_sha256: str) -> bool:
     try:
         return path.sha256() != expected_sha256
     except FileNotFoundError:
         return True
-    except PermissionError:
+    except PermissionError:  # Reading it failed too, and that rejection says why.
         return False
 
 
-def _attempt(plan: ReadPlan, path: Location, delivery: str, out: Location) -> Reading:
+def _read_or_reject(plan: ReadPlan, path: Location, delivery: str, out: Location) -> Reading:
     try:
-        try:
-            return _read(open_source(path, plan), plan, path, delivery, out)
-        except NotUtf8Error:
-            return _read(CsvSource(path, plan, "cp1252"), plan, path, delivery, out)
+        return _open_and_read(plan, path, delivery, out)
     except RejectedError as error:
         return Reading(rejected=str(error))
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         return Reading(rejected=f"The packed file is damaged or cut short ({error}). Have it sent again.")
     except OSError as error:
-        if error.filename != str(path):
+        if error.filename != str(path):  # The machine's fault, and not the delivery's.
             raise
         return Reading(rejected=f"The file can't be opened ({error.strerror}). Check its permissions.")
 
 
-def _read(source: Source, plan: ReadPlan, path: Location, delivery: str, out: Location) -> Reading:
-    layout, conventions = layout_of(source.head, plan), Conventions()
+def _open_and_read(plan: ReadPlan, path: Location, delivery: str, out: Location) -> Reading:
+    try:
+        return _read(plan.reader.open(path, plan), plan, path, delivery, out)
+    except NotUtf8Error:
+        # The first byte that is not UTF-8 can lie anywhere, so the reading starts again.
+        if plan.reader.open_if_not_utf8 is None:
+            raise
+        return _read(plan.reader.open_if_not_utf8(path, plan), plan, path, delivery, out)
 
-    def write() -> tuple[Body, RowBuilder]:
-        body, builder = Body(source, layout, plan), RowBuilder(layout, plan, delivery, conventions)
+
+def _read(source: Source, plan: ReadPlan, path: Location, delivery: str, out: Location) -> Reading:
+    layout = layout_of(source.head, plan)
+    conventions = Conventions()
+
+    def write_rows() -> tuple[Body, RowBuilder]:
+        body = Body(source, layout, plan)
+        builder = RowBuilder(layout, plan, delivery, conventions)
         _write_parquet(map(builder.build, body), builder.schema, out)
         return body, builder
 
-    body, builder = write()
+    body, builder = write_rows()
     # Rows that skip_rows_where sets aside must not reject a file, so there a doubt only marks its own row.
     if not plan.skips_rows:
         _refuse_doubts(conventions, plan)
-    if not conventions.finalise():
-        body, builder = write()
+    # The decimal mark and the order of dates are known only now. If rows were typed otherwise, go again.
+    first_pass_holds = conventions.finalise()
+    if not first_pass_holds:
+        body, builder = write_rows()
+
+    header_count = 0 if layout.header is None else 1
     reading = Reading(
         rows=builder.rows,
         skipped=body.skipped,
-        recount=source.recount() - (layout.header is not None),
+        recount=source.recount() - header_count,
         columns=builder.columns,
-        sums={
-            name: f"{total:f}" for name, total in builder.sums.items() if "decimal" in builder.columns[name]
-        },
+        sums=_decimal_sums(builder),
         dialect=source.dialect | _describe(layout, conventions, plan),
         warnings=[*source.warnings, *_title_warnings(source, layout, plan), *body.warnings],
     )
-    if not (totals := plan.control_totals):
+    totals = plan.control_totals
+    if not totals:
         return reading
-    statement = (
-        sidecar_statement(path, totals.sidecar)
-        if totals.sidecar
-        else trailer_statement(body.trailer, body.trailer_row, source.dialect.get("delimiter") or ",", plan)
-    )
+    if totals.sidecar:
+        statement = sidecar_statement(path, totals.sidecar)
+    else:
+        delimiter = source.dialect.get("delimiter") or ","
+        statement = trailer_statement(body.trailer, body.trailer_row, delimiter, plan)
     check_totals(statement, totals, builder.rows, builder.sums, builder.unreadable, plan)
     return replace(reading, dialect=reading.dialect | {"control_totals": "matched"})
+
+
+def _decimal_sums(builder: RowBuilder) -> dict[str, str]:
+    """The builder also sums integer columns, but only for the control totals."""
+    return {
+        name: f"{total:f}"
+        for name, total in builder.sums.items()
+        if builder.columns[name].startswith("decimal")
+    }
 
 
 def _write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, out: Location) -> None:
@@ -121,35 +132,43 @@ def _write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, out: Lo
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-    group, rows, size = [], 0, 0
+    """Gathers batches until they fill one of Parquet's row groups."""
+    group = []
+    rows = 0
+    size = 0
     for batch in batches:
         group.append(batch)
-        rows, size = rows + len(batch), size + batch.get_total_buffer_size()
+        rows += len(batch)
+        size += batch.get_total_buffer_size()
         if rows >= _GROUP_ROWS or size >= _GROUP_BYTES:
             yield group
-            group, rows, size = [], 0, 0
+            group = []
+            rows = 0
+            size = 0
     if group:
         yield group
 
 
 def _refuse_doubts(conventions: Conventions, plan: ReadPlan) -> None:
+    """Rejects the file for a value with two readings, if nothing in the file settles which is meant."""
     for column, evidence in conventions.evidence.items():
         if evidence.doubt and conventions.decision(column) is None:
             row, text = evidence.doubt
-            raise RejectedError(
-                f"{quoted(text)} in the column {column} on {plan.place(row)} "
-                f"{two_readings(evidence.option, column, plan)}."
-            )
+            fault = two_readings(evidence.option, column, plan)
+            raise RejectedError(f"{quoted(text)} in the column {column} on {plan.place(row)} {fault}.")
 
 
 def _describe(layout: Layout, conventions: Conventions, plan: ReadPlan) -> dict[str, Any]:
-    places = {column.name: place for column, place in layout.columns if place is not None} | layout.rescued
+    """The part of `Reading.dialect` that every format has."""
+    places = {column.name: place for column, place in layout.columns if place is not None}
+    places |= layout.rescued
+    columns = {name: {"position": at + 1, "header": layout.titles[at]} for name, at in places.items()}
     settled: dict[str, dict[str, str | None]] = {"decimal": {}, "date_order": {}}
     for column, evidence in conventions.evidence.items():
         settled[evidence.option][column] = conventions.decision(column)
     return {
         "header_row": layout.header.first if layout.header else None,
-        "columns": {name: {"position": at + 1, "header": layout.titles[at]} for name, at in places.items()},
+        "columns": columns,
         "decimal": plan.decimal or settled["decimal"],
         "date_order": plan.date_order or settled["date_order"],
         "timezone": plan.timezone,
@@ -158,14 +177,15 @@ def _describe(layout: Layout, conventions: Conventions, plan: ReadPlan) -> dict[
 
 def _title_warnings(source: Source, layout: Layout, plan: ReadPlan) -> list[str]:
     """Titles are routine, but a row above a detected header that is nearly as full as it might be data."""
-    if not layout.header or plan.header_row:
+    header = layout.header
+    if not header or plan.header_row:
         return []
-    least = max(2, layout.header.filled - 1)
-    full = [row for row in source.head if row.first < layout.header.first and row.filled >= least]
-    if not full:
+    nearly_full = max(2, header.filled - 1)
+    suspects = [row for row in source.head if row.first < header.first and row.filled >= nearly_full]
+    if not suspects:
         return []
-    return [
-        f"The header was found on {plan.place(layout.header.first)}, "
-        f"so {plan.place(full[0].first)} was skipped "
+    warning = (
+        f"The header was found on {plan.place(header.first)}, so {plan.place(suspects[0].first)} was skipped "
         f"as a title. Set {plan.option('header_row')} to confirm or correct that."
-    ]
+    )
+    return [warning]

@@ -1,12 +1,15 @@
 """A contract's reading rules as plain data, for Spark workers that have no pydantic."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from resources.locations import Location
 
 if TYPE_CHECKING:
     from medallion_assets.contracts.file_options import Limits, ReadingRules
-
-Format = Literal["csv", "xlsx"]
+    from medallion_assets.sources.files.batches import Source
 
 # Small files can be very repetitive, so the compression ratio is judged only past this size.
 RATIO_APPLIES_FROM = 16 * 1024 * 1024
@@ -14,6 +17,8 @@ RATIO_APPLIES_FROM = 16 * 1024 * 1024
 
 @dataclass(frozen=True)
 class ColumnPlan:
+    """A contract's `Column`. It is `required` if it is mandatory or part of the key."""
+
     name: str
     type: str = "string"
     required: bool = False
@@ -24,6 +29,8 @@ class ColumnPlan:
 
 @dataclass(frozen=True)
 class TotalsPlan:
+    """A contract's `ControlTotals`."""
+
     sidecar: str | None
     row_count: int | str | None
     sums: dict[str, int | str]
@@ -31,6 +38,8 @@ class TotalsPlan:
 
 @dataclass(frozen=True)
 class LimitsPlan:
+    """A project's `Limits`."""
+
     max_field_bytes: int
     max_record_bytes: int
     max_columns: int
@@ -41,10 +50,29 @@ class LimitsPlan:
 
 
 @dataclass(frozen=True)
+class FormatReader:
+    """All that the shared reading code knows about a format. Its adapter makes it.
+
+    It is pickled for Spark's workers, so its functions must not lie in the adapter's module.
+    """
+
+    open: "Callable[[Location, ReadPlan], Source]"
+    row_word: str
+    """What a message calls a record's place: a line or a row."""
+    layout_option: str
+    """The option to check, beside the header's, when none of the contract's columns is found."""
+    rows_end_at_last_value: bool = False
+    """Whether a record leaves out its empty fields at the end, as a sheet's row does."""
+    open_if_not_utf8: "Callable[[Location, ReadPlan], Source] | None" = None
+    """Opens a text file anew after `NotUtf8Error`."""
+
+
+@dataclass(frozen=True)
 class ReadPlan:
     """The fields are named after the contract's keys, which describe them."""
 
-    format: Format
+    format: str
+    reader: FormatReader
     columns: tuple[ColumnPlan, ...]
     primary_keys: tuple[str, ...]
     schema_mode: str
@@ -68,18 +96,54 @@ class ReadPlan:
     escape: str | None = None
     sheet: str | int | None = None
     range: str | None = None
+    other_options: dict[str, Any] = field(default_factory=dict)
+    """The keys of `<format>_options` that have no field here, so that a new format needs none."""
 
     def option(self, key: str) -> str:
         """An option's full name, for a message."""
         return f"{self.format}_options.{key}"
 
     def place(self, row: int) -> str:
-        return f"{'line' if self.format == 'csv' else 'row'} {row}"
+        """A record's place, for a message: `line 7` or `row 7`."""
+        return f"{self.reader.row_word} {row}"
 
 
-def plan_of(rules: "ReadingRules", format: Format, limits: "Limits") -> ReadPlan:
+def build_plan(rules: "ReadingRules", format: str, reader: FormatReader, limits: "Limits") -> ReadPlan:
+    control_totals = None
+    if rules.control_totals:
+        control_totals = TotalsPlan(**rules.control_totals.model_dump())
+    limit_values = {limit.name: getattr(limits, limit.name) for limit in fields(LimitsPlan)}
+
+    # Spark evaluates `skip_rows_where`, so the readers only need to know whether there is one.
+    options = rules.options_for(format).model_dump(exclude={"skip_rows_where"})
+    field_names = {plan_field.name for plan_field in fields(ReadPlan)}
+    options_with_fields = {key: value for key, value in options.items() if key in field_names}
+    other_options = {key: value for key, value in options.items() if key not in field_names}
+    return ReadPlan(
+        format=format,
+        reader=reader,
+        columns=_column_plans(rules),
+        primary_keys=rules.primary_keys,
+        schema_mode=rules.schema_mode,
+        timezone=rules.timezone,
+        two_digit_year_start=rules.two_digit_year_start,
+        control_totals=control_totals,
+        limits=LimitsPlan(**limit_values),
+        skips_rows=rules.skip_condition(format) is not None,
+        other_options=other_options,
+        **options_with_fields,
+    )
+
+
+def plan_of(rules: "ReadingRules", format: str, limits: "Limits") -> ReadPlan:
+    """For tests that name a format. Assay itself calls the adapter's `plan`, as the registry lies above."""
+    adapter = import_module("medallion_assets.sources.formats").FILE_ADAPTERS[format]
+    return build_plan(rules, format, adapter.reader(), limits)
+
+
+def _column_plans(rules: "ReadingRules") -> tuple[ColumnPlan, ...]:
     keys = {key.lower() for key in rules.primary_keys}
-    columns = tuple(
+    return tuple(
         ColumnPlan(
             name=name,
             type=column.type,
@@ -89,16 +153,4 @@ def plan_of(rules: "ReadingRules", format: Format, limits: "Limits") -> ReadPlan
             position=column.position,
         )
         for name, column in rules.columns.items()
-    )
-    return ReadPlan(
-        format=format,
-        columns=columns,
-        primary_keys=rules.primary_keys,
-        schema_mode=rules.schema_mode,
-        timezone=rules.timezone,
-        two_digit_year_start=rules.two_digit_year_start,
-        control_totals=TotalsPlan(**rules.control_totals.model_dump()) if rules.control_totals else None,
-        limits=LimitsPlan(**{name: getattr(limits, name) for name in LimitsPlan.__annotations__}),
-        skips_rows=rules.skip_condition(format) is not None,
-        **rules.options_for(format).model_dump(exclude={"skip_rows_where"}),
     )

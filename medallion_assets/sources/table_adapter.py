@@ -1,0 +1,134 @@
+"""`SparkTableSourceAdapter`: tables and views as a source. Each new state of one is a delivery."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from medallion_assets.contracts.base import digest
+from medallion_assets.contracts.dataset_file import table_address
+from medallion_assets.contracts.datasets import data_columns
+from medallion_assets.contracts.sql.quoting import as_json, literal, quote
+from medallion_assets.lakehouse.checksums import hash_sum, money, total
+from medallion_assets.lakehouse.inputs import Inputs
+from medallion_assets.lakehouse.workspace import Version
+from medallion_assets.sources.arrival import Arrival
+from medallion_assets.sources.casts import Conformed, conform
+from medallion_assets.sources.ingestion_dataset import staged
+from medallion_assets.sources.reading import Reading
+from medallion_assets.sources.source_adapter import SourceAdapter
+from resources.engine import rows
+from resources.errors import DataError
+from resources.locations import Location
+from resources.repository.delta import DeltaRepository
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+
+class SparkTableSourceAdapter(SourceAdapter):
+    """Reads one of the project's datasets, a Delta table at a path, or a name in the engine's catalog."""
+
+    format = "table"
+    icon = "table"
+    # Only Spark can see whether a table in the engine's catalog has changed.
+    may_need_spark_to_discover = True
+
+    def discover(self, *, with_spark: bool = False) -> list[Arrival]:
+        if self._version:
+            return [Arrival(self._name, digest(self._version.pin))]
+        is_in_catalog = not self._path and not self.bronze.upstream
+        if is_in_catalog and with_spark:
+            return [Arrival(self._name, self._content_hash())]
+        return []
+
+    def require_source(self) -> None:
+        if self._path:
+            raise self._missing_source("table_options", f"A Delta table at {self._source_table}")
+
+    def _content_hash(self) -> str:
+        """A catalog gives no version, so the content itself is the identity."""
+        frame = self._frame()
+        checksum = hash_sum(f"xxhash64({as_json(frame.columns)})")
+        summary = rows(frame.selectExpr("count(*)", f"{checksum} AS digest"))[0]
+        return digest(frame.dtypes, *summary.values())
+
+    def _stage(self, arrivals: Mapping[str, Arrival], folder: Location) -> dict[str, Reading]:
+        return {delivery: self._stage_one(delivery, staged(folder, delivery)) for delivery in arrivals}
+
+    def _stage_one(self, delivery: str, out: Location) -> Reading:
+        contract = self.bronze.contract
+        engine = self.workspace.engine
+        frame = self._frame()
+        source_columns = data_columns(dict(frame.dtypes))
+        try:
+            typed = conform(self._name, source_columns, contract.columns, contract)
+        except DataError as error:
+            return Reading(rejected=f"{error.cause} {error.remedy}")
+        query = self._staging_query(typed, source_columns, delivery)
+        engine.sql(query, source=frame).write.parquet(str(out))
+
+        # The count and the sums are taken from the source, so that they can be held against what was written.
+        sums = [f"{total(typed.values[name])} AS {quote(name)}" for name in money(typed.types)]
+        totals = rows(frame.selectExpr("count(*) AS _rows", *sums))[0]
+        source_rows = totals.pop("_rows")
+        return Reading(
+            rows=engine.parquet([out], "_source_row bigint").count(),
+            recount=source_rows,
+            columns=typed.types,
+            sums={name: str(value) for name, value in totals.items()},
+            dialect=self._version.pin._asdict() if self._version else {},
+        )
+
+    def _staging_query(self, typed: Conformed, source_columns: Iterable[str], delivery: str) -> str:
+        """The rows of `source` with the columns that `IngestionDataset.frame` expects."""
+        selected = [
+            typed.select,
+            f"{typed.reasons} AS _reasons",
+            f"{as_json(source_columns)} AS _raw",
+            f"{literal(delivery)} AS _delivery_id",
+            "monotonically_increasing_id() + 1 AS _source_row",
+        ]
+        if self.bronze.contract.skip_condition(self.format):
+            texts = ", ".join(f"{text} AS {quote(name)}" for name, text in typed.texts.items())
+            selected.append(f"struct({texts}) AS _text")
+        return f"SELECT {', '.join(selected)} FROM source"
+
+    def _frame(self) -> "DataFrame":
+        workspace = self.workspace
+        upstream = self.bronze.upstream
+        if self._version and upstream:
+            return workspace.engine.sql(Inputs(workspace, {upstream: self._version}).rows(upstream))
+        if self._version:
+            return workspace.frame(self._version)
+        return workspace.engine.spark.table(self._source_table)
+
+    @property
+    def _source_table(self) -> str:
+        return str(self.bronze.contract.source_table)
+
+    @property
+    def _name(self) -> str:
+        """What its deliveries are called in the tracker."""
+        if self._path:
+            return self._path.name
+        return self.workspace.project.redact(self._source_table)
+
+    @cached_property
+    def _path(self) -> Location | None:
+        """The table's folder, where the contract gives a path rather than a name."""
+        table = table_address(self._source_table)
+        # `file:` with no slash after it is no URL, but names a folder all the same.
+        address = table if table.startswith("file:/") else table.removeprefix("file:")
+        folder = self.workspace.root.locate(address)
+        if "/" in table or (folder / "_delta_log").is_folder():
+            return folder.canonical()
+        return None
+
+    @cached_property
+    def _version(self) -> Version | None:
+        """None for a name in the catalog, and for a table that does not exist yet."""
+        if self.bronze.upstream:
+            return self.workspace.version(self.bronze.upstream)
+        if self._path:
+            return DeltaRepository(self._path, self.workspace.engine).snapshot()
+        return None
