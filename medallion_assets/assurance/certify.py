@@ -18,21 +18,24 @@ from resources.errors import UnavailableError
 from resources.evidence import StoredDecision
 from resources.locations import Location
 
-_A_MOMENT = timedelta(minutes=1)
+# A what-if for a time at most this long ago asks about the present.
+_PRESENT_MARGIN = timedelta(minutes=1)
 
 
 def certify(
     workspace: Workspace, product_name: str, triggers: Sequence[RecertificationTrigger] = ()
 ) -> StoredDecision:
     """With no `triggers`, the decision records what has changed since the last one."""
-    product, key = workspace.project.product(product_name), host_key(workspace)
+    product = workspace.project.product(product_name)
+    key = host_key(workspace)
     with workspace.storage.lock(f"product.{product_name}"):
-        survey = ProjectState(workspace, clock.now())
-        workspace.evidence.remember(survey.governance.envelopes)
-        given = collect(survey, product, triggers)
-        stored = workspace.evidence.append(given, clock.now(), key)
+        state = ProjectState(workspace, clock.now())
+        # The store keeps copies of revocations and incidents, so that deleting their files undoes nothing.
+        workspace.evidence.remember(state.governance.envelopes)
+        evaluation_input = collect(state, product, triggers)
+        stored = workspace.evidence.append(evaluation_input, clock.now(), key)
         announce(workspace, stored)
-        _publish(workspace, stored)
+        _publish_page(workspace, stored)
     Outbox(workspace).deliver()
     return stored
 
@@ -40,26 +43,32 @@ def certify(
 def what_if(workspace: Workspace, product_name: str, at: datetime) -> Decision:
     """The decision that the data and records, as they are now, would get at that time. It writes nothing."""
     product = workspace.project.product(product_name)
-    reader = workspace if workspace.read_only else replace(workspace, read_only=True)
-    is_past = at < clock.now() - _A_MOMENT
-    given = collect(ProjectState(reader, at), product)
+    if not workspace.read_only:
+        workspace = replace(workspace, read_only=True)
+    is_past = at < clock.now() - _PRESENT_MARGIN
+    evaluation_input = collect(ProjectState(workspace, at), product)
+    if is_past:
+        return evaluate(evaluation_input, at)
     # Measuring takes time, and a question about the present must not find its own evidence postdated.
-    return evaluate(given, at if is_past else max([at, *(result.observed_at for result in given.results)]))
+    observation_times = [result.observed_at for result in evaluation_input.results]
+    return evaluate(evaluation_input, max([at, *observation_times]))
 
 
 def certificate_page(workspace: Workspace, product_name: str, sequence: int | None = None) -> Location:
     """The page of the decision with this number, or of the latest."""
     folder = workspace.root / "reports" / "certificates"
-    return folder / product_name / f"{sequence:06}.html" if sequence else folder / f"{product_name}.html"
+    if sequence:
+        return folder / product_name / f"{sequence:06}.html"
+    return folder / f"{product_name}.html"
 
 
-def _publish(workspace: Workspace, stored: StoredDecision) -> None:
+def _publish_page(workspace: Workspace, stored: StoredDecision) -> None:
     page = render_page(stored, workspace.evidence, stored.decision.evaluated_at)
-    for sequence in (stored.sequence, None):
-        path = certificate_page(workspace, stored.decision.product, sequence)
+    numbered = certificate_page(workspace, stored.decision.product, stored.sequence)
+    latest = certificate_page(workspace, stored.decision.product)
+    for location in (numbered, latest):
         try:
-            path.replace(page.encode())
+            location.replace(page.encode())
         except OSError as error:
-            raise UnavailableError(
-                f"The decision is stored, but its page {path} can't be written: {error.strerror}."
-            ) from error
+            cause = f"The decision is stored, but its page {location} can't be written: {error.strerror}."
+            raise UnavailableError(cause) from error

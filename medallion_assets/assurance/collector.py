@@ -16,10 +16,11 @@ from certification.records import (
 )
 from certification.redaction import redact_text
 from certification.values import canonical, sha256, span
-from medallion_assets.assurance.fingerprint import ProjectState, installed
+from medallion_assets.assurance.fingerprint import ProjectState, installed_version
 from medallion_assets.assurance.gate_chain import contract_record, gates_of, product_record
 from medallion_assets.assurance.governance.incident_response import exercises
 from medallion_assets.assurance.recertification import triggers_since
+from medallion_assets.assurance.short_hashes import short_hash
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.product import Product
 from medallion_assets.controls import assurance_controls
@@ -32,71 +33,84 @@ AGENT = "assay"
 
 
 def collect(
-    survey: ProjectState, product: Product, triggers: Sequence[RecertificationTrigger] = ()
+    state: ProjectState, product: Product, triggers: Sequence[RecertificationTrigger] = ()
 ) -> EvaluationInput:
-    """Stores the artifacts that it refers to, unless the workspace is read-only."""
-    return _Collector(survey, product).collect(triggers)
+    """Also stores the artifacts that the input refers to, unless the workspace is read-only."""
+    return _Collector(state, product).collect(triggers)
 
 
 class _Collector:
-    def __init__(self, survey: ProjectState, product: Product) -> None:
-        self.survey = survey
-        self.workspace, self.project, self.now = survey.workspace, survey.project, survey.now
+    """Builds one input, and gathers its artifacts and gaps on the way."""
+
+    def __init__(self, state: ProjectState, product: Product) -> None:
+        self.state = state
+        self.workspace = state.workspace
+        self.project = state.project
+        self.now = state.now
         self.product = product
-        self.governance = survey.governance.about(product)
+        self.governance = state.governance.about(product)
         self.artifacts: dict[str, Artifact] = {}
         self.gaps = list(self.governance.gaps)
 
     def collect(self, triggers: Sequence[RecertificationTrigger]) -> EvaluationInput:
-        project, product, governance = self.project, self.product, self.governance
         # The fingerprint comes first, so that a change made while measuring reopens the decision.
-        run = self._run(triggers)
-        chain = gates_of(project, product)
-        record, contract = product_record(project, product, chain), project.metric_of(product)
-        evidence = {name: self._evidence(name) for name in dict.fromkeys(gate.downstream for gate in chain)}
-        pinned = [self._pinned(gate, evidence) for gate in chain]
-        results = [result for gate in chain for result in self._gate_results(gate, evidence[gate.downstream])]
-        results += self._product_results(record.subject)
+        run = self._run_record(triggers)
+        gates = gates_of(self.project, self.product)
+        record = product_record(self.project, self.product, gates)
+        contract = self.project.metric_of(self.product)
+
+        # A dataset with several inputs has several gates, and is measured once for all of them.
+        evidence: dict[str, GateEvidence] = {}
+        for gate in gates:
+            if gate.downstream not in evidence:
+                evidence[gate.downstream] = self._measure(gate.downstream)
+        pinned_gates = [self._pinned(gate, evidence) for gate in gates]
+
+        results: list[CheckResult] = []
+        for gate in gates:
+            results.extend(self._gate_results(gate, evidence[gate.downstream]))
+        results.extend(self._product_results(record.subject))
         self._archive_reports()
+
         return EvaluationInput(
             run=run,
             product=record,
-            gates=tuple(pinned),
+            gates=tuple(pinned_gates),
             results=tuple(results),
             artifacts=tuple(self.artifacts.values()),
             metric_contract=contract_record(contract) if contract else None,
-            policy=project.policy,
-            authorities=project.authorities,
-            registry=governance.registry,
-            registry_envelope=governance.registry_envelope,
-            trust_root=governance.trust_root,
-            records=governance.envelopes,
-            gaps=tuple(Gap(cause=self._safe(gap.cause), tier=gap.tier) for gap in self.gaps),
+            policy=self.project.policy,
+            authorities=self.project.authorities,
+            registry=self.governance.registry,
+            registry_envelope=self.governance.registry_envelope,
+            trust_root=self.governance.trust_root,
+            records=self.governance.envelopes,
+            gaps=tuple(Gap(cause=self._redacted(gap.cause), tier=gap.tier) for gap in self.gaps),
         )
 
-    def _run(self, triggers: Sequence[RecertificationTrigger]) -> Run:
-        project, product = self.project, self.product
-        fingerprint = self.survey.fingerprint(product)
+    def _run_record(self, triggers: Sequence[RecertificationTrigger]) -> Run:
+        project = self.project
+        product = self.product
+        fingerprint = self.state.fingerprint(product)
+        if not triggers:
+            triggers = triggers_since(self.workspace, product.product, fingerprint, self.now)
+        definitions = {dataset.name: dataset.definition for dataset in project.upstream(product.mart)}
+        semantic_model = short_hash(project.shown_by(product).meaning(), product.consumer.meaning())
         return Run(
             id=self.workspace.run_id,
             started_at=self.now,
             policy_id=project.policy.id,
             policy_version=project.policy.version,
             agent_id=AGENT,
-            agent_version=installed("medallion-assay"),
-            code_revision=self.survey.code_revision,
-            manifest_hash=digest(
-                {dataset.name: dataset.definition for dataset in project.upstream(product.mart)}
-            ),
-            semantic_model_version=digest(project.shown_by(product).meaning(), product.consumer.meaning())[
-                :16
-            ],
+            agent_version=installed_version("medallion-assay"),
+            code_revision=self.state.code_revision,
+            manifest_hash=digest(definitions),
+            semantic_model_version=semantic_model,
             fingerprint=fingerprint,
-            triggers=tuple(triggers)
-            or triggers_since(self.workspace, product.product, fingerprint, self.now),
+            triggers=tuple(triggers),
         )
 
-    def _evidence(self, name: str) -> GateEvidence:
+    def _measure(self, name: str) -> GateEvidence:
         try:
             return pipeline_of(self.workspace, name).evidence(self.now)
         except DataError as error:
@@ -104,21 +118,35 @@ class _Collector:
             self.gaps.append(Gap(cause=f"{name}: {error.cause}"))
             return GateEvidence(name, None, {}, ())
 
-    def _pinned(self, gate: Gate, evidence: dict[str, GateEvidence]) -> Gate:
-        own, upstream = evidence[gate.downstream], evidence.get(gate.upstream)
+    def _pinned(self, gate: Gate, evidence: Mapping[str, GateEvidence]) -> Gate:
+        """The gate with the versions at its two ends, and its balance of rows and money."""
+        downstream = evidence[gate.downstream]
+        if gate.upstream in evidence:
+            upstream_subject = evidence[gate.upstream].subject
+        else:
+            # A feed has no evidence of its own. It is known only as an input of the table that it loads.
+            upstream_subject = downstream.inputs.get(gate.upstream)
         update: dict[str, object] = {
-            "upstream_subject": upstream.subject if upstream else own.inputs.get(gate.upstream),
-            "downstream_subject": own.subject,
+            "upstream_subject": upstream_subject,
+            "downstream_subject": downstream.subject,
         }
-        dataset = self.project.datasets.get(gate.downstream)
-        if own.balanced and (dataset is None or dataset.balances(gate.upstream)):
-            update["balance"] = own.balanced.balance
-            if own.balanced.amounts:
-                amounts = canonical(Amounts(columns=own.balanced.amounts))
-                update["amounts"] = self._keep(amounts, "amounts", own.balanced.measured_at)
+
+        balanced = downstream.balanced
+        if balanced and self._carries_balance(gate):
+            update["balance"] = balanced.balance
+            if balanced.amounts:
+                amounts = canonical(Amounts(columns=balanced.amounts))
+                update["amounts"] = self._add_artifact(amounts, "amounts", balanced.measured_at)
         return gate.model_copy(update=update)
 
+    def _carries_balance(self, gate: Gate) -> bool:
+        dataset = self.project.datasets.get(gate.downstream)
+        if dataset is None:
+            return True  # A report has only one gate.
+        return dataset.balances(gate.upstream)
+
     def _gate_results(self, gate: Gate, evidence: GateEvidence) -> Iterator[CheckResult]:
+        """The results of the controls that the policy requires of this gate, and that are about its edge."""
         required = self.project.policy.checks_for(gate.kind)
         for measurement in evidence.measurements:
             controls = [
@@ -127,92 +155,113 @@ class _Collector:
                 if control.check in required and control.upstream in (None, gate.upstream)
             ]
             for result in self._results(measurement, controls, gate.id):
-                across = gate.upstream if required[result.check].both_ends else None
-                subjects = tuple(_subjects(result.subjects, evidence.inputs, across))
+                compared_input = gate.upstream if required[result.check].both_ends else None
+                subjects = tuple(_binding_subjects(result.subjects, evidence.inputs, compared_input))
                 yield result.model_copy(update={"subjects": subjects})
 
     def _product_results(self, subject: Subject) -> Iterator[CheckResult]:
-        workspace, product, policy, now = self.workspace, self.product, self.project.policy, self.now
-        duties: dict[Kind, list[Control]] = {
-            "definition": governance_controls(workspace, product),
-            "run_history": [assurance_controls.run_history(workspace, product, now)],
-            "monitor_results": [assurance_controls.monitoring(self.survey.ticks, policy, now)],
-            "routing_policy": [
-                assurance_controls.alert_routing(self.project, product, self.survey.waiting_since, now)
-            ],
-            "incident_record": [
-                assurance_controls.incident(exercises(workspace, product, self.governance), policy, now)
-            ],
-        }
-        for kind, controls in duties.items():
-            safe = tuple(one.model_copy(update={"detail": self._safe(one.detail)}) for one in controls)
+        """The results of the controls that belong to no gate."""
+        for kind, controls in self._product_controls().items():
+            redacted = tuple(self._with_redacted_detail(control) for control in controls)
             measurement = Measurement(
-                kind=kind, dataset=subject.name, subjects=(subject,), measured_at=now, controls=safe
+                kind=kind, dataset=subject.name, subjects=(subject,), measured_at=self.now, controls=redacted
             )
-            yield from self._results(measurement, safe, None)
+            yield from self._results(measurement, redacted, gate_id=None)
+
+    def _product_controls(self) -> dict[Kind, list[Control]]:
+        """By the kind of artifact that holds their evidence."""
+        product = self.product
+        policy = self.project.policy
+        now = self.now
+        timelines = exercises(self.workspace, product, self.governance)
+        routing = assurance_controls.alert_routing(self.project, product, self.state.waiting_since, now)
+        return {
+            "definition": governance_controls(self.workspace, product),
+            "run_history": [assurance_controls.run_history(self.workspace, product, now)],
+            "monitor_results": [assurance_controls.monitoring(self.state.ticks, policy, now)],
+            "routing_policy": [routing],
+            "incident_record": [assurance_controls.incident(timelines, policy, now)],
+        }
 
     def _results(
-        self, measurement: Measurement, controls: Sequence[Control], gate: str | None
+        self, measurement: Measurement, controls: Sequence[Control], gate_id: str | None
     ) -> Iterator[CheckResult]:
+        """A result for each of these controls, with the whole measurement as its artifact."""
         if not controls:
             return
-        artifact = self._keep(measurement.dumps(), measurement.kind, measurement.measured_at)
+        artifact = self._add_artifact(measurement.dumps(), measurement.kind, measurement.measured_at)
         definitions = [subject.definition_hash for subject in measurement.subjects]
-        window = span(self.project.policy.operations.window) if measurement.kind == "run_history" else ""
+        window = ""
+        if measurement.kind == "run_history":
+            window = span(self.project.policy.operations.window)
+
         for control in controls:
-            said, ran = self._safe(control.detail), control.observed is not None
+            detail = self._redacted(control.detail)
+            cause = ""
+            if control.observed is None:
+                # The control could not run, and its detail says why.
+                cause = detail
+                detail = ""
             yield CheckResult(
                 check=control.check,
-                gate=gate,
+                gate=gate_id,
                 observed=control.observed,
-                cause="" if ran else said,
+                cause=cause,
                 examined=control.examined,
-                detail=said if ran else "",
+                detail=detail,
                 observed_at=measurement.measured_at,
                 valid_until=control.valid_until,
                 subjects=measurement.subjects,
-                control_hash=digest(control.check, measurement.format, definitions)[:16],
+                control_hash=short_hash(control.check, measurement.format, definitions),
                 window=window,
                 artifacts=(artifact,),
             )
 
     def _archive_reports(self) -> None:
-        """Also those that another tool wrote. A file that is absent is the consumer gate's finding."""
-        for name in self.product.consumer.files.values():
+        """Keeps the report's files as artifacts, also those that another tool wrote."""
+        for address in self.product.consumer.files.values():
             try:
-                content = self.workspace.root.locate(name).read_bytes()
+                content = self.workspace.root.locate(address).read_bytes()
             except OSError:
-                continue
-            self._keep(content, "report", self.now)
+                continue  # The report's gate finds that the file is missing.
+            self._add_artifact(content, "report", self.now)
 
-    def _keep(self, content: bytes, kind: str, observed_at: datetime) -> str:
-        name = sha256(content)
-        if name not in self.artifacts:
-            self.artifacts[name] = (
-                Artifact(sha256=name, kind=kind, uri="unstored", producer=AGENT, observed_at=observed_at)
-                if self.workspace.read_only
-                else self.workspace.evidence.put_artifact(
-                    content, kind=kind, producer=AGENT, observed_at=observed_at
-                )
+    def _add_artifact(self, content: bytes, kind: str, observed_at: datetime) -> str:
+        """Returns the hash by which results and gates refer to it."""
+        content_hash = sha256(content)
+        if content_hash in self.artifacts:
+            return content_hash
+        if self.workspace.read_only:
+            artifact = Artifact(
+                sha256=content_hash, kind=kind, uri="unstored", producer=AGENT, observed_at=observed_at
             )
-        return name
+        else:
+            store = self.workspace.evidence
+            artifact = store.put_artifact(content, kind=kind, producer=AGENT, observed_at=observed_at)
+        self.artifacts[content_hash] = artifact
+        return content_hash
 
-    def _safe(self, text: str) -> str:
+    def _with_redacted_detail(self, control: Control) -> Control:
+        return control.model_copy(update={"detail": self._redacted(control.detail)})
+
+    def _redacted(self, text: str) -> str:
         """With no secret and no absolute path."""
+        if not text:
+            return ""
         relative = text.replace(f"{self.project.root}/", "")
-        return redact_text(self.project.redact(relative)) if text else ""
+        return redact_text(self.project.redact(relative))
 
 
-def _subjects(
-    measured: Sequence[Subject], inputs: Mapping[str, Subject], across: str | None
+def _binding_subjects(
+    measured: Sequence[Subject], inputs: Mapping[str, Subject], compared_input: str | None
 ) -> Iterator[Subject]:
-    """Of the inputs, only the one that the check looks `across` to binds it.
+    """The versions that a result holds for. Of the inputs, that is only the one that the check compares.
 
-    So an input that has moved on unbinds the checks on its own edge, and hides no other fault.
+    So an input with a newer version invalidates the checks on its own edge, and hides no other fault.
     """
     for subject in measured:
         if subject.name not in inputs:
             yield subject
-        elif subject.name == across:
+        elif subject.name == compared_input:
             # The check read the input's rows. The input's definition is for its own gate to prove.
-            yield subject.model_copy(update={"definition_hash": inputs[across].definition_hash})
+            yield subject.model_copy(update={"definition_hash": inputs[subject.name].definition_hash})

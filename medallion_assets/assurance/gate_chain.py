@@ -7,6 +7,8 @@ from functools import lru_cache
 from certification import records
 from certification.records import ContractRef, Gate
 from certification.values import Criticality, GateKind
+from medallion_assets.assurance.short_hashes import short_hash
+from medallion_assets.assurance.stage_kinds import KINDS_BY_STAGE
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.product import Product
@@ -14,12 +16,8 @@ from medallion_assets.contracts.project import Project
 from medallion_assets.contracts.semantic_spec import MetricContract
 from medallion_assets.semantics.report import report_name
 
-_KINDS = {
-    "bronze": GateKind.SOURCE_TO_STAGING,
-    "silver": GateKind.STAGING_TO_INTERMEDIATE,
-    "gold": GateKind.INTERMEDIATE_TO_MART,
-}
-_ONE_ROW = ("(total)",)
+# The grain of a report with no dimensions, which has one row.
+_TOTAL_GRAIN = ("(total)",)
 
 
 def gates_of(project: Project, product: Product) -> list[Gate]:
@@ -28,33 +26,44 @@ def gates_of(project: Project, product: Product) -> list[Gate]:
     An id names both ends, as in `landing_to_accounts_bronze` or `deposits_gold_to_report`.
     """
     datasets = project.upstream(product.mart)
-    words, consumers = _words(datasets), _consumers(project)
-    gates = [
-        Gate(
-            id=f"{words.get(upstream, 'landing')}_to_{words[dataset.name]}",
-            kind=_KINDS[dataset.stage],
-            upstream=upstream,
-            downstream=dataset.name,
-            owner=dataset.owner or product.owner,
-            allow_empty=dataset.allow_empty,
-            other_consumers=tuple(consumers[dataset.name] - {product.product}),
-        )
-        for dataset in datasets
-        for upstream in _upstreams(dataset)
-    ]
-    last = Gate(
-        id=f"{words[product.mart]}_to_report",
+    short_names = _short_names(datasets)
+    products_by_dataset = _products_by_dataset(project)
+
+    gates = []
+    for dataset in datasets:
+        other_products = products_by_dataset[dataset.name] - {product.product}
+        for upstream in _upstreams(dataset):
+            # A feed is no dataset, and so has no short name.
+            start = short_names.get(upstream, "landing")
+            gate = Gate(
+                id=f"{start}_to_{short_names[dataset.name]}",
+                kind=KINDS_BY_STAGE[dataset.stage].gate,
+                upstream=upstream,
+                downstream=dataset.name,
+                owner=dataset.owner or product.owner,
+                allow_empty=dataset.allow_empty,
+                other_consumers=tuple(other_products),
+            )
+            gates.append(gate)
+
+    report_gate = Gate(
+        id=f"{short_names[product.mart]}_to_report",
         kind=GateKind.MART_TO_CONSUMER,
         upstream=product.mart,
         downstream=report_name(product),
         owner=product.owner,
         allow_empty=project.datasets[product.mart].allow_empty,
     )
-    return [*gates, last]
+    return [*gates, report_gate]
 
 
 def product_record(project: Project, product: Product, gates: Sequence[Gate]) -> records.ProductRecord:
-    contract = project.metric_of(product)
+    contract_ref = None
+    if contract := project.metric_of(product):
+        contract_ref = ContractRef(id=contract.metric_contract, version=str(contract.version))
+    dimensions = tuple(dimension.name for dimension in project.shown_by(product).dimensions)
+    sources = {gate.upstream for gate in gates} - {gate.downstream for gate in gates}
+    audiences = product.consumer.audiences
     return records.ProductRecord(
         id=product.product,
         purpose=project.redact(product.purpose or ""),
@@ -63,14 +72,12 @@ def product_record(project: Project, product: Product, gates: Sequence[Gate]) ->
         domain=product.domain or "",
         criticality=Criticality(product.criticality),
         classification=product.classification or "",
-        grain=tuple(dimension.name for dimension in project.shown_by(product).dimensions) or _ONE_ROW,
-        sources=tuple({gate.upstream for gate in gates} - {gate.downstream for gate in gates}),
+        grain=dimensions or _TOTAL_GRAIN,
+        sources=tuple(sources),
         consumer=report_name(product),
         required_gates=tuple(gate.id for gate in gates),
-        audiences={name: digest(one.meaning())[:16] for name, one in product.consumer.audiences.items()},
-        metric_contract=ContractRef(id=contract.metric_contract, version=str(contract.version))
-        if contract
-        else None,
+        audiences={name: short_hash(audience.meaning()) for name, audience in audiences.items()},
+        metric_contract=contract_ref,
         definition_hash=digest(product.meaning()),
         synthetic=project.settings.synthetic,
     )
@@ -92,18 +99,25 @@ def _upstreams(dataset: Dataset) -> Iterator[str]:
     yield from dataset.inputs
 
 
-def _words(datasets: Sequence[Dataset]) -> dict[str, str]:
+def _short_names(datasets: Sequence[Dataset]) -> dict[str, str]:
     """Each table's own name, with its catalog and schema only where two in this product share it."""
-    short = {dataset.name: dataset.name.rpartition(".")[2] for dataset in datasets}
-    uses = Counter(short.values())
-    return {name: word if uses[word] == 1 else name.replace(".", "__") for name, word in short.items()}
+    table_names = {dataset.name: dataset.name.rpartition(".")[2] for dataset in datasets}
+    uses = Counter(table_names.values())
+    short_names = {}
+    for full_name, table_name in table_names.items():
+        if uses[table_name] == 1:
+            short_names[full_name] = table_name
+        else:
+            short_names[full_name] = full_name.replace(".", "__")
+    return short_names
 
 
+# Cached because it walks every product, and `gates_of` is called for each of them.
 @lru_cache(maxsize=2)
-def _consumers(project: Project) -> Mapping[str, set[str]]:
+def _products_by_dataset(project: Project) -> Mapping[str, set[str]]:
     """The products that depend on each dataset."""
-    found = defaultdict(set)
+    dependents = defaultdict(set)
     for name, product in project.products.items():
         for dataset in project.upstream(product.mart):
-            found[dataset.name].add(name)
-    return found
+            dependents[dataset.name].add(name)
+    return dependents

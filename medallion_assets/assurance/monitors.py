@@ -10,30 +10,33 @@ from medallion_assets.lakehouse.workspace import Workspace
 from resources.locations import Location
 
 KEPT = 20
+"""How many of each sensor's latest ticks are kept."""
 
 
-class _Results(Model):
+class _TickFile(Model):
     format: int = 1
     ticks: tuple[AwareDatetime, ...] = ()
 
 
 def record_tick(workspace: Workspace, sensor_name: str, now: datetime) -> None:
     """Each sensor has a file of its own, and so needs no lock."""
-    path = _path(workspace, sensor_name)
-    results = _Results(ticks=(*_ticks(path), now)[-KEPT:])
-    path.replace(results.model_dump_json().encode())
+    file = _tick_file(workspace, sensor_name)
+    ticks = (*_read_ticks(file), now)
+    file.replace(_TickFile(ticks=ticks[-KEPT:]).model_dump_json().encode())
 
 
 def recent_ticks(workspace: Workspace) -> dict[str, tuple[datetime, ...]]:
-    return {name: _ticks(_path(workspace, name)) for name in MONITORS}
+    """When each sensor last ran, oldest first."""
+    return {name: _read_ticks(_tick_file(workspace, name)) for name in MONITORS}
 
 
-def _path(workspace: Workspace, sensor_name: str) -> Location:
+def _tick_file(workspace: Workspace, sensor_name: str) -> Location:
     return workspace.storage.ops("monitors") / f"{sensor_name}.json"
 
 
-def _ticks(path: Location) -> tuple[datetime, ...]:
+def _read_ticks(file: Location) -> tuple[datetime, ...]:
+    """A file that is missing or damaged counts as a sensor that has not run."""
     try:
-        return _Results.model_validate_json(path.read_bytes()).ticks
+        return _TickFile.model_validate_json(file.read_bytes()).ticks
     except (OSError, ValueError):
         return ()

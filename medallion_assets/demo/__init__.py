@@ -1,4 +1,9 @@
-"""The demonstration: the synthetic bank with throwaway keys, and the ways in which it can go wrong."""
+"""The demonstration: the synthetic bank with throwaway keys, and the ways in which it can go wrong.
+
+Setting it up starts no Spark and deletes nothing, and it refuses a folder that holds anything but a demo.
+
+It may import `fixtures`, `assurance` and the packages below it, and not Dagster.
+"""
 
 from medallion_assets.demo.folder import Prepared, prepare
 from medallion_assets.demo.scenarios import DEFAULT, SCENARIOS, Scenario, scenario_named

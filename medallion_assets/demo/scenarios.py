@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import chain
 from pathlib import Path
 
 from certification.decision import Decision
@@ -12,22 +13,25 @@ from medallion_assets.demo.signers import EXCEPTION_LENGTH, approve_deposits, ex
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import DataError, UsageError
 
-Shown = tuple[Tier, Verdict]
-_SOUND = {"deposits_report": (Tier.T3, Verdict.PASS), "payments_report": (Tier.T2, Verdict.CONDITIONAL)}
+TierAndVerdict = tuple[Tier, Verdict]
+
+_HEALTHY = {"deposits_report": (Tier.T3, Verdict.PASS), "payments_report": (Tier.T2, Verdict.CONDITIONAL)}
 
 
-def _sign_both(workspace: Workspace, now: datetime) -> None:
+def _sign_approval_and_exception(workspace: Workspace, now: datetime) -> None:
     approve_deposits(workspace, now)
     except_quarantined_payments(workspace, now)
 
 
 @dataclass(frozen=True)
 class Scenario:
+    """One course of the demo. The user is told its `story`."""
+
     name: str
     story: str
-    shows: Mapping[str, Shown]
+    shows: Mapping[str, TierAndVerdict]
     """The tier and verdict that each product is meant to get."""
-    before: Callable[[Workspace, datetime], None] = _sign_both
+    before: Callable[[Workspace, datetime], None] = _sign_approval_and_exception
     """What is signed before the first run. `prepare` calls it."""
     after: Callable[[Path], None] | None = None
     """What happens to the project's folder after the first run. It needs no Spark."""
@@ -35,7 +39,9 @@ class Scenario:
     """Whether the pipeline runs once more, on the YAML as `after` left it, before certification."""
 
     def shown_by(self, decisions: Iterable[Decision]) -> bool:
-        return {one.product: (one.tier, one.verdict) for one in decisions} == self.shows
+        """Whether these decisions are the ones that the scenario is meant to end in."""
+        actual = {decision.product: (decision.tier, decision.verdict) for decision in decisions}
+        return actual == self.shows
 
 
 def _sign_with_a_lapsed_exception(workspace: Workspace, now: datetime) -> None:
@@ -57,7 +63,8 @@ def _lose_a_record(root: Path) -> None:
 
 def _join_every_version(root: Path) -> None:
     file = root / "datasets" / "payments.yaml"
-    file.write_text(file.read_text("utf-8").replace("as_of: t.value_date", "history: all"), "utf-8")
+    text = file.read_text(encoding="utf-8")
+    file.write_text(text.replace("as_of: t.value_date", "history: all"), encoding="utf-8")
 
 
 def _raise_a_figure(root: Path) -> None:
@@ -67,7 +74,8 @@ def _raise_a_figure(root: Path) -> None:
     if not file.exists():
         raise DataError("The first run did not publish the board's report.")
     workbook = load_workbook(file)
-    cells = (cell for row in workbook.worksheets[0].iter_rows() for cell in row)
+    cells = chain.from_iterable(workbook.worksheets[0].iter_rows())
+    # Counts are integers, so the first float is the first balance.
     figure = next(cell for cell in cells if isinstance(cell.value, float))
     figure.value = round(float(str(figure.value)) + 100_000, 2)
     workbook.save(file)
@@ -76,7 +84,7 @@ def _raise_a_figure(root: Path) -> None:
 DEFAULT = Scenario(
     "healthy",
     "Five days of files become two reports: one approved, and one under an exception for four bad rows.",
-    _SOUND,
+    _HEALTHY,
 )
 SCENARIOS = {
     scenario.name: scenario
@@ -85,32 +93,32 @@ SCENARIOS = {
         Scenario(
             "lost-records",
             "A row is deleted from a Bronze table after the report was built, and the mart still adds up.",
-            _SOUND | {"deposits_report": (Tier.T1, Verdict.BLOCKED)},
+            _HEALTHY | {"deposits_report": (Tier.T1, Verdict.BLOCKED)},
             after=_lose_a_record,
         ),
         Scenario(
             "fan-out",
             "A join is changed to match every version of a customer, so some payments would count twice.",
-            _SOUND | {"payments_report": (Tier.T1, Verdict.BLOCKED)},
+            _HEALTHY | {"payments_report": (Tier.T1, Verdict.BLOCKED)},
             after=_join_every_version,
             run_again=True,
         ),
         Scenario(
             "missing-approval",
             "Every check on the data passes, but no expert has approved what the deposit figures mean.",
-            _SOUND | {"deposits_report": (Tier.T2, Verdict.NOT_PROVEN)},
+            _HEALTHY | {"deposits_report": (Tier.T2, Verdict.NOT_PROVEN)},
             before=except_quarantined_payments,
         ),
         Scenario(
             "tampered-report",
             "After publication, a balance in the board's workbook is raised by 100,000.",
-            _SOUND | {"deposits_report": (Tier.T2, Verdict.BLOCKED)},
+            _HEALTHY | {"deposits_report": (Tier.T2, Verdict.BLOCKED)},
             after=_raise_a_figure,
         ),
         Scenario(
             "expired-exception",
             "The exception for the quarantined payments ran out yesterday, and the rows are still open.",
-            _SOUND | {"payments_report": (Tier.T1, Verdict.BLOCKED)},
+            _HEALTHY | {"payments_report": (Tier.T1, Verdict.BLOCKED)},
             before=_sign_with_a_lapsed_exception,
         ),
     )
@@ -118,6 +126,8 @@ SCENARIOS = {
 
 
 def scenario_named(name: str) -> Scenario:
-    if found := SCENARIOS.get(name.lower().replace("_", "-")):
-        return found
+    """Case does not matter, and an underscore may stand for a hyphen."""
+    normalised = name.lower().replace("_", "-")
+    if normalised in SCENARIOS:
+        return SCENARIOS[normalised]
     raise UsageError(f"There is no scenario {name}.", nearest(name, SCENARIOS))

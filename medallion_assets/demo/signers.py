@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from certification.governance import Authority, PolicyException, Role
+from certification.governance import ANY_DOMAIN, Authority, PolicyException, Role
 from certification.signatures import public_key
 from fixtures.feeds import FAULTS
 from medallion_assets.assurance.governance import approvals
@@ -15,19 +15,20 @@ from medallion_assets.assurance.governance.keys import default_path, load_key
 from medallion_assets.assurance.governance.signed_files import add_record, register
 from medallion_assets.lakehouse.workspace import Workspace
 
-_SME = "role:synthetic_deposits_expert"
+_DEPOSITS_EXPERT = "role:synthetic_deposits_expert"
 _POLICY_AUTHORITY = "role:synthetic_policy_authority"
-_HOLDERS = {
-    _SME: (Role.SME, "deposits"),
-    _POLICY_AUTHORITY: (Role.POLICY_AUTHORITY, "*"),
-    "role:synthetic_product_owner": (Role.OWNER, "*"),
+_ROLES_AND_DOMAINS = {
+    _DEPOSITS_EXPERT: (Role.SME, "deposits"),
+    _POLICY_AUTHORITY: (Role.POLICY_AUTHORITY, ANY_DOMAIN),
+    "role:synthetic_product_owner": (Role.OWNER, ANY_DOMAIN),
 }
+_APPROVAL_LENGTH = timedelta(days=365)
 EXCEPTION_LENGTH = timedelta(days=30)
 
 
-def establish(root: Path) -> Workspace:
+def enrol_and_register(root: Path) -> Workspace:
     """Makes and lists the keys, and registers the products."""
-    for identity, (role, domain) in _HOLDERS.items():
+    for identity, (role, domain) in _ROLES_AND_DOMAINS.items():
         key = Ed25519PrivateKey.generate()
         authority = Authority(
             identity=identity,
@@ -44,12 +45,15 @@ def establish(root: Path) -> Workspace:
 
 
 def approve_deposits(workspace: Workspace, at: datetime) -> None:
+    """Signs an approval of the deposits' metric contract, which lifts its report to T3."""
     project = workspace.project
-    approval = approvals.approval(project, project.metrics["deposits@2"], _SME, at, at + timedelta(days=365))
-    add_record(workspace, approval, load_key(default_path(project.root, _SME)))
+    contract = project.metrics["deposits@2"]
+    approval = approvals.approval(project, contract, _DEPOSITS_EXPERT, at, at + _APPROVAL_LENGTH)
+    add_record(workspace, approval, load_key(default_path(project.root, _DEPOSITS_EXPERT)))
 
 
 def except_quarantined_payments(workspace: Workspace, at: datetime) -> None:
+    """Signs an exception for exactly as many bad rows as the payment files hold."""
     project = workspace.project
     exception = PolicyException(
         product="payments_report",

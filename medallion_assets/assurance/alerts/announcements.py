@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import Literal
 
 from pydantic import Field
 
@@ -18,9 +19,12 @@ from resources.evidence import EvidenceError, StoredDecision
 from resources.locations import Location
 
 _FINDINGS_SHOWN = 5
+_ALERT_ID_LENGTH = 24
+
+_AlertEvent = Literal["slo_breach", "worsened", "recovered"]
 
 
-class _Standing(Model):
+class _OwnerStatus(Model):
     """An owner's part of a decision."""
 
     verdict: Verdict = Verdict.PASS
@@ -29,19 +33,21 @@ class _Standing(Model):
     """Whether the owner was told of trouble, and not yet of its end."""
 
 
-class _Told(Model):
+class _LastAnnouncement(Model):
+    """The last decision of a product whose alerts were raised. The next one is compared with it."""
+
     format: int = 1
     bundle: str = ""
-    owners: dict[str, _Standing] = Field(default={})
+    owners: dict[str, _OwnerStatus] = Field(default={})
 
 
 def flush(workspace: Workspace, now: datetime | None = None) -> list[Alert]:
     """Raises what a crash left unraised, sends what is due, and returns the alerts that still wait."""
     for product in workspace.project.products:
+        # One product's damaged evidence must not hold up the alerts of the others.
         with suppress(EvidenceError):
-            if _unannounced(workspace, product):
-                with workspace.storage.lock(f"alerts.{product}"):
-                    announce(workspace, workspace.evidence.read(workspace.evidence.links(product)[-1]))
+            if _has_unannounced_decision(workspace, product):
+                _announce_latest(workspace, product)
     return Outbox(workspace).deliver(now)
 
 
@@ -49,50 +55,71 @@ def announce(workspace: Workspace, stored: StoredDecision) -> None:
     """Puts the decision's alerts in the outbox. Doing so twice adds nothing."""
     product = stored.decision.product
     with workspace.storage.lock(f"alerts.{product}"):
-        told, findings = _told(workspace, product), _findings_by_owner(stored.decision)
-        owners = {}
-        for owner in sorted({*told.owners, *findings}):
-            before, after = told.owners.get(owner, _Standing()), _standing(findings[owner])
-            event = _event(before, after, first=stored.sequence == 1)
+        last = _read_last_announcement(workspace, product)
+        findings_by_owner = _findings_by_owner(stored.decision)
+
+        statuses = {}
+        for owner in sorted({*last.owners, *findings_by_owner}):
+            findings = findings_by_owner.get(owner, [])
+            before = last.owners.get(owner, _OwnerStatus())
+            after = _owner_status(findings)
+            event = _event(before, after, is_first_decision=stored.sequence == 1)
+            alerted = before.alerted
             if event:
-                Outbox(workspace).add(_alert(workspace, stored, owner, event, findings[owner]))
-            owners[owner] = after.model_copy(
-                update={"alerted": event != "recovered" if event else before.alerted}
-            )
-        _path(workspace, product).replace(
-            _Told(bundle=stored.sha256, owners=owners).model_dump_json().encode()
-        )
+                Outbox(workspace).add(_alert(workspace, stored, owner, event, findings))
+                alerted = event != "recovered"
+            statuses[owner] = after.model_copy(update={"alerted": alerted})
+
+        announcement = _LastAnnouncement(bundle=stored.sha256, owners=statuses)
+        _announcement_file(workspace, product).replace(announcement.model_dump_json().encode())
 
 
-def _unannounced(workspace: Workspace, product: str) -> bool:
+def _has_unannounced_decision(workspace: Workspace, product: str) -> bool:
     links = workspace.evidence.links(product)
-    return bool(links) and links[-1].sha256 != _told(workspace, product).bundle
+    if not links:
+        return False
+    return links[-1].sha256 != _read_last_announcement(workspace, product).bundle
 
 
-def _findings_by_owner(decision: Decision) -> defaultdict[str, list[Finding]]:
+def _announce_latest(workspace: Workspace, product: str) -> None:
+    # The latest is looked up under the lock, so that an older decision is never announced after a newer one.
+    with workspace.storage.lock(f"alerts.{product}"):
+        latest = workspace.evidence.links(product)[-1]
+        announce(workspace, workspace.evidence.read(latest))
+
+
+def _findings_by_owner(decision: Decision) -> dict[str, list[Finding]]:
     """The findings are redacted, but the owners are not, because routes go by them."""
-    gates = {gate.id: gate.owner for gate in decision.gates}
-    found = defaultdict(list)
-    for finding in redact(decision).findings if decision.findings else ():
-        found[gates.get(finding.gate or "", decision.owner)].append(finding)
-    return found
+    if not decision.findings:
+        return {}  # Saves redacting the whole decision.
+    gate_owners = {gate.id: gate.owner for gate in decision.gates}
+    findings_by_owner = defaultdict(list)
+    for finding in redact(decision).findings:
+        owner = gate_owners.get(finding.gate or "", decision.owner)
+        findings_by_owner[owner].append(finding)
+    return findings_by_owner
 
 
-def _standing(findings: Sequence[Finding]) -> _Standing:
-    breaches = (
-        f"{finding.check} on {finding.gate}"
-        for finding in findings
-        if finding.code == "CHECK_FAILED"
-        and (family(finding.check) == "operations" or finding.check == "movement.completeness")
-    )
-    worst = min((finding.verdict for finding in findings), key=lambda one: one.rank, default=Verdict.PASS)
-    return _Standing(verdict=worst, breaches=frozenset(breaches))
+def _owner_status(findings: Sequence[Finding]) -> _OwnerStatus:
+    verdicts = [finding.verdict for finding in findings]
+    worst = min(verdicts, key=lambda verdict: verdict.rank, default=Verdict.PASS)
+    breaches = [f"{finding.check} on {finding.gate}" for finding in findings if _is_slo_breach(finding)]
+    return _OwnerStatus(verdict=worst, breaches=frozenset(breaches))
 
 
-def _event(before: _Standing, after: _Standing, *, first: bool) -> str | None:
+def _is_slo_breach(finding: Finding) -> bool:
+    if finding.code != "CHECK_FAILED":
+        return False
+    return family(finding.check) == "operations" or finding.check == "movement.completeness"
+
+
+def _event(before: _OwnerStatus, after: _OwnerStatus, *, is_first_decision: bool) -> _AlertEvent | None:
+    """What the owner must be told, if anything."""
     if after.breaches - before.breaches:
         return "slo_breach"
-    if after.verdict.rank < before.verdict.rank and not (first and after.verdict.acceptable):
+    # A first decision is compared with PASS, but one that starts as CONDITIONAL has not got worse.
+    starts_acceptable = is_first_decision and after.verdict.acceptable
+    if after.verdict.rank < before.verdict.rank and not starts_acceptable:
         return "worsened"
     if before.alerted and after.verdict.acceptable and after.verdict.rank > before.verdict.rank:
         return "recovered"
@@ -100,15 +127,10 @@ def _event(before: _Standing, after: _Standing, *, first: bool) -> str | None:
 
 
 def _alert(
-    workspace: Workspace, stored: StoredDecision, owner: str, event: str, findings: Sequence[Finding]
+    workspace: Workspace, stored: StoredDecision, owner: str, event: _AlertEvent, findings: Sequence[Finding]
 ) -> Alert:
-    decision, shown = stored.decision, findings[:_FINDINGS_SHOWN]
-    state = f"{decision.product} is {decision.tier} {decision.verdict}"
-    if event == "recovered":
-        lines = [f"Recovered: the gates of {pseudonym(owner)} are in order again. {state}."]
-    else:
-        lines = [f"{state}. For {pseudonym(owner)}:", *map(_line, shown)]
-        lines.append(f"Affected: {', '.join(shown[0].impact)}. See `assay explain {decision.product}`.")
+    decision = stored.decision
+    shown = findings[:_FINDINGS_SHOWN]
     facts = {
         "event": event,
         "product": decision.product,
@@ -120,26 +142,33 @@ def _alert(
         "bundle_sha256": stored.sha256,
     }
     return Alert(
-        id=digest(stored.sha256, owner)[:24],
+        id=digest(stored.sha256, owner)[:_ALERT_ID_LENGTH],
         owner=owner,
         raised_at=decision.evaluated_at,
-        text=workspace.project.redact("\n".join(lines)),
+        text=workspace.project.redact(_alert_text(decision, owner, event, shown)),
         facts=facts,
     )
 
 
-def _line(finding: Finding) -> str:
-    place = f" on {finding.gate}" if finding.gate else ""
-    return f"- {finding.code}, {finding.check}{place}: {finding.message} {finding.remedy}"
+def _alert_text(decision: Decision, owner: str, event: _AlertEvent, findings: Sequence[Finding]) -> str:
+    state = f"{decision.product} is {decision.tier} {decision.verdict}"
+    if event == "recovered":
+        return f"Recovered: the gates of {pseudonym(owner)} are in order again. {state}."
+    lines = [f"{state}. For {pseudonym(owner)}:"]
+    for finding in findings:
+        place = f" on {finding.gate}" if finding.gate else ""
+        lines.append(f"- {finding.code}, {finding.check}{place}: {finding.message} {finding.remedy}")
+    lines.append(f"Affected: {', '.join(findings[0].impact)}. See `assay explain {decision.product}`.")
+    return "\n".join(lines)
 
 
-def _path(workspace: Workspace, product: str) -> Location:
+def _announcement_file(workspace: Workspace, product: str) -> Location:
     return workspace.storage.ops("alerts") / "told" / f"{product}.json"
 
 
-def _told(workspace: Workspace, product: str) -> _Told:
-    """If this is lost, owners hear of a standing failure again, which is better than never."""
+def _read_last_announcement(workspace: Workspace, product: str) -> _LastAnnouncement:
+    """If the file is lost, owners hear of a lasting failure again, which is better than never."""
     try:
-        return _Told.model_validate_json(_path(workspace, product).read_bytes())
+        return _LastAnnouncement.model_validate_json(_announcement_file(workspace, product).read_bytes())
     except (OSError, ValueError):
-        return _Told()
+        return _LastAnnouncement()

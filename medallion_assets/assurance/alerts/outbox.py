@@ -1,7 +1,6 @@
 """Alerts wait on disk until their route has taken them, and are then kept with a record of each attempt."""
 
 import time
-from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -10,17 +9,23 @@ from medallion_assets.lakehouse.workspace import Workspace
 from resources import clock, routes
 from resources.locations import Location
 
-_LONGEST_WAIT = 300
-_BUDGET_SECONDS = 15
+_FIRST_RETRY_SECONDS = 5
+_LONGEST_RETRY_SECONDS = 300
+# After this long, a delivery starts on no further alert, so that a slow route can't hold up a run.
+_DELIVERY_BUDGET_SECONDS = 15
 
 
 class Attempt(Model):
+    """One try to send an alert over one channel. With no `error`, it arrived."""
+
     at: datetime
     channel: str
     error: str = ""
 
 
 class Alert(Model):
+    """A message to one owner: `text` for people, and `facts` for programs."""
+
     format: int = 1
     id: str
     """Derived from the event, so that raising it again sends nothing, and receivers can tell a resend."""
@@ -34,80 +39,112 @@ class Alert(Model):
         return any(attempt.channel == channel and not attempt.error for attempt in self.attempts)
 
     def next_try(self, channel: str) -> datetime | None:
-        """After 5 seconds, and then after twice as long each time."""
-        failed = [attempt.at for attempt in self.attempts if attempt.channel == channel]
-        wait = min(5 * 2 ** (len(failed) - 1), _LONGEST_WAIT)
-        return failed[-1] + timedelta(seconds=wait) if failed else None
+        """When to retry a channel not yet reached; None if it is untried. Each failure doubles the wait."""
+        failure_times = [attempt.at for attempt in self.attempts if attempt.channel == channel]
+        if not failure_times:
+            return None
+        retries = len(failure_times) - 1
+        wait = min(_FIRST_RETRY_SECONDS * 2**retries, _LONGEST_RETRY_SECONDS)
+        return failure_times[-1] + timedelta(seconds=wait)
+
+    def is_due(self, channel: str, now: datetime) -> bool:
+        next_try = self.next_try(channel)
+        return next_try is None or next_try <= now
 
 
 class Outbox:
+    """A file for each alert, which moves from `waiting` to `sent` once every channel has taken it."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._folder = workspace.storage.ops("alerts")
+        folder = workspace.storage.ops("alerts")
+        self._waiting_folder = folder / "waiting"
+        self._sent_folder = folder / "sent"
 
     def add(self, alert: Alert) -> None:
+        """Does nothing if an alert with its id waits already, or was sent."""
         with self._workspace.storage.lock("alerts"):
-            if not any(self._path(state, alert.id).exists() for state in ("waiting", "sent")):
-                self._save(alert)
+            if self._waiting_file(alert.id).exists() or self._sent_file(alert.id).exists():
+                return
+            self._save(alert)
 
     def waiting(self) -> list[Alert]:
-        alerts = filter(None, map(_load, (self._folder / "waiting").glob("*.json")))
+        """The undelivered alerts, oldest first."""
+        alerts = []
+        for file in self._waiting_folder.glob("*.json"):
+            if alert := _load(file):
+                alerts.append(alert)
         return sorted(alerts, key=lambda alert: alert.raised_at)
 
     def waiting_since(self) -> dict[str, datetime]:
         """When each owner's oldest undelivered alert was raised."""
-        return {alert.owner: alert.raised_at for alert in reversed(self.waiting())}
+        oldest: dict[str, datetime] = {}
+        for alert in self.waiting():
+            oldest.setdefault(alert.owner, alert.raised_at)
+        return oldest
 
     def sent(self, alert_id: str) -> Alert | None:
-        return _load(self._path("sent", alert_id))
+        return _load(self._sent_file(alert_id))
 
     def deliver(self, now: datetime | None = None) -> list[Alert]:
         """Tries the alerts that are due, and returns those that still wait."""
         if not self.waiting():
             return []
-        down: set[str] = set()
-        stop = time.monotonic() + _BUDGET_SECONDS
+        blocked_addresses: set[str] = set()
+        deadline = time.monotonic() + _DELIVERY_BUDGET_SECONDS
         with self._workspace.storage.lock("alerts"):
             for alert in self.waiting():
-                if time.monotonic() < stop:
-                    self._send(alert, down, now or clock.now())
+                if time.monotonic() >= deadline:
+                    break
+                self._send(alert, blocked_addresses, now or clock.now())
             return self.waiting()
 
-    def _send(self, alert: Alert, down: set[str], now: datetime) -> None:
-        """Nothing overtakes an alert that waits for a place in `down`, so a recovery never comes first."""
+    def _send(self, alert: Alert, blocked_addresses: set[str], now: datetime) -> None:
+        """Tries each channel of the owner's route, and blocks the addresses that the alert still waits for.
+
+        No later alert is sent to a blocked address, so a recovery never arrives before its failure.
+        """
         route = self._workspace.project.owners.route(alert.owner)
-        channels = route.channels if route else {}
-        for channel, place in channels.items():
-            if not alert.reached(channel) and place not in down and (alert.next_try(channel) or now) <= now:
-                attempt = Attempt(at=now, channel=channel, error=self._attempt(alert, channel, place))
+        if route is None or not route.channels:
+            return  # It waits until the owner has a route.
+
+        for channel, address in route.channels.items():
+            if alert.reached(channel):
+                continue
+            if address not in blocked_addresses and alert.is_due(channel, now):
+                attempt = self._attempt(alert, channel, address, now)
                 alert = alert.model_copy(update={"attempts": (*alert.attempts, attempt)})
                 self._save(alert)
             if not alert.reached(channel):
-                down.add(place)
-        if channels and all(map(alert.reached, channels)):
-            self._path("waiting", alert.id).move_to(self._path("sent", alert.id))
+                blocked_addresses.add(address)
 
-    def _attempt(self, alert: Alert, channel: str, place: str) -> str:
-        """What went wrong, if anything."""
+        if all(alert.reached(channel) for channel in route.channels):
+            self._waiting_file(alert.id).move_to(self._sent_file(alert.id))
+
+    def _attempt(self, alert: Alert, channel: str, address: str, now: datetime) -> Attempt:
         facts = {"id": alert.id, "raised_at": alert.raised_at.isoformat(), **alert.facts}
         try:
             if channel == "webhook":
-                routes.post(place, alert.text, facts)
+                routes.post(address, alert.text, facts)
             else:
-                routes.append(self._workspace.root.locate(place), alert.text, facts)
+                routes.append(self._workspace.root.locate(address), alert.text, facts)
         except routes.RouteError as error:
-            return str(error)
-        return ""
+            return Attempt(at=now, channel=channel, error=str(error))
+        return Attempt(at=now, channel=channel)
 
     def _save(self, alert: Alert) -> None:
-        self._path("waiting", alert.id).replace(alert.model_dump_json(indent=2).encode())
+        self._waiting_file(alert.id).replace(alert.model_dump_json(indent=2).encode())
 
-    def _path(self, state: str, alert_id: str) -> Location:
-        return self._folder / state / f"{alert_id}.json"
+    def _waiting_file(self, alert_id: str) -> Location:
+        return self._waiting_folder / f"{alert_id}.json"
+
+    def _sent_file(self, alert_id: str) -> Location:
+        return self._sent_folder / f"{alert_id}.json"
 
 
-def _load(path: Location) -> Alert | None:
-    """Another process may just have sent it; and one damaged file must not hold up the others."""
-    with suppress(OSError, ValueError):
-        return Alert.model_validate_json(path.read_bytes())
-    return None
+def _load(file: Location) -> Alert | None:
+    try:
+        return Alert.model_validate_json(file.read_bytes())
+    except (OSError, ValueError):
+        # Another process may just have sent it; and one damaged file must not hold up the others.
+        return None

@@ -9,34 +9,37 @@ from certification.policy import Failure
 from certification.signatures import Statement
 from certification.values import Tier, span
 from medallion_assets.assurance.gate_chain import contract_record, gates_of
-from medallion_assets.assurance.governance.signed_files import Governance
+from medallion_assets.assurance.governance.signed_files import SHORT_ID_LENGTH, Governance
 from medallion_assets.contracts.faults import nearest
 from medallion_assets.contracts.product import Product
 from medallion_assets.contracts.project import Project
 from medallion_assets.contracts.semantic_spec import MetricContract
 from resources.errors import UsageError
 
-Grant = Statement[Approval] | Statement[PolicyException]
+SignOff = Statement[Approval] | Statement[PolicyException]
+"""A signed approval or exception. It holds until it expires or is revoked."""
+
+_SHORTEST_ID_PREFIX = 8
 
 
-def contract_named(project: Project, word: str) -> MetricContract:
+def contract_named(project: Project, name: str) -> MetricContract:
     """By `id@version`, by an id with one version, or by a product that is bound to it."""
-    bound = project.products[word].metric_contract if word in project.products else None
-    found = [one for name, one in project.metrics.items() if word in (name, one.metric_contract)]
-    found = found or [one for name, one in project.metrics.items() if name == bound]
-    if len(found) > 1:
-        raise UsageError(
-            f"{word} has several versions.", f"Name one: {', '.join(one.reference for one in found)}."
-        )
-    if not found:
-        remedy = nearest(word, project.metrics) if project.metrics else "Write one under metrics/."
-        raise UsageError(f"There is no metric contract {word}.", remedy)
-    return found[0]
+    matches = _contracts_matching(project, name)
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        references = ", ".join(contract.reference for contract in matches)
+        raise UsageError(f"{name} has several versions.", f"Name one: {references}.")
+    remedy = "Write one under metrics/."
+    if project.metrics:
+        remedy = nearest(name, project.metrics)
+    raise UsageError(f"There is no metric contract {name}.", remedy)
 
 
 def approval(
     project: Project, contract: MetricContract, approver: str, start: datetime, end: datetime
 ) -> Approval:
+    """An approval of the contract as it reads now, ready to be signed."""
     _check_length("an approval", start, end, project.policy.approval_max_length)
     record = contract_record(contract)
     return Approval(
@@ -52,7 +55,10 @@ def approval(
 def exception_gate(
     project: Project, product: Product, check: str, gate: str | None, latest: Decision | None
 ) -> tuple[str | None, str]:
-    """The gate and its owner. Left out, it is the only gate that has the check, or that fails it."""
+    """The gate that an exception is for, and its owner. A check of the whole product has no gate.
+
+    If `gate` is left out, it is the only gate that fails the check, or else the only one that has it.
+    """
     rule = project.policy.checks.get(check)
     if rule is None:
         raise UsageError(f"The policy has no check {check}.", nearest(check, project.policy.checks))
@@ -62,76 +68,114 @@ def exception_gate(
         if gate:
             raise UsageError(f"{check} is made once for the product.", "Leave out --gate.")
         return None, product.owner
-    owners = {one.id: one.owner for one in gates_of(project, product) if one.kind in rule.gates}
+
+    gates = gates_of(project, product)
+    owners = {candidate.id: candidate.owner for candidate in gates if candidate.kind in rule.gates}
+    remedy = f"Name one with --gate: {', '.join(owners)}."
+    if gate:
+        if gate not in owners:
+            raise UsageError(f"{product.product} has no gate {gate} with {check}.", remedy)
+        return gate, owners[gate]
+
     failing = [outcome.gate for outcome in _failures(latest, check) if outcome.gate in owners]
-    candidates = [gate] if gate else failing or list(owners)
-    if len(candidates) != 1 or candidates[0] not in owners:
-        cause = (
-            f"{product.product} has no gate {gate} with {check}." if gate else f"Several gates have {check}."
-        )
-        raise UsageError(cause, f"Name one with --gate: {', '.join(owners)}.")
+    candidates = failing or list(owners)
+    if len(candidates) != 1:
+        raise UsageError(f"Several gates have {check}.", remedy)
     return candidates[0], owners[candidates[0]]
 
 
 def observed_failure(latest: Decision | None, check: str, gate: str | None) -> Decimal:
+    """The value with which the check failed in the latest decision: an exception's default bound."""
     for outcome in _failures(latest, check):
         if outcome.gate == gate and outcome.observed is not None:
             return outcome.observed
-    raise UsageError(
-        f"The latest decision shows no failure of {check} there.", "State the limit with --bound."
-    )
+    cause = f"The latest decision shows no failure of {check} there."
+    raise UsageError(cause, "State the limit with --bound.")
 
 
 def check_exception(project: Project, exception: PolicyException) -> None:
-    _check_length(
-        "an exception", exception.approved_at, exception.expires_at, project.policy.exceptions.max_length
-    )
+    """Refuses an exception that lasts too long, or that its own owner approves."""
+    longest = project.policy.exceptions.max_length
+    _check_length("an exception", exception.approved_at, exception.expires_at, longest)
     if exception.approver.strip().casefold() == exception.owner.strip().casefold():
-        raise UsageError(
-            "The owner of an exception can't approve it.", "Have another policy authority sign it."
-        )
+        cause = "The owner of an exception can't approve it."
+        raise UsageError(cause, "Have another policy authority sign it.")
 
 
-def in_force(governance: Governance, now: datetime) -> list[Grant]:
-    grants: list[Grant] = [*governance.statements(Approval), *governance.statements(PolicyException)]
+def in_force(governance: Governance, now: datetime) -> list[SignOff]:
+    """The approvals and exceptions that have neither expired nor been revoked."""
+    signed: list[SignOff] = [*governance.statements(Approval), *governance.statements(PolicyException)]
     revoked = governance.revoked
-    return [grant for grant in grants if grant.id not in revoked and now < grant.record.expires_at]
+    unrevoked = [sign_off for sign_off in signed if sign_off.id not in revoked]
+    return [sign_off for sign_off in unrevoked if now < sign_off.record.expires_at]
 
 
-def describe(grant: Grant) -> str:
-    record = grant.record
+def describe(sign_off: SignOff) -> str:
+    """One line, which starts with the id by which it can be revoked."""
+    record = sign_off.record
     if isinstance(record, Approval):
-        what = f"approval of {record.contract_id}@{record.contract_version}"
+        subject = f"approval of {_contract_reference(record)}"
     else:
-        what = f"exception for {record.check} on {record.gate or 'all'} of {record.product}"
-    return f"{grant.id[:12]}  {what}, by {record.approver}, until {record.expires_at:%Y-%m-%d %H:%M} UTC"
+        subject = f"exception for {record.check} on {record.gate or 'all'} of {record.product}"
+    short_id = sign_off.id[:SHORT_ID_LENGTH]
+    return f"{short_id}  {subject}, by {record.approver}, until {record.expires_at:%Y-%m-%d %H:%M} UTC"
 
 
-def grants_named(governance: Governance, word: str, now: datetime) -> list[Grant]:
-    """One grant by the start of its id, or every approval of a contract by `id@version`."""
-    grants = in_force(governance, now)
-    by_id = [grant for grant in grants if len(word) >= 8 and grant.id.startswith(word)]
-    by_contract: list[Grant] = [
-        grant
-        for grant in grants
-        if isinstance(grant.record, Approval)
-        and word == f"{grant.record.contract_id}@{grant.record.contract_version}"
-    ]
-    if found := by_id if len(by_id) == 1 else by_contract:
-        return found
-    listing = "\n  ".join(["In force are:", *map(describe, grants)]) if grants else "None is in force."
-    raise UsageError(f"{word} does not name one approval or exception in force.", listing)
+def grants_named(governance: Governance, name: str, now: datetime) -> list[SignOff]:
+    """One approval or exception by the start of its id, or every approval of a contract by `id@version`."""
+    current = in_force(governance, now)
+    if len(name) >= _SHORTEST_ID_PREFIX:
+        by_id = [sign_off for sign_off in current if sign_off.id.startswith(name)]
+        if len(by_id) == 1:
+            return by_id
+
+    by_contract = [sign_off for sign_off in current if _approves(sign_off, name)]
+    if by_contract:
+        return by_contract
+
+    listing = "None is in force."
+    if current:
+        lines = [describe(sign_off) for sign_off in current]
+        listing = "\n  ".join(["In force are:", *lines])
+    raise UsageError(f"{name} does not name one approval or exception in force.", listing)
+
+
+def _contracts_matching(project: Project, name: str) -> list[MetricContract]:
+    """A contract's own name wins over a product of the same name."""
+    matches = []
+    for reference, contract in project.metrics.items():
+        if name in (reference, contract.metric_contract):
+            matches.append(contract)
+    if matches:
+        return matches
+
+    product = project.products.get(name)
+    if product is None:
+        return []
+    bound_to = product.metric_contract
+    return [contract for reference, contract in project.metrics.items() if reference == bound_to]
+
+
+def _approves(sign_off: SignOff, reference: str) -> bool:
+    record = sign_off.record
+    return isinstance(record, Approval) and _contract_reference(record) == reference
+
+
+def _contract_reference(record: Approval) -> str:
+    return f"{record.contract_id}@{record.contract_version}"
 
 
 def _failures(latest: Decision | None, check: str) -> list[CheckOutcome]:
-    outcomes = latest.checks if latest else ()
-    return [one for one in outcomes if one.check == check and (one.observed or 0) > one.tolerance]
+    """Where the check exceeded its tolerance, whether or not an exception covered it."""
+    if latest is None:
+        return []
+    outcomes = [outcome for outcome in latest.checks if outcome.check == check]
+    return [outcome for outcome in outcomes if (outcome.observed or 0) > outcome.tolerance]
 
 
 def _check_length(what: str, start: datetime, end: datetime, longest: timedelta) -> None:
     if end <= start:
         raise UsageError(f"The end of {what} must lie in the future.")
     if end - start > longest:
-        raise UsageError(
-            f"The policy allows {what} to last at most {span(longest)}.", "Choose a shorter time."
-        )
+        cause = f"The policy allows {what} to last at most {span(longest)}."
+        raise UsageError(cause, "Choose a shorter time.")

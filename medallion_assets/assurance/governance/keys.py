@@ -13,33 +13,34 @@ from resources.errors import UsageError
 
 FOLDER = ".keys"
 _PUBLIC_KEY = re.compile(r"ed25519:[0-9a-f]{64}")
+_UNSAFE_IN_FILE_NAME = re.compile(r"[^A-Za-z0-9_@.-]")
 
 
 def default_path(root: Path, identity: str) -> Path:
-    return root / FOLDER / f"{re.sub(r'[^A-Za-z0-9_@.-]', '_', identity).lstrip('.')}.pem"
+    """Where the key of this identity lies in the project's key folder."""
+    name = _UNSAFE_IN_FILE_NAME.sub("_", identity).lstrip(".")
+    return root / FOLDER / f"{name}.pem"
 
 
 def save_key(path: Path, key: Ed25519PrivateKey, passphrase: str = "") -> None:
     """Only its owner can read the file. An existing key is never written over."""
-    encryption = (
-        serialization.BestAvailableEncryption(passphrase.encode())
-        if passphrase
-        else serialization.NoEncryption()
-    )
+    encryption: serialization.KeySerializationEncryption = serialization.NoEncryption()
+    if passphrase:
+        encryption = serialization.BestAvailableEncryption(passphrase.encode())
     pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption)
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         if path.parent.name == FOLDER:
             # The folder ignores itself, whatever the project's own .gitignore says.
             (path.parent / ".gitignore").write_text("*\n", encoding="utf-8")
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        with os.fdopen(descriptor, "wb") as file:
             file.write(pem)
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
-        raise UsageError(
-            f"The key can't be saved as {path}: {error.strerror}.", "Name another file."
-        ) from None
+        cause = f"The key can't be saved as {path}: {error.strerror}."
+        raise UsageError(cause, "Name another file.") from None
 
 
 def is_encrypted(path: Path) -> bool:
@@ -49,7 +50,9 @@ def is_encrypted(path: Path) -> bool:
 def load_key(path: Path, passphrase: str = "") -> Ed25519PrivateKey:
     encrypted = is_encrypted(path)
     try:
-        key = serialization.load_pem_private_key(_read(path), passphrase.encode() if encrypted else None)
+        # The library refuses a password for a key that is not encrypted.
+        password = passphrase.encode() if encrypted else None
+        key = serialization.load_pem_private_key(_read(path), password)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if isinstance(key, Ed25519PrivateKey):
@@ -61,8 +64,8 @@ def load_key(path: Path, passphrase: str = "") -> Ed25519PrivateKey:
 
 def host_key(workspace: Workspace) -> Ed25519PrivateKey:
     """The key that signs bundles. It is made on first use, unless ASSAY_HOST_KEY names one."""
-    if named := os.environ.get("ASSAY_HOST_KEY"):
-        return load_key(Path(named))
+    if key_file := os.environ.get("ASSAY_HOST_KEY"):
+        return load_key(Path(key_file))
     path = default_path(workspace.project.root, "host")
     with workspace.storage.lock("host_key"):
         if not path.exists():
@@ -71,20 +74,22 @@ def host_key(workspace: Workspace) -> Ed25519PrivateKey:
 
 
 def trust_root(root: Path) -> str | None:
-    """ASSAY_TRUST_ROOT: a public key, or a file outside the project that holds one."""
-    named = os.environ.get("ASSAY_TRUST_ROOT", "").strip()
-    if not named or _PUBLIC_KEY.fullmatch(named):
-        return named or None
+    """The public key in ASSAY_TRUST_ROOT, or in the file outside the project that this names."""
+    setting = os.environ.get("ASSAY_TRUST_ROOT", "").strip()
+    if not setting:
+        return None
+    if _PUBLIC_KEY.fullmatch(setting):
+        return setting
+
     remedy = "Set it to the key that `assay keygen --root` printed, or to a file that holds it."
     try:
-        path = Path(named).resolve()
+        path = Path(setting).resolve()
         key = path.read_text(encoding="utf-8").strip()
     except (OSError, ValueError):
         raise UsageError("ASSAY_TRUST_ROOT is neither a public key nor a readable file.", remedy) from None
     if path.is_relative_to(root):
-        raise UsageError(
-            "ASSAY_TRUST_ROOT names a file inside the project, whose editors can change it.", remedy
-        )
+        cause = "ASSAY_TRUST_ROOT names a file inside the project, whose editors can change it."
+        raise UsageError(cause, remedy)
     if not _PUBLIC_KEY.fullmatch(key):
         raise UsageError("The file that ASSAY_TRUST_ROOT names holds no public key.", remedy)
     return key

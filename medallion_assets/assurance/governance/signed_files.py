@@ -1,8 +1,9 @@
 """The files under `governance/` that Assay writes: the registry and the signed records."""
 
+import codecs
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar, cast
@@ -27,15 +28,23 @@ REGISTRY = "governance/registry.json"
 REGISTRY_SIGNATURE = "governance/registry.dsse.json"
 RECORDS = "governance/records"
 
-_PREFIXES = {
+SHORT_ID_LENGTH = 12
+"""How much of a record's id stands in its file's name, in listings and in fingerprints."""
+
+_FILE_PREFIXES = {
     Approval: "approval",
     PolicyException: "exception",
     Revocation: "revocation",
     Incident: "incident",
 }
+# The fields of a product's registry entry, and what a person is told has changed.
+_ENTRY_FIELD_LABELS = {"topology_hash": "lineage", "criticality": "criticality", "audiences": "audiences"}
+
 _Model = TypeVar("_Model", bound=BaseModel)
 _Record = TypeVar("_Record", bound=Signable)
-_opened = lru_cache(maxsize=4096)(open_envelope)
+
+# Each fingerprint opens every envelope several times, and checking a signature is slow.
+_open_cached = lru_cache(maxsize=4096)(open_envelope)
 
 
 @dataclass(frozen=True)
@@ -50,79 +59,95 @@ class Governance:
 
     @classmethod
     def read(cls, workspace: Workspace) -> "Governance":
-        root, gaps = workspace.project.root, list[Gap]()
-        # A record that can't be read may be a revocation, so it withholds the tier that approvals give.
-        files = sorted((root / RECORDS).rglob("[!.]*.json"))
-        envelopes = [_parsed(root, file, Envelope, Tier.T3, gaps) for file in files]
+        root = workspace.project.root
+        gaps: list[Gap] = []
+        envelopes = _read_envelopes(workspace, gaps)
         try:
-            envelopes += workspace.evidence.remembered()
+            trusted_key = trust_root(root)
         except AssayError as error:
-            gaps.append(Gap(cause=error.cause, tier=Tier.T2))
-        try:
-            trusted = trust_root(root)
-        except AssayError as error:
-            trusted = None
+            trusted_key = None
             gaps.append(Gap(cause=f"{error.cause} {error.remedy}"))
-        return cls(
-            _parsed(root, root / REGISTRY, Registry, Tier.T1, gaps),
-            _parsed(root, root / REGISTRY_SIGNATURE, Envelope, Tier.T1, gaps) if trusted else None,
-            trusted,
-            tuple(dict.fromkeys(filter(None, envelopes))),
-            tuple(gaps),
-        )
+
+        registry = _read_model(root, root / REGISTRY, Registry, Tier.T1, gaps)
+        registry_envelope = None
+        if trusted_key:
+            registry_envelope = _read_model(root, root / REGISTRY_SIGNATURE, Envelope, Tier.T1, gaps)
+        return cls(registry, registry_envelope, trusted_key, envelopes, tuple(gaps))
 
     def statements(self, kind: type[_Record]) -> list[Statement[_Record]]:
-        found = [one for one in map(_opened, self.envelopes) if one and isinstance(one.record, kind)]
-        return cast(list[Statement[_Record]], found)
+        """The records of this kind, whether or not their signatures hold."""
+        statements = []
+        for envelope in self.envelopes:
+            statement = _open_cached(envelope)
+            if statement and isinstance(statement.record, kind):
+                statements.append(statement)
+        return cast(list[Statement[_Record]], statements)
 
     @property
     def revoked(self) -> set[str]:
+        """The ids of the records that a revocation names."""
         return {statement.record.record for statement in self.statements(Revocation)}
 
     def about(self, product: Product) -> "Governance":
-        """Without the records of other products. A damaged one could be about any, and so stays."""
-        opened = {envelope: _opened(envelope) for envelope in self.envelopes}
-        own = {one.id for one in opened.values() if one and _is_about(one.record, product)}
-        kept = tuple(envelope for envelope, one in opened.items() if not one or _bears_on(one, own))
-        return Governance(self.registry, self.registry_envelope, self.trust_root, kept, self.gaps)
+        """Without the records of other products."""
+        opened = {envelope: _open_cached(envelope) for envelope in self.envelopes}
+        record_ids = set()
+        for statement in opened.values():
+            if statement and _is_about(statement.record, product):
+                record_ids.add(statement.id)
+        kept = [envelope for envelope, statement in opened.items() if _may_concern(statement, record_ids)]
+        return replace(self, envelopes=tuple(kept))
 
     @property
     def damaged(self) -> int:
-        return sum(not one or not one.signer for one in map(_opened, self.envelopes))
+        """How many envelopes hold no record, or one whose signature does not hold."""
+        count = 0
+        for envelope in self.envelopes:
+            statement = _open_cached(envelope)
+            if statement is None or not statement.signer:
+                count += 1
+        return count
 
 
 def registry_of(project: Project) -> Registry:
     """What `register` would pin now."""
-    chains = [(product, gates_of(project, product)) for product in project.products.values()]
-    products = [(product_record(project, product, gates), gates) for product, gates in chains]
+    products = []
+    for product in project.products.values():
+        gates = gates_of(project, product)
+        products.append((product_record(project, product, gates), gates))
     return topology.register(products, project.policy, project.authorities)
 
 
 def register(project: Project, root_key: Ed25519PrivateKey | None = None) -> Registry:
     """Pins the project as it stands. A root's signature is dropped once it no longer fits."""
-    registry, signature = registry_of(project), project.root / REGISTRY_SIGNATURE
-    _write(project.root / REGISTRY, registry)
+    registry = registry_of(project)
+    signature_file = project.root / REGISTRY_SIGNATURE
+    _write_model(project.root / REGISTRY, registry)
     if root_key:
-        _write(signature, sign(registry, root_key))
-    elif envelope := _parsed(project.root, signature, Envelope, Tier.T1, []):
+        _write_model(signature_file, sign(registry, root_key))
+    elif envelope := _read_model(project.root, signature_file, Envelope, Tier.T1, gaps=[]):
         signed = open_envelope(envelope)
         if not signed or signed.record != registry:
-            signature.unlink()
+            signature_file.unlink()
     return registry
 
 
 def registry_changes(before: Registry | None, after: Registry) -> Iterator[str]:
-    products = before.products if before else {}
+    """A line for each difference, for the person who is about to register."""
+    old_entries = before.products if before else {}
     for name, entry in after.products.items():
-        if name not in products:
+        if name not in old_entries:
             yield f"{name}: new, with criticality {entry.criticality}"
             continue
-        parts = {"topology_hash": "lineage", "criticality": "criticality", "audiences": "audiences"}
-        if changed := [
-            word for key, word in parts.items() if getattr(products[name], key) != getattr(entry, key)
-        ]:
+        changed = []
+        for field, label in _ENTRY_FIELD_LABELS.items():
+            if getattr(old_entries[name], field) != getattr(entry, field):
+                changed.append(label)
+        if changed:
             yield f"{name}: changed {', '.join(changed)}"
-    yield from (f"{name}: removed" for name in products if name not in after.products)
+    for name in old_entries:
+        if name not in after.products:
+            yield f"{name}: removed"
     if before and before.policy_hash != after.policy_hash:
         yield "the policy changed"
     if before and before.authorities_hash != after.authorities_hash:
@@ -130,37 +155,62 @@ def registry_changes(before: Registry | None, after: Registry) -> Iterator[str]:
 
 
 def add_record(workspace: Workspace, record: Signable, key: Ed25519PrivateKey) -> Path:
+    """Signs the record, and returns the file that it is saved in."""
     envelope = sign(record, key)
-    path = workspace.project.root / RECORDS / f"{_PREFIXES[type(record)]}-{record_id(record)[:12]}.json"
+    prefix = _FILE_PREFIXES[type(record)]
+    short_id = record_id(record)[:SHORT_ID_LENGTH]
+    path = workspace.project.root / RECORDS / f"{prefix}-{short_id}.json"
     workspace.evidence.remember([envelope])
-    _write(path, envelope)
+    _write_model(path, envelope)
     return path
 
 
 def _is_about(record: Signable, product: Product) -> bool:
     if isinstance(record, Approval):
-        return record.contract_id == (product.metric_contract or "").partition("@")[0]
+        # An approval of any version of the product's contract is about it.
+        contract_id = (product.metric_contract or "").partition("@")[0]
+        return record.contract_id == contract_id
     return isinstance(record, PolicyException | Incident) and record.product == product.product
 
 
-def _bears_on(statement: Statement[Signable], own: set[str]) -> bool:
+def _may_concern(statement: Statement[Signable] | None, record_ids: set[str]) -> bool:
+    """Whether it is one of these records, revokes one, or is too damaged to tell."""
+    if statement is None or statement.signer is None:
+        # An edit may have changed the very field that says whose record it is.
+        return True
     if isinstance(statement.record, Revocation):
-        return statement.record.record in own or statement.signer is None
-    # An edit may have changed the very field that says whose record it is.
-    return statement.id in own or statement.signer is None
+        return statement.record.record in record_ids
+    return statement.id in record_ids
 
 
-def _parsed(root: Path, path: Path, model: type[_Model], tier: Tier, gaps: list[Gap]) -> _Model | None:
+def _read_envelopes(workspace: Workspace, gaps: list[Gap]) -> tuple[Envelope, ...]:
+    """The signed records in the project's files and in the evidence store, each once."""
+    root = workspace.project.root
+    envelopes = []
+    for file in sorted((root / RECORDS).rglob("[!.]*.json")):
+        # A record that can't be read may be a revocation, so it withholds the tier that approvals give.
+        if envelope := _read_model(root, file, Envelope, Tier.T3, gaps):
+            envelopes.append(envelope)
     try:
-        return model.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        envelopes.extend(workspace.evidence.remembered())
+    except AssayError as error:
+        gaps.append(Gap(cause=error.cause, tier=Tier.T2))
+    return tuple(dict.fromkeys(envelopes))
+
+
+def _read_model(root: Path, path: Path, model: type[_Model], tier: Tier, gaps: list[Gap]) -> _Model | None:
+    """None if the file is missing or damaged. A damaged one also adds a gap that withholds `tier`."""
+    try:
+        return model.model_validate_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
     except FileNotFoundError:
         return None
     except (OSError, ValueError):
-        gaps.append(Gap(cause=f"{path.relative_to(root).as_posix()} is damaged or can't be read.", tier=tier))
+        name = path.relative_to(root).as_posix()
+        gaps.append(Gap(cause=f"{name} is damaged or can't be read.", tier=tier))
         return None
 
 
-def _write(path: Path, value: BaseModel) -> None:
+def _write_model(path: Path, value: BaseModel) -> None:
     try:
         text = json.dumps(document(value), indent=2, sort_keys=True) + "\n"
         Location.of(path).replace(text.encode())

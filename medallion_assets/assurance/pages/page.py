@@ -20,11 +20,15 @@ from certification.values import Tier, Verdict
 from medallion_assets.assurance.pages import diagram
 from resources.evidence import EvidenceError, EvidenceReader, StoredDecision
 
+_IN_BACKTICKS = re.compile(r"`([^`]+)`")
+
 
 def render_page(stored: StoredDecision, evidence: EvidenceReader, now: datetime) -> str:
     """The store is needed for the money balances, which bundles refer to but do not hold."""
     decision = redact(stored.decision)
-    script = _source("certificate.js")
+    script = _inline_file("certificate.js")
+    # The page's content security policy lets only the script with this hash run.
+    script_hash = b64encode(sha256(script.encode()).digest()).decode()
     template = _environment().get_template("certificate.html")
     return template.render(
         decision=decision,
@@ -34,22 +38,26 @@ def render_page(stored: StoredDecision, evidence: EvidenceReader, now: datetime)
         picture=diagram.lay_out(decision),
         numbers={gate.id: number for number, gate in enumerate(decision.gates, start=1)},
         amounts={gate.id: _amounts(gate, evidence) for gate in decision.gates},
-        style=_source("certificate.css"),
+        style=_inline_file("certificate.css"),
         script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        script_hash=script_hash,
     )
 
 
 def _amounts(gate: GateDecision, evidence: EvidenceReader) -> dict[str, Balance] | None:
-    """None if the artifact is lost, which the page then says."""
+    """The gate's balance of each money column. None if the artifact is lost, which the page then says."""
+    if not gate.amounts:
+        return {}
     try:
-        return Amounts.model_validate_json(evidence.artifact(gate.amounts)).columns if gate.amounts else {}
+        return Amounts.model_validate_json(evidence.artifact(gate.amounts)).columns
     except (EvidenceError, ValidationError):
         return None
 
 
-def _source(name: str) -> Markup:
-    return Markup(_loader().get_source(_environment(), name)[0])
+def _inline_file(name: str) -> Markup:
+    """A file of the templates' folder as it is, neither rendered nor escaped."""
+    text, _path, _is_current = _loader().get_source(_environment(), name)
+    return Markup(text)
 
 
 def _loader() -> PackageLoader:
@@ -73,7 +81,9 @@ def _environment() -> Environment:
 
 
 def _number(value: Decimal | int | None) -> str:
-    return "–" if value is None else f"{Decimal(value):,f}"
+    if value is None:
+        return "–"
+    return f"{Decimal(value):,f}"
 
 
 def _when(moment: datetime) -> str:
@@ -82,4 +92,5 @@ def _when(moment: datetime) -> str:
 
 def _prose(text: str) -> Markup:
     """Escaped first; then what stands in backticks is set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+    escaped = str(escape(text))
+    return Markup(_IN_BACKTICKS.sub(r"<code>\1</code>", escaped))

@@ -1,0 +1,44 @@
+"""The facts about the registry, the trust root and the signed records."""
+
+from collections.abc import Iterator
+
+from certification import values
+from certification.governance import Approval, PolicyException
+from certification.records import TriggerKind
+from medallion_assets.assurance.facts.fact import Fact
+from medallion_assets.assurance.governance.incident_response import exercises
+from medallion_assets.assurance.governance.signed_files import SHORT_ID_LENGTH, Governance
+from medallion_assets.assurance.short_hashes import short_hash
+from medallion_assets.contracts.product import Product
+from medallion_assets.lakehouse.workspace import Workspace
+
+REGISTRY_SUBJECT = "registry"
+"""Only the fingerprint of a registered product has a lineage fact with this subject."""
+
+
+def registration_facts(product: Product, governance: Governance) -> Iterator[Fact]:
+    """The product's entry in the registry, who vouches for the registry, and what could not be read."""
+    registry = governance.registry
+    if registry and product.product in registry.products:
+        entry_hash = values.digest(registry.products[product.product])
+        pinned = short_hash(entry_hash, registry.policy_hash, registry.authorities_hash)
+        yield Fact(TriggerKind.LINEAGE, REGISTRY_SUBJECT, pinned)
+    if governance.trust_root:
+        trusted = short_hash(governance.trust_root, governance.registry_envelope, registry)
+        yield Fact(TriggerKind.SECURITY, "trust root", trusted)
+    if governance.gaps:
+        causes = [gap.cause for gap in governance.gaps]
+        yield Fact(TriggerKind.CONFIGURATION, "unreadable input", short_hash(causes))
+
+
+def record_facts(workspace: Workspace, product: Product, governance: Governance) -> Iterator[Fact]:
+    """Approvals, exceptions and incidents. `governance` must hold this product's records only."""
+    revoked = governance.revoked
+    for kind, model in ((TriggerKind.APPROVAL, Approval), (TriggerKind.EXCEPTION, PolicyException)):
+        for statement in governance.statements(model):
+            state = "revoked" if statement.id in revoked else "signed"
+            yield Fact(kind, statement.id[:SHORT_ID_LENGTH], state)
+    if governance.damaged:
+        yield Fact(TriggerKind.APPROVAL, "damaged records", str(governance.damaged))
+    for timeline in exercises(workspace, product, governance):
+        yield Fact(TriggerKind.INCIDENT, timeline.id, ", ".join(timeline.steps))
