@@ -5,6 +5,7 @@ import io
 import re
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from medallion_assets.sources.files.batches import HEAD_ROWS, HeadRow
 from medallion_assets.sources.files.header import best_match, header_by_shape, looks_like_data
@@ -12,13 +13,16 @@ from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.reading import RejectedError
 
 _DELIMITERS = ",;\t|"
-_SEP_LINE = re.compile(r'"?sep=([\t -~])"?[,;\t ]*(?:\r|\n|$)', re.IGNORECASE)
+# Excel takes a first line such as `sep=;` as naming the delimiter.
+_SEP_LINE = re.compile(r'"?sep=(?P<delimiter>[\t -~])"?[,;\t ]*(?:\r|\n|$)', re.IGNORECASE)
 # No file holds it (NUL is rejected), so under this delimiter every record is one field.
 NO_DELIMITER = "\0"
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """The characters that separate and enclose fields. An empty `quote` turns quoting off."""
+
     delimiter: str
     quote: str
     escape: str | None
@@ -29,32 +33,74 @@ class Dialect:
         return " \t".replace(self.delimiter, "")
 
 
+class _DialectScore(NamedTuple):
+    """How well a dialect reads the first records. Higher is better, and an earlier field counts for more."""
+
+    matching_names: int
+    has_declared_width: bool
+    regularity: int
+    """The records that fit the header, less those that do not."""
+    header_cleanness: int
+    """Zero, less one for each delimiter or quote that is left in the header's cells."""
+    width: int
+
+
 def sniff(sample: str, plan: ReadPlan) -> tuple[Dialect, list[HeadRow]]:
     """The dialect and the first records, without a `sep=` line."""
-    stated = _SEP_LINE.match(sample)
-    known = plan.delimiter or (stated and stated[1])
-    candidates = [known] if known else [each for each in _DELIMITERS if each in sample] or [","]
-    escape = plan.escape if plan.escape != plan.quote else None
-    dialects = [Dialect(each, plan.quote, escape or None) for each in candidates if each != plan.quote]
-    heads = {each: head_rows(sample, each, plan)[1 if stated else 0 :] for each in dialects}
-    if len(heads) == 1 and (known or _splits_header(heads[dialects[0]], plan)):
-        return dialects[0], heads[dialects[0]]
-    scores = {each: _score(head, plan) for each, head in heads.items() if _splits_header(head, plan)}
-    if not scores:
+    sep_line = _SEP_LINE.match(sample)
+    stated_delimiter = plan.delimiter
+    if sep_line and not stated_delimiter:
+        stated_delimiter = sep_line["delimiter"]
+
+    heads: dict[Dialect, list[HeadRow]] = {}
+    for delimiter in _candidates(sample, stated_delimiter):
+        if delimiter == plan.quote:
+            continue
+        dialect = _dialect_with(delimiter, plan)
+        head = _head_rows(sample, dialect, plan)
+        if sep_line:
+            head = head[1:]
+        if stated_delimiter or _splits_header(head, plan):
+            heads[dialect] = head
+
+    if not heads:
         # In a file of one column, a comma is most likely a decimal comma.
-        whole = Dialect(NO_DELIMITER, plan.quote, escape or None)
-        return whole, head_rows(sample, whole, plan)
-    best, *tied = (each for each in scores if scores[each] == max(scores.values()))
-    if tied:
-        raise RejectedError(
-            f"The file reads equally well with {best.delimiter!r} and {tied[0].delimiter!r} between its "
-            "fields. "
-            "Set csv_options.delimiter."
-        )
+        one_column = _dialect_with(NO_DELIMITER, plan)
+        return one_column, _head_rows(sample, one_column, plan)
+    best = _best_dialect(heads, plan)
     return best, heads[best]
 
 
-def head_rows(sample: str, dialect: Dialect, plan: ReadPlan) -> list[HeadRow]:
+def _candidates(sample: str, stated_delimiter: str | None) -> list[str]:
+    if stated_delimiter:
+        return [stated_delimiter]
+    in_sample = [delimiter for delimiter in _DELIMITERS if delimiter in sample]
+    return in_sample or [","]
+
+
+def _dialect_with(delimiter: str, plan: ReadPlan) -> Dialect:
+    # A doubled quote is always understood, so the quote needs no handling as an escape character.
+    if not plan.escape or plan.escape == plan.quote:
+        return Dialect(delimiter, plan.quote, escape=None)
+    return Dialect(delimiter, plan.quote, plan.escape)
+
+
+def _best_dialect(heads: dict[Dialect, list[HeadRow]], plan: ReadPlan) -> Dialect:
+    """The dialect with the highest score. A tie rejects the file."""
+    if len(heads) == 1:
+        return next(iter(heads))
+    scores = {dialect: _score(head, plan) for dialect, head in heads.items()}
+    top_score = max(scores.values())
+    best, *tied = [dialect for dialect, score in scores.items() if score == top_score]
+    if tied:
+        raise RejectedError(
+            f"The file reads equally well with {best.delimiter!r} and {tied[0].delimiter!r} between its "
+            "fields. Set csv_options.delimiter."
+        )
+    return best
+
+
+def _head_rows(sample: str, dialect: Dialect, plan: ReadPlan) -> list[HeadRow]:
     reader = csv.reader(
         io.StringIO(sample, newline=""),
         delimiter=dialect.delimiter,
@@ -63,40 +109,57 @@ def head_rows(sample: str, dialect: Dialect, plan: ReadPlan) -> list[HeadRow]:
         escapechar=dialect.escape,
         skipinitialspace=dialect.delimiter != " ",
     )
+    # The project's own limits judge a long field, with a better message than the csv module's.
     csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
-    rows: list[HeadRow] = []
+    rows = []
+    first_line = 1
     for cells in islice(reader, HEAD_ROWS + (plan.header_row or 0)):
-        first = rows[-1].last + 1 if rows else 1
-        rows.append(HeadRow(first, reader.line_num, [cell.strip() for cell in cells]))
+        rows.append(HeadRow(first_line, reader.line_num, [cell.strip() for cell in cells]))
+        first_line = reader.line_num + 1
     return rows
 
 
 def _likely_header(head: list[HeadRow], plan: ReadPlan) -> tuple[HeadRow | None, int]:
+    """The header, or the first record of a file without one, and how many of the contract's names it has."""
     rows = [row for row in head if row.filled and row.first >= (plan.header_row or 1)]
     if not rows:
         return None, 0
     if not plan.header:
         return rows[0], 0
-    row, matches = best_match(rows[:1] if plan.header_row else rows, plan)
-    return (row, matches) if matches or plan.header_row else (header_by_shape(rows), 0)
+    if plan.header_row:
+        return best_match(rows[:1], plan)
+    row, matching_names = best_match(rows, plan)
+    if matching_names:
+        return row, matching_names
+    return header_by_shape(rows), 0
 
 
 def _splits_header(head: list[HeadRow], plan: ReadPlan) -> bool:
+    """Whether the delimiter that gave these rows cuts the header into several names."""
     header, _ = _likely_header(head, plan)
     if header is None or len(header.cells) == 1:
         return False
+    if plan.header_row:
+        return True
     # Under a lone name, `12,50` is one value and not a header of two.
-    above = any(row.filled and row.first < header.first for row in head)
-    return not (above and not plan.header_row and all(map(looks_like_data, header.cells)))
+    has_row_above = any(row.filled and row.first < header.first for row in head)
+    is_one_value = has_row_above and all(looks_like_data(cell) for cell in header.cells)
+    return not is_one_value
 
 
-def _score(head: list[HeadRow], plan: ReadPlan) -> tuple[float, ...]:
-    """Names that match the contract count most, then records that fit the header, then a clean header."""
-    header, matches = _likely_header(head, plan)
+def _score(head: list[HeadRow], plan: ReadPlan) -> _DialectScore:
+    header, matching_names = _likely_header(head, plan)
     assert header is not None
     width = len(header.cells)
-    below = [row for row in head if row.filled and row.first >= header.first]
-    regular = sum(row.extent <= width and len(row.cells) >= header.extent for row in below)
-    as_declared = not plan.header and width == len(plan.columns)
-    leftovers = sum(map("".join(header.cells).count, _DELIMITERS + plan.quote))
-    return matches, as_declared, 2 * regular - len(below), -leftovers, width
+    table = [row for row in head if row.filled and row.first >= header.first]
+    regular = sum(row.extent <= width and len(row.cells) >= header.extent for row in table)
+    irregular = len(table) - regular
+    header_text = "".join(header.cells)
+    leftovers = sum(header_text.count(character) for character in _DELIMITERS + plan.quote)
+    return _DialectScore(
+        matching_names=matching_names,
+        has_declared_width=not plan.header and width == len(plan.columns),
+        regularity=regular - irregular,
+        header_cleanness=-leftovers,
+        width=width,
+    )

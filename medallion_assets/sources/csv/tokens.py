@@ -10,180 +10,198 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from medallion_assets.sources.csv.dialect import Dialect
-from medallion_assets.sources.files.batches import Cells, Integers, Mask, Records, as_mask, only
-from medallion_assets.sources.reading import RejectedError
+from medallion_assets.sources.csv.quotes import (
+    CARRIAGE_RETURN,
+    LINE_FEED,
+    Bytes,
+    find_quotes,
+    refuse_open_quotes,
+)
+from medallion_assets.sources.files.arrays import Integers, Mask, as_mask, text_where, value_bytes
+from medallion_assets.sources.files.batches import Cells, Records
 
-Bytes = NDArray[np.uint8]
-
-_LF, _CR = 10, 13
+_SPACE = ord(" ")
+_MISQUOTED = "text follows the closing quote; double each inner quote, or set csv_options.escape"
 
 
 @dataclass(frozen=True)
 class Block:
-    """The whole records at the start of some text. All positions count bytes."""
+    """The whole records at the start of some text. All offsets count bytes."""
 
     text: bytes
     dialect: Dialect
-    marks: Integers
+    separators: Integers
     """Where each field ends: at a delimiter, or at the last byte of a line end."""
-    first_marks: Integers
+    first_fields: Integers
+    """For each record, the index in `separators` of its first field."""
     field_counts: Integers
     starts: Integers
     ends: Integers
+    """Where each record ends, before its line end."""
     lines: Integers
+    """The line on which each record starts."""
     next_line: int
     consumed: int
+    """How much of the text the records take. The rest belongs to a record that is not yet complete."""
     misquoted: Integers
     """Where a quoted field goes on after its closing quote."""
 
     def longest_field(self) -> tuple[int, int]:
         """Its size, and the line on which its record starts."""
-        sizes = np.diff(self.marks, prepend=-1) - 1
-        index = int(sizes.argmax())
-        return int(sizes[index]), int(self.lines[np.searchsorted(self.first_marks, index, "right") - 1])
+        sizes = np.diff(self.separators, prepend=-1) - 1
+        field = int(sizes.argmax())
+        record = np.searchsorted(self.first_fields, field, "right") - 1
+        return int(sizes[field]), int(self.lines[record])
 
     def records(self, chosen: Integers, width: int, trim: bool) -> Records:
-        starts, ends = self.starts[chosen], self.ends[chosen]
-        first_marks, counts = self.first_marks[chosen], self.field_counts[chosen]
-        columns, left = [], starts
-        for place in range(width):
-            right = np.minimum(self.marks.take(first_marks + place, mode="clip"), ends)
-            columns.append(self._cells(left, right, trim))
-            left = np.minimum(right + 1, ends)
-        return Records(self.lines[chosen], self._cut(starts, ends), columns, self._hold(left, ends), counts)
+        """The records at the `chosen` indices, cut or padded to `width` columns."""
+        starts = self.starts[chosen]
+        ends = self.ends[chosen]
+        first_fields = self.first_fields[chosen]
+        columns = []
+        field_starts = starts
+        for index in range(width):
+            # No field goes past the end of its record, so those that a short record lacks come out empty.
+            field_ends = np.minimum(self.separators.take(first_fields + index, mode="clip"), ends)
+            columns.append(self._cells(field_starts, field_ends, trim))
+            field_starts = np.minimum(field_ends + 1, ends)
+        return Records(
+            rows=self.lines[chosen],
+            raw=self._cut(starts, ends),
+            columns=columns,
+            overflows=self._has_content(field_starts, ends),
+            field_counts=self.field_counts[chosen],
+        )
 
-    def _cut(self, starts: Integers, ends: Integers, empty: Mask | None = None) -> pa.Array:
-        """Views the text as wanted pieces and the gaps between them, and takes every other one."""
+    def _cut(self, starts: Integers, ends: Integers, nulls: Mask | None = None) -> pa.Array:
+        """The text from each start to its end."""
+        # Arrow's strings must adjoin. So view the text as wanted pieces and gaps, and take every other one.
         offsets = np.empty(2 * len(starts), dtype=np.int32)
-        offsets[0::2], offsets[1::2] = starts, ends
+        offsets[0::2] = starts
+        offsets[1::2] = ends
         pieces = pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(self.text))
-        mask = empty if empty is not None and empty.any() else None
-        return pieces.take(pa.array(np.arange(0, len(offsets), 2, dtype=np.int32), mask=mask))
+        if nulls is not None and not nulls.any():
+            nulls = None
+        wanted = np.arange(0, len(offsets), 2, dtype=np.int32)
+        return pieces.take(pa.array(wanted, mask=nulls))
 
-    def _hold(self, starts: Integers, ends: Integers) -> Mask:
+    def _has_content(self, starts: Integers, ends: Integers) -> Mask:
         """Whether each stretch holds more than empty fields."""
         if (starts == ends).all():
             return np.zeros(len(starts), dtype=bool)
-        rest = pc.ascii_trim(self._cut(starts, ends), " \t" + self.dialect.delimiter + self.dialect.quote)
-        return as_mask(pc.not_equal(rest, ""))
+        content = pc.ascii_trim(self._cut(starts, ends), " \t" + self.dialect.delimiter + self.dialect.quote)
+        return as_mask(pc.not_equal(content, ""))
 
     def _cells(self, starts: Integers, ends: Integers, trim: bool) -> Cells:
+        """One column's fields, with their quotes taken off."""
         data = np.frombuffer(self.text, dtype=np.uint8)
-        inner_starts, inner_ends = self._unpadded(data, starts, ends)
+        inner_starts, inner_ends = self._without_padding(data, starts, ends)
         if trim:
-            starts, ends = inner_starts, inner_ends
-        quote = self.dialect.quote
-        quoted = (data[inner_starts] == ord(quote)) & (inner_ends > inner_starts) if quote else None
-        if quoted is None or not quoted.any():
-            return Cells(self._cut(starts, ends, starts == ends))
+            starts = inner_starts
+            ends = inner_ends
+        quoted = self._starts_with_quote(data, inner_starts, inner_ends)
+        if not quoted.any():
+            return Cells(self._cut(starts, ends, nulls=starts == ends))
+
+        # A field with a misplaced closing quote keeps its text as it was written.
         faulty = np.searchsorted(self.misquoted, inner_starts) < np.searchsorted(self.misquoted, inner_ends)
         quoted &= ~faulty
-        starts, ends = np.where(quoted, inner_starts + 1, starts), np.where(quoted, inner_ends - 1, ends)
-        text = self._unescaped(self._cut(starts, ends, starts == ends), quoted)
+        starts = np.where(quoted, inner_starts + 1, starts)
+        ends = np.where(quoted, inner_ends - 1, ends)
+        text = self._unescaped(self._cut(starts, ends, nulls=starts == ends), quoted)
         if not faulty.any():
             return Cells(text)
-        reason = "text follows the closing quote; double each inner quote, or set csv_options.escape"
-        return Cells(text, faults=only(pa.repeat(reason, len(text)), faulty))
+        return Cells(text, faults=text_where(_MISQUOTED, faulty))
 
-    def _unpadded(self, data: Bytes, starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
-        if not (((data[starts] <= 32) | (data[ends - 1] <= 32)) & (starts < ends)).any():
+    def _starts_with_quote(self, data: Bytes, starts: Integers, ends: Integers) -> Mask:
+        if not self.dialect.quote:
+            return np.zeros(len(starts), dtype=bool)
+        is_quote: Mask = data[starts] == ord(self.dialect.quote)
+        return is_quote & (ends > starts)
+
+    def _without_padding(self, data: Bytes, starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
+        """The starts and ends of the fields, moved inwards past spaces and tabs."""
+        has_blank_edge = (data[starts] <= _SPACE) | (data[ends - 1] <= _SPACE)
+        if not (has_blank_edge & (starts < ends)).any():
             return starts, ends
-        rest = pc.ascii_ltrim(self._cut(starts, ends), self.dialect.padding)
-        starts = ends - pc.binary_length(rest).to_numpy()
-        return starts, starts + pc.binary_length(pc.ascii_rtrim(rest, self.dialect.padding)).to_numpy()
+        left_trimmed = pc.ascii_ltrim(self._cut(starts, ends), self.dialect.padding)
+        trimmed = pc.ascii_rtrim(left_trimmed, self.dialect.padding)
+        inner_starts = ends - pc.binary_length(left_trimmed).to_numpy()
+        inner_ends = inner_starts + pc.binary_length(trimmed).to_numpy()
+        return inner_starts, inner_ends
 
     def _unescaped(self, text: pa.Array, quoted: Mask) -> pa.Array:
-        quote, escape = self.dialect.quote, self.dialect.escape
-        if escape:
-            q, e = re.escape(quote), re.escape(escape)
-            plain = pc.replace_substring_regex(text, f"{e}([{q}{e}])|{q}({q})", r"\1\2")
-        elif quote.encode() in text.buffers()[2].to_pybytes():
+        """Turns doubled and escaped quotes into plain ones, in the fields that were quoted."""
+        quote = self.dialect.quote
+        if self.dialect.escape:
+            plain = pc.replace_substring_regex(text, _escape_regex(quote, self.dialect.escape), r"\1\2")
+        elif quote.encode() in value_bytes(text):
             plain = pc.replace_substring(text, quote * 2, quote)
         else:
             return text
         return pc.if_else(quoted, plain, text)
 
 
-def split(text: bytes, first_line: int, dialect: Dialect, last: bool) -> Block:
-    """The text starts at a record's start, and ends with a line end."""
+def split(text: bytes, first_line: int, dialect: Dialect, is_last: bool) -> Block:
+    """Finds the records and fields of text that starts at a record's start and ends with a line end."""
     data = np.frombuffer(text, dtype=np.uint8)
-    line_ends = data == _LF
-    if b"\r" in text:
-        lone_returns = data == _CR
-        lone_returns[:-1] &= ~line_ends[1:]
-        line_ends |= lone_returns
-    marks = np.flatnonzero(line_ends | (data == ord(dialect.delimiter)))
-    breaks = np.flatnonzero(line_ends)
-    quotes, misquoted = _quotes(text, data, dialect)
-    if len(quotes):
-        toggles = np.zeros(len(data), dtype=bool)
-        toggles[quotes] = True
-        marks = marks[~np.logical_xor.accumulate(toggles)[marks]]
-        _check_quotes(quotes, misquoted, breaks, first_line, last)
-    last_marks = np.flatnonzero(line_ends[marks])
-    ends = marks[last_marks]
+    is_line_break = _line_break_mask(text, data)
+    line_breaks = np.flatnonzero(is_line_break)
+    separators = np.flatnonzero(is_line_break | (data == ord(dialect.delimiter)))
+
+    quotes = find_quotes(text, data, dialect)
+    has_quotes = len(quotes.toggles) > 0
+    if has_quotes:
+        separators = _outside_quotes(separators, quotes.toggles, len(data))
+        refuse_open_quotes(quotes, line_breaks, first_line, is_last)
+
+    last_fields = np.flatnonzero(is_line_break[separators])
+    field_counts = np.diff(last_fields, prepend=-1)
+    ends = separators[last_fields]
+    # `starts` and `lines` have one entry more than there are records: the last is for the next block.
     starts = np.concatenate(([0], ends + 1))
-    lines = first_line + (np.searchsorted(breaks, starts) if len(quotes) else np.arange(len(starts)))
-    counts = np.diff(last_marks, prepend=-1)
-    ends = ends - ((data[ends] == _LF) & (data[ends - 1] == _CR) & (ends > starts[:-1]))
+    if has_quotes:
+        lines = first_line + np.searchsorted(line_breaks, starts)
+    else:
+        lines = first_line + np.arange(len(starts))
+    ends_in_crlf = (data[ends] == LINE_FEED) & (data[ends - 1] == CARRIAGE_RETURN) & (ends > starts[:-1])
     return Block(
         text=text,
         dialect=dialect,
-        marks=marks[: counts.sum()],
-        first_marks=last_marks - counts + 1,
-        field_counts=counts,
+        separators=separators[: field_counts.sum()],
+        first_fields=last_fields - field_counts + 1,
+        field_counts=field_counts,
         starts=starts[:-1],
-        ends=ends,
+        ends=np.where(ends_in_crlf, ends - 1, ends),
         lines=lines[:-1],
         next_line=int(lines[-1]),
         consumed=int(starts[-1]),
-        misquoted=misquoted,
+        misquoted=quotes.misquoted,
     )
 
 
-def _quotes(text: bytes, data: Bytes, dialect: Dialect) -> tuple[Integers, Integers]:
-    """The quotes that open and close by turns, and those among them that close a field too early."""
-    none = np.zeros(0, dtype=np.int64)
-    if not dialect.quote or dialect.quote.encode() not in text:
-        return none, none
-    quotes = np.flatnonzero(data == ord(dialect.quote))
-    borders = np.zeros(256, dtype=bool)
-    borders[[_LF, _CR, ord(dialect.delimiter), ord(dialect.quote)]] = True
-    # The byte "before" the first is the last, a line end. In RFC 4180 text, every quote is a border.
-    regular = borders[data[quotes[0::2] - 1]].all() and borders[data[quotes[1::2] + 1]].all()
-    if regular and not (dialect.escape and dialect.escape.encode() in text):
-        return quotes, none
-    return _irregular_quotes(text, dialect)
+def _line_break_mask(text: bytes, data: Bytes) -> Mask:
+    """True at the last byte of each line end: LF, CRLF or a lone CR."""
+    is_line_break: Mask = data == LINE_FEED
+    if b"\r" in text:
+        is_lone_return = data == CARRIAGE_RETURN
+        is_lone_return[:-1] &= ~is_line_break[1:]
+        is_line_break |= is_lone_return
+    return is_line_break
 
 
-def _irregular_quotes(text: bytes, dialect: Dialect) -> tuple[Integers, Integers]:
-    """For padding around quotes, for escapes, and for quotes inside bare fields, as in `5" disk`."""
-    d, q, pad = re.escape(dialect.delimiter), re.escape(dialect.quote), f"[{dialect.padding}]*+"
-    e = re.escape(dialect.escape or "")
-    inside = f"(?:[^{q}{e}]++|{q}{q}" + (f"|{e}.)*+" if e else ")*+")
-    field = re.compile(f"(?<![^{d}\r\n]){pad}({q}){inside}(?:({q}){pad}([^{d}\r\n])?)?".encode(), re.DOTALL)
-    quotes, misquoted = [], []
-    for match in field.finditer(text):
-        quotes += [match.start(1), match.start(2)] if match[2] else [match.start(1)]
-        if match[3]:
-            misquoted.append(match.start(2))
-    return np.array(quotes, dtype=np.int64), np.array(misquoted, dtype=np.int64)
+def _outside_quotes(offsets: Integers, toggles: Integers, size: int) -> Integers:
+    """The offsets that have an even number of quotes before them."""
+    is_toggle = np.zeros(size, dtype=bool)
+    is_toggle[toggles] = True
+    is_inside = np.logical_xor.accumulate(is_toggle)
+    return offsets[~is_inside[offsets]]
 
 
-def _check_quotes(
-    quotes: Integers, misquoted: Integers, breaks: Integers, first_line: int, last: bool
-) -> None:
-    """A quote left open swallows the records after it, so no part of such a file can be trusted."""
-    remedy = "Have the file sent again; if its quotes are plain text, set csv_options.quote to ''."
-    opened = np.searchsorted(breaks, quotes[np.searchsorted(quotes, misquoted) - 1])
-    runaways = opened[opened != np.searchsorted(breaks, misquoted)]
-    if len(runaways):
-        raise RejectedError(
-            f"The quote that opens on line {first_line + runaways[0]} is not closed. {remedy}"
-        )
-    if last and len(quotes) % 2:
-        line = first_line + np.searchsorted(breaks, quotes[-1])
-        raise RejectedError(f"The file ends inside the quote that opens on line {line}. {remedy}")
+def _escape_regex(quote: str, escape: str) -> str:
+    """Matches an escaped character or a doubled quote. One of its two groups holds what that stands for."""
+    quote = re.escape(quote)
+    escape = re.escape(escape)
+    return f"{escape}([{quote}{escape}])|{quote}({quote})"

@@ -1,4 +1,4 @@
-"""What a CSV file and a sheet have in common: records of text, each with the number of its row."""
+"""What every file format gives: records of text, each with the number of its row."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
-Integers = NDArray[np.int64]
+from medallion_assets.sources.files.arrays import Integers, Mask, present
 
 # The header and the dialect are looked for within this many records.
 HEAD_ROWS = 200
@@ -17,7 +16,7 @@ HEAD_ROWS = 200
 BATCH_CELLS = 1_000_000
 
 
-class Kind:
+class CellKind:
     """How a workbook stores a cell. Numbers and dates come as text in one fixed spelling.
 
     These are plain integers because an enum, at millions of cells, slows the reading markedly.
@@ -25,7 +24,7 @@ class Kind:
 
     TEXT = 0
     NUMBER = 1
-    LONG_NUMBER = 2
+    LONG_NUMBER = 2  # More than 15 digits, of which a spreadsheet has lost the last.
     DATE = 3
     BOOLEAN = 4
 
@@ -39,12 +38,16 @@ class HeadRow(NamedTuple):
 
     @property
     def filled(self) -> int:
-        return sum(map(bool, self.cells))
+        """How many cells hold something."""
+        return len(self.cells) - self.cells.count("")
 
     @property
     def extent(self) -> int:
-        """The place of the last cell that holds something."""
-        return next((place for place in range(len(self.cells), 0, -1) if self.cells[place - 1]), 0)
+        """The position, from 1, of the last cell that holds something. 0 if none does."""
+        for position in range(len(self.cells), 0, -1):
+            if self.cells[position - 1]:
+                return position
+        return 0
 
 
 @dataclass(frozen=True)
@@ -53,25 +56,35 @@ class Cells:
 
     text: pa.Array
     kinds: NDArray[np.int8] | None = None
+    """Each cell's `CellKind`. None where the format stores only text."""
     faults: pa.Array | None = None
+    """Why a cell can't be read in any type, and NULL where it can. None if all can."""
 
     def filter(self, keep: Mask) -> "Cells":
-        return Cells(
-            self.text.filter(keep),
-            None if self.kinds is None else self.kinds[keep],
-            None if self.faults is None else self.faults.filter(keep),
-        )
+        kinds = None if self.kinds is None else self.kinds[keep]
+        faults = None if self.faults is None else self.faults.filter(keep)
+        return Cells(self.text.filter(keep), kinds, faults)
+
+    def stored_as(self, *kinds: int) -> Mask:
+        """True where the file stores a cell as one of these kinds."""
+        if self.kinds is None:
+            return np.zeros(len(self.text), dtype=bool)
+        return np.isin(self.kinds, kinds)
 
 
 @dataclass(frozen=True)
 class Records:
+    """A batch of records, by column."""
+
     rows: Integers
+    """The line or row on which each record starts."""
     raw: pa.Array
+    """Each record's whole text."""
     columns: list[Cells]
     overflows: Mask
     """The record holds something to the right of the columns."""
     field_counts: Integers | None = None
-    """Only a CSV record has a length of its own."""
+    """Only a delimited record has a length of its own."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -88,6 +101,7 @@ class Records:
         )
 
     def filled(self) -> Mask:
+        """True for each record that holds any value."""
         if any(cells.text.null_count == 0 for cells in self.columns):
             return np.ones(len(self), dtype=bool)
         filled = self.overflows.copy()
@@ -100,7 +114,9 @@ class Source(Protocol):
     """A file, opened as rows."""
 
     head: list[HeadRow]
+    """The first records, among which the header is looked for."""
     dialect: dict[str, Any]
+    """How the file was read, in JSON values."""
     warnings: list[str]
     passed: int
     """Records that the last call of `batches` went past without yielding, the header included."""
@@ -110,18 +126,3 @@ class Source(Protocol):
 
     def recount(self) -> int:
         """All records, header included, counted without the parser."""
-
-
-def present(values: pa.Array) -> Mask:
-    return as_mask(values.is_valid())
-
-
-def as_mask(condition: pa.Array) -> Mask:
-    """Arrow booleans as NumPy's, with NULL as false."""
-    filled = condition.fill_null(False) if condition.null_count else condition
-    return np.asarray(filled.to_numpy(zero_copy_only=False), dtype=bool)
-
-
-def only(values: pa.Array, keep: Mask) -> pa.Array:
-    """The values, with NULL wherever `keep` is false."""
-    return values if keep.all() else values.take(pa.array(np.arange(len(values)), mask=~keep))

@@ -18,22 +18,29 @@ class Body:
     """Yields batches of data records. Its other attributes are complete once it has been gone through."""
 
     def __init__(self, source: Source, layout: Layout, plan: ReadPlan) -> None:
-        self._source, self._layout, self._plan = source, layout, plan
-        self._has_trailer = bool(plan.control_totals and not plan.control_totals.sidecar)
+        self._source = source
+        self._layout = layout
+        self._plan = plan
+        self._footer_rows = plan.skip_footer
+        if plan.control_totals and not plan.control_totals.sidecar:
+            self._footer_rows += 1  # The trailer that states the totals.
         self.skipped = 0
         self.trailer: str | None = None
         self.trailer_row = 0
         self.warnings: list[str] = []
 
     def __iter__(self) -> Iterator[Records]:
-        last = None
-        for last in self._without_footer(self._filled()):
-            yield last
-        self.skipped += self._source.passed - (self._layout.header is not None)
-        if last and not self._plan.skips_rows:
-            self._warn_of_total(last)
+        last_batch = None
+        for records in self._without_footer(self._without_empty_rows()):
+            last_batch = records
+            yield records
+        self.skipped += self._source.passed
+        if self._layout.header is not None:
+            self.skipped -= 1  # The source went past the header too, which does not count as skipped.
+        if last_batch and not self._plan.skips_rows:
+            self._warn_of_total(last_batch)
 
-    def _filled(self) -> Iterator[Records]:
+    def _without_empty_rows(self) -> Iterator[Records]:
         for records in self._source.batches(self._layout.after_row, self._layout.width):
             filled = records.filter(records.filled())
             self.skipped += len(records) - len(filled)
@@ -42,29 +49,37 @@ class Body:
 
     def _without_footer(self, batches: Iterator[Records]) -> Iterator[Records]:
         """Holds batches back until enough records have followed to show that none of theirs is the footer."""
-        footer = self._plan.skip_footer + self._has_trailer
         held: deque[Records] = deque()
+        held_rows = 0
         for records in batches:
             held.append(records)
-            while held and sum(map(len, held)) - len(held[0]) >= footer:
+            held_rows += len(records)
+            while held and held_rows - len(held[0]) >= self._footer_rows:
+                held_rows -= len(held[0])
                 yield held.popleft()
-        data = sum(map(len, held)) - footer
-        if data < 0 and self._plan.skip_footer:
+
+        data_rows = held_rows - self._footer_rows
+        if data_rows < 0 and self._plan.skip_footer:
             raise RejectedError(
-                f"The file has fewer rows than the {footer} that its footer takes. Have it sent again, or "
-                f"correct {self._plan.option('skip_footer')}."
+                f"The file has fewer rows than the {self._footer_rows} that its footer takes. Have it sent "
+                f"again, or correct {self._plan.option('skip_footer')}."
             )
-        self.skipped += footer
-        if held:
-            self.trailer, self.trailer_row = held[0].raw[data].as_py(), int(held[0].rows[data])
-        if data > 0:
-            yield held[0].filter(np.arange(len(held[0])) < data)
+        self.skipped += self._footer_rows
+        if not held:
+            return
+        # The footer starts in the oldest batch that is still held, and its first record is the trailer.
+        oldest = held[0]
+        self.trailer = oldest.raw[data_rows].as_py()
+        self.trailer_row = int(oldest.rows[data_rows])
+        if data_rows > 0:
+            yield oldest.filter(np.arange(len(oldest)) < data_rows)
 
     def _warn_of_total(self, records: Records) -> None:
         raw = records.raw[-1].as_py()
-        if _TOTAL.match(raw):
-            self.warnings.append(
-                f"The last record, {quoted(raw)} on {self._plan.place(int(records.rows[-1]))}, "
-                "looks like a total "
-                f"and was read as data. If it is one, set {self._plan.option('skip_footer')}."
-            )
+        if not _TOTAL.match(raw):
+            return
+        place = self._plan.place(int(records.rows[-1]))
+        self.warnings.append(
+            f"The last record, {quoted(raw)} on {place}, looks like a total and was read as data. "
+            f"If it is one, set {self._plan.option('skip_footer')}."
+        )

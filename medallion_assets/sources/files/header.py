@@ -11,6 +11,7 @@ from medallion_assets.sources.reading import RejectedError, quoted
 
 _DATE = re.compile(r"\d{1,4}([-./ ])(\d{1,2}|[A-Za-z]{3})\1\d{1,4}([ T]\d.*)?")
 _NUMBER = re.compile(r"[-−+(]?[$€£]?[.,]?\d[\d.,' ]*[-)]?")
+# A spreadsheet's error value, such as #REF! or #N/A.
 _ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A)")
 _YEAR = re.compile(r"(19|20)\d\d")
 
@@ -26,77 +27,115 @@ def name_key(name: str) -> str:
 def storable_name(name: str) -> str:
     """A name that Delta stores and SQL reads. With no leading underscore, it never meets one of Assay's."""
     text = unicodedata.normalize("NFKC", name).lower()
-    kept = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in text)
+    kept = "".join(character if _is_word_character(character) else " " for character in text)
     return "_".join(kept.split())
 
 
+def _is_word_character(character: str) -> bool:
+    """A letter, a combining mark or a number, in any script."""
+    return unicodedata.category(character).startswith(("L", "M", "N"))
+
+
 def looks_like_data(cell: str) -> bool:
+    """Whether a cell reads as a number or a date, and so is unlikely to be a column's name."""
     return bool(_NUMBER.fullmatch(cell) or _DATE.fullmatch(cell))
 
 
 def find_header(head: list[HeadRow], plan: ReadPlan) -> HeadRow:
+    """The row that the contract states, or else the one with its names, or else one shaped like a header."""
     rows = [row for row in head if row.filled]
     if plan.header_row:
-        if stated := next((row for row in rows if row.first == plan.header_row), None):
-            return stated
+        for row in rows:
+            if row.first == plan.header_row:
+                return row
         raise RejectedError(
             f"There is no header on {plan.place(plan.header_row)}. Correct {plan.option('header_row')}."
         )
-    row, matches = best_match(rows, plan)
-    if not matches:
-        row = header_by_shape(rows)
-        _refuse_data_as_header(row, rows, plan)
-    return row
+    header, matching_names = best_match(rows, plan)
+    if not matching_names:
+        header = header_by_shape(rows)
+        _refuse_data_as_header(header, rows, plan)
+    return header
 
 
 def best_match(rows: list[HeadRow], plan: ReadPlan) -> tuple[HeadRow, int]:
     """The first of the rows that hold the most of the contract's names, and how many that is."""
-    names = [name for column in plan.columns for name in (column.name, *column.aliases)] or plan.primary_keys
-    wanted = set(map(storable_name, names)) - {""}
-    best, most = rows[0], 0
-    for row in rows if wanted else ():
-        if (matches := len(wanted.intersection(map(storable_name, row.cells)))) > most:
-            best, most = row, matches
-        if most >= len(plan.columns or plan.primary_keys):
+    best_row = rows[0]
+    best_count = 0
+    wanted = _contract_names(plan)
+    if not wanted:
+        return best_row, best_count
+    column_count = len(plan.columns or plan.primary_keys)
+    for row in rows:
+        count = len(wanted.intersection(map(storable_name, row.cells)))
+        if count > best_count:
+            best_row = row
+            best_count = count
+        if best_count >= column_count:
             break
-    return best, most
+    return best_row, best_count
 
 
 def header_by_shape(rows: list[HeadRow]) -> HeadRow:
     """With no names to look for: the first row of words that spans the table, if only titles lie above it."""
-    width = usual([row.extent for row in rows if row.filled > 1] or [1])
-    titled = [row for row in rows if row.filled > 1 or row.extent >= width]
-    for index, row in enumerate(titled):
-        if row.extent < width or row.filled * 2 <= row.extent or any(map(looks_like_data, row.cells)):
+    extents = [row.extent for row in rows if row.filled > 1]
+    width = most_frequent(extents) if extents else 1
+    # A lone cell that stops short of the table's width is a title for certain.
+    candidates = [row for row in rows if row.filled > 1 or row.extent >= width]
+    for index, row in enumerate(candidates):
+        if not _is_shaped_like_header(row, width):
             continue
-        above = titled[:index]
-        set_apart = bool(above) and above[-1].last + 1 < row.first
-        if all(_is_title(each, row, set_apart) for each in above):
+        if _are_titles(candidates[:index], row):
             return row
         break
-    return titled[0]
+    return candidates[0]
 
 
-def usual(counts: list[int]) -> int:
-    """The most frequent count; of several, the first."""
+def most_frequent(counts: list[int]) -> int:
+    """Of several that are equally frequent, the first."""
     return Counter(counts).most_common(1)[0][0]
 
 
+def _contract_names(plan: ReadPlan) -> set[str]:
+    """The names and aliases of the contract's columns, or its keys if it has no columns."""
+    names: list[str] = []
+    for column in plan.columns:
+        names += [column.name, *column.aliases]
+    return {storable_name(name) for name in names or plan.primary_keys} - {""}
+
+
+def _holds_data(row: HeadRow) -> bool:
+    return any(looks_like_data(cell) for cell in row.cells)
+
+
+def _is_shaped_like_header(row: HeadRow, width: int) -> bool:
+    is_mostly_filled = row.filled * 2 > row.extent
+    return row.extent >= width and is_mostly_filled and not _holds_data(row)
+
+
+def _are_titles(rows_above: list[HeadRow], header: HeadRow) -> bool:
+    if not rows_above:
+        return True
+    set_apart = rows_above[-1].last + 1 < header.first
+    return all(_is_title(row, header, set_apart) for row in rows_above)
+
+
 def _is_title(row: HeadRow, header: HeadRow, set_apart: bool) -> bool:
+    """`set_apart` says that there is a gap above the header, which makes a title more likely."""
     if row.filled < header.filled and (row.extent < header.extent or set_apart):
         return True
-    return set_apart and row.extent != header.extent and any(map(looks_like_data, row.cells))
+    return set_apart and row.extent != header.extent and _holds_data(row)
 
 
 def _refuse_data_as_header(header: HeadRow, rows: list[HeadRow], plan: ReadPlan) -> None:
     """A record taken for the header would be lost, so a header that resembles data must be confirmed."""
-    below = next((row for row in rows if row.first > header.first), header)
-    for name, value in zip(header.cells, below.cells, strict=False):
-        if any(kind.fullmatch(name) and kind.fullmatch(value) for kind in (_DATE, _NUMBER, _ERROR)):
-            if _YEAR.fullmatch(name):
-                continue
+    row_below = next((row for row in rows if row.first > header.first), header)
+    for name, value in zip(header.cells, row_below.cells, strict=False):
+        if _YEAR.fullmatch(name):
+            continue  # A year is a common name for a column of figures.
+        if any(regex.fullmatch(name) and regex.fullmatch(value) for regex in (_DATE, _NUMBER, _ERROR)):
             raise RejectedError(
-                f"No header was found: {plan.place(header.first)} holds {quoted(name)}, "
-                "which looks like data. "
-                f"Set {plan.option('header')} to false, or {plan.option('header_row')} to the header's row."
+                f"No header was found: {plan.place(header.first)} holds {quoted(name)}, which looks like "
+                f"data. Set {plan.option('header')} to false, or {plan.option('header_row')} to the "
+                "header's row."
             )

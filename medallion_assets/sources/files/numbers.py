@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medallion_assets.sources.files.batches import Mask, as_mask, only, present
+from medallion_assets.sources.files.arrays import as_mask, null_unless, present, value_bytes
 
 MARKS = (".", ",")
 
 _SPACES = " \u00a0\u202f\u2009"
+_APOSTROPHES = "'’"
 _MINUS_SIGNS = "-−–‑‒"
 # A list and not any three letters, which could as well be MIO or DEB.
 _CURRENCIES = (
@@ -21,6 +22,7 @@ _CURRENCIES = (
     r"KČ ZŁ KR\.? S?FR\.? FT LEI RS\.? (?:US|CA|AU|NZ|HK|[ACRS])\$"
 )
 _CURRENCY = re.compile("|".join(_CURRENCIES.split()))
+# The sign that each frame gives. A frame is the text around the digits, which stand in it as `#`.
 _SIGNS = {
     **dict.fromkeys(("#", "+#", "#+", "#CR", "CR#"), ""),
     **dict.fromkeys(("-#", "#-", "(#)", "#DR", "DR#", "#DB"), "-"),
@@ -28,21 +30,27 @@ _SIGNS = {
 # The digits never end in a mark, so the `100,-` of a price tag is not taken for minus 100.
 _PARTS = r"^(?P<before>(?:[^0-9.,]|[rRsS]\.)*)(?P<digits>[.,]?[0-9](?:.*[0-9])?)(?P<after>[^0-9]*)$"
 _EXPONENT = "(?:[eE][-+]?[0-9]{1,3})?"
+# Lakhs and crores, as in 12,34,567.
+_INDIAN_GROUPS = "[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+# Numbers that may have more digits than a double keeps, or be too small for one.
+_MAY_LOSE_DIGITS = "^-?[0-9]{16,}$|[eE]-[0-9]{3}$"
+
+_LONG_COLUMN = 4096
+_SAMPLE_SIZE = 64
 
 
 def number_readings(text: pa.Array, marks: tuple[str, ...]) -> dict[str, pa.Array]:
     """For each decimal mark, the values spelled as `-1234.56`, with NULL for what is then no number."""
+    # Three decimals could be a group of thousands; any other plain number has one reading at most.
+    decimals = "[0-9]+" if len(marks) == 1 else "(?:[0-9]{1,2}|[0-9]{4,})"
     for mark in marks:
-        # Three decimals could be a group of thousands; any other plain number has one reading at most.
-        decimals = "[0-9]+" if len(marks) == 1 else "(?:[0-9]{1,2}|[0-9]{4,})"
         if _all_match(text, f"^-?[0-9]+(?:[{mark}]{decimals})?$"):
-            plain = text if mark == "." else pc.replace_substring(text, ",", ".")
-            return {each: plain if each == mark else _whole_numbers(text, mark) for each in marks}
+            return _readings_of_plain_numbers(text, mark, marks)
+
+    if _all_match(text, "^-?[0-9][0-9.,' ]*$"):
+        return {mark: _without_grouping(text, mark) for mark in marks}
     signs, digits = _signs_and_digits(text)
-    readings = {mark: _plain(digits, mark) for mark in marks}
-    if signs is None:
-        return readings
-    return {mark: pc.binary_join_element_wise(signs, plain, "") for mark, plain in readings.items()}
+    return {mark: pc.binary_join_element_wise(signs, _without_grouping(digits, mark), "") for mark in marks}
 
 
 def fit_number(plain: pa.Array, target: pa.DataType) -> pa.Array:
@@ -51,31 +59,43 @@ def fit_number(plain: pa.Array, target: pa.DataType) -> pa.Array:
         return _fit_float(plain, target)
     if pa.types.is_integer(target):
         return _fit_integer(plain, target)
-    whole, scale = target.precision - target.scale, target.scale
-    fraction = f"(?:[.][0-9]{{1,{scale}}})?" if scale else ""
-    if whole and _all_match(plain, f"^-?[0-9]{{1,{whole}}}{fraction}$"):
-        return plain.cast(target)
-    plain = _without_idle_zeros(_without_exponents(plain))
-    fits = pc.match_substring_regex(plain, f"^-?(?:0|[0-9]{{0,{whole}}}){fraction}$")
-    return only(plain, as_mask(fits)).cast(target)
+    return _fit_decimal(plain, target)
 
 
 def _all_match(text: pa.Array, regex: str) -> bool:
+    """Whether all values but the NULLs match."""
     # The first values spare a full pass over a column that is written another way.
-    samples = (text[:64], text) if len(text) > 4096 else (text,)
-    return all(pc.match_substring_regex(each, regex).false_count == 0 for each in samples)
+    if len(text) > _LONG_COLUMN and not _all_match(text[:_SAMPLE_SIZE], regex):
+        return False
+    return bool(pc.match_substring_regex(text, regex).false_count == 0)
+
+
+def _readings_of_plain_numbers(text: pa.Array, used_mark: str, marks: tuple[str, ...]) -> dict[str, pa.Array]:
+    """The fast way, for a column that has one decimal mark throughout and no grouping or currency."""
+    readings = {}
+    for mark in marks:
+        if mark == used_mark:
+            readings[mark] = _with_decimal_point(text, mark)
+        else:
+            readings[mark] = _whole_numbers(text, used_mark)
+    return readings
+
+
+def _with_decimal_point(text: pa.Array, mark: str) -> pa.Array:
+    if mark == ".":
+        return text
+    return pc.replace_substring(text, mark, ".")
 
 
 def _whole_numbers(text: pa.Array, mark: str) -> pa.Array:
-    if mark.encode() not in text.buffers()[2].to_pybytes():
+    """The values, with NULL for those that hold the mark."""
+    if mark.encode() not in value_bytes(text):
         return text
     return pc.if_else(pc.match_substring(text, mark), pa.scalar(None, pa.string()), text)
 
 
-def _signs_and_digits(text: pa.Array) -> tuple[pa.Array | None, pa.Array]:
-    """Takes off signs and currencies. There are few distinct ones, so Python judges each once."""
-    if _all_match(text, "^-?[0-9][0-9.,' ]*$"):
-        return None, text
+def _signs_and_digits(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Takes off signs and currencies. There are few distinct frames, so Python judges each once."""
     before, digits, after = pc.extract_regex(text, _PARTS).flatten()
     frames = pc.binary_join_element_wise(before, after, "#").dictionary_encode()
     signs = pa.array([_sign(frame) for frame in frames.dictionary.to_pylist()], pa.string())
@@ -83,41 +103,66 @@ def _signs_and_digits(text: pa.Array) -> tuple[pa.Array | None, pa.Array]:
 
 
 def _sign(frame: str) -> str | None:
-    """The sign that the text around the digits, which stand as `#`, gives them. None if it is no amount."""
-    text = "".join(map(_symbol, "".join(frame.upper().split())))
-    return _SIGNS.get(_CURRENCY.sub("", text, count=1).replace("$", "", 1))
+    """`-` or the empty text. None if the frame does not belong around an amount."""
+    without_spaces = "".join(frame.upper().split())
+    normalised = "".join(_normalised_symbol(character) for character in without_spaces)
+    without_currency = _CURRENCY.sub("", normalised, count=1).replace("$", "", 1)
+    return _SIGNS.get(without_currency)
 
 
-def _symbol(character: str) -> str:
+def _normalised_symbol(character: str) -> str:
+    """Every minus sign as `-`, and every currency symbol as `$`."""
     if character in _MINUS_SIGNS:
         return "-"
-    return "$" if unicodedata.category(character) == "Sc" and character != "¢" else character
+    # The cent sign changes the amount's unit, so it can't just be dropped.
+    if unicodedata.category(character) == "Sc" and character != "¢":
+        return "$"
+    return character
 
 
-def _plain(digits: pa.Array, mark: str) -> pa.Array:
-    other = "," if mark == "." else "."
-    groups = [f"[1-9][0-9]{{0,2}}(?:[{each}][0-9]{{3}})+" for each in (other, _SPACES, "'’")]
-    indian = ["[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"] if mark == "." else []
-    whole = "|".join(["[0-9]+", *groups, *indian])
-    valid = pc.match_substring_regex(
-        digits, f"^-?(?:(?:{whole})(?:[{mark}][0-9]+)?|[{mark}][0-9]+){_EXPONENT}$"
-    )
-    plain = only(digits, as_mask(valid))
-    held = plain.buffers()[2].to_pybytes()
-    for separator in other + _SPACES + "'’":
-        if separator.encode() in held:
+def _without_grouping(digits: pa.Array, mark: str) -> pa.Array:
+    """Drops the thousands separators. NULL where they do not stand between proper groups."""
+    other_mark = "," if mark == "." else "."
+    separator_sets = (other_mark, _SPACES, _APOSTROPHES)
+    whole_forms = ["[0-9]+"]
+    for separators in separator_sets:
+        whole_forms.append(f"[1-9][0-9]{{0,2}}(?:[{separators}][0-9]{{3}})+")
+    if mark == ".":
+        whole_forms.append(_INDIAN_GROUPS)
+    whole = "|".join(whole_forms)
+    fraction = f"[{mark}][0-9]+"
+    number = f"^-?(?:(?:{whole})(?:{fraction})?|{fraction}){_EXPONENT}$"
+
+    plain = null_unless(digits, as_mask(pc.match_substring_regex(digits, number)))
+    content = value_bytes(plain)
+    for separator in "".join(separator_sets):
+        if separator.encode() in content:
             plain = pc.replace_substring(plain, separator, "")
-    return plain if mark == "." else pc.replace_substring(plain, ",", ".")
+    return _with_decimal_point(plain, mark)
 
 
-def _without_idle_zeros(plain: pa.Array) -> pa.Array:
+def _fit_decimal(plain: pa.Array, target: pa.DataType) -> pa.Array:
+    whole_digits = target.precision - target.scale
+    fraction = ""
+    if target.scale:
+        fraction = f"(?:[.][0-9]{{1,{target.scale}}})?"
+    if whole_digits and _all_match(plain, f"^-?[0-9]{{1,{whole_digits}}}{fraction}$"):
+        return plain.cast(target)
+    plain = _without_outer_zeros(_without_exponents(plain))
+    fits = pc.match_substring_regex(plain, f"^-?(?:0|[0-9]{{0,{whole_digits}}}){fraction}$")
+    return null_unless(plain, as_mask(fits)).cast(target)
+
+
+def _without_outer_zeros(plain: pa.Array) -> pa.Array:
+    """Drops leading zeros, and then those that end a fraction: `007.50` becomes `7.5`."""
     plain = pc.replace_substring_regex(plain, r"^(-?)0*([0-9])|^(-?)(\.)", r"\1\3\2\4")
     plain = pc.replace_substring_regex(plain, r"(\.[0-9]*[1-9])0*$|\.0*$", r"\1")
+    # No digit is left of `.0` or `-.0`.
     return pc.if_else(pc.is_in(plain, pa.array(["", "-"])), "0", plain)
 
 
 def _without_exponents(plain: pa.Array) -> pa.Array:
-    scientific: Mask = as_mask(pc.match_substring(plain, "e", ignore_case=True))
+    scientific = as_mask(pc.match_substring(plain, "e", ignore_case=True))
     if not scientific.any():
         return plain
     written_out = [_written_out(text) for text in plain.filter(scientific).to_pylist()]
@@ -127,17 +172,23 @@ def _without_exponents(plain: pa.Array) -> pa.Array:
 def _written_out(text: str) -> str | None:
     """A spreadsheet saves 123456789012 as 1.23457E+11. Those digits are lost, so that is no exact number."""
     number = Decimal(text)
-    exponent = number.as_tuple().exponent
-    return None if number.adjusted() >= 11 and int(exponent) > 0 else f"{number:f}"
+    has_twelve_digits = number.adjusted() >= 11
+    lacks_last_digits = int(number.as_tuple().exponent) > 0
+    if has_twelve_digits and lacks_last_digits:
+        return None
+    return f"{number:f}"
 
 
 def _fit_integer(plain: pa.Array, target: pa.DataType) -> pa.Array:
     bounds = np.iinfo(f"int{target.bit_width}")
-    if _all_match(plain, f"^-?[0-9]{{1,{len(str(bounds.max)) - 1}}}$"):
+    digits_that_always_fit = len(str(bounds.max)) - 1
+    if _all_match(plain, f"^-?[0-9]{{1,{digits_that_always_fit}}}$"):
         return plain.cast(target)
-    wide = fit_number(plain, pa.decimal128(19, 0))
-    low, high = (pa.scalar(Decimal(bound), wide.type) for bound in (bounds.min, bounds.max))
-    return only(wide, as_mask(pc.and_(pc.greater_equal(wide, low), pc.less_equal(wide, high)))).cast(target)
+    wide = _fit_decimal(plain, pa.decimal128(19, 0))
+    lowest = pa.scalar(Decimal(bounds.min), wide.type)
+    highest = pa.scalar(Decimal(bounds.max), wide.type)
+    in_range = pc.and_(pc.greater_equal(wide, lowest), pc.less_equal(wide, highest))
+    return null_unless(wide, as_mask(in_range)).cast(target)
 
 
 def _fit_float(plain: pa.Array, target: pa.DataType) -> pa.Array:
@@ -145,9 +196,11 @@ def _fit_float(plain: pa.Array, target: pa.DataType) -> pa.Array:
     values = plain.cast(target)
     fits = as_mask(pc.is_finite(values))
     if target == pa.float32():
-        fits &= as_mask(pc.equal(values.cast(pa.string()).cast(pa.float64()), plain.cast(pa.float64())))
-    suspects = fits & as_mask(pc.match_substring_regex(plain, "^-?[0-9]{16,}$|[eE]-[0-9]{3}$"))
+        as_printed = values.cast(pa.string()).cast(pa.float64())
+        fits &= as_mask(pc.equal(as_printed, plain.cast(pa.float64())))
+    suspects = fits & as_mask(pc.match_substring_regex(plain, _MAY_LOSE_DIGITS))
     for index in np.flatnonzero(suspects & present(plain)):
-        value, written = values[index].as_py(), Decimal(plain[index].as_py())
+        value = values[index].as_py()
+        written = Decimal(plain[index].as_py())
         fits[index] = written in (Decimal(value), Decimal(repr(value)))
-    return only(values, fits)
+    return null_unless(values, fits)

@@ -4,56 +4,81 @@ import io
 import re
 from typing import IO
 
-_BLOCK = 1024 * 1024
+_BLOCK_SIZE = 1024 * 1024
 _ROW_TAG = re.compile(rb"<(?:\w+:)?row[\s>/]")
 
 
-def count_csv_records(file: IO[bytes], encoding: str, delimiter: str, quote: str, escape: str | None) -> int:
+def count_csv_records(
+    stream: IO[bytes], encoding: str, delimiter: str, quote: str, escape: str | None
+) -> int:
     """The number of lines, less the line breaks inside quotes."""
-    text = io.TextIOWrapper(file, encoding=encoding, newline=None)
-    lines = _Quoting(delimiter, quote, escape)
-    records, block = 0, text.read(_BLOCK).lstrip("\ufeff")
-    while block := block + text.readline():
-        whole = block if block.endswith("\n") else block + "\n"
-        records += whole.count("\n") - lines.quoted_breaks(whole)
-        block = text.read(_BLOCK)
+    text = io.TextIOWrapper(stream, encoding=encoding, newline=None)
+    quoted_breaks = _QuotedBreakCounter(delimiter, quote, escape) if quote else None
+    records = 0
+    block = text.read(_BLOCK_SIZE).lstrip("\ufeff")
+    # Reading on to the next line end makes each block a run of whole lines.
+    while lines := block + text.readline():
+        if not lines.endswith("\n"):
+            lines += "\n"
+        records += lines.count("\n")
+        if quoted_breaks:
+            records -= quoted_breaks.count(lines)
+        block = text.read(_BLOCK_SIZE)
     return records
 
 
-def count_sheet_rows(file: IO[bytes]) -> int:
+def count_sheet_rows(stream: IO[bytes]) -> int:
     """The number of `<row>` elements."""
-    rows, rest = 0, b""
-    while block := file.read(_BLOCK):
-        whole, bracket, tail = (rest + block).rpartition(b">")
-        rows += len(_ROW_TAG.findall(whole + bracket))
-        rest = tail[-_BLOCK:]
+    rows = 0
+    unfinished_tag = b""
+    while block := stream.read(_BLOCK_SIZE):
+        whole_tags, bracket, rest = (unfinished_tag + block).rpartition(b">")
+        rows += len(_ROW_TAG.findall(whole_tags + bracket))
+        unfinished_tag = rest[-_BLOCK_SIZE:]
     return rows
 
 
-class _Quoting:
+class _QuotedBreakCounter:
+    """Counts the line breaks inside quoted fields, and remembers a quote that a block leaves open."""
+
     def __init__(self, delimiter: str, quote: str, escape: str | None) -> None:
         self._quote = quote
-        self._open = False
-        if not quote:
-            return
-        d, q, e = re.escape(delimiter), re.escape(quote), re.escape(escape or "")
-        pad = "".join(each for each in " \t" if each != delimiter)
-        on_one_line = f"{q}(?:[^{q}{e}\n]++|{q}{q}" + (f"|{e}[^\n]" if e else "") + f")*+{q}"
+        self._in_quotes = False
+
+        blanks = " \t".replace(delimiter, "")
+        padding = f"[{blanks}]*+"
+        delimiter = re.escape(delimiter)
+        quote = re.escape(quote)
+        escape = re.escape(escape or "")
+        piece = f"[^{quote}{escape}]++|{quote}{quote}"
+        piece_on_one_line = f"[^{quote}{escape}\n]++|{quote}{quote}"
+        if escape:
+            piece += f"|{escape}."
+            piece_on_one_line += f"|{escape}[^\n]"
+        rest_of_field = f"[^{delimiter}\n]*+"
+        quoted_on_one_line = f"{quote}(?:{piece_on_one_line})*+{quote}"
+        field_on_one_line = f"{padding}(?:{quoted_on_one_line}|(?!{quote})){rest_of_field}[{delimiter}\n]"
+
         # Passes, in one call, all the fields up to the first quoted one that holds a line break.
-        self._plain = re.compile(f"(?:[{pad}]*+(?:{on_one_line}|(?!{q}))[^{d}\n]*+[{d}\n])*+[{pad}]*+")
-        self._quoted = re.compile(
-            f"{q}(?:[^{q}{e}]++|{q}{q}" + (f"|{e}." if e else "") + f")*+({q}[^{d}\n]*+)?", re.DOTALL
+        self._one_line_fields = re.compile(f"(?:{field_on_one_line})*+{padding}")
+        self._quoted_field = re.compile(
+            f"{quote}(?:{piece})*+(?P<closing>{quote}{rest_of_field})?", re.DOTALL
         )
 
-    def quoted_breaks(self, lines: str) -> int:
-        if self._open:
+    def count(self, lines: str) -> int:
+        if self._in_quotes:
             lines = self._quote + lines
-        breaks = position = 0
-        while self._quote and (next_quote := lines.find(self._quote, position)) >= 0:
-            position = max(position, lines.rfind("\n", position, next_quote) + 1)
-            plain = self._plain.match(lines, position)
-            if not plain or not (quoted := self._quoted.match(lines, plain.end())):
+        breaks = 0
+        position = 0
+        while (next_quote := lines.find(self._quote, position)) >= 0:
+            # Skip the lines that hold no quote.
+            line_start = lines.rfind("\n", position, next_quote) + 1
+            skipped = self._one_line_fields.match(lines, max(position, line_start))
+            assert skipped is not None  # It matches the empty text too.
+            field = self._quoted_field.match(lines, skipped.end())
+            if not field:
                 break
-            breaks += quoted.group().count("\n")
-            self._open, position = quoted[1] is None, quoted.end()
+            breaks += field.group().count("\n")
+            self._in_quotes = field["closing"] is None
+            position = field.end()
         return breaks

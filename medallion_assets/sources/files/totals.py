@@ -5,10 +5,10 @@ import csv
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -19,109 +19,162 @@ from medallion_assets.sources.landing import companion
 from medallion_assets.sources.reading import RejectedError, quoted
 from resources.locations import Location
 
-_SIDECAR_BYTES = 64 * 1024
-_LABELLED = re.compile(r"\s*([^\W\d][^=:]*?)\s*[=:]\s*(.*)")
+# No more than this is read of a sidecar or a trailer.
+_MAX_STATEMENT_SIZE = 64 * 1024
+_SIDECAR_DELIMITERS = ";\t|,"
+# A field such as `rows=2` or `Total: 1002.75`.
+_LABELLED = re.compile(r"\s*(?P<label>[^\W\d][^=:]*?)\s*[=:]\s*(?P<value>.*)")
+_FIGURE = re.compile(r"^\W*\d|[=:]")
 
 
 @dataclass(frozen=True)
-class Statement:
-    """The fields of a trailer or sidecar, by place and by label."""
+class StatedTotals:
+    """The fields of a trailer or sidecar, by position and by label."""
 
     origin: str
+    """Where they stand, as the subject of a message."""
     fields: list[str]
     labels: dict[str, str]
 
-    def figure(self, place: int | str, what: str) -> str:
-        by_place = dict(enumerate(self.fields, start=1))
-        text = by_place.get(place) if isinstance(place, int) else self.labels.get(name_key(place))
+    def figure(self, field: int | str, what: str) -> str:
+        """The text at a position, which counts from 1, or under a label. Its absence rejects the file."""
+        if isinstance(field, int):
+            by_position = dict(enumerate(self.fields, start=1))
+            text = by_position.get(field)
+        else:
+            text = self.labels.get(name_key(field))
         if not text:
             raise RejectedError(
-                f"{self.origin} has no field {place!r} to give {what}. The file may be cut short: have it "
+                f"{self.origin} has no field {field!r} to give {what}. The file may be cut short: have it "
                 "sent again, or correct control_totals."
             )
         return text
 
 
-def trailer_statement(raw: str | None, row: int, delimiter: str, plan: ReadPlan) -> Statement:
+class _ActualTotal(NamedTuple):
+    """A figure that the records give, and the stated field that must agree with it."""
+
+    field: int | str
+    what: str
+    value: Decimal
+    unreadable: int = 0
+
+
+def trailer_statement(raw: str | None, row: int, delimiter: str, plan: ReadPlan) -> StatedTotals:
+    """What the trailer record states. `raw` is its text, or None if the file has none."""
     if raw is None:
         raise RejectedError("The file has no trailer, which control_totals expects. Have it sent again.")
-    return _statement(f"The trailer on {plan.place(row)}", [_fields(raw[:_SIDECAR_BYTES], delimiter)])
+    fields = _split_fields(raw[:_MAX_STATEMENT_SIZE], delimiter)
+    return _stated_totals(f"The trailer on {plan.place(row)}", [fields])
 
 
-def sidecar_statement(path: Location, template: str) -> Statement:
-    """Reads a JSON object, `label=value` lines, a header above one record, or one record alone."""
-    if not (sidecar := companion(path, template)):
+def sidecar_statement(file: Location, template: str) -> StatedTotals:
+    """What the sidecar beside this data file states."""
+    sidecar = companion(file, template)
+    if not sidecar:
         raise RejectedError(
             f"Its sidecar file ({template}), which control_totals expects, is missing. Add it."
         )
-    with sidecar.open() as file:
-        content = file.read(_SIDECAR_BYTES)
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text, origin = content.decode("utf-16" if wide else "utf-8-sig", "replace"), f"The sidecar {sidecar.name}"
-    with suppress(ValueError, RecursionError):
-        if isinstance(document := json.loads(text, parse_float=str), dict):
-            return _statement(origin, [list(document), [str(value) for value in document.values()]])
-    lines = [line for line in text.splitlines() if line.strip()]
-    if all(len(re.findall("[=:]", line)) == 1 for line in lines):
-        return _statement(origin, [[line.strip()] for line in lines])
-    delimiter = next((each for each in ";\t|," if each in text), " ")
-    return _statement(origin, [_fields(line, delimiter) for line in lines])
+    with sidecar.open() as stream:
+        content = stream.read(_MAX_STATEMENT_SIZE)
+    encoding = "utf-8-sig"
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    records = _sidecar_records(content.decode(encoding, "replace"))
+    return _stated_totals(f"The sidecar {sidecar.name}", records)
 
 
 def check_totals(
-    statement: Statement,
+    statement: StatedTotals,
     totals: TotalsPlan,
     rows: int,
     sums: Mapping[str, Decimal],
     unreadable: Mapping[str, int],
     plan: ReadPlan,
 ) -> None:
-    checks = [(totals.row_count, "the row count", Decimal(rows), 0)] if totals.row_count is not None else []
-    checks += [
-        (place, f"the sum of {name}", sums.get(name, Decimal(0)), unreadable.get(name, 0))
-        for name, place in totals.sums.items()
-    ]
+    """Rejects the file unless every stated figure equals what its records give."""
+    actuals = []
+    if totals.row_count is not None:
+        actuals.append(_ActualTotal(totals.row_count, "the row count", Decimal(rows)))
+    for column, field in totals.sums.items():
+        column_sum = sums.get(column, Decimal(0))
+        actuals.append(_ActualTotal(field, f"the sum of {column}", column_sum, unreadable.get(column, 0)))
+
     faults = []
-    for place, what, found, failed in checks:
-        if found not in _numbers(stated := statement.figure(place, what)):
-            note = f" (without {failed} unreadable values)" if failed else ""
-            faults.append(f"{what} as {quoted(stated)}, but the records give {found:f}{note}")
-    if faults:
-        scope = (
-            " The figures must cover the records that skip_rows_where sets aside." if plan.skips_rows else ""
-        )
-        raise RejectedError(
-            f"{statement.origin} states {', and '.join(faults)}. The file is incomplete or altered: have it "
-            f"sent again, or correct control_totals.{scope}"
-        )
+    for actual in actuals:
+        stated = statement.figure(actual.field, actual.what)
+        if actual.value in _possible_numbers(stated):
+            continue
+        fault = f"{actual.what} as {quoted(stated)}, but the records give {actual.value:f}"
+        if actual.unreadable:
+            fault += f" (without {actual.unreadable} unreadable values)"
+        faults.append(fault)
+    if not faults:
+        return
 
-
-def _fields(line: str, delimiter: str) -> list[str]:
-    return [
-        field.strip() for field in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    ]
-
-
-def _statement(origin: str, records: list[list[str]]) -> Statement:
-    headed = (
-        len(records) == 2 and len(records[0]) == len(records[1]) and not any(map(_has_figure, records[0]))
+    message = (
+        f"{statement.origin} states {', and '.join(faults)}. The file is incomplete or altered: have it "
+        "sent again, or correct control_totals."
     )
-    if headed:
-        return Statement(origin, records[1], dict(zip(map(name_key, records[0]), records[1], strict=True)))
+    if plan.skips_rows:
+        message += " The figures must cover the records that skip_rows_where sets aside."
+    raise RejectedError(message)
+
+
+def _sidecar_records(text: str) -> list[list[str]]:
+    """Reads a JSON object, `label=value` lines, a header above one record, or one record alone."""
+    try:
+        document = json.loads(text, parse_float=str)
+        if isinstance(document, dict):
+            return [list(document), [str(value) for value in document.values()]]
+    except (ValueError, RecursionError):
+        pass  # It is not JSON.
+
+    lines = [line for line in text.splitlines() if line.strip()]
+    if all(line.count("=") + line.count(":") == 1 for line in lines):
+        return [[line.strip()] for line in lines]
+    delimiter = next((candidate for candidate in _SIDECAR_DELIMITERS if candidate in text), " ")
+    return [_split_fields(line, delimiter) for line in lines]
+
+
+def _split_fields(line: str, delimiter: str) -> list[str]:
+    reader = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    return [field.strip() for field in next(reader, [])]
+
+
+def _stated_totals(origin: str, records: list[list[str]]) -> StatedTotals:
+    if _is_header_and_values(records):
+        header, values = records
+        labels = {name_key(label): value for label, value in zip(header, values, strict=True)}
+        return StatedTotals(origin, values, labels)
+
     fields = [field for record in records for field in record]
+    # Any field may be the label of the next, as in `Rows;2;Total;1002,75`.
     labels = {name_key(label.rstrip(":=")): value for label, value in pairwise(fields)}
-    pairs = [_LABELLED.fullmatch(field) for field in fields]
-    labels |= {name_key(pair[1]): pair[2] for pair in pairs if pair and pair[2]}
-    return Statement(
-        origin, [pair[2] if pair else each for pair, each in zip(pairs, fields, strict=True)], labels
-    )
+    values = []
+    for field in fields:
+        labelled = _LABELLED.fullmatch(field)
+        if not labelled:
+            values.append(field)
+            continue
+        values.append(labelled["value"])
+        if labelled["value"]:
+            labels[name_key(labelled["label"])] = labelled["value"]
+    return StatedTotals(origin, values, labels)
 
 
-def _has_figure(field: str) -> bool:
-    return bool(re.search(r"^\W*\d|[=:]", field))
+def _is_header_and_values(records: list[list[str]]) -> bool:
+    if len(records) != 2:
+        return False
+    header, values = records
+    return len(header) == len(values) and not any(_FIGURE.search(field) for field in header)
 
 
-def _numbers(text: str) -> set[Decimal]:
+def _possible_numbers(text: str) -> set[Decimal]:
     """Every reading of a figure. One that equals the file's own total confirms it, whatever its notation."""
-    readings = number_readings(pa.array([text]), MARKS)
-    return {Decimal(plain) for values in readings.values() if (plain := values[0].as_py())}
+    numbers = set()
+    for reading in number_readings(pa.array([text]), MARKS).values():
+        plain = reading[0].as_py()
+        if plain:
+            numbers.add(Decimal(plain))
+    return numbers
