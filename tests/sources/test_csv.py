@@ -5,6 +5,7 @@ import pytest
 
 from medallion_assets.sources.files import decoding
 from tests.sources.harness import MONEY, read, workbook
+from tests.sources.parameters import text_only_id
 
 
 def test_quotes_follow_rfc_4180_and_a_backslash_is_plain_text():
@@ -25,7 +26,8 @@ def test_a_line_break_inside_quotes_is_kept_and_later_rows_keep_their_lines(end)
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig", "utf-8", "utf-16-be", "utf-32", "cp1252"])
 def test_the_encoding_is_detected(encoding):
-    assert read("id,name\n1,Žofie\n".encode(encoding)).rows[0].items() >= {"id": "1", "name": "Žofie"}.items()
+    result = read("id,name\n1,Žofie\n".encode(encoding))
+    assert (result["id"], result["name"]) == (["1"], ["Žofie"])
 
 
 def test_bytes_invalid_in_a_declared_encoding_reject_the_file():
@@ -34,9 +36,8 @@ def test_bytes_invalid_in_a_declared_encoding_reject_the_file():
 
 
 def test_a_declared_encoding_wins():
-    assert read("id,name\n1,Řehoř\n".encode("cp1250"), csv_options={"encoding": "cp1250"})["name"] == [
-        "Řehoř"
-    ]
+    result = read("id,name\n1,Řehoř\n".encode("cp1250"), csv_options={"encoding": "cp1250"})
+    assert result["name"] == ["Řehoř"]
 
 
 def test_windows_1252_is_noticed_far_into_the_file(monkeypatch):
@@ -60,7 +61,7 @@ def test_windows_1252_is_noticed_far_into_the_file(monkeypatch):
         (b"a,b;c\n1,2;3\n", "csv_options.delimiter"),
         (b"1,5.00\n2,6.00\n", "csv_options.header to false"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=text_only_id,
 )
 def test_a_file_that_cannot_be_trusted_is_rejected_with_its_cause(content, cause):
     assert cause in read(content).rejected
@@ -75,11 +76,10 @@ def test_a_header_alone_gives_no_rows_and_all_columns():
 def test_ragged_rows_get_reasons_and_keep_their_keys():
     result = read("id,ccy,amt\n1,EUR,5\n2\n3,EUR,7,extra\n")
     assert result["id"] == ["1", "2", "3"]
-    assert [reason[:22] for reason in result.reasons] == [
-        "",
-        "the record has 1 field",
-        "the record has 4 field",
-    ]
+    whole, short, long = result.reasons
+    assert whole == ""
+    assert short.startswith("the record has 1 field")
+    assert long.startswith("the record has 4 field")
     assert result["_raw"][2] == "3,EUR,7,extra"
 
 

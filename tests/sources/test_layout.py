@@ -8,9 +8,8 @@ COLUMNS = {"id": "int", "debit": MONEY, "credit": MONEY}
 
 
 def test_columns_match_by_name_and_not_by_position():
-    first, second = (
-        read(each, columns=COLUMNS) for each in ("id,debit,credit\n1,5,0", "id,credit,debit\n2,7,0")
-    )
+    first = read("id,debit,credit\n1,5,0", columns=COLUMNS)
+    second = read("id,credit,debit\n2,7,0", columns=COLUMNS)
     assert (first.values, second.values) == ([(1, 5, 0)], [(2, 0, 7)])
 
 
@@ -47,11 +46,10 @@ def test_additive_adds_new_columns_as_text_and_leaves_absent_ones_null():
 
 def test_rescue_keeps_new_columns_as_json():
     result = read('id,note,x\n1,"a ""b""\\\n\tč",y\n2,,\n3,,z\n', columns=COLUMNS, schema_mode="rescue")
-    assert [each and json.loads(each) for each in result["_rescued"]] == [
-        {"note": 'a "b"\\\n\tč', "x": "y"},
-        None,
-        {"x": "z"},
-    ]
+    both, neither, one = result["_rescued"]
+    assert json.loads(both) == {"note": 'a "b"\\\n\tč', "x": "y"}
+    assert neither is None
+    assert json.loads(one) == {"x": "z"}
 
 
 def test_with_no_contract_no_column_is_dropped_or_takes_a_lineage_name():

@@ -10,33 +10,39 @@ import pytest
 
 from medallion_assets.contracts.file_options import MIB, Limits
 from tests.sources.harness import edited, read, workbook
+from tests.sources.parameters import text_only_id
 
-WIDE, LONG = [["a", "b", "c"], ["x", "y", "z"]], [["a", "b"], ["x" * 200, "y"]]
+WIDE = [["a", "b", "c"], ["x", "y", "z"]]
+LONG = [["a", "b"], ["x" * 200, "y"]]
 SHEET = "xl/worksheets/sheet1.xml"
 
 # Prints what came of reading each file, and then the process's peak memory in MiB.
 MEASURE = """
 import json, re, sys, time
 from pathlib import Path
-from medallion_assets.contracts.reading import Limits, ReadingRules
-from medallion_assets.sources.landing import sha256
-from medallion_assets.sources.plan import plan_of
-from medallion_assets.sources.read import read_file
+from medallion_assets.contracts.file_options import Limits, ReadingRules
+from medallion_assets.sources.files.file_reader import read_file
+from medallion_assets.sources.formats import FILE_ADAPTERS
+from resources.locations import Location
+rules = ReadingRules(columns=json.loads(sys.argv[1]))
 for path in map(Path, sys.argv[2:]):
-    plan = plan_of(ReadingRules(columns=json.loads(sys.argv[1])), path.suffix[1:], Limits())
+    plan = FILE_ADAPTERS[path.suffix.removeprefix(".")].plan(rules, Limits())
+    file = Location.of(path)
     start = time.process_time()
-    reading = read_file(plan, path, sha256(path), "d", path.with_suffix(".parquet"))
+    reading = read_file(plan, file, file.sha256(), "d", Location.of(path.with_suffix(".parquet")))
     print(json.dumps(vars(reading) | {"seconds": time.process_time() - start}))
-print(int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) // 1024)
+peak_kib = re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]
+print(int(peak_kib) // 1024)
 """
 measurable = pytest.mark.skipif(sys.platform != "linux", reason="reads its peak memory from /proc")
 
 
 def as_csv(rows):
-    return "\n".join(map(",".join, rows)).encode()
+    return "\n".join(",".join(row) for row in rows).encode()
 
 
 def measured(columns, paths):
+    """Reads the files in a process of their own. Gives each reading, and the peak memory in MiB."""
     command = [sys.executable, "-c", MEASURE, json.dumps(columns), *map(str, paths)]
     done = subprocess.run(command, capture_output=True, check=True, cwd=Path(__file__).parents[2])
     *readings, peak = map(json.loads, done.stdout.splitlines())
@@ -68,7 +74,7 @@ def write_workbook(path, pieces):
         ("max_workbook_bytes", 1000, workbook(*WIDE), "xlsx"),
         ("max_shared_text_bytes", 100, workbook(*LONG), "xlsx"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=text_only_id,
 )
 def test_input_past_a_limit_is_refused_by_its_name(limit, value, content, format):
     assert read(content, format).reading.rows == 1
@@ -87,26 +93,25 @@ def test_endless_nesting_in_a_sheet_is_refused():
 @measurable
 @pytest.mark.process
 def test_bombs_are_refused_in_seconds_and_in_little_memory(tmp_path):
-    files = {
-        "lines.csv": (
-            "max_compression_ratio",
-            gzip.compress(b"id,amt\n") + gzip.compress(b"\n" * MIB) * 4096,
-        ),
-        "rows.csv": (
-            "max_compression_ratio",
-            gzip.compress(b"id,amt\n") + gzip.compress(b"1,2\n" * MIB) * 1024,
-        ),
-        "field.csv": ("max_record_bytes", b'id,amt\n1,"' + b"x\n" * 32 * MIB),
-        "line.csv": ("max_record_bytes", b"x" * 64 * MIB),
-        "columns.csv": ("max_columns", b"id,amt\n" + b"1,2\n" * 300 + b"," * 8 * MIB + b"\n"),
-    }
-    for name, (_, content) in files.items():
-        (tmp_path / name).write_bytes(content)
+    packed_header = gzip.compress(b"id,amt\n")
+    (tmp_path / "lines.csv").write_bytes(packed_header + gzip.compress(b"\n" * MIB) * 4096)
+    (tmp_path / "rows.csv").write_bytes(packed_header + gzip.compress(b"1,2\n" * MIB) * 1024)
+    (tmp_path / "field.csv").write_bytes(b'id,amt\n1,"' + b"x\n" * 32 * MIB)
+    (tmp_path / "line.csv").write_bytes(b"x" * 64 * MIB)
+    (tmp_path / "columns.csv").write_bytes(b"id,amt\n" + b"1,2\n" * 300 + b"," * 8 * MIB + b"\n")
     write_workbook(tmp_path / "bomb.xlsx", [b" " * MIB] * 256)
-    readings, peak = measured({}, [tmp_path / name for name in [*files, "bomb.xlsx"]])
-    limits = [limit for limit, _ in files.values()] + ["max_compression_ratio"]
-    for limit, reading in zip(limits, readings, strict=True):
-        assert limit in reading["rejected"] and reading["seconds"] < 10
+    limits = {
+        "lines.csv": "max_compression_ratio",
+        "rows.csv": "max_compression_ratio",
+        "field.csv": "max_record_bytes",
+        "line.csv": "max_record_bytes",
+        "columns.csv": "max_columns",
+        "bomb.xlsx": "max_compression_ratio",
+    }
+    readings, peak = measured({}, [tmp_path / name for name in limits])
+    for limit, reading in zip(limits.values(), readings, strict=True):
+        assert limit in reading["rejected"]
+        assert reading["seconds"] < 10
     assert peak < 700
 
 

@@ -12,16 +12,15 @@ NO_HEADER = {"header": False}
 
 
 def typed(name, **columns):
+    """Reads a sample with these columns typed, and its others as text."""
     return read_path(sample(name), columns=columns, schema_mode="additive")
 
 
 def test_jaffle_shop():
     payments = typed("raw_payments.csv", amount=MONEY).reading
     assert (payments.rows, payments.sums) == (113, {"amount": "167200.00"})
-    assert [read_path(sample(f"raw_{name}.csv")).reading.rows for name in ("customers", "orders")] == [
-        100,
-        99,
-    ]
+    assert read_path(sample("raw_customers.csv")).reading.rows == 100
+    assert read_path(sample("raw_orders.csv")).reading.rows == 99
 
 
 @pytest.mark.parametrize(
@@ -116,9 +115,8 @@ def test_the_first_values_of_a_column(name, column, start):
 
 
 def test_big_numbers_as_text():
-    assert {"2147483648", "-2147483649"} <= set(
-        read_path(sample("big-texty-numbers-xlsx.xlsx"))["number_as_text"]
-    )
+    result = read_path(sample("big-texty-numbers-xlsx.xlsx"))
+    assert {"2147483648", "-2147483649"} <= set(result["number_as_text"])
 
 
 def test_error_cells_are_not_blanks():
@@ -142,7 +140,8 @@ def test_a_formula_with_no_stored_value():
 
 
 def test_two_programs_save_the_same_iris_rows():
-    excel, google = (read_path(sample(f"iris-{name}.xlsx")).values for name in ("excel-xlsx", "google-doc"))
+    excel = read_path(sample("iris-excel-xlsx.xlsx")).values
+    google = read_path(sample("iris-google-doc.xlsx")).values
     assert excel == google and len(excel) == 150
 
 

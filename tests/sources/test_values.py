@@ -11,7 +11,8 @@ POINT = {"csv_options": {"decimal": "."}}
 
 
 def test_a_decimal_comma_is_detected_and_never_dropped():
-    content, columns = "id;amt\n1;12,50\n2;1.234,56\n3;7\n", {"id": "int", "amt": MONEY}
+    content = "id;amt\n1;12,50\n2;1.234,56\n3;7\n"
+    columns = {"id": "int", "amt": MONEY}
     assert read(content, columns=columns)["amt"] == [Decimal("12.50"), Decimal("1234.56"), 7]
     with_point = read(content, columns=columns, **POINT)
     assert with_point["amt"] == [None, None, 7]
@@ -35,35 +36,29 @@ def test_grouping_marks_and_currencies_are_understood(written):
     assert read_column(MONEY, written)["v"] == [Decimal("1234567.50")]
 
 
-@pytest.mark.parametrize(
-    ("kind", "written"),
-    [
-        *(
-            (MONEY, each)
-            for each in ("1.235", "1" * 17, "1" * 50, "1,23.4", "--1", "(-1)", "-1 DR", "(1", "5%")
-        ),
-        *((MONEY, each) for each in ("100.-", "1 MIO", "NaN", "1-2", "1e999", "50¢", "-")),
-        *(("int", each) for each in ("1.5", "2147483648", "0x10")),
-        ("bigint", "1.23457E+11"),
-        ("bigint", "9223372036854775808"),
-        ("tinyint", "128"),
-        ("decimal(2,2)", "1.00"),
-        *(("double", each) for each in ("1e999", "1e-999", "9007199254740993", "inf")),
-        ("float", "16777217"),
-        ("boolean", "maybe"),
-        *(("date", each) for each in ("31.02.2026", "2026-02-29", "0000-01-01", "2026-01-01 10:00", "45322")),
-        *(
-            ("timestamp", f"2026-01-01 {each}")
-            for each in ("24:00", "13:00 PM", "10:00:00.1234567", "10:00+25:00")
-        ),
-    ],
-)
+MISFITS = {
+    MONEY: ["1.235", "1" * 17, "1" * 50, "1,23.4", "--1", "(-1)", "-1 DR", "(1", "5%",
+            "100.-", "1 MIO", "NaN", "1-2", "1e999", "50¢", "-"],
+    "int": ["1.5", "2147483648", "0x10"],
+    "bigint": ["1.23457E+11", "9223372036854775808"],
+    "tinyint": ["128"],
+    "decimal(2,2)": ["1.00"],
+    "double": ["1e999", "1e-999", "9007199254740993", "inf"],
+    "float": ["16777217"],
+    "boolean": ["maybe"],
+    "date": ["31.02.2026", "2026-02-29", "0000-01-01", "2026-01-01 10:00", "45322"],
+    "timestamp": ["2026-01-01 24:00", "2026-01-01 13:00 PM", "2026-01-01 10:00:00.1234567",
+                  "2026-01-01 10:00+25:00"],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("kind", "written"), [(kind, text) for kind in MISFITS for text in MISFITS[kind]])
 def test_a_value_that_does_not_fit_exactly_is_null_with_its_column_and_text(kind, written):
-    valid = {"date": "2026-01-31", "timestamp": "2026-01-31"}.get(kind, "0")
+    valid = "2026-01-31" if kind in ("date", "timestamp") else "0"
     result = read_column(kind, valid, written, **POINT)
     assert result["v"][0] is not None and result["v"][1] is None
     assert result["_reasons"][0] is None
-    assert [(each["column"], each["value"]) for each in result["_reasons"][1]] == [("v", written)]
+    assert [(reason["column"], reason["value"]) for reason in result["_reasons"][1]] == [("v", written)]
 
 
 def test_the_extremes_of_each_type_fit_and_sum_exactly():

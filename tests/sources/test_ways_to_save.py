@@ -19,14 +19,20 @@ TABLE = [HEADER, *([str(cell or "") for cell in row] for row in VALUES)]
 
 
 def saved(table=TABLE, delimiter=",", end="\n", cell="{}", line="{}"):
-    return "".join(line.format(delimiter.join(map(cell.format, row))) + end for row in table)
+    """The table as text. `cell` and `line` are templates for what stands around each."""
+    text = ""
+    for row in table:
+        cells = [cell.format(value) for value in row]
+        text += line.format(delimiter.join(cells)) + end
+    return text
 
 
 def respelled(column, *texts):
-    return [
-        HEADER,
-        *([*row[:column], text, *row[column + 1 :]] for row, text in zip(TABLE[1:], texts, strict=True)),
-    ]
+    """The table with other texts in one column."""
+    table = [list(row) for row in TABLE]
+    for row, text in zip(table[1:], texts, strict=True):
+        row[column] = text
+    return table
 
 
 LAYOUTS = {
@@ -69,9 +75,9 @@ WORKBOOKS = {
 
 @pytest.mark.parametrize("way", [*LAYOUTS, *SPELLINGS, *WORKBOOKS])
 def test_each_way_gives_the_same_rows_under_a_contract(way):
-    result = read(
-        (LAYOUTS | SPELLINGS | WORKBOOKS)[way], "xlsx" if way in WORKBOOKS else "csv", columns=COLUMNS
-    )
+    content = (LAYOUTS | SPELLINGS | WORKBOOKS)[way]
+    file_format = "xlsx" if way in WORKBOOKS else "csv"
+    result = read(content, file_format, columns=COLUMNS)
     assert result.values == VALUES
     assert not any(result.reasons)
 

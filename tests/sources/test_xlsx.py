@@ -4,6 +4,7 @@ from decimal import Decimal
 import pytest
 
 from tests.sources.harness import MONEY, edited, read, workbook
+from tests.sources.parameters import text_only_id
 
 
 def test_a_wrong_dimension_record_is_ignored():
@@ -40,17 +41,17 @@ def test_keys_keep_every_digit_or_are_refused():
 @pytest.mark.parametrize(
     ("stored", "typed"),
     [
-        ("0.30000000000000004", "0.30"),
-        ("1234.5599999999999", "1234.56"),
-        ("12345678901234.56", "12345678901234.56"),
-        ("1E-2", "0.01"),
+        ("0.30000000000000004", Decimal("0.30")),
+        ("1234.5599999999999", Decimal("1234.56")),
+        ("12345678901234.56", Decimal("12345678901234.56")),
+        ("1E-2", Decimal("0.01")),
         ("1.235", None),
         ("0.33333333333333331", None),
     ],
 )
 def test_binary_noise_is_dropped_but_no_digit_that_was_typed(stored, typed):
     book = edited(workbook(["amt"], [77]), "<v>77</v>", f"<v>{stored}</v>")
-    assert read(book, "xlsx", columns={"amt": MONEY})["amt"] == [typed and Decimal(typed)]
+    assert read(book, "xlsx", columns={"amt": MONEY})["amt"] == [typed]
 
 
 def test_options_for_text_do_not_touch_number_and_date_cells():
@@ -112,7 +113,7 @@ def test_prefixed_tags_and_cells_with_no_reference_are_read():
         (edited(workbook(["a"], [1], [2]), '<row r="3"', '<row r="2"'), "Row 2"),
         (edited(workbook(["a"]), "<worksheet", '<!DOCTYPE a [<!ENTITY b "c">]><worksheet'), "DOCTYPE"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=text_only_id,
 )
 def test_a_broken_workbook_is_rejected_with_its_cause(content, cause):
     assert cause in read(content, "xlsx").rejected
