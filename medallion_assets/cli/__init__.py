@@ -1,8 +1,16 @@
-"""The assay command. Each command imports what it needs when it runs."""
+"""The assay command.
+
+An expected failure ends with its cause, a remedy and its exit status, and never with a traceback. Each
+command imports what it needs when it runs, so that `--help` and the short commands start quickly. The
+docstring of a command is its help text.
+
+It may import any package of Assay's, and reaches Dagster only through `graph`.
+"""
 
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import typer
 
@@ -17,8 +25,11 @@ from medallion_assets.cli import (
     run_commands,
     status_commands,
 )
-from medallion_assets.cli.console import err, print_json
+from medallion_assets.cli.console import err, is_verbose, print_json
 from resources.errors import AssayError, UnavailableError
+
+_GROUPS_THAT_LIST = ("files", "quarantine")
+_SUBCOMMANDS_AND_HELP = ("list", "replace", "withdraw", "replay", "dismiss", "--help", "-h")
 
 app = typer.Typer(
     help="Load a bank's files into a Delta lakehouse under contracts, and certify each report edge by edge.",
@@ -56,24 +67,47 @@ app.add_typer(incident_commands.incident, name="incident", rich_help_panel="Gove
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs one command, by default the one on the command line, and exits with its status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     if "--verbose" in words:
         words.remove("--verbose")
+        # In the environment, so that the processes which the command starts see it too.
         os.environ["ASSAY_VERBOSE"] = "1"
-    if words[:1] == ["-C"] and len(words) > 2:
-        words = [*words[2:], *words[:2]]
+    words = _with_directory_last(words)
     try:
-        app(delivery_commands.with_default_command(words), prog_name="assay")
-    except (AssayError, OSError) as error:
-        if os.environ.get("ASSAY_VERBOSE"):
-            err.print_exception()
-        known = (
-            error
-            if isinstance(error, AssayError)
-            else UnavailableError(f"{error}.", "Check the storage and its permissions.")
-        )
-        err.print(str(known))
-        if "--json" in words:
-            faults = [vars(fault) for fault in getattr(known, "faults", ())]
-            print_json({"error": known.cause, "remedy": known.remedy, "faults": faults})
-        sys.exit(known.exit_code)
+        app(_with_default_subcommand(words), prog_name="assay")
+    except AssayError as error:
+        _exit_with(error, as_json="--json" in words)
+    except OSError as error:
+        unavailable = UnavailableError(f"{error}.", "Check the storage and its permissions.")
+        _exit_with(unavailable, as_json="--json" in words)
+
+
+def _with_directory_last(words: list[str]) -> list[str]:
+    """`-C DIR` may stand before a command, as with git, but Typer takes it only after one."""
+    if len(words) > 2 and words[0] == "-C":
+        return [*words[2:], *words[:2]]
+    return words
+
+
+def _with_default_subcommand(words: list[str]) -> list[str]:
+    """`assay files` is `assay files list`, and so for quarantine."""
+    if not words or words[0] not in _GROUPS_THAT_LIST:
+        return words
+    group, *rest = words
+    rest = _with_directory_last(rest)
+    if rest and rest[0] in _SUBCOMMANDS_AND_HELP:
+        return [group, *rest]
+    return [group, "list", *rest]
+
+
+def _exit_with(error: AssayError, *, as_json: bool) -> NoReturn:
+    """Call it while the exception is being handled, so that --verbose can print the traceback."""
+    if is_verbose():
+        err.print_exception()
+    err.print(str(error))
+    if as_json:
+        # Only a `ProjectError` has faults, and to import that class would slow every command.
+        faults = [vars(fault) for fault in getattr(error, "faults", ())]
+        print_json({"error": error.cause, "remedy": error.remedy, "faults": faults})
+    sys.exit(error.exit_code)

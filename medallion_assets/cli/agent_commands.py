@@ -26,4 +26,5 @@ def mcp(directory: Directory = HERE) -> None:
         with one_at_a_time:
             return decide(open_workspace(directory), product, clock.now())
 
-    build_server(Agent(open_workspace(directory).evidence, products, what_if)).run("stdio")
+    agent = Agent(open_workspace(directory).evidence, products, what_if)
+    build_server(agent).run("stdio")

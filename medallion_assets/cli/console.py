@@ -1,6 +1,7 @@
 """The options and the output that all commands share."""
 
 import json
+import os
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -25,6 +26,10 @@ out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
+def is_verbose() -> bool:
+    return bool(os.environ.get("ASSAY_VERBOSE"))
+
+
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, default=str))
 
@@ -35,21 +40,46 @@ def open_workspace(directory: Path) -> "Workspace":
     return Workspace.open(directory)
 
 
+def short_name(dataset: str) -> str:
+    """Without its catalog and schema."""
+    return dataset.rpartition(".")[2]
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain columns that a terminal and a log show alike. Numbers stand to the right."""
-    lines = [list(row) for row in rows]
-    right = [any(isinstance(line[n], int | float | Decimal) for line in lines) for n in range(len(header))]
-    cells = [list(header), *([_printable(value) for value in line] for line in lines)]
-    widths = [max(cell_len(line[n]) for line in cells) for n in range(len(header))]
-    for number, line in enumerate(cells):
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        padded = (
-            gap + cell if flush else cell + gap for cell, gap, flush in zip(line, gaps, right, strict=True)
-        )
-        out.print("  ".join(padded).rstrip(), style=None if number else "bold")
+    is_numeric = [False for _ in header]
+    lines = [list(header)]
+    for row in rows:
+        lines.append([_printable(value) for value in row])
+        for column, value in enumerate(row):
+            if isinstance(value, int | float | Decimal):
+                is_numeric[column] = True
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+
+    out.print(_aligned(lines[0], widths, is_numeric), style="bold")
+    for line in lines[1:]:
+        out.print(_aligned(line, widths, is_numeric))
+
+
+def _aligned(cells: list[str], widths: list[int], is_numeric: list[bool]) -> str:
+    padded = []
+    for cell, width, to_the_right in zip(cells, widths, is_numeric, strict=True):
+        # Not `str.ljust`: some characters take two columns of a terminal.
+        gap = " " * (width - cell_len(cell))
+        padded.append(gap + cell if to_the_right else cell + gap)
+    return "  ".join(padded).rstrip()
 
 
 def _printable(value: object) -> str:
-    """A value from a file must not move the cursor."""
-    text = "" if value is None else format(value, "f") if isinstance(value, Decimal) else str(value)
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+    """The value as text, with control characters escaped: one from a file must not move the cursor."""
+    if value is None:
+        return ""
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    return "".join(map(_escaped, str(value)))
+
+
+def _escaped(character: str) -> str:
+    if character.isprintable():
+        return character
+    return repr(character)[1:-1]  # Without the quotes.

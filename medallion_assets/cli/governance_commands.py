@@ -1,5 +1,6 @@
 """The commands of governance: register, keygen, approve, exception and revoke."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from enum import StrEnum
@@ -14,6 +15,10 @@ from medallion_assets.cli.signing import Key, Yes
 from resources import clock
 from resources.errors import UsageError
 
+_DEFAULT_EXCEPTION_LENGTH = timedelta(days=14)
+# A bound must be below ten to this power, and above ten to its negative.
+_BOUND_DIGITS = 30
+
 Length = Annotated[
     str | None, typer.Option("--for", metavar="LENGTH", help="How long it lasts, such as 30d or 12h.")
 ]
@@ -23,7 +28,9 @@ Until = Annotated[
 ]
 
 
-class Kind(StrEnum):
+class KeyHolderKind(StrEnum):
+    """The choices of `keygen --kind`."""
+
     HUMAN = "human"
     AGENT = "agent"
     HOST = "host"
@@ -42,7 +49,8 @@ def register(
     from medallion_assets.assurance.governance import signed_files
 
     workspace = open_workspace(directory)
-    project, before = workspace.project, signed_files.Governance.read(workspace)
+    project = workspace.project
+    before = signed_files.Governance.read(workspace)
     if not project.products:
         raise UsageError("There is no product to register.", "Describe one in a file under products/.")
     if key and as_json:
@@ -51,17 +59,20 @@ def register(
     changes = list(signed_files.registry_changes(before.registry, registry))
     if not as_json:
         out.print("\n".join(changes) or "Nothing changed since the last registration.")
-    root_key = signing.unlock(key) if key else None
-    if root_key:
-        signing.show_yaml(
-            "The registry makes these keys trusted:", document(project.authorities)["authorities"]
-        )
+    root_key = None
+    if key:
+        root_key = signing.unlock(key)
+        trusted_keys = document(project.authorities)["authorities"]
+        signing.show_yaml("The registry makes these keys trusted:", trusted_keys)
         signing.confirm(registry, "You are signing this registry as the trust root:", yes)
     signed_files.register(project, root_key)
     if as_json:
         print_json({"registry": document(registry), "changes": changes})
         return
-    out.print(f"Registered in {signed_files.REGISTRY}{', and signed' if root_key else ''}. Have it reviewed.")
+    if root_key:
+        out.print(f"Registered in {signed_files.REGISTRY}, and signed. Have it reviewed.")
+    else:
+        out.print(f"Registered in {signed_files.REGISTRY}. Have it reviewed.")
     if before.trust_root and not (project.root / signed_files.REGISTRY_SIGNATURE).exists():
         out.print("ASSAY_TRUST_ROOT is set, so nothing is proven until `assay register --key FILE` signs it.")
 
@@ -73,7 +84,7 @@ def keygen(
         typer.Option("--role", metavar="ROLE", help="sme, policy_authority or owner; repeat it for several."),
     ] = None,
     domain: Annotated[str, typer.Option(help="The domain whose products the roles apply to.")] = "*",
-    kind: Annotated[Kind, typer.Option(help="Only a human can approve.")] = Kind.HUMAN,
+    kind: Annotated[KeyHolderKind, typer.Option(help="Only a human can approve.")] = KeyHolderKind.HUMAN,
     output: Annotated[
         Path | None,
         typer.Option("--out", metavar="FILE", help="Where to keep it. Default: in .keys, which git ignores."),
@@ -90,12 +101,14 @@ def keygen(
     from medallion_assets.assurance.governance import authorities, keys
 
     _require_text(identity=identity, domain=domain)
-    if unknown := [name for name in role or () if name not in list(Role)]:
-        raise UsageError(f"There is no role {unknown[0]}.", f"The roles are {', '.join(Role)}.")
+    role_names = role or []
+    for name in role_names:
+        if name not in list(Role):
+            raise UsageError(f"There is no role {name}.", f"The roles are {', '.join(Role)}.")
     key = Ed25519PrivateKey.generate()
     secret = signing.ask_passphrase("Passphrase", twice=True) if passphrase else ""
     if root:
-        if output is None or role:
+        if output is None or role_names:
             raise UsageError("A root key has no role and lives outside the project.", "Give only --out FILE.")
         keys.save_key(output, key, secret)
         out.print(f"Saved {output}. On the host that certifies, set:\nASSAY_TRUST_ROOT={public_key(key)}")
@@ -108,7 +121,7 @@ def keygen(
         identity=identity,
         kind=kind.value,
         public_key=public_key(key),
-        roles=tuple(map(Role, role or ())),
+        roles=tuple(Role(name) for name in role_names),
         domain=domain,
         synthetic=project.settings.synthetic,
     )
@@ -132,16 +145,21 @@ def approve(
     from medallion_assets.assurance.governance import approvals
 
     workspace = open_workspace(directory)
-    project, now = workspace.project, _now()
+    project = workspace.project
+    now = _now()
     metric = approvals.contract_named(project, contract)
-    domains = [one.domain for one in project.products.values() if one.metric_contract == metric.reference]
-    unbound = [authority.domain for authority in project.authorities.authorities]
-    private, holder = signing.signer(workspace, key, Role.SME, domains or unbound)
-    end = _end(now, length, until, project.policy.approval_max_length)
-    record = approvals.approval(project, metric, holder.identity, now, end)
+    domains = [
+        product.domain for product in project.products.values() if product.metric_contract == metric.reference
+    ]
+    if not domains:
+        # No product is bound to the contract yet, so an expert of any listed domain may approve it.
+        domains = [authority.domain for authority in project.authorities.authorities]
+    private_key, holder = signing.signer(workspace, key, Role.SME, domains)
+    expires_at = _expiry(now, length, until, project.policy.approval_max_length)
+    record = approvals.approval(project, metric, holder.identity, now, expires_at)
     definition = {"metric_contract": metric.metric_contract, "version": metric.version} | metric.meaning()
     signing.show_yaml(f"The metric contract {metric.reference}:", definition)
-    signing.sign(workspace, record, private, "You are signing this approval of it:", yes)
+    signing.sign(workspace, record, private_key, "You are signing this approval of it:", yes)
 
 
 def exception(
@@ -169,12 +187,15 @@ def exception(
 
     _require_text(reason=reason, remediation=remediation)
     workspace = open_workspace(directory)
-    project, now = workspace.project, _now()
-    chosen, stored = project.product(product), workspace.evidence.latest(product)
-    latest = stored.decision if stored else None
-    gate, gate_owner = approvals.exception_gate(project, chosen, check, gate, latest)
-    limit = approvals.observed_failure(latest, check, gate) if bound is None else _quantity(bound)
-    private, holder = signing.signer(workspace, key, Role.POLICY_AUTHORITY, [chosen.domain])
+    project = workspace.project
+    now = _now()
+    definition = project.product(product)
+    stored = workspace.evidence.latest(product)
+    last_decision = stored.decision if stored else None
+    gate, gate_owner = approvals.exception_gate(project, definition, check, gate, last_decision)
+    limit = approvals.observed_failure(last_decision, check, gate) if bound is None else _parse_bound(bound)
+    private_key, holder = signing.signer(workspace, key, Role.POLICY_AUTHORITY, [definition.domain])
+    default_length = min(_DEFAULT_EXCEPTION_LENGTH, project.policy.exceptions.max_length)
     record = PolicyException(
         product=product,
         gate=gate,
@@ -187,11 +208,11 @@ def exception(
         policy_version=project.policy.version,
         approver=holder.identity,
         approved_at=now,
-        expires_at=_end(now, length, until, min(timedelta(days=14), project.policy.exceptions.max_length)),
+        expires_at=_expiry(now, length, until, default_length),
     )
     approvals.check_exception(project, record)
     heading = f"You are signing this exception. Its bound is in {project.policy.checks[check].counts}:"
-    signing.sign(workspace, record, private, heading, yes)
+    signing.sign(workspace, record, private_key, heading, yes)
 
 
 def revoke(
@@ -210,56 +231,76 @@ def revoke(
 
     _require_text(reason=reason)
     workspace = open_workspace(directory)
-    project, now = workspace.project, _now()
-    named = approvals.grants_named(Governance.read(workspace), record, now)
-    approvers = keys.default_path(project.root, named[0].record.approver)
-    if key is None and not approvers.exists():
-        raise UsageError(
-            "The approver's key is not here.", "Name yours with --key; any listed key can revoke."
-        )
-    private = signing.unlock(key or approvers)
-    holder = authorities.holder(project, private)
-    for grant in named:
+    project = workspace.project
+    now = _now()
+    grants = approvals.grants_named(Governance.read(workspace), record, now)
+    approvers_key = keys.default_path(project.root, grants[0].record.approver)
+    if key is None and not approvers_key.exists():
+        remedy = "Name yours with --key; any listed key can revoke."
+        raise UsageError("The approver's key is not here.", remedy)
+    private_key = signing.unlock(key or approvers_key)
+    holder = authorities.holder(project, private_key)
+    heading = "You are signing its revocation, which can't be undone:"
+    for grant in grants:
         out.print(approvals.describe(grant))
         revocation = Revocation(
             record=grant.id, reason=project.redact(reason), revoked_by=holder.identity, revoked_at=now
         )
-        signing.sign(
-            workspace, revocation, private, "You are signing its revocation, which can't be undone:", yes
-        )
+        signing.sign(workspace, revocation, private_key, heading, yes)
 
 
 def _now() -> datetime:
+    """In whole seconds, as a signed record states it."""
     return clock.now().replace(microsecond=0)
 
 
-def _require_text(**given: str) -> None:
-    for name, text in given.items():
+def _require_text(**options: str) -> None:
+    for name, text in options.items():
         if not text.strip():
             raise UsageError(f"The {name} can't be empty.")
 
 
-def _quantity(text: str) -> Decimal:
-    try:
-        if 0 <= (number := Decimal(text)) < 10**30 and number.adjusted() > -30:
+def _parse_bound(text: str) -> Decimal:
+    # Both what is not a number and a comparison with NaN raise InvalidOperation.
+    with suppress(InvalidOperation):
+        number = Decimal(text)
+        if 0 <= number < 10**_BOUND_DIGITS and number.adjusted() > -_BOUND_DIGITS:
             return number
-    except InvalidOperation:
-        pass
     raise UsageError(f"{text!r} is not a bound.", "Give a number that is not negative, such as 3.")
 
 
-def _end(now: datetime, length: str | None, until: str | None, default: timedelta) -> datetime:
-    from pydantic import TypeAdapter
-
-    from certification.values import Duration, Timestamp
-
+def _expiry(now: datetime, length: str | None, until: str | None, default: timedelta) -> datetime:
+    """When a record ends, by --for or by --until."""
     if length and until:
         raise UsageError("Give --for or --until, not both.")
+    if until:
+        return _parse_until(until)
+    if length:
+        return now + _parse_length(length)
+    return now + default
+
+
+def _parse_until(text: str) -> datetime:
+    from pydantic import TypeAdapter
+
+    from certification.values import Timestamp
+
     try:
-        if until:
-            end = datetime.fromisoformat(until)
-            return TypeAdapter(Timestamp).validate_python(end if end.tzinfo else end.replace(tzinfo=UTC))
-        return now + (TypeAdapter(Duration).validate_python(length) if length else default)
+        moment = datetime.fromisoformat(text)
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=UTC)
+        return TypeAdapter(Timestamp).validate_python(moment)
     except ValueError:
-        examples = "2027-03-31 or 2027-03-31T17:00+01:00" if until else "30d, 12h, 15m or 30s"
-        raise UsageError(f"{until or length!r} can't be read.", f"Write it as {examples}.") from None
+        remedy = "Write it as 2027-03-31 or 2027-03-31T17:00+01:00."
+        raise UsageError(f"{text!r} can't be read.", remedy) from None
+
+
+def _parse_length(text: str) -> timedelta:
+    from pydantic import TypeAdapter
+
+    from certification.values import Duration
+
+    try:
+        return TypeAdapter(Duration).validate_python(text)
+    except ValueError:
+        raise UsageError(f"{text!r} can't be read.", "Write it as 30d, 12h, 15m or 30s.") from None

@@ -1,5 +1,6 @@
 """`assay incident`: drills and real incidents."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -63,26 +64,38 @@ def list_incidents(
     """List incidents and drills, with the steps that each has taken."""
     workspace = open_workspace(directory)
     wanted = workspace.project.product(product) if product else None
-    found = [(one, exercise) for one, exercise in _all(workspace) if wanted in (None, one)]
+    documents = []
+    lines = []
+    for affected, timeline in _incidents(workspace):
+        if wanted is None or affected == wanted:
+            documents.append(_incident_json(affected, timeline))
+            lines.append(f"{timeline.id}  {affected.product}  {', '.join(timeline.steps)}")
     if as_json:
-        print_json({"incidents": [_json(one, exercise) for one, exercise in found]})
-        return
-    lines = [f"{exercise.id}  {one.product}  {', '.join(exercise.steps)}" for one, exercise in found]
-    out.print("\n".join(lines) or "There has been no incident or drill.")
+        print_json({"incidents": documents})
+    else:
+        out.print("\n".join(lines) or "There has been no incident or drill.")
 
 
 def _open(directory: Path, name: str, note: str, as_json: bool, *, is_drill: bool) -> None:
-    from medallion_assets.assurance.alerts.outbox import Outbox
     from medallion_assets.assurance.governance import incident_response
 
     workspace = open_workspace(directory)
     product = workspace.project.product(name)
     opened = incident_response.open_incident(workspace, product, note, clock.now(), drill=is_drill)
     if as_json:
-        print_json(_json(*_find(workspace, opened.id)))
+        _, timeline = _find(workspace, opened.id)
+        print_json(_incident_json(product, timeline))
     else:
         out.print(f"Opened {opened.id}. Next, {product.owner} runs: assay incident acknowledge {opened.id}")
-    for alert in (alert for alert in Outbox(workspace).waiting() if alert.id == opened.id):
+    _require_alert_sent(workspace, product, opened.id)
+
+
+def _require_alert_sent(workspace: "Workspace", product: "Product", incident_id: str) -> None:
+    from medallion_assets.assurance.alerts.outbox import Outbox
+
+    for alert in Outbox(workspace).waiting():
+        if alert.id != incident_id:
+            continue
         errors = [attempt.error for attempt in alert.attempts if attempt.error]
         cause = errors[-1] if errors else "the route is missing or down"
         raise UnavailableError(
@@ -92,38 +105,42 @@ def _open(directory: Path, name: str, note: str, as_json: bool, *, is_drill: boo
 
 
 def _answer(directory: Path, reference: str, event: "Answer", note: str, key: Path | None, yes: bool) -> None:
+    """Signs, as an owner, that an incident is acknowledged or resolved."""
     from certification.governance import Role
     from medallion_assets.assurance.governance import incident_response
 
     workspace = open_workspace(directory)
-    product, exercise = _find(workspace, reference)
-    private, holder = signing.signer(workspace, key, Role.OWNER, [product.domain])
+    product, timeline = _find(workspace, reference)
+    private_key, holder = signing.signer(workspace, key, Role.OWNER, [product.domain])
     note = workspace.project.redact(note)
-    record = incident_response.answer(product, exercise, event, holder.identity, note, clock.now())
-    signing.sign(workspace, record, private, f"You are signing that {exercise.id} is {event}:", yes)
+    record = incident_response.answer(product, timeline, event, holder.identity, note, clock.now())
+    signing.sign(workspace, record, private_key, f"You are signing that {timeline.id} is {event}:", yes)
 
 
-def _all(workspace: "Workspace") -> list[tuple["Product", "IncidentTimeline"]]:
+def _incidents(workspace: "Workspace") -> Iterator[tuple["Product", "IncidentTimeline"]]:
+    """Every incident and drill, with its product."""
     from medallion_assets.assurance.governance.incident_response import exercises
     from medallion_assets.assurance.governance.signed_files import Governance
 
-    governance, products = Governance.read(workspace), workspace.project.products.values()
-    return [(product, one) for product in products for one in exercises(workspace, product, governance)]
+    governance = Governance.read(workspace)
+    for product in workspace.project.products.values():
+        for timeline in exercises(workspace, product, governance):
+            yield product, timeline
 
 
 def _find(workspace: "Workspace", reference: str) -> tuple["Product", "IncidentTimeline"]:
-    found = [
-        (product, one)
-        for product, one in _all(workspace)
-        if one.id == reference or (product.product == reference and "resolved" not in one.steps)
-    ]
-    if len(found) != 1:
-        raise UsageError(
-            f"{reference} does not name one open incident.", "Take its id from `assay incident list`."
-        )
-    return found[0]
+    """The incident with this id, or the only open one of the product with this name."""
+    matches = []
+    for product, timeline in _incidents(workspace):
+        is_open = "resolved" not in timeline.steps
+        if timeline.id == reference or (product.product == reference and is_open):
+            matches.append((product, timeline))
+    if len(matches) != 1:
+        remedy = "Take its id from `assay incident list`."
+        raise UsageError(f"{reference} does not name one open incident.", remedy)
+    return matches[0]
 
 
-def _json(product: "Product", exercise: "IncidentTimeline") -> dict[str, object]:
-    steps = {step: at.isoformat() for step, at in exercise.steps.items()}
-    return {"id": exercise.id, "product": product.product, "drill": exercise.drill, "steps": steps}
+def _incident_json(product: "Product", timeline: "IncidentTimeline") -> dict[str, object]:
+    steps = {step: taken_at.isoformat() for step, taken_at in timeline.steps.items()}
+    return {"id": timeline.id, "product": product.product, "drill": timeline.drill, "steps": steps}

@@ -8,6 +8,7 @@ import typer
 
 from medallion_assets.cli.console import out
 from resources.errors import UsageError
+from resources.locations import local_path
 
 
 def init(
@@ -24,7 +25,9 @@ def init(
 
     if more and not samples:
         raise UsageError(f"{more[0]} is one argument too many.", "Put --from before the sample files.")
-    written = create_project(directory, [*(samples or ()), *(more or ())])
+    directory = local_path(directory)
+    sample_files = (samples or []) + (more or [])
+    written = create_project(directory, sample_files)
     for name in written:
         if not name.startswith("schemas/"):
             out.print(f"Wrote {directory / name}")

@@ -15,6 +15,7 @@ from medallion_assets.cli.console import (
     Directory,
     Json,
     err,
+    is_verbose,
     open_workspace,
     out,
     print_json,
@@ -23,6 +24,12 @@ from medallion_assets.cli.console import (
 from resources.errors import UnavailableError, UsageError
 
 _ROWS_SHOWN = 200
+# By name, since Spark Connect raises classes of its own for these.
+_MISTAKES_IN_SQL = ("AnalysisException", "ParseException")
+# Dagster warns that `dg dev` supersedes `dagster dev`. But dg is another package, with its own project
+# layout, and a user can do nothing about it. Python reads -W before it can import Dagster's
+# SupersessionWarning, so the filter names its base class.
+_IGNORE_DG_ADVICE = "ignore:Function `dev_command` is superseded:FutureWarning"
 
 
 def validate(directory: Directory = HERE, as_json: Json = False) -> None:
@@ -39,8 +46,10 @@ def validate(directory: Directory = HERE, as_json: Json = False) -> None:
     if as_json:
         print_json({"faults": [], **counts})
     else:
-        found = (quantity(count, kind[:-1].replace("_", " ")) for kind, count in counts.items())
-        out.print(f"No faults in {', '.join(found)}.")
+        datasets = quantity(counts["datasets"], "dataset")
+        products = quantity(counts["products"], "product")
+        metric_contracts = quantity(counts["metric_contracts"], "metric contract")
+        out.print(f"No faults in {datasets}, {products}, {metric_contracts}.")
 
 
 def query(
@@ -55,71 +64,91 @@ def query(
     from medallion_assets.lakehouse.query import run_query
     from resources.engine import explained
 
-    workspace, limit = open_workspace(directory), _ROWS_SHOWN if limit is None and not as_json else limit
+    workspace = open_workspace(directory)
+    if limit is None and not as_json:
+        limit = _ROWS_SHOWN
     try:
         frame = run_query(workspace, sql)
-        names = [
-            name if frame.columns.index(name) == n else f"{name}_{n + 1}"
-            for n, name in enumerate(frame.columns)
-        ]
-        found = (frame if limit is None else frame.limit(limit + 1)).toDF(*names).toArrow().to_pylist()
+        names = _unique_names(frame.columns)
+        if limit is not None:
+            frame = frame.limit(limit + 1)  # The extra row tells whether there are more.
+        rows = frame.toDF(*names).toArrow().to_pylist()
     except Exception as error:
         known = explained(error, "The query failed")
-        if known and type(error).__name__ in ("AnalysisException", "ParseException"):
+        if known is None:
+            raise
+        if type(error).__name__ in _MISTAKES_IN_SQL:
             raise UsageError(known.cause) from error
-        raise known or error from None
+        raise known from None
+    shown = rows[:limit]
     if as_json:
-        print_json(_plain(found[:limit]))
+        print_json(_json_value(shown))
     else:
-        print_table(
-            names, (["NULL" if value is None else value for value in row.values()] for row in found[:limit])
-        )
-    if limit is not None and len(found) > limit:
+        print_table(names, map(_cells, shown))
+    if len(rows) > len(shown):
         err.print(f"These are the first {limit} rows; --limit shows more.")
 
 
-def _plain(value: Any) -> Any:
+def _unique_names(columns: list[str]) -> list[str]:
+    """A name that comes again gets its position as a suffix, since each row becomes a dict."""
+    names = []
+    for index, name in enumerate(columns):
+        if name in columns[:index]:
+            names.append(f"{name}_{index + 1}")
+        else:
+            names.append(name)
+    return names
+
+
+def _cells(row: dict[str, Any]) -> list[object]:
+    return ["NULL" if value is None else value for value in row.values()]
+
+
+def _json_value(value: Any) -> Any:
     """Decimals as text, times in ISO form, and nothing that JSON does not have."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_json_value(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
-    return (
-        format(value, "f")
-        if isinstance(value, Decimal)
-        else value.isoformat()
-        if isinstance(value, date)
-        else value
-    )
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    if isinstance(value, date):
+        return value.isoformat()
+    return value
 
 
 def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, directory: Directory = HERE) -> None:
     """Open Dagster's UI on loopback, with the sensors and schedules running."""
-    import socket
-
     from medallion_assets.graph.home import dagster_home
 
     root = open_workspace(directory).project.root
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind(("127.0.0.1", port))
-        except OSError as error:
-            raise UnavailableError(
-                f"Port {port} can't be used: {error.strerror}.", "Choose another with --port."
-            ) from None
+    _require_free_port(port)
     home = dagster_home(root)
     err.print(f"Starting Dagster at http://127.0.0.1:{port}; Ctrl-C stops it.")
     # From the project's own folder, a definitions.py or a resources package there would shadow Assay's.
     os.chdir(home)
     # A script's background job inherits an ignored SIGINT, and Dagster then ignores SIGTERM too.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    level = "info" if os.environ.get("ASSAY_VERBOSE") else "warning"
+    level = "info" if is_verbose() else "warning"
     options = ["-m", "definitions", "-h", "127.0.0.1", "-p", str(port), "--log-level", level]
     environment = os.environ | {
         "ASSAY_PROJECT": str(root),
         "DAGSTER_HOME": str(home),
     }
-    os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], environment)
+    command = [sys.executable, "-W", _IGNORE_DG_ADVICE, "-m", "dagster", "dev", *options]
+    os.execve(sys.executable, command, environment)
+
+
+def _require_free_port(port: int) -> None:
+    import socket
+
+    with socket.socket() as probe:
+        # As the webserver does, so that the connections of a server that has just ended do not count.
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError as error:
+            cause = f"Port {port} can't be used: {error.strerror}."
+            raise UnavailableError(cause, "Choose another with --port.") from None

@@ -1,6 +1,8 @@
 """The commands that launch Dagster's jobs: demo, run and certify."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,13 +11,18 @@ import typer
 
 from medallion_assets.cli.console import HERE, Directory, Json, err, open_workspace, print_json
 from resources import clock
-from resources.errors import UsageError
+from resources.errors import DataError, UsageError
+from resources.locations import local_path
 
 if TYPE_CHECKING:
     from certification.decision import Decision
     from medallion_assets.cli.progress import Progress
     from medallion_assets.contracts.project import Project
+    from medallion_assets.demo.scenarios import Scenario
     from resources.evidence import StoredDecision
+
+# Far enough from the ends of `datetime` that time zones and validity periods cannot overflow it.
+_AS_OF_YEARS = range(1900, 9000)
 
 Selection = Annotated[
     list[str] | None,
@@ -38,9 +45,10 @@ def run(
     """Bring datasets and reports up to date, then certify the products that they belong to."""
     project = open_workspace(directory).project
     names = project.select(selection or ())
-    touched = [name for name in project.products if name in project.downstream(names)]
-    progress = _launch(project, names, touched, rebuild=rebuild)
-    _show(list(progress.decisions.values()), as_json, datasets=list(progress.datasets.values()))
+    downstream = project.downstream(names)
+    products = [name for name in project.products if name in downstream]
+    progress = _launch(project, build=names, products=products, rebuild=rebuild)
+    _report_run(progress, as_json)
     raise typer.Exit(progress.exit_code)
 
 
@@ -55,18 +63,20 @@ def certify(
 ) -> None:
     """Collect the evidence as it is now, and decide."""
     workspace = open_workspace(directory)
-    names = [workspace.project.product(product).product] if product else list(workspace.project.products)
-    if not names:
+    project = workspace.project
+    products = [project.product(product).product] if product else list(project.products)
+    if not products:
         raise UsageError("The project has no product to certify.", "Describe one in products/NAME.yaml.")
     if as_of:
         from medallion_assets.assurance.certify import what_if
 
-        at = _instant(as_of)
-        decisions = [what_if(workspace, name, at) for name in names]
-        _show(decisions, as_json, at)
-        raise typer.Exit(int(not all(decision.verdict.acceptable for decision in decisions)))
-    progress = _launch(workspace.project, set(), names)
-    _show(list(progress.decisions.values()), as_json)
+        moment = _parse_as_of(as_of)
+        decisions = [what_if(workspace, name, moment) for name in products]
+        _report_decisions(decisions, moment, as_json)
+        all_acceptable = all(decision.verdict.acceptable for decision in decisions)
+        raise typer.Exit(0 if all_acceptable else DataError.exit_code)
+    progress = _launch(project, build=set(), products=products)
+    _report_decisions(progress.decisions, clock.now(), as_json)
     raise typer.Exit(progress.exit_code)
 
 
@@ -87,77 +97,86 @@ def demo(
     """Create a synthetic bank, run it, and certify its reports."""
     from medallion_assets.demo import prepare, scenario_named
 
-    story, place = scenario_named(scenario), folder or directory or Path("demo")
-    prepared = prepare(place, story)
-    err.print(f"A synthetic bank in {place}. {story.story}\n")
+    chosen = scenario_named(scenario)
+    place = local_path(folder or directory or "demo")
+    prepared = prepare(place, chosen)
+    err.print(f"A synthetic bank in {place}. {chosen.story}\n")
     if prepared.moved_to:
         err.print(f"The demo that was there is now in {prepared.moved_to}.\n")
-    project = open_workspace(prepared.root).project
-    progress = _launch(project, project.select(()), () if story.after else project.products)
-    if story.after and not progress.exit_code:
-        story.after(prepared.root)
-        project = open_workspace(prepared.root).project
-        progress = _launch(project, project.select(()) if story.run_again else set(), project.products)
-    _show(list(progress.decisions.values()), as_json, datasets=list(progress.datasets.values()))
-    if not story.shown_by(stored.decision for stored in progress.decisions.values()):
-        raise typer.Exit(progress.exit_code or 1)
+    progress = _play(chosen, prepared.root)
+    _report_run(progress, as_json)
+    # A scenario succeeds if it shows the verdict that it is about, even a bad one.
+    if not chosen.shown_by(stored.decision for stored in progress.decisions):
+        raise typer.Exit(progress.exit_code or DataError.exit_code)
     err.print(f"Certificates: {place / 'reports' / 'certificates'}")
     err.print(f"Next: assay status -C {place}, assay ui -C {place}")
 
 
+def _play(scenario: "Scenario", root: Path) -> "Progress":
+    """Builds and certifies the demo. Some scenarios do their damage between the two."""
+    project = open_workspace(root).project
+    if not scenario.after:
+        return _launch(project, build=project.select(()), products=project.products)
+
+    progress = _launch(project, build=project.select(()), products=())
+    if progress.exit_code:
+        return progress
+    scenario.after(root)
+    project = open_workspace(root).project
+    names = project.select(()) if scenario.run_again else set()
+    return _launch(project, build=names, products=project.products)
+
+
 def _launch(
-    project: "Project", names: set[str], products: Collection[str], *, rebuild: bool = False
+    project: "Project", *, build: set[str], products: Collection[str], rebuild: bool = False
 ) -> "Progress":
-    from medallion_assets.cli.progress import Progress
+    """Builds the datasets and reports that `build` names, then certifies the products."""
     from medallion_assets.lakehouse.workspace import Workspace
     from medallion_assets.pipelines.backlog import has_new_rows
-    from medallion_assets.semantics.report import report_name
     from resources.spark import start_early
 
-    if has_new_rows(workspace := Workspace(project), names):
+    workspace = Workspace(project)
+    if has_new_rows(workspace, build):
         start_early(workspace.engine.options)
-    # Importing Dagster takes about as long as the JVM takes to start.
-    from medallion_assets.graph.launch import launcher
+    # These two import Dagster, which takes about as long as the JVM takes to start.
+    from medallion_assets.cli.progress import Progress
+    from medallion_assets.graph.launch import job_runner
 
     progress = Progress(project)
     try:
-        with launcher(project, progress) as jobs:
-            jobs.materialize(names, rebuild=rebuild, certifies_next=bool(products))
-            every = {name: name for name in project.datasets} | {
-                name: report_name(name) for name in project.products
-            }
-            progress.skipped([asset for name, asset in every.items() if name in names])
-            jobs.certify(() if progress.could_not_run else products)
+        with job_runner(project, progress) as runner:
+            runner.materialize(build, rebuild=rebuild, certifies_next=bool(products))
+            progress.record_skipped(build)
+            if not progress.could_not_run:
+                runner.certify(products)
     finally:
-        progress.stop()
-    if names:
+        progress.stop_spinner()
+    if build:
         err.print()
-    progress.decisions = {name: progress.decisions[name] for name in products if name in progress.decisions}
     return progress
 
 
-def _show(
-    decisions: Sequence["StoredDecision | Decision"],
-    as_json: bool,
-    at: datetime | None = None,
-    **more: object,
+def _report_run(progress: "Progress", as_json: bool) -> None:
+    datasets = [asdict(result) for result in progress.results.values()]
+    _report_decisions(progress.decisions, clock.now(), as_json, datasets=datasets)
+
+
+def _report_decisions(
+    decisions: Sequence["StoredDecision | Decision"], now: datetime, as_json: bool, **more_json: object
 ) -> None:
     from medallion_assets.cli.summary import decision_json, print_decision
 
-    now = at or clock.now()
     if as_json:
-        print_json({"decisions": [decision_json(each, now) for each in decisions], **more})
-    for each in () if as_json else decisions:
-        print_decision(each, now)
+        print_json({"decisions": [decision_json(decision, now) for decision in decisions], **more_json})
+        return
+    for decision in decisions:
+        print_decision(decision, now)
 
 
-def _instant(text: str) -> datetime:
-    try:
+def _parse_as_of(text: str) -> datetime:
+    """A time with no zone is in UTC."""
+    with suppress(ValueError):
         moment = datetime.fromisoformat(text)
-        if not 1900 <= moment.year < 9000:
-            raise ValueError
-    except ValueError:
-        raise UsageError(
-            f"--as-of {text} is not a time.", "Write it as 2027-01-31 or 2027-01-31T07:00:00Z."
-        ) from None
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        if moment.year in _AS_OF_YEARS:
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    raise UsageError(f"--as-of {text} is not a time.", "Write it as 2027-01-31 or 2027-01-31T07:00:00Z.")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from certification.signatures import Signable
     from medallion_assets.lakehouse.workspace import Workspace
 
-PASSPHRASE = "ASSAY_KEY_PASSPHRASE"
+PASSPHRASE_VARIABLE = "ASSAY_KEY_PASSPHRASE"
 
 Key = Annotated[
     Path | None,
@@ -33,22 +33,28 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Sign without asking.")]
 
 
 def unlock(path: Path) -> "Ed25519PrivateKey":
+    """Reads a private key, and asks for its passphrase if it has one."""
     from medallion_assets.assurance.governance.keys import is_encrypted, load_key
 
-    return load_key(path, ask_passphrase(f"Passphrase for {path.name}") if is_encrypted(path) else "")
+    passphrase = ""
+    if is_encrypted(path):
+        passphrase = ask_passphrase(f"Passphrase for {path.name}")
+    return load_key(path, passphrase)
 
 
 def ask_passphrase(question: str, *, twice: bool = False) -> str:
-    if given := os.environ.get(PASSPHRASE):
-        return given
+    if passphrase := os.environ.get(PASSPHRASE_VARIABLE):
+        return passphrase
     if not sys.stdin.isatty():
-        raise UsageError("There is no terminal on which to ask for the passphrase.", f"Set {PASSPHRASE}.")
+        cause = "There is no terminal on which to ask for the passphrase."
+        raise UsageError(cause, f"Set {PASSPHRASE_VARIABLE}.")
     return str(typer.prompt(question, hide_input=True, confirmation_prompt=twice, err=True))
 
 
 def signer(
     workspace: "Workspace", path: Path | None, role: "Role", domains: Iterable[str | None]
 ) -> tuple["Ed25519PrivateKey", "Authority"]:
+    """The key at `path`, or else the project's own for this role, and its holder, who must have the role."""
     from medallion_assets.assurance.governance import authorities
 
     domains = list(domains)
@@ -69,12 +75,14 @@ def show_yaml(heading: str, data: object) -> None:
 
 
 def confirm(record: "Signable", heading: str, yes: bool) -> None:
-    """Shows every field that the signature will cover."""
+    """Shows every field that the signature will cover, and raises unless the user agrees."""
     from certification.values import document
 
     show_yaml(heading, document(record))
+    if yes:
+        return
     try:
-        agreed = yes or typer.confirm("Sign it?", err=True)
+        agreed = typer.confirm("Sign it?", err=True)
     except typer.Abort:
         agreed = False
     if not agreed:
@@ -84,6 +92,7 @@ def confirm(record: "Signable", heading: str, yes: bool) -> None:
 def sign(
     workspace: "Workspace", record: "Signable", key: "Ed25519PrivateKey", heading: str, yes: bool
 ) -> None:
+    """Asks, then signs the record and stores it in the project."""
     from certification.signatures import record_id
     from medallion_assets.assurance.governance.signed_files import add_record
 

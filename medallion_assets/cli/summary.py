@@ -17,6 +17,8 @@ from resources.evidence import StoredDecision
 
 WIDTH = 100
 FINDINGS_SHOWN = 6
+NEEDS_SHOWN = 3
+_INDENT = (0, 0, 0, 2)  # Top, right, bottom, left.
 COLORS = {
     Verdict.PASS: "green",
     Verdict.CONDITIONAL: "yellow",
@@ -26,9 +28,9 @@ COLORS = {
 }
 
 
-def decision_json(stored: StoredDecision | Decision, now: datetime) -> dict[str, Any]:
+def decision_json(subject: StoredDecision | Decision, now: datetime) -> dict[str, Any]:
     """A bare `Decision` is a what-if, and has no bundle."""
-    decision, kept = _unpack(stored)
+    decision, stored = _unpack(subject)
     weakest = decision.weakest_gate
     return {
         "product": decision.product,
@@ -41,39 +43,49 @@ def decision_json(stored: StoredDecision | Decision, now: datetime) -> dict[str,
         "run_id": decision.run_id,
         "evaluated_at": stamp(decision.evaluated_at),
         "valid_until": stamp(decision.valid_until),
-        "sequence": kept.sequence if kept else None,
-        "bundle": str(kept.location) if kept else None,
-        "bundle_sha256": kept.sha256 if kept else None,
+        **_bundle_json(stored),
         "weakest_gate": weakest.id if weakest else None,
-        "gates": [
-            gate.model_dump(mode="json", exclude={"upstream_subject", "downstream_subject", "amounts"})
-            | {"verdict": decision.gate_verdict_at(gate, now).value}
-            for gate in decision.gates
-        ],
+        "gates": _gates_json(decision, now),
         "findings": [finding.model_dump(mode="json") for finding in decision.findings],
         "next_tier_needs": [finding.model_dump(mode="json") for finding in decision.next_tier_needs],
         "triggers": [document(trigger) for trigger in decision.triggers],
     }
 
 
-def print_decision(stored: StoredDecision | Decision, now: datetime) -> None:
-    decision, kept = _unpack(stored)
-    _show(_headline(decision, now))
-    for part in (
-        _validity(decision, now),
-        _chain(decision, now),
-        *_findings(decision),
-        *_footer(decision, kept),
-    ):
-        _show(Padding(part, (0, 0, 0, 2)))
+def _bundle_json(stored: StoredDecision | None) -> dict[str, Any]:
+    if stored is None:
+        return {"sequence": None, "bundle": None, "bundle_sha256": None}
+    return {"sequence": stored.sequence, "bundle": str(stored.location), "bundle_sha256": stored.sha256}
+
+
+def _gates_json(decision: Decision, now: datetime) -> list[dict[str, Any]]:
+    gates = []
+    for gate in decision.gates:
+        fields = gate.model_dump(mode="json", exclude={"upstream_subject", "downstream_subject", "amounts"})
+        fields["verdict"] = decision.gate_verdict_at(gate, now).value
+        gates.append(fields)
+    return gates
+
+
+def print_decision(subject: StoredDecision | Decision, now: datetime) -> None:
+    decision, stored = _unpack(subject)
+    _print_wrapped(_headline(decision, now))
+    parts: list[RenderableType] = [_validity(decision, now), _gate_table(decision, now)]
+    parts += _findings(decision)
+    parts += _footer(decision, stored)
+    for part in parts:
+        _print_wrapped(Padding(part, _INDENT))
     out.print()
 
 
-def _show(renderable: RenderableType) -> None:
+def _print_wrapped(renderable: RenderableType) -> None:
     """Wrapped to the terminal or to 100 columns, with no trailing blanks to spoil a log."""
-    options = out.options.update_width(min(out.width, WIDTH) if out.is_terminal else WIDTH)
+    width = min(out.width, WIDTH) if out.is_terminal else WIDTH
+    options = out.options.update_width(width)
     for segments in out.render_lines(renderable, options, pad=False):
-        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line = Text()
+        for segment in segments:
+            line.append(segment.text, segment.style)
         line.rstrip()
         out.print(line)
 
@@ -83,11 +95,14 @@ def verdict_text(verdict: Verdict) -> Text:
 
 
 def minute(moment: datetime) -> str:
+    """A time in UTC, shown to the minute."""
     return f"{moment:%Y-%m-%d %H:%M} UTC"
 
 
-def _unpack(stored: StoredDecision | Decision) -> tuple[Decision, StoredDecision | None]:
-    return (stored, None) if isinstance(stored, Decision) else (stored.decision, stored)
+def _unpack(subject: StoredDecision | Decision) -> tuple[Decision, StoredDecision | None]:
+    if isinstance(subject, Decision):
+        return subject, None
+    return subject.decision, subject
 
 
 def _headline(decision: Decision, now: datetime) -> Text:
@@ -100,17 +115,22 @@ def _headline(decision: Decision, now: datetime) -> Text:
 
 def _validity(decision: Decision, now: datetime) -> Text:
     until = minute(decision.valid_until)
-    state = f"was {decision.verdict} until {until}" if decision.lapsed(now) else f"valid until {until}"
+    state = f"valid until {until}"
+    if decision.lapsed(now):
+        state = f"was {decision.verdict} until {until}"
     return Text("  ".join([state, *decision.labels]), style="dim")
 
 
-def _chain(decision: Decision, now: datetime) -> Table:
+def _gate_table(decision: Decision, now: datetime) -> Table:
+    """A line for each gate, from the sources to the report."""
     table = Table.grid(padding=(0, 1))
     for column in ("from", "arrow", "to"):
         table.add_column(column, overflow="fold")
-    for column in ("checks", "tier", "verdict", "mark"):
-        table.add_column(column, no_wrap=True, justify="right" if column == "checks" else "left")
-    names, weakest = decision.short_names, decision.weakest_gate
+    table.add_column("checks", no_wrap=True, justify="right")
+    for column in ("tier", "verdict", "mark"):
+        table.add_column(column, no_wrap=True)
+    names = decision.short_names
+    weakest = decision.weakest_gate
     for gate in decision.gates:
         statuses = [check.status for check in decision.checks if check.gate == gate.id]
         table.add_row(
@@ -136,22 +156,25 @@ def _findings(decision: Decision) -> Iterator[RenderableType]:
 def _finding(group: list[Finding]) -> Iterator[RenderableType]:
     first = group[0]
     place = f" on {first.gate}" if first.gate else ""
-    yield Text.assemble(
-        (first.code, f"bold {COLORS[first.verdict]}"), f" {check_names(group)}", (place, "dim")
-    )
+    code = (first.code, f"bold {COLORS[first.verdict]}")
+    yield Text.assemble(code, f" {check_names(group)}", (place, "dim"))
     advice = Text.assemble(first.message, "\n", (f"For {first.owner}: ", "dim"), first.remedy)
-    yield Padding(advice, (0, 0, 0, 2), expand=False)
+    yield Padding(advice, _INDENT, expand=False)
 
 
-def _footer(decision: Decision, kept: StoredDecision | None) -> Iterator[Text]:
+def _footer(decision: Decision, stored: StoredDecision | None) -> Iterator[Text]:
     if decision.verdict.acceptable and decision.next_tier_needs:
-        yield Text(f"{decision.tier.above} needs {_few(decision.next_tier_needs)}", style="dim")
-    yield Text(
-        f"bundle {kept.sha256[:12]}, number {kept.sequence}" if kept else "a what-if; nothing was stored",
-        "dim",
-    )
+        yield Text(f"{decision.tier.above} needs {_first_checks(decision.next_tier_needs)}", style="dim")
+    if stored:
+        yield Text(f"bundle {stored.sha256[:12]}, number {stored.sequence}", style="dim")
+    else:
+        yield Text("a what-if; nothing was stored", style="dim")
 
 
-def _few(findings: Sequence[Finding], shown: int = 3) -> str:
+def _first_checks(findings: Sequence[Finding]) -> str:
+    """The names of the first few checks, and how many more there are."""
     checks = list(dict.fromkeys(finding.check for finding in findings))
-    return ", ".join(checks[:shown]) + (f" and {len(checks) - shown} more" if len(checks) > shown else "")
+    text = ", ".join(checks[:NEEDS_SHOWN])
+    if len(checks) > NEEDS_SHOWN:
+        text += f" and {len(checks) - NEEDS_SHOWN} more"
+    return text

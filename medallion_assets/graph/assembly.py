@@ -1,11 +1,11 @@
-"""A project's assets, jobs, schedules and sensors."""
+"""Puts a project's assets, jobs, schedules and sensors together."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from dagster import (
     AssetSelection,
+    AssetSpec,
     DefaultScheduleStatus,
     Definitions,
     ScheduleDefinition,
@@ -16,58 +16,92 @@ from dagster import (
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.contracts.project import Project, load_project
 from medallion_assets.contracts.settings import Schedule
-from medallion_assets.graph.asset_keys import CERTIFICATION, PIPELINE, selected_keys
+from medallion_assets.graph.asset_keys import CERTIFICATION_JOB, PIPELINE_JOB, selected_keys
 from medallion_assets.graph.assets import dataset_asset, landing_asset, report_asset
 from medallion_assets.graph.certificates import certificate_asset
-from medallion_assets.graph.host import Host, resources_of
+from medallion_assets.graph.dagster_resources import resources_of
+from medallion_assets.graph.loaded_project import LoadedProject
+from medallion_assets.graph.observer import RunObserver
 from medallion_assets.graph.sensors import landing_sensor, recertification_sensor
 
-_DAILY = Schedule(name="daily", cron="0 6 * * *")
+_DEFAULT_SCHEDULES = (Schedule(name="daily", cron="0 6 * * *"),)
 
 
 def build_definitions(project: Project | Path | str) -> Definitions:
     """The Dagster definitions of a project, or of the project in a folder."""
-    return hosted(Host(project if isinstance(project, Project) else load_project(project)))
+    if not isinstance(project, Project):
+        project = load_project(project)
+    definitions = assemble_definitions(project, RunObserver())
+    # Dagster would find a conflict, such as a schedule with a sensor's name, only at their first use.
+    Definitions.validate_loadable(definitions)
+    return definitions
 
 
-def hosted(host: Host) -> Definitions:
-    project = host.loaded
-    datasets, products = project.datasets.values(), project.products.values()
-    sources = {d.feed: landing_asset(d, project) for d in project.of_kind(Bronze) if d.feed}
-    built = [
-        *(dataset_asset(host, dataset) for dataset in datasets),
-        *(report_asset(host, p) for p in products),
-    ]
-    certificates = [certificate_asset(host, product) for product in products]
-    pipeline = define_asset_job(
-        PIPELINE, AssetSelection.assets(*built), description="From the sources to the reports."
-    )
-    certification = define_asset_job(
-        CERTIFICATION, AssetSelection.assets(*certificates), description="A decision for each product."
-    )
+def assemble_definitions(project: Project, observer: RunObserver) -> Definitions:
+    """Definitions whose assets report to the observer. A job that would have no asset is left out."""
+    loaded = LoadedProject(project, observer)
+    sources = _landing_assets(project)
+    datasets = [dataset_asset(loaded, dataset) for dataset in project.datasets.values()]
+    reports = [report_asset(loaded, product) for product in project.products.values()]
+    certificates = [certificate_asset(loaded, product) for product in project.products.values()]
+
+    jobs = []
+    schedules = []
+    sensors = []
+    if datasets or reports:
+        pipeline = define_asset_job(
+            PIPELINE_JOB,
+            AssetSelection.assets(*datasets, *reports),
+            description="From the sources to the reports.",
+        )
+        jobs.append(pipeline)
+        schedules = _schedules(project, pipeline)
+        sensors.append(landing_sensor(loaded, pipeline))
+    if certificates:
+        certification = define_asset_job(
+            CERTIFICATION_JOB,
+            AssetSelection.assets(*certificates),
+            description="A decision for each product.",
+        )
+        jobs.append(certification)
+        sensors.append(recertification_sensor(loaded, certification))
+
     return Definitions(
-        assets=[*sources.values(), *built, *certificates],
-        jobs=[*[pipeline] * bool(built), *[certification] * bool(certificates)],
-        schedules=list(_schedules(project, pipeline)) if built else [],
-        sensors=[
-            *([landing_sensor(host, pipeline)] if built else []),
-            *([recertification_sensor(host, certification)] if certificates else []),
-        ],
+        assets=[*sources, *datasets, *reports, *certificates],
+        jobs=jobs,
+        schedules=schedules,
+        sensors=sensors,
         resources=resources_of(project),
         executor=in_process_executor,
     )
 
 
-def _schedules(project: Project, pipeline: Any) -> Iterator[ScheduleDefinition]:
+def _landing_assets(project: Project) -> list[AssetSpec]:
+    """One for each feed, even if several Bronze datasets read it."""
+    by_feed = {}
+    for bronze in project.of_kind(Bronze):
+        if bronze.feed:
+            by_feed[bronze.feed] = landing_asset(bronze, project)
+    return list(by_feed.values())
+
+
+def _schedules(project: Project, pipeline: Any) -> list[ScheduleDefinition]:
+    """`pipeline` is what `define_asset_job` returns, a type that Dagster does not export."""
     schedules = project.settings.schedules
-    for schedule in (_DAILY,) if schedules is None else schedules:
+    if schedules is None:  # An empty list means no schedule at all.
+        schedules = _DEFAULT_SCHEDULES
+    return [_schedule(project, schedule, pipeline) for schedule in schedules]
+
+
+def _schedule(project: Project, schedule: Schedule, pipeline: Any) -> ScheduleDefinition:
+    job = pipeline
+    if schedule.select:
         keys = selected_keys(project, project.select(schedule.select))
-        yield ScheduleDefinition(
-            name=schedule.name,
-            job=define_asset_job(f"{schedule.name}_selection", AssetSelection.assets(*keys))
-            if schedule.select
-            else pipeline,
-            cron_schedule=schedule.cron,
-            execution_timezone=schedule.timezone,
-            default_status=DefaultScheduleStatus.RUNNING,
-        )
+        job = define_asset_job(f"{schedule.name}_selection", AssetSelection.assets(*keys))
+    return ScheduleDefinition(
+        name=schedule.name,
+        job=job,
+        cron_schedule=schedule.cron,
+        execution_timezone=schedule.timezone,
+        default_status=DefaultScheduleStatus.RUNNING,
+    )

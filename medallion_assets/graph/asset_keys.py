@@ -1,18 +1,27 @@
-"""The names under which a project appears in Dagster."""
+"""The names under which a project appears in Dagster. Run histories store them, so they must stay."""
+
+from collections.abc import Iterable
 
 from dagster import AssetKey
 
-from medallion_assets.assurance.gate_chain import gates_of
-from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.project import Project
 from medallion_assets.semantics.report import report_name
 
-PIPELINE, CERTIFICATION = "pipeline", "certification"
-REBUILD_TAG, ATTEMPT_TAG, IF_DUE_TAG = "assay/rebuild", "assay/attempt", "assay/only_if_due"
+PIPELINE_JOB = "pipeline"
+CERTIFICATION_JOB = "certification"
+
+REBUILD_TAG = "assay/rebuild"
+ATTEMPT_TAG = "assay/attempt"
+# On a sensor's run, which skips a product that has been certified since the tick.
+IF_DUE_TAG = "assay/only_if_due"
+TRIGGER_TAG_PREFIX = "assay/trigger."
+PROCESS_TAG = "assay/process"
+# On a command's pipeline run, if that command will certify afterwards.
+CERTIFIES_NEXT_TAG = "assay/certifies_next"
 
 
 def key_of(name: str) -> AssetKey:
-    """Of a dataset, a landing source or a report, by its name in the lineage."""
+    """The key of a dataset, a landing source or a report, by its name in the lineage."""
     return AssetKey(name.split("."))
 
 
@@ -20,14 +29,11 @@ def certificate_key(product: str) -> AssetKey:
     return AssetKey(["certificate", product])
 
 
-def selected_keys(project: Project, names: set[str]) -> list[AssetKey]:
-    """Of datasets, and of the reports of products."""
-    return [key_of(report_name(name) if name in project.products else name) for name in sorted(names)]
+def lineage_name(project: Project, name: str) -> str:
+    """A dataset's own name, or for a product the name of its report."""
+    return report_name(name) if name in project.products else name
 
 
-def shape(project: Project) -> str:
-    """Changes with the assets, their edges and their checks. All else is read again by each run."""
-    edges = {name: (dataset.inputs, dataset.looks_up) for name, dataset in project.datasets.items()}
-    return digest(
-        edges, {name: [gate.id for gate in gates_of(project, p)] for name, p in project.products.items()}
-    )
+def selected_keys(project: Project, names: Iterable[str]) -> list[AssetKey]:
+    """The keys of these datasets, and of the reports of these products."""
+    return [key_of(lineage_name(project, name)) for name in sorted(names)]

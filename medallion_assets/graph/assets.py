@@ -1,14 +1,11 @@
-"""An asset for each source, dataset and report, with a check for each family of its controls."""
+"""An asset for each source, dataset and report."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from dagster import (
-    AssetCheckKey,
     AssetCheckResult,
-    AssetCheckSeverity,
-    AssetCheckSpec,
     AssetExecutionContext,
     AssetKey,
     AssetsDefinition,
@@ -19,38 +16,27 @@ from dagster import (
     multi_asset,
 )
 
-from certification.redaction import pseudonym
-from certification.values import quantity
+from certification.records import Subject
 from medallion_assets.contracts.datasets import Bronze, Dataset
 from medallion_assets.contracts.product import Product
 from medallion_assets.contracts.project import Project
-from medallion_assets.controls.measurement import Control, GateEvidence
-from medallion_assets.graph import metadata, runs
+from medallion_assets.graph import interrupts, metadata
+from medallion_assets.graph.asset_checks import DATASET_FAMILIES, REPORT_FAMILIES, check_results, check_specs
 from medallion_assets.graph.asset_keys import REBUILD_TAG, key_of
+from medallion_assets.graph.dagster_resources import RESOURCE_KEYS
 from medallion_assets.graph.freshness import freshness_policy
-from medallion_assets.graph.host import RESOURCE_KEYS, Host
+from medallion_assets.graph.loaded_project import LoadedProject
 from medallion_assets.lakehouse.workspace import Workspace
-from medallion_assets.pipelines.kinds import dataset_pipeline, pipeline_of
+from medallion_assets.pipelines.kinds import pipeline_of
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.refusals import refusal
 from medallion_assets.semantics.report import Report
 from resources import clock
 from resources.errors import AssayError
 
-_ASKS = {
-    "registration": "Was it built from the inputs and the definition that the YAML declares?",
-    "structure": "Do its columns, keys and rows keep the contract?",
-    "movement": "Is every row of its input accounted for, once and unchanged?",
-    "fidelity": "Do its amounts and figures agree with its input?",
-    "operations": "Is it fresh, and do its runs succeed in time?",
-    "consumer": "Does the file, read back, show each audience the right figures and no more?",
-}
-_FAMILIES = ("registration", "structure", "movement", "fidelity", "operations")
-_REPORT_FAMILIES = ("registration", "structure", "movement", "operations", "consumer")
-_PROMOTING = ("structure", "movement", "fidelity", "consumer")
-
 
 def landing_asset(bronze: Bronze, project: Project) -> AssetSpec:
+    """An external asset: Assay reads the source, and never materializes it."""
     contract = bronze.contract
     where = contract.source_table or contract.landing_path or "the contract"
     return AssetSpec(
@@ -62,14 +48,14 @@ def landing_asset(bronze: Bronze, project: Project) -> AssetSpec:
     )
 
 
-def dataset_asset(host: Host, dataset: Dataset) -> AssetsDefinition:
+def dataset_asset(loaded: LoadedProject, dataset: Dataset) -> AssetsDefinition:
     upstream = list(dict.fromkeys(dataset.needs))
     if dataset.feed:
         upstream.append(dataset.feed)
     spec = AssetSpec(
         key_of(dataset.name),
         deps=[key_of(name) for name in upstream],
-        description=host.loaded.redact(dataset.description or dataset.grain),
+        description=loaded.project.redact(dataset.description or dataset.grain),
         group_name=dataset.stage,
         owners=[dataset.owner] if dataset.owner else [],
         kinds={"pyspark", "deltalake", dataset.stage},
@@ -77,141 +63,89 @@ def dataset_asset(host: Host, dataset: Dataset) -> AssetsDefinition:
         freshness_policy=freshness_policy(dataset),
         skippable=True,
     )
-    return _asset(host, dataset.name, spec, _FAMILIES)
+    return _pipeline_asset(loaded, dataset.name, spec, DATASET_FAMILIES)
 
 
-def report_asset(host: Host, product: Product) -> AssetsDefinition:
-    report = Report(Workspace(host.loaded), product)
+def report_asset(loaded: LoadedProject, product: Product) -> AssetsDefinition:
+    report = Report(Workspace(loaded.project), product)
     spec = AssetSpec(
         key_of(report.name),
         deps=[key_of(product.mart)],
-        description=host.loaded.redact(product.purpose or f"The report on {product.mart}."),
+        description=loaded.project.redact(product.purpose or f"The report on {product.mart}."),
         group_name="reports",
         owners=[product.owner],
         kinds={"excel" if product.consumer.suffix == ".xlsx" else "csv"},
         code_version=report.definition[:16],
         skippable=True,
     )
-    return _asset(host, report.name, spec, _REPORT_FAMILIES)
+    return _pipeline_asset(loaded, report.name, spec, REPORT_FAMILIES)
 
 
-def _asset(host: Host, name: str, spec: AssetSpec, families: Sequence[str]) -> AssetsDefinition:
-    checks = [
-        AssetCheckSpec(family, asset=spec.key, description=_ASKS[family], blocking=family in _PROMOTING)
-        for family in families
-    ]
+def _pipeline_asset(
+    loaded: LoadedProject, name: str, spec: AssetSpec, families: Sequence[str]
+) -> AssetsDefinition:
+    """An asset that runs the pipeline of this name, with a check for each family of controls."""
 
+    # A docstring on `compute` would become the op's description in the UI.
     @multi_asset(
         name="__".join(spec.key.path),
         specs=[spec],
-        check_specs=checks,
+        check_specs=check_specs(spec.key, families),
         can_subset=True,
         required_resource_keys=RESOURCE_KEYS,
     )
     def compute(context: AssetExecutionContext) -> Iterator[Any]:
-        workspace, wanted = host.workspace(context), context.selected_asset_check_keys
-        builds, rebuild = spec.key in context.selected_asset_keys, context.run.tags.get(REBUILD_TAG) == "true"
-        pipeline = pipeline_of(workspace, name)
-        host.observer(name, None)
-        try:
-            with runs.interruptible(), workspace.engine.sharing():
-                outcome = pipeline.run(rebuild=rebuild) if builds else Outcome()
-                evidence = pipeline.evidence(clock.now(), strict=True)
-        except AssayError as error:
-            host.observer(name, error)
-            # Failed checks with no materialization: the candidate's, where Gold was refused.
-            with suppress(AssayError):
-                yield from _checks(workspace, spec.key, pipeline.evidence(clock.now(), strict=True), wanted)
-            raise Failure(workspace.project.redact(str(error))) from None
-        dataset = workspace.project.datasets.get(name)
-        unsound = evidence.blockers and refusal("It fails its gate.", evidence.blockers, pipeline.remedy)
-        host.observer(name, outcome)
-        if unsound:
-            host.observer(name, unsound)
-        for line in (*outcome.warnings, *outcome.problems):
-            context.log.warning(workspace.project.redact(line))
-        results = list(_checks(workspace, spec.key, evidence, wanted))
-        if builds and evidence.subject and (facts := _facts(workspace, dataset, evidence)):
-            own = evidence.subject
-            version = DataVersion(str(own.version) if own.version is not None else str(own.file_hash)[:16])
-            yield MaterializeResult(
-                asset_key=spec.key,
-                metadata=facts | {"outcome": outcome.summary},
-                check_results=results,
-                data_version=version,
-            )
-        else:
-            yield from results
+        yield from _build_and_check(loaded, context, name, spec.key)
 
     return compute
 
 
-def _facts(workspace: Workspace, dataset: Dataset | None, evidence: GateEvidence) -> dict[str, Any]:
-    if dataset is None:
-        files = workspace.project.products[evidence.name.removeprefix("report.")].consumer.files
-        return {
-            "files": metadata.table(
-                ["Audience", "File"], ((a, workspace.project.redact(f)) for a, f in files.items())
-            )
-        }
-    version = workspace.version(dataset.name)
-    return (
-        metadata.of_version(dataset_pipeline(workspace, dataset.name), version)
-        | metadata.balance(evidence.balanced)
-        if version
-        else {}
-    )
+def _build_and_check(
+    loaded: LoadedProject, context: AssetExecutionContext, name: str, key: AssetKey
+) -> Iterator[MaterializeResult[Any] | AssetCheckResult]:
+    workspace = loaded.begin_step(context)
+    project = workspace.project
+    pipeline = pipeline_of(workspace, name)
+    selected_checks = context.selected_asset_check_keys
+    # A run may select an asset's checks without the asset.
+    should_build = key in context.selected_asset_keys
+    rebuild = context.run.tags.get(REBUILD_TAG) == "true"
 
+    loaded.observer.started(name)
+    try:
+        with interrupts.interruptible(), workspace.engine.sharing():
+            outcome = pipeline.run(rebuild=rebuild) if should_build else Outcome()
+            evidence = pipeline.evidence(clock.now(), strict=True)
+    except AssayError as error:
+        loaded.observer.failed(name, error)
+        # Nothing is materialized, but the checks show why. For a refused Gold they are the candidate's.
+        with suppress(AssayError):
+            evidence = pipeline.evidence(clock.now(), strict=True)
+            yield from check_results(project, evidence, selected_checks)
+        raise Failure(project.redact(str(error))) from None
 
-def _checks(
-    workspace: Workspace, key: AssetKey, evidence: GateEvidence, wanted: "frozenset[AssetCheckKey] | Any"
-) -> Iterator[AssetCheckResult]:
-    project, policy = workspace.project, workspace.project.policy.checks
-    dataset = project.datasets.get(evidence.name)
-    owner = dataset.owner if dataset else project.products[evidence.name.removeprefix("report.")].owner
+    loaded.observer.built(name, outcome)
+    if evidence.blockers:
+        loaded.observer.failed(name, refusal("It fails its gate.", evidence.blockers, pipeline.remedy))
+    for line in (*outcome.warnings, *outcome.problems):
+        context.log.warning(project.redact(line))
 
-    def judged(control: Control) -> Control:
-        allowed = (
-            policy[control.check].tolerance
-            if control.check in policy and not control.blocking
-            else control.tolerance
-        )
-        return control.model_copy(update={"tolerance": allowed})
-
-    for check in sorted(wanted, key=lambda check: check.name):
-        controls = [judged(each) for each in evidence.controls if each.check.startswith(f"{check.name}.")]
-        # A report with no metric contract is not held to one; its certificate says what T3 would need.
-        controls = [each for each in controls if each.observed is not None or each.blocking or dataset]
-        failed = [each for each in controls if not each.passed]
-        rows = (
-            [
-                _label(c),
-                c.observed,
-                c.tolerance,
-                c.examined,
-                c.status,
-                pseudonym(owner or ""),
-                project.redact(c.detail),
-            ]
-            for c in controls
-        )
-        if controls:
-            yield AssetCheckResult(
+    results = list(check_results(project, evidence, selected_checks))
+    if should_build and evidence.subject:
+        facts = metadata.of_materialization(workspace, evidence)
+        if facts:
+            yield MaterializeResult(
                 asset_key=key,
-                check_name=check.name,
-                passed=not failed,
-                severity=AssetCheckSeverity.WARN
-                if failed and not any(c.blocking for c in failed)
-                else AssetCheckSeverity.ERROR,
-                description=project.redact(" ".join(dict.fromkeys(c.detail for c in failed)))
-                or f"{quantity(len(controls), 'control passes', 'controls pass')}.",
-                metadata={
-                    "controls": metadata.table(
-                        ["Control", "Observed", "Tolerance", "Examined", "Status", "Owner", "Detail"], rows
-                    )
-                },
+                metadata=facts | {"outcome": outcome.summary},
+                check_results=results,
+                data_version=_data_version(evidence.subject),
             )
+            return
+    yield from results
 
 
-def _label(control: Control) -> str:
-    return f"{control.check} ({control.upstream.rpartition('.')[2]})" if control.upstream else control.check
+def _data_version(subject: Subject) -> DataVersion:
+    """A table's version number, or the start of a report's hash."""
+    if subject.version is None:
+        return DataVersion(str(subject.file_hash)[:16])
+    return DataVersion(str(subject.version))

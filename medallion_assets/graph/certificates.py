@@ -19,28 +19,31 @@ from dagster import (
 
 from certification.decision import Decision
 from certification.redaction import redact, redact_bundle
-from certification.values import Verdict, stamp
+from certification.values import Tier, Verdict, stamp
 from medallion_assets.assurance.certify import certificate_page, certify
 from medallion_assets.assurance.gate_chain import gates_of
 from medallion_assets.assurance.recertification import due
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.product import Product
-from medallion_assets.graph import metadata, runs
+from medallion_assets.contracts.project import Project
+from medallion_assets.graph import interrupts, metadata
 from medallion_assets.graph.asset_keys import IF_DUE_TAG, certificate_key, key_of
-from medallion_assets.graph.host import RESOURCE_KEYS, Host
+from medallion_assets.graph.dagster_resources import RESOURCE_KEYS
+from medallion_assets.graph.loaded_project import LoadedProject
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.report import report_name
 from resources import clock
 from resources.engine import explained
 from resources.evidence import StoredDecision
 
-VERDICT = "verdict"
+_VERDICT_CHECK = "verdict"
+_CONTROLS_HEADER = ("Control", "Observed", "Tolerance", "Status", "Owner", "Detail")
 
 
-def certificate_asset(host: Host, product: Product) -> AssetsDefinition:
-    name, key = product.product, certificate_key(product.product)
+def certificate_asset(loaded: LoadedProject, product: Product) -> AssetsDefinition:
+    name = product.product
     spec = AssetSpec(
-        key,
+        certificate_key(name),
         deps=[key_of(report_name(product))],
         description=f"The latest decision on {name}: its tier, its verdict and the evidence for them.",
         group_name="certificates",
@@ -49,80 +52,98 @@ def certificate_asset(host: Host, product: Product) -> AssetsDefinition:
         code_version=digest(product.meaning())[:16],
         skippable=True,
     )
-    about = {
-        gate.id: f"The gate from {gate.upstream} to {gate.downstream}."
-        for gate in gates_of(host.loaded, product)
-    }
-    about[VERDICT] = "The verdict on the product, which is that of its weakest gate."
-    checks = [AssetCheckSpec(check, asset=key, description=text) for check, text in about.items()]
 
     @multi_asset(
         name=f"certificate__{name}",
         specs=[spec],
-        check_specs=checks,
+        check_specs=_check_specs(loaded.project, product),
         can_subset=True,
         required_resource_keys=RESOURCE_KEYS,
     )
     def compute(context: AssetExecutionContext) -> Iterator[Any]:
-        workspace = host.workspace(context)
-        # Someone may have certified it since the sensor asked.
-        if IF_DUE_TAG in context.run.tags and name not in due(workspace, clock.now(), [name]):
-            return
-        host.observer(name, None)
-        try:
-            with runs.interruptible():
-                stored = certify(workspace, name)
-        except Exception as error:
-            if (known := explained(error, f"{name} could not be certified")) is None:
-                raise
-            host.observer(name, known)
-            raise Failure(workspace.project.redact(str(known))) from None
-        host.observer(name, stored)
-        decision, wanted = (
-            redact(stored.decision),
-            {check.name for check in context.selected_asset_check_keys},
-        )
-        results = [result for result in _checks(decision) if result.check_name in wanted]
-        if key in context.selected_asset_keys:
-            yield MaterializeResult(
-                asset_key=key,
-                metadata=_facts(workspace, stored, decision),
-                check_results=results,
-                data_version=DataVersion(stored.sha256[:16]),
-            )
-        else:
-            yield from results
+        yield from _certify_and_check(loaded, context, name)
 
     return compute
 
 
-def _checks(decision: Decision) -> Iterator[AssetCheckResult]:
-    standings = [(gate.id, gate.tier, gate.verdict, gate.id) for gate in decision.gates]
-    for name, tier, verdict, gate in (*standings, (VERDICT, decision.tier, decision.verdict, None)):
-        rows = (
-            [c.check, c.observed, c.tolerance, c.status.value, c.owner, c.detail]
-            for c in decision.checks
-            if c.gate == gate
-        )
-        yield AssetCheckResult(
-            asset_key=certificate_key(decision.product),
-            check_name=name,
-            passed=verdict is Verdict.PASS,
-            severity=AssetCheckSeverity.WARN if verdict is Verdict.CONDITIONAL else AssetCheckSeverity.ERROR,
-            description=f"{tier} {verdict}",
-            metadata={
-                "controls": metadata.table(
-                    ["Control", "Observed", "Tolerance", "Status", "Owner", "Detail"], rows
-                )
-            },
-        )
+def _check_specs(project: Project, product: Product) -> list[AssetCheckSpec]:
+    descriptions = {}
+    for gate in gates_of(project, product):
+        descriptions[gate.id] = f"The gate from {gate.upstream} to {gate.downstream}."
+    descriptions[_VERDICT_CHECK] = "The verdict on the product, which is that of its weakest gate."
+    key = certificate_key(product.product)
+    return [AssetCheckSpec(name, asset=key, description=text) for name, text in descriptions.items()]
 
 
-def _facts(workspace: Workspace, stored: StoredDecision, decision: Decision) -> dict[str, Any]:
-    root = workspace.root
-    gates = ([g.id, g.kind.value, g.tier, g.verdict, g.owner] for g in decision.gates)
-    findings = ([f.code, f.gate, f.check, f.message, f.owner, f.remedy] for f in decision.findings)
-    triggers = ([t.kind.value, t.subject, t.before, t.after] for t in decision.triggers)
+def _certify_and_check(
+    loaded: LoadedProject, context: AssetExecutionContext, product: str
+) -> Iterator[MaterializeResult[Any] | AssetCheckResult]:
+    workspace = loaded.begin_step(context)
+    # Someone may have certified it since the sensor asked.
+    if IF_DUE_TAG in context.run.tags and product not in due(workspace, clock.now(), [product]):
+        return
+
+    loaded.observer.started(product)
+    try:
+        with interrupts.interruptible():
+            stored = certify(workspace, product)
+    except Exception as error:
+        known = explained(error, f"{product} could not be certified")
+        if known is None:
+            raise
+        loaded.observer.failed(product, known)
+        raise Failure(workspace.project.redact(str(known))) from None
+    loaded.observer.certified(product, stored)
+
+    decision = redact(stored.decision)
+    selected_checks = {check.name for check in context.selected_asset_check_keys}
+    results = [result for result in _check_results(decision) if result.check_name in selected_checks]
+    key = certificate_key(product)
+    if key in context.selected_asset_keys:
+        yield MaterializeResult(
+            asset_key=key,
+            metadata=_metadata(workspace, stored, decision),
+            check_results=results,
+            data_version=DataVersion(stored.sha256[:16]),
+        )
+    else:
+        yield from results
+
+
+def _check_results(decision: Decision) -> Iterator[AssetCheckResult]:
+    for gate in decision.gates:
+        yield _check_result(decision, gate.tier, gate.verdict, gate_id=gate.id)
+    yield _check_result(decision, decision.tier, decision.verdict, gate_id=None)
+
+
+def _check_result(decision: Decision, tier: Tier, verdict: Verdict, gate_id: str | None) -> AssetCheckResult:
+    """With no gate, this is the product's verdict, which lists the checks that belong to no gate."""
+    rows = [
+        [check.check, check.observed, check.tolerance, check.status.value, check.owner, check.detail]
+        for check in decision.checks
+        if check.gate == gate_id
+    ]
+    return AssetCheckResult(
+        asset_key=certificate_key(decision.product),
+        check_name=gate_id or _VERDICT_CHECK,
+        passed=verdict is Verdict.PASS,
+        severity=AssetCheckSeverity.WARN if verdict is Verdict.CONDITIONAL else AssetCheckSeverity.ERROR,
+        description=f"{tier} {verdict}",
+        metadata={"controls": metadata.table(_CONTROLS_HEADER, rows)},
+    )
+
+
+def _metadata(workspace: Workspace, stored: StoredDecision, decision: Decision) -> dict[str, Any]:
+    """`decision` is the stored one after redaction, since anyone who opens the UI can read this."""
+    gates = [[gate.id, gate.kind.value, gate.tier, gate.verdict, gate.owner] for gate in decision.gates]
+    findings = [
+        [finding.code, finding.gate, finding.check, finding.message, finding.owner, finding.remedy]
+        for finding in decision.findings
+    ]
+    triggers = [
+        [trigger.kind.value, trigger.subject, trigger.before, trigger.after] for trigger in decision.triggers
+    ]
+    page = certificate_page(workspace, decision.product, stored.sequence)
     return {
         "tier": decision.tier.value,
         "verdict": decision.verdict.value,
@@ -133,6 +154,6 @@ def _facts(workspace: Workspace, stored: StoredDecision, decision: Decision) -> 
         "triggers": metadata.table(["Trigger", "Subject", "Before", "After"], triggers),
         "bundle": MetadataValue.json(redact_bundle(workspace.evidence.bundle(stored))),
         "bundle_sha256": stored.sha256,
-        "bundle_location": stored.location.relative_to(root),
-        "certificate_page": certificate_page(workspace, decision.product, stored.sequence).relative_to(root),
+        "bundle_location": stored.location.relative_to(workspace.root),
+        "certificate_page": page.relative_to(workspace.root),
     }

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+# Not public: Dagster exports no SQLite storage, and `dagster.yaml` can name only a storage class.
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 
 from medallion_assets.graph.home import dagster_home, served_project

@@ -1,4 +1,4 @@
-"""Where Dagster keeps a project's run history. Private."""
+"""Where Dagster keeps a project's run history, and which project a Dagster server opens."""
 
 import os
 from pathlib import Path
@@ -22,16 +22,18 @@ retention:
 
 
 def dagster_home(root: Path) -> Path:
+    """The project's `DAGSTER_HOME`, which is set up if it is missing."""
     home = root.resolve() / ".assay"
-    if not (home / "dagster.yaml").exists():
-        Location.of(home / "dagster.yaml").replace(_SETTINGS.encode())
+    settings = Location.of(home / "dagster.yaml")
+    if not settings.exists():
+        settings.replace(_SETTINGS.encode())
     return home
 
 
 def served_project() -> Path:
     """What `definitions.py` opens: `ASSAY_PROJECT`, else the demo, which is made if it is missing."""
-    if named := os.environ.get("ASSAY_PROJECT"):
-        return local_path(named).resolve()
+    if address := os.environ.get("ASSAY_PROJECT"):
+        return local_path(address).resolve()
     demo = Path("demo").resolve()
     if not (demo / "datasets").exists():
         from medallion_assets.demo import prepare

@@ -1,4 +1,4 @@
-"""What the UI shows about an asset and its checks."""
+"""What the UI shows about a dataset or a report."""
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -16,43 +16,57 @@ from dagster import (
 
 from certification.records import Balance
 from certification.values import plain
-from medallion_assets.controls.measurement import Measurement
+from medallion_assets.contracts.project import Project
+from medallion_assets.controls.measurement import GateEvidence, Measurement
 from medallion_assets.graph.asset_keys import key_of
-from medallion_assets.lakehouse.workspace import Version
+from medallion_assets.lakehouse.workspace import Version, Workspace
 from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline
+from medallion_assets.pipelines.kinds import dataset_pipeline
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> TableMetadataValue:
-    records = [TableRecord(dict(zip(header, map(_cell, row), strict=True))) for row in rows]
+    records = []
+    for row in rows:
+        cells = {name: _cell(value) for name, value in zip(header, row, strict=True)}
+        records.append(TableRecord(cells))
     return MetadataValue.table(records, TableSchema([TableColumn(name) for name in header]))
+
+
+def of_materialization(workspace: Workspace, evidence: GateEvidence) -> dict[str, Any]:
+    """The metadata of the dataset or report that the evidence is about. Empty if it was never built."""
+    if evidence.name not in workspace.project.datasets:
+        return _of_report(workspace.project, evidence.name)
+    version = workspace.version(evidence.name)
+    if not version:
+        return {}
+    return _of_version(dataset_pipeline(workspace, evidence.name), version) | _balance(evidence.balanced)
 
 
 def _cell(value: object) -> str:
     """As text, since the browser would round a long number."""
-    return plain(value) if isinstance(value, Decimal) else "" if value is None else str(value)
+    if value is None:
+        return ""
+    if isinstance(value, Decimal):
+        return plain(value)
+    return str(value)
 
 
-def balance(measurement: Measurement | None) -> dict[str, TableMetadataValue]:
-    if not measurement or not (lines := measurement.balances):
-        return {}
-    dispositions = list(Balance.model_fields)
-    return {
-        "balance": table(
-            ["of", "in", *dispositions[1:]],
-            ([name, *(getattr(b, f) for f in dispositions)] for name, b in lines.items()),
-        )
-    }
+def _of_report(project: Project, name: str) -> dict[str, Any]:
+    files = project.products[name.removeprefix("report.")].consumer.files
+    rows = [(audience, project.redact(file)) for audience, file in files.items()]
+    return {"files": table(["Audience", "File"], rows)}
 
 
-def of_version(pipeline: BaseIngestionPipeline[Any], version: Version) -> dict[str, object]:
-    notes = pipeline.dataset.column_descriptions
-    columns = [TableColumn(name, kind, notes.get(name) or None) for name, kind in version.columns.items()]
-    origins = pipeline.column_origins(version)
-    lineage = {
-        name: [TableColumnDep(key_of(t), c) for t, c in sorted(found)]
-        for name, found in origins.items()
-        if found
-    }
+def _of_version(pipeline: BaseIngestionPipeline[Any], version: Version) -> dict[str, Any]:
+    descriptions = pipeline.dataset.column_descriptions
+    columns = [
+        TableColumn(name, column_type, descriptions.get(name) or None)
+        for name, column_type in version.columns.items()
+    ]
+    lineage = {}
+    for name, origins in pipeline.column_origins(version).items():
+        if origins:
+            lineage[name] = [TableColumnDep(key_of(dataset), column) for dataset, column in sorted(origins)]
     return {
         "dagster/table_name": pipeline.name,
         "dagster/row_count": version.rows,
@@ -61,3 +75,15 @@ def of_version(pipeline: BaseIngestionPipeline[Any], version: Version) -> dict[s
         "delta_version": version.pin.version,
         "table_id": version.pin.id,
     }
+
+
+def _balance(measurement: Measurement | None) -> dict[str, Any]:
+    """Where the rows and each amount went."""
+    if not measurement or not measurement.balances:
+        return {}
+    dispositions = [name for name in Balance.model_fields if name != "incoming"]
+    rows = []
+    for name, balance in measurement.balances.items():
+        outgoing = [getattr(balance, disposition) for disposition in dispositions]
+        rows.append([name, balance.incoming, *outgoing])
+    return {"balance": table(["of", "in", *dispositions], rows)}

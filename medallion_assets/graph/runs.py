@@ -1,90 +1,81 @@
-"""Which runs are alive, and how they are stopped. Dagster itself leaves a killed run as started for ever."""
+"""Which runs are alive. Dagster leaves a killed run as started for ever, so each run names its process."""
 
-import signal
 import socket
-import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
 
 import psutil
-from dagster import DagsterEvent, DagsterInstance, DagsterRun, DagsterRunStatus, RunsFilter
+from dagster import DagsterInstance, DagsterRun, DagsterRunStatus, RunsFilter
 
-PROCESS_TAG, FOLLOWED_TAG = "assay/process", "assay/certifies_next"
+from medallion_assets.graph.asset_keys import CERTIFIES_NEXT_TAG, PROCESS_TAG
+
 _UNFINISHED = [
-    DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
+    DagsterRunStatus.QUEUED,
+    DagsterRunStatus.NOT_STARTED,
+    DagsterRunStatus.STARTING,
+    DagsterRunStatus.STARTED,
+    DagsterRunStatus.CANCELING,
 ]
-_stopping = threading.Event()
+_KILLED = "The process of this run was killed. The next run takes up its work."
+_LONGEST_HOSTNAME = 40
 
 
 def this_process() -> str:
-    return _name(psutil.Process())
+    """The value of `PROCESS_TAG` for a run in this process."""
+    return _process_tag(psutil.Process())
 
 
-def claim(instance: DagsterInstance, run: DagsterRun) -> None:
-    if run.tags.get(PROCESS_TAG) != this_process() and instance.has_run(run.run_id):
-        instance.add_run_tags(run.run_id, {PROCESS_TAG: this_process()})
+def tag_with_this_process(instance: DagsterInstance, run: DagsterRun) -> None:
+    """For a run that Dagster launched. A command tags its runs when it creates them."""
+    process = this_process()
+    if run.tags.get(PROCESS_TAG) != process and instance.get_run_by_id(run.run_id):
+        # Not public: no public call adds a tag to a run that exists.
+        instance.add_run_tags(run.run_id, {PROCESS_TAG: process})
 
 
-def reap(instance: DagsterInstance) -> list[DagsterRun]:
-    """Marks the runs whose process is gone as failed, and returns those that go on."""
+def fail_killed_runs(instance: DagsterInstance) -> list[DagsterRun]:
+    """Marks the unfinished runs whose process is gone as failed, and returns the others."""
     alive = []
-    for run in instance.get_runs(RunsFilter(statuses=_UNFINISHED)):
-        # A queued run may carry the tag of the run that it repeats.
-        if run.status is DagsterRunStatus.QUEUED or not _is_dead(run):
-            alive.append(run)
+    for record in instance.get_run_records(RunsFilter(statuses=_UNFINISHED)):
+        run = record.dagster_run
+        # A queued run has no process yet, but may carry the tag of the run that it repeats.
+        if run.status is not DagsterRunStatus.QUEUED and _process_is_gone(run):
+            # Not public: no public call changes a run's status.
+            instance.report_run_failed(run, _KILLED)
         else:
-            instance.report_run_failed(
-                run, "The process of this run was killed. The next run takes up its work."
-            )
+            alive.append(run)
     return alive
 
 
-def busy(instance: DagsterInstance) -> bool:
+def is_busy(instance: DagsterInstance) -> bool:
     """Whether a run is under way, or a command is between its pipeline run and its certification."""
-    return bool(reap(instance)) or any(
-        FOLLOWED_TAG in run.tags and not _is_dead(run) for run in instance.get_runs(limit=1)
-    )
-
-
-def interrupt_plainly() -> None:
-    """Py4J gives up a call only on KeyboardInterrupt. Dagster's and PySpark's handlers raise other errors,
-    and the next call would get this one's answer. Dagster puts its own handler back after the step."""
-    if threading.current_thread() is threading.main_thread():
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, _interrupt)
-
-
-@contextmanager
-def interruptible() -> Iterator[None]:
-    """An interrupt ends this block as one, even if a finalizer swallows it or another error hides it."""
-    try:
-        yield
-    finally:
-        if _stopping.is_set():
-            _stopping.clear()
-            raise KeyboardInterrupt
-
-
-def was_interrupted(events: Iterable[DagsterEvent]) -> bool:
-    errors = (event.job_failure_data.error for event in events if event.is_job_failure)
-    return any(error and "Interrupt" in str(error.cls_name) for error in errors)
-
-
-def _interrupt(*signalled: object) -> None:
-    _stopping.set()
-    raise KeyboardInterrupt
-
-
-def _name(process: psutil.Process) -> str:
-    # The start time tells a process from a later one with its number.
-    return f"{process.pid}:{process.create_time() - psutil.boot_time():.0f}:{socket.gethostname()[:40]}"
-
-
-def _is_dead(run: DagsterRun) -> bool:
-    pid, _, rest = run.tags.get(PROCESS_TAG, "").partition(":")
-    if not pid or rest.partition(":")[2] != socket.gethostname()[:40]:
+    alive = fail_killed_runs(instance)
+    if alive:
+        return True
+    newest = instance.get_run_records(limit=1)
+    if not newest:
         return False
-    with suppress(psutil.NoSuchProcess):
+    run = newest[0].dagster_run
+    return CERTIFIES_NEXT_TAG in run.tags and not _process_is_gone(run)
+
+
+def _process_tag(process: psutil.Process) -> str:
+    # The start time tells a process from a later one with the same id.
+    seconds_after_boot = process.create_time() - psutil.boot_time()
+    return f"{process.pid}:{seconds_after_boot:.0f}:{_hostname()}"
+
+
+def _hostname() -> str:
+    return socket.gethostname()[:_LONGEST_HOSTNAME]
+
+
+def _process_is_gone(run: DagsterRun) -> bool:
+    """False where that cannot be known: for a run with no tag, or on another machine."""
+    tag = run.tags.get(PROCESS_TAG, "")
+    pid, _, start_and_hostname = tag.partition(":")
+    _, _, hostname = start_and_hostname.partition(":")
+    if not pid or hostname != _hostname():
+        return False
+    try:
         process = psutil.Process(int(pid))
-        return process.status() == psutil.STATUS_ZOMBIE or _name(process) != run.tags[PROCESS_TAG]
-    return True
+        return process.status() == psutil.STATUS_ZOMBIE or _process_tag(process) != tag
+    except psutil.NoSuchProcess:
+        return True

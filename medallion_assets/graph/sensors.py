@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from dagster import (
+    AssetKey,
     DefaultSensorStatus,
     RunRequest,
     SensorDefinition,
@@ -20,8 +21,14 @@ from medallion_assets.assurance.monitors import record_tick
 from medallion_assets.assurance.recertification import due
 from medallion_assets.contracts.base import digest
 from medallion_assets.graph import runs
-from medallion_assets.graph.asset_keys import ATTEMPT_TAG, IF_DUE_TAG, certificate_key, selected_keys
-from medallion_assets.graph.host import Host
+from medallion_assets.graph.asset_keys import (
+    ATTEMPT_TAG,
+    IF_DUE_TAG,
+    TRIGGER_TAG_PREFIX,
+    certificate_key,
+    selected_keys,
+)
+from medallion_assets.graph.loaded_project import LoadedProject
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines import backlog
 from resources import clock
@@ -29,116 +36,154 @@ from resources.errors import AssayError
 
 Tick = Callable[[SensorEvaluationContext, Workspace], RunRequest | SkipReason]
 
+_RELOAD_TIMEOUT_SECONDS = 180
+_reloaded_revisions: set[str] = set()
 
-def landing_sensor(host: Host, job: Any) -> SensorDefinition:
+
+def landing_sensor(loaded: LoadedProject, job: Any) -> SensorDefinition:
     description = "Loads files once they have settled, and takes up work that a failed run left."
-    return _sensor(host, "landing", description, job, _load)
+    return _sensor(loaded, "landing", description, job, _landing_tick)
 
 
-def recertification_sensor(host: Host, job: Any) -> SensorDefinition:
+def recertification_sensor(loaded: LoadedProject, job: Any) -> SensorDefinition:
     description = (
         "Certifies a product again when anything that its last decision rests on has changed or run out."
     )
-    return _sensor(host, "recertification", description, job, _recertify)
+    return _sensor(loaded, "recertification", description, job, _recertification_tick)
 
 
-def _sensor(host: Host, name: str, description: str, job: Any, tick: Tick) -> SensorDefinition:
+def _sensor(loaded: LoadedProject, name: str, description: str, job: Any, tick: Tick) -> SensorDefinition:
+    """A sensor that calls `tick` on the project as it is on disk, unless its graph has changed."""
+
     @sensor(
         name=name,
         job=job,
         description=description,
-        minimum_interval_seconds=host.loaded.settings.sensors.interval_seconds,
+        minimum_interval_seconds=loaded.project.settings.sensors.interval_seconds,
         default_status=DefaultSensorStatus.RUNNING,
     )
     def evaluate(context: SensorEvaluationContext) -> RunRequest | SkipReason:
         try:
-            project = host.project()
-            if project.revision != host.loaded.revision and _reload(context, project.revision):
-                return SkipReason("The YAML files changed, and the definitions are being reloaded.")
-            host.require_same_graph(project)
+            latest = loaded.latest()
+            if latest.revision != loaded.project.revision:
+                is_reloading = _request_reload(context, latest.revision)
+                if is_reloading:
+                    return SkipReason("The YAML files changed, and the definitions are being reloaded.")
+            loaded.require_same_graph(latest)
         except AssayError as error:
             return SkipReason(str(error))
-        workspace = Workspace(project)
+        workspace = Workspace(latest)
         record_tick(workspace, name, clock.now())
         return tick(context, workspace)
 
     return evaluate
 
 
-def _load(context: SensorEvaluationContext, workspace: Workspace) -> RunRequest | SkipReason:
-    if runs.busy(context.instance):
+def _landing_tick(context: SensorEvaluationContext, workspace: Workspace) -> RunRequest | SkipReason:
+    if runs.is_busy(context.instance):
         return SkipReason("A run is under way.")
-    project, pending = workspace.project, list(backlog.pending_files(workspace))
-    # A source whose files are still coming waits as a whole, so that a burst makes one run.
-    restless = {each.dataset for each in pending if each.age < project.settings.sensors.settle_seconds}
-    overdue = {each.dataset for each in pending if each.age > _patience(workspace)}
-    settled = [each for each in pending if each.dataset not in restless - overdue]
-    work = {each.dataset for each in settled} | backlog.unfinished(workspace)
-    if not work:
+    pending = list(backlog.pending_files(workspace))
+    settled = _settled_files(workspace, pending)
+    names = {file.dataset for file in settled} | backlog.unfinished(workspace)
+    if not names:
         context.update_cursor(None)
         return SkipReason("Files are still being written." if pending else "Nothing is new.")
-    cause = digest([(each.dataset, each.content) for each in settled]) if settled else None
-    return _request(context, workspace, cause, selected_keys(project, project.downstream(work)), {})
+
+    cause = None
+    if settled:
+        cause = digest([(file.dataset, file.content) for file in settled])
+    keys = selected_keys(workspace.project, workspace.project.downstream(names))
+    return _request_run(context, workspace, cause, keys, tags={})
 
 
-def _recertify(context: SensorEvaluationContext, workspace: Workspace) -> RunRequest | SkipReason:
+def _settled_files(workspace: Workspace, pending: list[backlog.PendingFile]) -> list[backlog.PendingFile]:
+    """A source whose files are still coming waits as a whole, so that a burst makes one run."""
+    settle_seconds = workspace.project.settings.sensors.settle_seconds
+    still_arriving = {file.dataset for file in pending if file.age < settle_seconds}
+    # A steady stream of files must not put the load off for ever.
+    overdue = {file.dataset for file in pending if file.age > _longest_wait_seconds(workspace)}
+    waiting = still_arriving - overdue
+    return [file for file in pending if file.dataset not in waiting]
+
+
+def _recertification_tick(context: SensorEvaluationContext, workspace: Workspace) -> RunRequest | SkipReason:
     announcements.flush(workspace)
-    if runs.busy(context.instance):
+    if runs.is_busy(context.instance):
         return SkipReason("A run is under way.")
-    found = due(workspace, clock.now())
-    if not found:
+    triggers_of = due(workspace, clock.now())
+    if not triggers_of:
         context.update_cursor(None)
         return SkipReason("Nothing has changed.")
     # A file that is about to be loaded would block a decision that is made a moment too early.
-    fresh = {each.dataset for each in backlog.pending_files(workspace) if each.age < _patience(workspace)}
-    loading = workspace.project.downstream(
-        name for name in fresh if workspace.ops.audit.last_step(name) != "failed"
-    )
-    found = {name: triggers for name, triggers in found.items() if name not in loading}
-    if not found:
+    awaiting_load = _awaiting_load(workspace)
+    products = [name for name in triggers_of if name not in awaiting_load]
+    if not products:
         return SkipReason("New files are about to be loaded.")
-    last = {name: workspace.evidence.links(name)[-1:] for name in found}
-    cause = digest(last, {name: [(t.kind, t.subject) for t in triggers] for name, triggers in found.items()})
-    tags = {IF_DUE_TAG: "true"} | {
-        f"assay/trigger.{t.kind.value}": "true" for triggers in found.values() for t in triggers
-    }
-    return _request(context, workspace, cause, [certificate_key(name) for name in found], tags)
+
+    last_links = {}
+    changes = {}
+    tags = {IF_DUE_TAG: "true"}
+    for name in products:
+        last_links[name] = workspace.evidence.links(name)[-1:]
+        changes[name] = [(trigger.kind, trigger.subject) for trigger in triggers_of[name]]
+        for trigger in triggers_of[name]:
+            tags[f"{TRIGGER_TAG_PREFIX}{trigger.kind.value}"] = "true"
+    keys = [certificate_key(name) for name in products]
+    return _request_run(context, workspace, digest(last_links, changes), keys, tags)
 
 
-def _patience(workspace: Workspace) -> int:
+def _awaiting_load(workspace: Workspace) -> set[str]:
+    """The datasets and products that the landing sensor is about to bring up to date."""
+    longest_wait = _longest_wait_seconds(workspace)
+    with_new_files = {file.dataset for file in backlog.pending_files(workspace) if file.age < longest_wait}
+    loadable = [name for name in with_new_files if workspace.ops.audit.last_step(name) != "failed"]
+    return workspace.project.downstream(loadable)
+
+
+def _longest_wait_seconds(workspace: Workspace) -> int:
+    """By this age a file should have been loaded: it has settled, and had three ticks and a minute."""
     settings = workspace.project.settings.sensors
     return settings.settle_seconds + 3 * settings.interval_seconds + 60
 
 
-def _request(
+def _request_run(
     context: SensorEvaluationContext,
     workspace: Workspace,
     cause: str | None,
-    keys: list[Any],
+    keys: list[AssetKey],
     tags: dict[str, str],
 ) -> RunRequest | SkipReason:
-    """The cursor counts attempts at one cause, as a run key cannot. No cause continues the last."""
-    before, attempts = json.loads(context.cursor or "[null, 0]")
-    attempt = attempts + 1 if cause in (None, before) else 1
+    """Requests a run, unless its cause has used up the retries.
+
+    `cause` is a hash of what calls for the run; None stands for the same cause as last time. The cursor
+    holds the last cause and the attempts at it. A run key would allow only one attempt.
+    """
+    last_cause, attempts = json.loads(context.cursor or "[null, 0]")
+    if cause is None:
+        cause = last_cause
+    attempt = attempts + 1 if cause == last_cause else 1
     if attempt > workspace.project.settings.sensors.retries + 1:
         return SkipReason("No retry is left. See why the last run failed, then use `assay run`.")
-    context.update_cursor(json.dumps([cause or before, attempt]))
+    context.update_cursor(json.dumps([cause, attempt]))
     return RunRequest(asset_selection=keys, tags=tags | {ATTEMPT_TAG: str(attempt)})
 
 
-_reloaded: set[str] = set()
+def _request_reload(context: SensorEvaluationContext, revision: str) -> bool:
+    """Asks the code server of `dagster dev` to reload, once for each revision. Returns whether it asked.
 
-
-def _reload(context: SensorEvaluationContext, revision: str) -> bool:
-    """Asks the code server of `dagster dev`, once for each revision. Other servers are reloaded by hand."""
-    connect = getattr(context.code_location_origin, "create_client", None)
-    if not connect or revision in _reloaded:
+    Other servers are reloaded by hand.
+    """
+    # Not public: the public way is the webserver's GraphQL API, whose address a sensor does not know.
+    create_client = getattr(context.code_location_origin, "create_client", None)
+    if not create_client or revision in _reloaded_revisions:
         return False
-    _reloaded.add(revision)
+    _reloaded_revisions.add(revision)
 
-    def ask() -> None:
+    def reload() -> None:
+        # If this fails, the next tick tells the user to reload.
         with suppress(Exception):
-            connect().reload_code(timeout=180)
+            create_client().reload_code(timeout=_RELOAD_TIMEOUT_SECONDS)
 
-    threading.Thread(target=ask, daemon=True).start()
+    # In the background, since the reload replaces the process that runs this tick.
+    threading.Thread(target=reload, daemon=True).start()
     return True

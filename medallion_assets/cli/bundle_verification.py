@@ -1,0 +1,99 @@
+"""What `assay verify` reads and prints. It needs a bundle and public keys, and no project."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from rich.text import Text
+
+from certification import verification
+from certification.verification import Step, Verification
+from medallion_assets.cli.console import out
+from medallion_assets.cli.summary import decision_json, minute, verdict_text
+from resources.errors import UsageError
+from resources.evidence import EvidenceReader
+from resources.locations import Location
+
+_PUBLIC_KEY = re.compile(r"ed25519:[0-9a-f]{64}")
+_SHA256 = re.compile(r"[0-9a-f]{64}")
+_STEP_STYLES = {"ok": "green", "failed": "bold red", "skipped": "dim"}
+
+
+def verify_file(path: Path, evidence: Path | None, hosts: list[str], approvers: list[str]) -> Verification:
+    """Each of `hosts` and `approvers` is a public key, or a file of them."""
+    # The evidence store names a bundle by its hash. A copy under another name promises none.
+    hash_in_name = path.stem if _SHA256.fullmatch(path.stem) else None
+    result = verification.verify(
+        _read(path), named=hash_in_name, hosts=_public_keys(hosts), approvers=_public_keys(approvers)
+    )
+    return _with_evidence_steps(result, evidence)
+
+
+def verification_json(result: Verification, path: Path, now: datetime) -> dict[str, Any]:
+    decisions = []
+    # The claims of a bundle that fails are left out, so that no script reads them as a verdict.
+    if result.bundle and result.ok:
+        place = {"bundle": str(path.absolute()), "bundle_sha256": result.bundle_sha256}
+        decisions.append(decision_json(result.bundle.decision, now) | place)
+    return result.report() | {"decisions": decisions}
+
+
+def print_verification(result: Verification, now: datetime) -> None:
+    for step in result.steps:
+        outcome = (f"{step.outcome:8}", _STEP_STYLES[step.outcome])
+        out.print(Text.assemble(outcome, f"{step.name:11}{step.detail}"))
+    if not result.bundle or not result.ok:
+        return
+    decision = result.bundle.decision
+    headline = Text.assemble(
+        f"\n{decision.product} was {decision.tier} ",
+        verdict_text(decision.verdict),
+        f" at {minute(decision.evaluated_at)}  {'  '.join(decision.labels)}",
+    )
+    out.print(headline)
+    validity = "EXPIRED since" if decision.lapsed(now) else "Unless superseded, valid until"
+    out.print(f"{validity} {minute(decision.valid_until)}. The bundle is {result.conclusion}.")
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        remedy = "`assay explain` ends with the path of a decision's bundle."
+        raise UsageError(f"{path} can't be read: {error.strerror}.", remedy) from None
+
+
+def _public_keys(arguments: list[str]) -> set[str]:
+    all_keys = set()
+    for argument in arguments:
+        keys = _keys_in(argument)
+        if not keys or not all(_PUBLIC_KEY.fullmatch(key) for key in keys):
+            raise UsageError(
+                f"{argument} is not a public key, or a file with one on each line.",
+                "A public key is `ed25519:` followed by 64 hexadecimal digits.",
+            )
+        all_keys.update(keys)
+    return all_keys
+
+
+def _keys_in(argument: str) -> list[str]:
+    """The key itself, or the lines of the file that it names, without comments and blank lines."""
+    text = argument
+    if not argument.startswith("ed25519:"):
+        text = _read(Path(argument)).decode(errors="replace")
+    lines = [line.partition("#")[0].strip() for line in text.splitlines()]
+    return [line for line in lines if line]
+
+
+def _with_evidence_steps(result: Verification, folder: Path | None) -> Verification:
+    """Adds the two steps that need the evidence folder, as skipped if none was given."""
+    if folder and not (Location.of(folder) / "bundles").is_folder():
+        raise UsageError(f"{folder} is not an evidence folder.", "Give the `evidence` folder of the project.")
+    if result.bundle is None:
+        return result
+    if folder is None:
+        reason = "no --evidence folder was given"
+        return result.adding(Step.skipped("artifacts", reason), Step.skipped("chain", reason))
+    steps = EvidenceReader(Location.of(folder)).audit(result.bundle, result.bundle_sha256)
+    return result.adding(*steps)

@@ -1,0 +1,66 @@
+"""The project that the definitions were built from, while its YAML files go on changing."""
+
+from dagster import AssetExecutionContext, Failure
+
+from medallion_assets.assurance.gate_chain import gates_of
+from medallion_assets.contracts.base import digest
+from medallion_assets.contracts.project import Project, load_project, revision
+from medallion_assets.graph import interrupts, runs
+from medallion_assets.graph.dagster_resources import workspace_of_run
+from medallion_assets.graph.observer import RunObserver
+from medallion_assets.lakehouse.workspace import Workspace
+from resources.errors import AssayError, UsageError
+
+
+class LoadedProject:
+    """Shared by all assets and sensors of one `Definitions`.
+
+    `project` is as it was when they were built. Runs and ticks use the YAML that is on disk now, as long
+    as it describes the same graph.
+    """
+
+    def __init__(self, project: Project, observer: RunObserver) -> None:
+        self.project = project
+        self.observer = observer
+        self._latest = project
+        self._workspace: Workspace | None = None
+
+    def latest(self) -> Project:
+        """The project as it is on disk now."""
+        if revision(self.project.root) != self._latest.revision:
+            self._latest = load_project(self.project.root)
+        return self._latest
+
+    def require_same_graph(self, latest: Project) -> None:
+        if latest is self.project:
+            return
+        storage_moved = latest.settings.storage.root != self.project.settings.storage.root
+        if storage_moved or _graph_hash(latest) != _graph_hash(self.project):
+            raise UsageError(
+                "The YAML files describe another graph than the one that is loaded.",
+                "Reload the definitions.",
+            )
+
+    def begin_step(self, context: AssetExecutionContext) -> Workspace:
+        """Gives the step its workspace. The steps of a run share one, and so one Spark session."""
+        interrupts.install_handlers()
+        if self._workspace and self._workspace.run_id == context.run.run_id:
+            return self._workspace
+        runs.tag_with_this_process(context.instance, context.run)
+        try:
+            latest = self.latest()
+            self.require_same_graph(latest)
+        except AssayError as error:
+            self.observer.failed("", error)
+            raise Failure(str(error)) from None
+        self._workspace = workspace_of_run(latest, context)
+        return self._workspace
+
+
+def _graph_hash(project: Project) -> str:
+    """Changes with the assets, their edges and their checks. All else is read again by each run."""
+    edges = {name: (dataset.inputs, dataset.looks_up) for name, dataset in project.datasets.items()}
+    gates = {}
+    for name, product in project.products.items():
+        gates[name] = [gate.id for gate in gates_of(project, product)]
+    return digest(edges, gates)
