@@ -20,14 +20,16 @@ EVALUATORS: dict[str, Callable[[EvaluationInput, datetime], Decision]] = {"1": e
 """Every version that was ever released stays here, so that its bundles can be replayed."""
 
 # `signature` sorts last among a bundle's keys, so the signed bytes are the file without its tail.
-_SIGNATURE = re.compile(rb',"signature":"([A-Za-z0-9+/]{86}==)"\}')
-_SIGNATURE_LENGTH = len(',"signature":""}') + 88
+_TAIL = re.compile(rb',"signature":"([A-Za-z0-9+/]{86}==)"\}')
+_BASE64_SIGNATURE_LENGTH = 88
+_TAIL_LENGTH = len(',"signature":""}') + _BASE64_SIGNATURE_LENGTH
 
 
 class BundleError(ValueError):
     """The bytes are not a bundle as its host signed it."""
 
 
+# What a bundle and its head have in common.
 class _Sealed(Record):
     decision: Decision
     evaluated_at: Timestamp
@@ -46,6 +48,7 @@ class Bundle(_Sealed):
     input: EvaluationInput
 
 
+# An `EvaluationInput` of which only the run is read.
 class _RunOnly(Value):
     model_config = ConfigDict(extra="ignore")
     run: Run
@@ -77,8 +80,11 @@ def seal(
         host_key=public_key(key),
         signature="",
     )
-    unsigned = rfc8785.dumps({name: value for name, value in document(bundle).items() if name != "signature"})
-    return b'%b,"signature":"%b"}' % (unsigned[:-1], sign_bytes(PAYLOAD_TYPE, unsigned, key).encode())
+    content = document(bundle)
+    del content["signature"]
+    unsigned = rfc8785.dumps(content)
+    signature = sign_bytes(PAYLOAD_TYPE, unsigned, key)
+    return unsigned.removesuffix(b"}") + f',"signature":"{signature}"}}'.encode()
 
 
 def parse(data: bytes) -> Bundle:
@@ -90,6 +96,7 @@ def parse(data: bytes) -> Bundle:
 
 
 def read_head(data: bytes) -> BundleHead:
+    """Checks the form, and that the key inside signed it. It does not replay the decision."""
     try:
         head = BundleHead.model_validate_json(data)
     except ValidationError as error:
@@ -100,12 +107,15 @@ def read_head(data: bytes) -> BundleHead:
 
 
 def signed_by(key: str, data: bytes) -> bool:
-    tail = _SIGNATURE.fullmatch(data[-_SIGNATURE_LENGTH:])
-    unsigned = data[:-_SIGNATURE_LENGTH] + b"}"
-    return tail is not None and signature_holds(PAYLOAD_TYPE, unsigned, key, tail[1].decode())
+    """Whether the bundle's bytes are as that public key signed them."""
+    tail = _TAIL.fullmatch(data[-_TAIL_LENGTH:])
+    if tail is None:
+        return False
+    unsigned = data[:-_TAIL_LENGTH] + b"}"
+    return signature_holds(PAYLOAD_TYPE, unsigned, key, tail[1].decode())
 
 
 def _malformed(error: ValidationError) -> BundleError:
     first = error.errors()[0]
-    place = ".".join(map(str, first["loc"]))
-    return BundleError(f"it is not a bundle that this version can read ({place or 'file'}: {first['msg']})")
+    place = ".".join(map(str, first["loc"])) or "file"
+    return BundleError(f"it is not a bundle that this version can read ({place}: {first['msg']})")

@@ -19,13 +19,22 @@ from certification.values import (
     Verdict,
 )
 
+# Two values of `ExceptionRef.state`. Any other is the code of a finding.
+STATE_APPLIED = "applied"
+STATE_UNUSED = "unused"
 
+# `catalog.schema.table`. A landing folder has the name of its table, with `landing.` before it.
+_QUALIFIED_NAME = re.compile(r"^(?P<landing>landing\.)?\w+\.\w+\.(?P<table>\w+)$")
+
+
+# Qualifies how far a decision can be trusted. `narrative.LABEL_MEANINGS` explains each.
 class Label(StrEnum):
     SELF_ATTESTED = "SELF-ATTESTED"
     ROOT_ATTESTED = "ROOT-ATTESTED"
     SYNTHETIC = "SYNTHETIC"
 
 
+# Of one check, the worst first.
 class Status(StrEnum):
     FAILED = "failed"
     NOT_PROVEN = "not_proven"
@@ -70,6 +79,7 @@ class CheckOutcome(Value):
     artifacts: tuple[Sha256, ...]
 
 
+# One gate, with the tier and the verdict that it reached.
 class GateDecision(Value):
     id: str
     kind: GateKind
@@ -88,11 +98,13 @@ class GateDecision(Value):
     amounts: Sha256 | None = None
 
 
+# The approval that a decision rests on, with the id by which it can be revoked.
 class ApprovalRef(Value):
     id: Sha256
     record: Approval
 
 
+# An exception for the product, with what became of it.
 class ExceptionRef(Value):
     id: Sha256
     record: PolicyException
@@ -100,6 +112,7 @@ class ExceptionRef(Value):
     """`applied`, `unused`, or the code of the finding that says why it gives no relief."""
 
 
+# When something that a decision rests on runs out.
 class Deadline(Value):
     at: Timestamp
     reason: str
@@ -147,35 +160,45 @@ class Decision(Record):
     topology_hash: Sha256
 
     def lapsed(self, now: datetime) -> bool:
+        """Whether its validity has ended."""
         return now >= self.valid_until
 
     def verdict_at(self, now: datetime) -> Verdict:
         """A decision past its validity reads as EXPIRED, whether or not anything ran since."""
-        return Verdict.EXPIRED if self.lapsed(now) else self.verdict
+        if self.lapsed(now):
+            return Verdict.EXPIRED
+        return self.verdict
 
     def gate_verdict_at(self, gate: GateDecision, now: datetime) -> Verdict:
-        return Verdict.EXPIRED if self.lapsed(now) else gate.verdict
+        if self.lapsed(now):
+            return Verdict.EXPIRED
+        return gate.verdict
 
     @property
     def short_names(self) -> dict[str, str]:
         """Each end of a gate without its catalog and schema, where that is unambiguous."""
-        names = {name for gate in self.gates for name in (gate.upstream, gate.downstream)}
-        short = {name: re.sub(r"^(landing\.)?\w+\.\w+\.(\w+)$", r"\1\2", name) for name in names}
+        names = {gate.upstream for gate in self.gates} | {gate.downstream for gate in self.gates}
+        short = {name: _QUALIFIED_NAME.sub(r"\g<landing>\g<table>", name) for name in names}
         uses = Counter(short.values())
-        return {name: brief if uses[brief] == 1 else name for name, brief in short.items()}
+        ambiguous = {name: name for name in names if uses[short[name]] > 1}
+        return short | ambiguous
 
     @property
     def next_tier_needs(self) -> tuple[Finding, ...]:
         """What stands between the product and the tier above its own."""
-        wanted = self.tier.above
-        return tuple(f for f in (*self.findings, *self.beyond_target) if wanted and f.tier is wanted)
+        next_tier = self.tier.above
+        if next_tier is None:
+            return ()
+        findings = (*self.findings, *self.beyond_target)
+        return tuple(finding for finding in findings if finding.tier is next_tier)
 
     @property
     def weakest_gate(self) -> GateDecision | None:
         """The first gate whose own checks hold the product back, if one does."""
-        weak = [
-            gate
-            for gate in self.gates
-            if gate.own_verdict is not Verdict.PASS or gate.own_tier is self.tier < self.target_tier
-        ]
+        weak = [gate for gate in self.gates if self._is_held_back_by(gate)]
         return min(weak, key=lambda gate: (gate.own_verdict.rank, gate.own_tier), default=None)
+
+    def _is_held_back_by(self, gate: GateDecision) -> bool:
+        if gate.own_verdict is not Verdict.PASS:
+            return True
+        return self.tier < self.target_tier and gate.own_tier is self.tier

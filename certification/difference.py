@@ -1,15 +1,23 @@
 """What changed between two decisions about one product."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from certification.decision import Decision
-from certification.values import Value, plain
+from certification.values import Value, plain, short_hash
 
-Fact = tuple[tuple[str, str], str]
-"""An aspect and a subject, with its state."""
+
+class _DiffFact(NamedTuple):
+    """One thing that a decision says. Its aspect and subject identify it across decisions."""
+
+    aspect: str
+    subject: str
+    state: str
 
 
 class Change(Value):
+    """A fact whose state differs. It is None on the side that does not have the fact."""
+
     aspect: str
     subject: str
     before: str | None
@@ -18,60 +26,69 @@ class Change(Value):
 
 def diff(before: Decision, after: Decision) -> tuple[Change, ...]:
     """Times and run ids always differ, so they are not changes."""
-    old, new = dict(_facts(before)), dict(_facts(after))
-    keys = dict.fromkeys([*new, *old])
-    return tuple(
-        Change(aspect=key[0], subject=key[1], before=old.get(key), after=new.get(key))
-        for key in keys
-        if old.get(key) != new.get(key)
-    )
+    old_states = _states(before)
+    new_states = _states(after)
+    changes = []
+    # In the order of the later decision, and then the facts that are gone.
+    for aspect, subject in new_states | old_states:
+        old = old_states.get((aspect, subject))
+        new = new_states.get((aspect, subject))
+        if old != new:
+            changes.append(Change(aspect=aspect, subject=subject, before=old, after=new))
+    return tuple(changes)
 
 
-def _facts(decision: Decision) -> Iterator[Fact]:
-    yield ("decision", "tier"), decision.tier
-    yield ("decision", "verdict"), decision.verdict
-    yield ("decision", "target"), decision.target_tier
-    yield ("decision", "labels"), ", ".join(decision.labels)
-    yield ("decision", "owner"), decision.owner
+def _states(decision: Decision) -> dict[tuple[str, str], str]:
+    return {(fact.aspect, fact.subject): fact.state for fact in _facts(decision)}
+
+
+def _facts(decision: Decision) -> Iterator[_DiffFact]:
+    yield _DiffFact("decision", "tier", decision.tier)
+    yield _DiffFact("decision", "verdict", decision.verdict)
+    yield _DiffFact("decision", "target", decision.target_tier)
+    yield _DiffFact("decision", "labels", ", ".join(decision.labels))
+    yield _DiffFact("decision", "owner", decision.owner)
     for gate in decision.gates:
-        yield ("gate", gate.id), f"{gate.tier} {gate.verdict}"
-        yield ("owner", gate.id), gate.owner
+        yield _DiffFact("gate", gate.id, f"{gate.tier} {gate.verdict}")
+        yield _DiffFact("owner", gate.id, gate.owner)
     for finding in decision.findings:
-        yield ("finding", _placed(f"{finding.code} {finding.check}", finding.gate)), finding.verdict
+        name = _on_gate(f"{finding.code} {finding.check}", finding.gate)
+        yield _DiffFact("finding", name, finding.verdict)
     for check in decision.checks:
-        observed = (
-            "" if check.observed is None else f", {plain(check.observed)} of {plain(check.tolerance)} allowed"
-        )
-        yield ("check", _placed(check.check, check.gate)), f"{check.status}{observed}"
+        state = str(check.status)
+        if check.observed is not None:
+            state += f", {plain(check.observed)} of {plain(check.tolerance)} allowed"
+        yield _DiffFact("check", _on_gate(check.check, check.gate), state)
     for gate in decision.gates:
-        for subject in filter(None, (gate.upstream_subject, gate.downstream_subject)):
-            yield ("data", subject.name), subject.state
+        for subject in (gate.upstream_subject, gate.downstream_subject):
+            if subject is not None:
+                yield _DiffFact("data", subject.name, subject.state)
     yield from _governance(decision)
     yield from _versions(decision)
 
 
-def _governance(decision: Decision) -> Iterator[Fact]:
+def _governance(decision: Decision) -> Iterator[_DiffFact]:
     if decision.metric_contract:
-        content = (decision.metric_contract_hash or "unknown")[:12]
-        yield ("governance", "metric contract"), f"{decision.metric_contract} ({content})"
+        content = short_hash(decision.metric_contract_hash or "unknown")
+        yield _DiffFact("governance", "metric contract", f"{decision.metric_contract} ({content})")
     if decision.approval:
-        yield ("governance", "approval"), decision.approval.id[:12]
+        yield _DiffFact("governance", "approval", short_hash(decision.approval.id))
     for exception in decision.exceptions:
-        yield ("governance", f"exception {exception.id[:12]}"), exception.state
+        yield _DiffFact("governance", f"exception {short_hash(exception.id)}", exception.state)
 
 
-def _versions(decision: Decision) -> Iterator[Fact]:
-    yield (
-        ("version", "policy"),
-        f"{decision.policy_id}@{decision.policy_version} ({decision.policy_hash[:12]})",
-    )
-    yield ("version", "evaluator"), decision.evaluator_version
-    yield ("version", "agent"), f"{decision.agent_id} {decision.agent_version}"
-    yield ("version", "code"), decision.code_revision
-    yield ("version", "manifest"), decision.manifest_hash[:12]
-    yield ("version", "semantic model"), decision.semantic_model_version
-    yield ("version", "topology"), decision.topology_hash[:12]
+def _versions(decision: Decision) -> Iterator[_DiffFact]:
+    policy = f"{decision.policy_id}@{decision.policy_version} ({short_hash(decision.policy_hash)})"
+    yield _DiffFact("version", "policy", policy)
+    yield _DiffFact("version", "evaluator", decision.evaluator_version)
+    yield _DiffFact("version", "agent", f"{decision.agent_id} {decision.agent_version}")
+    yield _DiffFact("version", "code", decision.code_revision)
+    yield _DiffFact("version", "manifest", short_hash(decision.manifest_hash))
+    yield _DiffFact("version", "semantic model", decision.semantic_model_version)
+    yield _DiffFact("version", "topology", short_hash(decision.topology_hash))
 
 
-def _placed(name: str, gate: str | None) -> str:
-    return f"{name} on {gate}" if gate else name
+def _on_gate(name: str, gate: str | None) -> str:
+    if gate:
+        return f"{name} on {gate}"
+    return name

@@ -27,6 +27,7 @@ class Role(StrEnum):
     OWNER = "owner"
 
 
+# One trusted key, and what its holder may sign.
 class Authority(Value):
     identity: Name
     """Who holds the key."""
@@ -50,11 +51,13 @@ class Authorities(Record):
 
     @model_validator(mode="after")
     def _a_key_has_one_holder(self) -> Self:
-        if len({authority.public_key for authority in self.authorities}) < len(self.authorities):
+        keys = {authority.public_key for authority in self.authorities}
+        if len(keys) < len(self.authorities):
             raise ValueError("a public key is listed twice; give each key one entry")
         return self
 
 
+# What the registry pins of one product.
 class Registration(Value):
     topology_hash: Sha256
     criticality: Criticality

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from certification.decision import CheckOutcome, Decision, Finding, Label, Status
 from certification.triggers import describe
-from certification.values import Tier, Verdict, plain, stamp
+from certification.values import Tier, Verdict, plain, short_hash, stamp
 
 TIER_NAMES = {
     Tier.T0: "not established",
@@ -30,27 +30,35 @@ LABEL_MEANINGS = {
 
 
 def tally(checks: Iterable[CheckOutcome]) -> str:
+    """How many checks have each status, the best first: `12 passed, 1 failed`."""
     counts = Counter(check.status for check in checks)
-    return ", ".join(f"{counts[one]} {one.replace('_', ' ')}" for one in reversed(Status) if counts[one])
+    present = [status for status in reversed(Status) if counts[status]]
+    return ", ".join(f"{counts[status]} {_in_words(status)}" for status in present)
 
 
 def grouped(findings: Iterable[Finding]) -> list[list[Finding]]:
     """Findings that differ only in their check, such as all that an unbuilt table lacks, go together."""
     groups: dict[tuple[str | None, ...], list[Finding]] = {}
-    for one in findings:
-        groups.setdefault((one.code, one.gate, one.message, one.owner, one.remedy), []).append(one)
+    for finding in findings:
+        key = (finding.code, finding.gate, finding.message, finding.owner, finding.remedy)
+        groups.setdefault(key, []).append(finding)
     return list(groups.values())
 
 
 def check_names(group: list[Finding]) -> str:
-    return group[0].check + (f" and {len(group) - 1} more" if len(group) > 1 else "")
+    """A group's checks in brief: `movement.records and 3 more`."""
+    first, *others = group
+    if others:
+        return f"{first.check} and {len(others)} more"
+    return first.check
 
 
 def explain(decision: Decision, now: datetime) -> str:
+    """The whole decision as plain text, as it reads at `now`. Empty sections are left out."""
     sections = {
         "Chain": _chain(decision),
         "Findings": _findings(decision.findings),
-        f"{decision.tier.above} needs": _needs(decision),
+        f"{decision.tier.above} needs": _next_tier(decision),
         "Contract, approval and exceptions": _governance(decision),
         "Why it was decided now": (describe(trigger) for trigger in decision.triggers),
         "What reopens it": _reopening(decision),
@@ -63,11 +71,17 @@ def explain(decision: Decision, now: datetime) -> str:
     return "\n\n".join(blocks)
 
 
+def _in_words(status: Status) -> str:
+    return status.replace("_", " ")
+
+
 def _headline(decision: Decision, now: datetime) -> Iterator[str]:
-    verdict, tier = decision.verdict_at(now), decision.tier
+    verdict = decision.verdict_at(now)
+    tier = decision.tier
     yield f"{decision.product}: {tier} ({TIER_NAMES[tier]}), {verdict}. Its target is {decision.target_tier}."
     yield VERDICT_MEANINGS[verdict]
-    decided, until = stamp(decision.evaluated_at), stamp(decision.valid_until)
+    decided = stamp(decision.evaluated_at)
+    until = stamp(decision.valid_until)
     if decision.lapsed(now):
         yield f"It was decided {decision.verdict} at {decided}, and ran out at {until}."
     else:
@@ -81,8 +95,10 @@ def _headline(decision: Decision, now: datetime) -> Iterator[str]:
 def _chain(decision: Decision) -> Iterator[str]:
     weakest = decision.weakest_gate
     for gate in decision.gates:
-        mark = "  (the weakest gate)" if gate is weakest else ""
-        yield f"{gate.upstream} -> {gate.downstream}: {gate.tier} {gate.verdict}{mark}"
+        line = f"{gate.upstream} -> {gate.downstream}: {gate.tier} {gate.verdict}"
+        if gate is weakest:
+            line += "  (the weakest gate)"
+        yield line
         yield f"  {gate.kind}, owned by {gate.owner or 'nobody'}; gate {gate.id}"
         yield from _controls(decision, gate.id)
     yield "The product as a whole, which counts on every gate"
@@ -95,24 +111,29 @@ def _controls(decision: Decision, gate: str | None) -> Iterator[str]:
     for check in checks:
         if check.status is not Status.PASSED and check.observed is not None:
             measured = f"{plain(check.observed)} against a tolerance of {plain(check.tolerance)}"
-            yield f"  {check.check}: {check.status.replace('_', ' ')}, {measured}"
-    if artifacts := sorted({artifact[:12] for check in checks for artifact in check.artifacts}):
-        yield f"  evidence: {' '.join(artifacts)}"
+            yield f"  {check.check}: {_in_words(check.status)}, {measured}"
+    artifacts = {short_hash(artifact) for check in checks for artifact in check.artifacts}
+    if artifacts:
+        yield f"  evidence: {' '.join(sorted(artifacts))}"
 
 
 def _findings(findings: Iterable[Finding]) -> Iterator[str]:
     for group in grouped(findings):
         first = group[0]
-        yield f"{first.code}: {check_names(group)}" + (f" on {first.gate}" if first.gate else "")
+        heading = f"{first.code}: {check_names(group)}"
+        if first.gate:
+            heading += f" on {first.gate}"
+        yield heading
         yield f"  {first.message}"
         yield f"  Expected {first.expected}; observed {first.observed}."
         yield f"  Affects {', '.join(first.impact)}."
         yield f"  For {first.owner}: {first.remedy}"
 
 
-def _needs(decision: Decision) -> Iterator[str]:
+def _next_tier(decision: Decision) -> Iterator[str]:
     for group in grouped(decision.next_tier_needs):
-        yield f"{check_names(group)} ({group[0].code}): {group[0].message} {group[0].remedy}"
+        first = group[0]
+        yield f"{check_names(group)} ({first.code}): {first.message} {first.remedy}"
 
 
 def _governance(decision: Decision) -> Iterator[str]:
@@ -121,13 +142,13 @@ def _governance(decision: Decision) -> Iterator[str]:
         yield f"Metric contract {decision.metric_contract}, hash {content}"
     if approval := decision.approval:
         until = stamp(approval.record.expires_at)
-        yield f"Approval {approval.id[:12]} by {approval.record.approver}, until {until}"
+        yield f"Approval {short_hash(approval.id)} by {approval.record.approver}, until {until}"
     else:
         yield "No current approval"
     for exception in decision.exceptions:
         record = exception.record
         yield (
-            f"Exception {exception.id[:12]} ({exception.state}) for {record.check} "
+            f"Exception {short_hash(exception.id)} ({exception.state}) for {record.check} "
             f"up to {plain(record.bound)}, approved by {record.approver}, until {stamp(record.expires_at)}"
         )
         yield f"  {record.reason}"
@@ -142,5 +163,5 @@ def _reopening(decision: Decision) -> Iterator[str]:
 def _versions(decision: Decision) -> Iterator[str]:
     yield f"Run {decision.run_id}, by {decision.agent_id} {decision.agent_version}"
     yield f"Policy {decision.policy_id}@{decision.policy_version}, evaluator {decision.evaluator_version}"
-    yield f"Code {decision.code_revision}, manifest {decision.manifest_hash[:12]}"
+    yield f"Code {decision.code_revision}, manifest {short_hash(decision.manifest_hash)}"
     yield f"Semantic model {decision.semantic_model_version}"

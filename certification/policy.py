@@ -22,10 +22,12 @@ from certification.values import (
 )
 
 CheckName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*$")]
+# Run history, monitoring, alert routing and incident response: T4 needs separate proof of each.
 ASSURANCE_DUTIES = 4
 
 
 def family(check: str) -> str:
+    """The part of a check's name before the dot: `movement` for `movement.records`."""
     return check.partition(".")[0]
 
 
@@ -37,6 +39,7 @@ class Failure(StrEnum):
     UNPROVEN = "unproven"
 
 
+# What the policy asks of one check.
 class CheckRule(Value):
     tier: Tier = Field(description="The lowest tier that needs this check.")
     gates: Unordered[GateKind] = Field(
@@ -108,11 +111,10 @@ class Policy(Record):
 
     def checks_for(self, kind: GateKind | None) -> dict[str, CheckRule]:
         """The checks that a kind of gate needs or, for None, those made once for the product."""
-        return {
-            name: rule
-            for name, rule in sorted(self.checks.items())
-            if (kind in rule.gates if kind else not rule.gates)
-        }
+        rules = sorted(self.checks.items())
+        if kind is None:
+            return {name: rule for name, rule in rules if not rule.gates}
+        return {name: rule for name, rule in rules if kind in rule.gates}
 
     @model_validator(mode="after")
     def _every_criticality_has_a_target(self) -> Self:
@@ -134,6 +136,7 @@ class Policy(Record):
     @model_validator(mode="after")
     def _assurance_duties_are_separate(self) -> Self:
         duties = [set(rule.artifacts) for name, rule in self.checks.items() if family(name) == "assurance"]
-        if len(duties) < ASSURANCE_DUTIES or any(one & other for one, other in combinations(duties, 2)):
+        share_a_kind = any(first & second for first, second in combinations(duties, 2))
+        if len(duties) < ASSURANCE_DUTIES or share_a_kind:
             raise ValueError("checks: four assurance checks are needed, each with its own artifact kind")
         return self

@@ -23,6 +23,7 @@ from certification.values import (
     Value,
     Version,
     digest,
+    short_hash,
 )
 
 
@@ -37,16 +38,24 @@ class Subject(Value):
 
     @property
     def pinned(self) -> bool:
-        return self.file_hash is not None or (self.table_id is not None and self.version is not None)
+        """Whether it names one exact state."""
+        has_table_version = self.table_id is not None and self.version is not None
+        return has_table_version or self.file_hash is not None
 
     @property
     def state(self) -> str:
         """Short enough to read; a bundle has the whole of each hash."""
+        parts = []
+        if self.version is not None:
+            parts.append(f"version {self.version}")
         hashes = {"table": self.table_id, "content": self.file_hash, "definition": self.definition_hash}
-        version = [] if self.version is None else [f"version {self.version}"]
-        return ", ".join(version + [f"{name} {value[:12]}" for name, value in hashes.items() if value])
+        for name, value in hashes.items():
+            if value:
+                parts.append(f"{name} {short_hash(value)}")
+        return ", ".join(parts)
 
 
+# Names one version of a metric contract.
 class ContractRef(Value):
     id: Name
     version: Version
@@ -73,6 +82,7 @@ class MetricContractRecord(Record):
 
     @property
     def content_hash(self) -> str:
+        """What an approval is bound to."""
         return digest(self)
 
 
@@ -141,6 +151,11 @@ class Gate(Record):
     """The artifact that holds this edge's `Amounts` as JSON."""
     other_consumers: Unordered[Name] = ()
     """Other products that depend on this edge; they are named in a finding's impact."""
+
+    @property
+    def subjects(self) -> list[Subject]:
+        """The states of those ends that were built, the upstream first."""
+        return [end for end in (self.upstream_subject, self.downstream_subject) if end is not None]
 
 
 class Artifact(Record):

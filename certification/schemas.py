@@ -40,4 +40,5 @@ RECORDS: dict[str, type[Record]] = {
 
 
 def json_schema(record: str) -> dict[str, Any]:
+    """The schema of the record that has this name in `RECORDS`."""
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **RECORDS[record].model_json_schema()}

@@ -47,6 +47,7 @@ class Statement(Generic[Signed]):
 
 
 def public_key(key: Ed25519PrivateKey) -> str:
+    """The public half, as `ed25519:` and the key in hexadecimal."""
     return KEY_PREFIX + key.public_key().public_bytes_raw().hex()
 
 
@@ -75,22 +76,28 @@ def open_envelope(envelope: Envelope) -> Statement[Signable] | None:
 
 
 def sign_bytes(payload_type: str, payload: bytes, key: Ed25519PrivateKey) -> str:
+    """The DSSE signature of the payload, in base64."""
     return b64encode(key.sign(_pae(payload_type, payload))).decode()
 
 
 def signature_holds(payload_type: str, payload: bytes, key: str, signature: str) -> bool:
+    """Whether the public key made this DSSE signature. A malformed key or signature does not hold."""
     try:
         raw = bytes.fromhex(key.removeprefix(KEY_PREFIX))
         Ed25519PublicKey.from_public_bytes(raw).verify(_decode(signature), _pae(payload_type, payload))
     except (ValueError, InvalidSignature):
         return False
+    # `fromhex` also takes capitals and spaces, but a key must have only one spelling.
     return key == KEY_PREFIX + raw.hex()
 
 
 def _signer(envelope: Envelope, payload: bytes) -> str | None:
-    match envelope.signatures:
-        case (only,) if signature_holds(PAYLOAD_TYPE, payload, only.keyid, only.sig):
-            return only.keyid
+    """The key whose signature holds. `sign` writes exactly one, so any other number counts as unsigned."""
+    if len(envelope.signatures) != 1:
+        return None
+    signature = envelope.signatures[0]
+    if signature_holds(PAYLOAD_TYPE, payload, signature.keyid, signature.sig):
+        return signature.keyid
     return None
 
 
@@ -108,6 +115,7 @@ def _decode(text: str) -> bytes:
 
 
 def _payload(record: Signable) -> bytes:
+    """The in-toto statement that carries the record, as canonical bytes."""
     name, content_hash = _subject(record)
     return rfc8785.dumps(
         {
@@ -120,6 +128,7 @@ def _payload(record: Signable) -> bytes:
 
 
 def _subject(record: Signable) -> tuple[str, str]:
+    """The name and the hash of what the statement is about."""
     match record:
         case Approval():
             return f"{record.contract_id}@{record.contract_version}", record.contract_hash

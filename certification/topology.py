@@ -17,6 +17,7 @@ def topology_hash(product: ProductRecord, gates: Iterable[Gate]) -> str:
 
 
 def registration(product: ProductRecord, gates: Iterable[Gate]) -> Registration:
+    """The product's entry in the registry."""
     return Registration(
         topology_hash=topology_hash(product, gates),
         criticality=product.criticality,
@@ -28,6 +29,7 @@ def registration(product: ProductRecord, gates: Iterable[Gate]) -> Registration:
 def register(
     products: Iterable[tuple[ProductRecord, Iterable[Gate]]], policy: Policy, authorities: Authorities
 ) -> Registry:
+    """The registry that pins these products with their gates, the policy and the authorities."""
     return Registry(
         policy_hash=digest(policy),
         authorities_hash=digest(authorities),
@@ -38,8 +40,10 @@ def register(
 def downstream_of(node: str, gates: Sequence[Gate]) -> list[str]:
     """The node and all that it feeds, nearest first."""
     reached = [node]
+    # Breadth first: the loop goes on to the nodes that it appends.
     for current in reached:
-        reached += sorted({gate.downstream for gate in gates if gate.upstream == current} - set(reached))
+        fed = {gate.downstream for gate in gates if gate.upstream == current}
+        reached.extend(sorted(fed - set(reached)))
     return reached
 
 
@@ -50,7 +54,8 @@ def in_flow_order(gates: Sequence[Gate], consumer: str) -> list[Gate]:
 
     def visit(node: str) -> None:
         visited.add(node)
-        for gate in sorted((gate for gate in gates if gate.downstream == node), key=lambda gate: gate.id):
+        incoming = [gate for gate in gates if gate.downstream == node]
+        for gate in sorted(incoming, key=lambda gate: gate.id):
             if gate.upstream not in visited:
                 visit(gate.upstream)
             ordered.setdefault(gate.id, gate)

@@ -11,14 +11,15 @@ def compare(before: Fingerprint, after: Fingerprint, at: datetime) -> tuple[Rece
     """One trigger for each subject that appeared, changed or went."""
     triggers = []
     for kind in TriggerKind:
-        old, new = before.get(kind, {}), after.get(kind, {})
-        triggers += [
-            RecertificationTrigger(
-                kind=kind, subject=subject, before=old.get(subject), after=new.get(subject), detected_at=at
-            )
-            for subject in sorted(old.keys() | new.keys())
-            if old.get(subject) != new.get(subject)
-        ]
+        old_states = before.get(kind, {})
+        new_states = after.get(kind, {})
+        for subject in sorted(old_states.keys() | new_states.keys()):
+            old = old_states.get(subject)
+            new = new_states.get(subject)
+            if old != new:
+                triggers.append(
+                    RecertificationTrigger(kind=kind, subject=subject, before=old, after=new, detected_at=at)
+                )
     return tuple(triggers)
 
 
@@ -37,7 +38,13 @@ def reopen(
 
 
 def describe(trigger: RecertificationTrigger) -> str:
+    """The trigger in a few words, such as `schema: accounts changed`."""
     if trigger.kind is TriggerKind.DEADLINE and trigger.before is None:
         return f"deadline: {trigger.subject}"
-    change = "is new" if trigger.before is None else "is gone" if trigger.after is None else "changed"
+    if trigger.before is None:
+        change = "is new"
+    elif trigger.after is None:
+        change = "is gone"
+    else:
+        change = "changed"
     return f"{trigger.kind.replace('_', ' ')}: {trigger.subject} {change}"

@@ -32,10 +32,12 @@ class Tier(StrEnum):
 
     @property
     def below(self) -> "Tier":
+        """The next tier down. T0 stays T0."""
         return max((tier for tier in Tier if tier < self), default=Tier.T0)
 
     @property
     def above(self) -> "Tier | None":
+        """The next tier up, or None for T4."""
         return min((tier for tier in Tier if tier > self), default=None)
 
 
@@ -55,6 +57,7 @@ class Verdict(StrEnum):
 
     @property
     def acceptable(self) -> bool:
+        """Whether the report may be relied on."""
         return self in (Verdict.PASS, Verdict.CONDITIONAL)
 
 
@@ -90,6 +93,7 @@ def document(value: BaseModel) -> dict[str, Any]:
 
 
 def canonical(value: BaseModel) -> bytes:
+    """The RFC 8785 bytes of a value, which are what is hashed and signed."""
     return rfc8785.dumps(document(value))
 
 
@@ -98,17 +102,26 @@ def sha256(data: bytes) -> str:
 
 
 def digest(value: BaseModel) -> str:
+    """The SHA-256 of a value's canonical bytes."""
     return sha256(canonical(value))
 
 
+def short_hash(full_hash: str) -> str:
+    """Enough of a hash for a person to tell it from others."""
+    return full_hash[:12]
+
+
 def stamp(moment: datetime) -> str:
+    """A time in UTC, to the second, such as `2031-03-04T09:00:00Z`."""
     return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def plain(number: Decimal) -> str:
+    """A number with no exponent: `1000` for `1E+3`."""
     return format(number, "f")
 
 
+# The largest first.
 _UNITS = {
     "d": timedelta(days=1),
     "h": timedelta(hours=1),
@@ -116,24 +129,34 @@ _UNITS = {
     "s": timedelta(seconds=1),
 }
 _DURATION = r"^([1-9][0-9]{0,4})([dhms])$"
+_MAX_DIGITS = 80
 
 
 def quantity(count: int, one: str, many: str | None = None) -> str:
     """`1 row` and `1,200 rows`. Where more than an s differs, give both: `row fails`, `rows fail`."""
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
+    if count == 1:
+        return f"{count:,} {one}"
+    plural = many or f"{one}s"
+    return f"{count:,} {plural}"
 
 
 def span(duration: timedelta) -> str:
     """A duration in its largest whole unit, such as `90d`."""
-    unit = next((unit for unit, size in _UNITS.items() if not duration % size), "s")
-    return f"{duration // _UNITS[unit]}{unit}"
+    for unit, size in _UNITS.items():
+        if duration % size == timedelta(0):
+            return f"{duration // size}{unit}"
+    return f"{duration // _UNITS['s']}s"
 
 
 def _duration(value: object) -> timedelta:
-    text = span(value) if isinstance(value, timedelta) else str(value)
-    if not (match := re.fullmatch(_DURATION, text)):
+    # A `timedelta` goes through its text too, so that the same limits hold for both.
+    if isinstance(value, timedelta):
+        value = span(value)
+    match = re.fullmatch(_DURATION, str(value))
+    if match is None:
         raise ValueError("expected a duration such as 30s, 15m, 24h or 90d")
-    return int(match[1]) * _UNITS[match[2]]
+    count, unit = match.groups()
+    return int(count) * _UNITS[unit]
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -144,28 +167,43 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 def _printable(number: Decimal) -> Decimal:
-    if abs(number.adjusted()) > 80:
-        raise ValueError("expected a number of at most 80 digits")
+    """Refuses a number such as `1e999999`, which is short to give but huge once written out."""
+    if abs(number.adjusted()) > _MAX_DIGITS:
+        raise ValueError(f"expected a number of at most {_MAX_DIGITS} digits")
     return Decimal(plain(number))
 
 
+def _whole_number_as_text(value: object) -> object:
+    # Not `isinstance`, which would also take `true`.
+    if type(value) is int:
+        return str(value)
+    return value
+
+
 _Item = TypeVar("_Item")
+_SORTED_JSON = json.JSONEncoder(sort_keys=True)
 
 
-def _ordered(items: tuple[_Item, ...]) -> tuple[_Item, ...]:
-    def key(item: _Item) -> str:
-        return json.dumps(document(item) if isinstance(item, BaseModel) else item, sort_keys=True)
-
-    distinct = {key(item): item for item in items}
-    return tuple(distinct[text] for text in sorted(distinct))
+def _sort_key(item: object) -> str:
+    if isinstance(item, BaseModel):
+        item = document(item)
+    return _SORTED_JSON.encode(item)
 
 
-Unordered = Annotated[tuple[_Item, ...], AfterValidator(_ordered)]
+def _sorted_set(items: tuple[_Item, ...]) -> tuple[_Item, ...]:
+    if len(items) < 2:
+        return items
+    distinct = {_sort_key(item): item for item in items}
+    return tuple(distinct[key] for key in sorted(distinct))
+
+
+Unordered = Annotated[tuple[_Item, ...], AfterValidator(_sorted_set)]
 """A set, kept sorted so that the order in which it was given never reaches a hash."""
 
 Name = Annotated[str, Field(min_length=1, pattern=r"\S")]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 PublicKey = Annotated[str, Field(pattern=r"^ed25519:[0-9a-f]{64}$")]
+# RFC 8785 writes numbers as doubles, which are exact only up to this.
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Timestamp = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 Number = Annotated[Decimal, AfterValidator(_printable), PlainSerializer(plain, when_used="json")]
@@ -178,5 +216,5 @@ Duration = Annotated[
     PlainSerializer(span, when_used="json"),
     WithJsonSchema({"type": "string", "pattern": _DURATION}),
 ]
-Version = Annotated[Name, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+Version = Annotated[Name, BeforeValidator(_whole_number_as_text)]
 """Text. YAML reads `version: 2` as a number, so a whole number is taken too."""

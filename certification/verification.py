@@ -4,34 +4,47 @@ from collections.abc import Collection
 from enum import StrEnum
 
 from certification.bundles import EVALUATORS, Bundle, BundleError, parse, signed_by
-from certification.decision import Decision, Label
+from certification.decision import STATE_APPLIED, Decision, Label
 from certification.signatures import open_envelope
 from certification.values import Value, canonical, sha256
 
 
-class Outcome(StrEnum):
+class StepOutcome(StrEnum):
     OK = "ok"
     FAILED = "failed"
     SKIPPED = "skipped"
 
 
 class Step(Value):
+    """One thing that was checked about a bundle, or that could not be."""
+
     name: str
-    outcome: Outcome
+    outcome: StepOutcome
     detail: str
 
     @classmethod
     def of(cls, name: str, holds: bool, if_so: str, if_not: str) -> "Step":
-        return cls(
-            name=name, outcome=Outcome.OK if holds else Outcome.FAILED, detail=if_so if holds else if_not
-        )
+        """A step that passed if `holds`, with the detail for either case."""
+        if holds:
+            return cls.passed(name, if_so)
+        return cls.failed(name, if_not)
+
+    @classmethod
+    def passed(cls, name: str, detail: str) -> "Step":
+        return cls(name=name, outcome=StepOutcome.OK, detail=detail)
+
+    @classmethod
+    def failed(cls, name: str, detail: str) -> "Step":
+        return cls(name=name, outcome=StepOutcome.FAILED, detail=detail)
 
     @classmethod
     def skipped(cls, name: str, why: str) -> "Step":
-        return cls(name=name, outcome=Outcome.SKIPPED, detail=why)
+        return cls(name=name, outcome=StepOutcome.SKIPPED, detail=why)
 
 
 class Verification(Value):
+    """All steps of verifying one bundle, and what they amount to."""
+
     bundle_sha256: str
     steps: tuple[Step, ...]
     bundle: Bundle | None = None
@@ -39,23 +52,29 @@ class Verification(Value):
 
     @property
     def ok(self) -> bool:
-        return all(step.outcome is not Outcome.FAILED for step in self.steps)
+        """Whether no step failed. Some may have been skipped."""
+        return all(step.outcome is not StepOutcome.FAILED for step in self.steps)
 
     @property
     def authenticated(self) -> bool:
-        passed = {step.name for step in self.steps if step.outcome is Outcome.OK}
+        """Whether it also rests only on keys that the caller trusts."""
+        passed = {step.name for step in self.steps if step.outcome is StepOutcome.OK}
         return self.ok and {"host", "approvers"} <= passed
 
     @property
     def conclusion(self) -> str:
         if not self.ok:
             return "does not verify"
-        return "consistent and authenticated" if self.authenticated else "consistent, not authenticated"
+        if self.authenticated:
+            return "consistent and authenticated"
+        return "consistent, not authenticated"
 
     def adding(self, *steps: Step) -> "Verification":
+        """With further steps, such as those that need the evidence store."""
         return self.model_copy(update={"steps": (*self.steps, *steps)})
 
     def report(self) -> dict[str, object]:
+        """The result as JSON data, without the bundle."""
         return {
             "ok": self.ok,
             "authenticated": self.authenticated,
@@ -72,73 +91,86 @@ def verify(
     try:
         bundle = parse(data)
     except BundleError as error:
-        malformed = Step(name="format", outcome=Outcome.FAILED, detail=str(error))
-        return Verification(bundle_sha256=sha256(data), steps=(malformed,))
+        return Verification(bundle_sha256=sha256(data), steps=(Step.failed("format", str(error)),))
     steps = (
-        Step.of("format", canonical(bundle) == data, "canonical JSON", "the bytes are not in canonical form"),
-        _name(data, named),
-        Step.of(
-            "signature",
-            signed_by(bundle.host_key, data),
-            "unchanged since the key inside it signed it",
-            "the content does not match the signature",
-        ),
-        _replay(bundle),
-        _host(bundle, hosts),
-        _approvers(bundle, approvers),
+        _check_format(bundle, data),
+        _check_name(data, named),
+        _check_signature(bundle, data),
+        _check_replay(bundle),
+        _check_host(bundle, hosts),
+        _check_approvers(bundle, approvers),
     )
     return Verification(bundle_sha256=sha256(data), steps=steps, bundle=bundle)
 
 
-def _name(data: bytes, named: str | None) -> Step:
+def _check_format(bundle: Bundle, data: bytes) -> Step:
+    if canonical(bundle) != data:
+        return Step.failed("format", "the bytes are not in canonical form")
+    return Step.passed("format", "canonical JSON")
+
+
+def _check_name(data: bytes, named: str | None) -> Step:
     if named is None:
         return Step.skipped("name", "the file is not named by a hash")
     actual = sha256(data)
-    return Step.of(
-        "name", actual == named, "the content has the hash in its name", f"the content hashes to {actual}"
-    )
+    if actual != named:
+        return Step.failed("name", f"the content hashes to {actual}")
+    return Step.passed("name", "the content has the hash in its name")
 
 
-def _replay(bundle: Bundle) -> Step:
+def _check_signature(bundle: Bundle, data: bytes) -> Step:
+    if not signed_by(bundle.host_key, data):
+        return Step.failed("signature", "the content does not match the signature")
+    return Step.passed("signature", "unchanged since the key inside it signed it")
+
+
+def _check_replay(bundle: Bundle) -> Step:
     version = bundle.evaluator_version
     if version not in EVALUATORS:
         detail = f"evaluator {version} is unknown here; use the Assay that wrote the bundle, or a later one"
-        return Step(name="replay", outcome=Outcome.FAILED, detail=detail)
+        return Step.failed("replay", detail)
     replayed = EVALUATORS[version](bundle.input, bundle.evaluated_at)
-    return Step.of(
-        "replay",
-        canonical(replayed) == canonical(bundle.decision),
-        f"evaluator {version} reaches the same decision, byte for byte",
-        f"evaluator {version} reaches another decision: {replayed.tier} {replayed.verdict}",
-    )
+    if canonical(replayed) != canonical(bundle.decision):
+        detail = f"evaluator {version} reaches another decision: {replayed.tier} {replayed.verdict}"
+        return Step.failed("replay", detail)
+    return Step.passed("replay", f"evaluator {version} reaches the same decision, byte for byte")
 
 
-def _host(bundle: Bundle, hosts: Collection[str]) -> Step:
+def _check_host(bundle: Bundle, hosts: Collection[str]) -> Step:
     if not hosts:
         return Step.skipped("host", "no trusted host key was given")
-    untrusted = f"signed by {bundle.host_key}, which is not a trusted host"
-    return Step.of("host", bundle.host_key in hosts, "signed by a trusted host", untrusted)
+    if bundle.host_key not in hosts:
+        return Step.failed("host", f"signed by {bundle.host_key}, which is not a trusted host")
+    return Step.passed("host", "signed by a trusted host")
 
 
-def _approvers(bundle: Bundle, trusted: Collection[str]) -> Step:
-    given, relied_on = bundle.input, _relied_on(bundle.decision)
-    if Label.ROOT_ATTESTED in bundle.decision.labels and given.trust_root in trusted:
-        return Step(name="approvers", outcome=Outcome.OK, detail="a trusted root signed the registry")
-    if not relied_on:
-        return Step(name="approvers", outcome=Outcome.OK, detail="it rests on no approval or exception")
+def _check_approvers(bundle: Bundle, trusted: Collection[str]) -> Step:
+    # The registry pins the authorities, so a root that signed it vouches for every approver.
+    if Label.ROOT_ATTESTED in bundle.decision.labels and bundle.input.trust_root in trusted:
+        return Step.passed("approvers", "a trusted root signed the registry")
+    record_ids = _records_relied_on(bundle.decision)
+    if not record_ids:
+        return Step.passed("approvers", "it rests on no approval or exception")
     if not trusted:
         return Step.skipped("approvers", "no trusted approver or root key was given")
-    opened = (open_envelope(envelope) for envelope in given.records)
-    signers = {one.signer for one in opened if one and one.signer and one.id in relied_on}
-    strangers = ", ".join(sorted(signers - set(trusted)))
-    return Step.of(
-        "approvers",
-        not strangers,
-        "trusted keys signed what it rests on",
-        f"it rests on untrusted {strangers}",
-    )
+    untrusted = sorted(_signers_of(record_ids, bundle) - set(trusted))
+    if untrusted:
+        return Step.failed("approvers", f"it rests on untrusted {', '.join(untrusted)}")
+    return Step.passed("approvers", "trusted keys signed what it rests on")
 
 
-def _relied_on(decision: Decision) -> set[str]:
-    applied = {exception.id for exception in decision.exceptions if exception.state == "applied"}
-    return applied | ({decision.approval.id} if decision.approval else set())
+def _records_relied_on(decision: Decision) -> set[str]:
+    """The ids of the approval and of the exceptions that were applied."""
+    record_ids = {exception.id for exception in decision.exceptions if exception.state == STATE_APPLIED}
+    if decision.approval:
+        record_ids.add(decision.approval.id)
+    return record_ids
+
+
+def _signers_of(record_ids: set[str], bundle: Bundle) -> set[str]:
+    signers = set()
+    for envelope in bundle.input.records:
+        statement = open_envelope(envelope)
+        if statement and statement.signer and statement.id in record_ids:
+            signers.add(statement.signer)
+    return signers

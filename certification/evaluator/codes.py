@@ -4,11 +4,16 @@ from enum import Enum
 
 from certification.values import Verdict
 
-_BLOCKED, _UNPROVEN, _EXPIRED = Verdict.BLOCKED, Verdict.NOT_PROVEN, Verdict.EXPIRED
+_BLOCKED = Verdict.BLOCKED
+_UNPROVEN = Verdict.NOT_PROVEN
+_EXPIRED = Verdict.EXPIRED
 
 
 class Code(Enum):
-    """The names are stable: scripts and alerts may rely on them."""
+    """The names are stable: scripts and alerts may rely on them.
+
+    No two may have the same verdict and remedy, or `Enum` would make one an alias of the other.
+    """
 
     POLICY_BLOCKED = _BLOCKED, "Settle the reason with the policy authority, who can lift the block."
     RUN_INVALID = _UNPROVEN, "Check the host's clock, then run `assay certify` again."

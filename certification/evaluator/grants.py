@@ -1,4 +1,4 @@
-"""Steps 4 and 5: exceptions and the SME approval, which a human grants for a limited time."""
+"""Steps 4 and 5: exceptions and the SME approval. Both are grants, which a human signs for a limited time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +7,8 @@ from decimal import Decimal
 from functools import partial
 from typing import TypeVar
 
-from certification.decision import ApprovalRef, ExceptionRef, Finding
-from certification.evaluator.case import Case
+from certification.decision import STATE_APPLIED, STATE_UNUSED, ApprovalRef, ExceptionRef, Finding
+from certification.evaluator.case import Case, Defect
 from certification.evaluator.checks import Check
 from certification.evaluator.codes import Code
 from certification.governance import Approval, PolicyException, Role
@@ -18,6 +18,9 @@ from certification.signatures import Statement
 from certification.values import Tier, Verdict, plain, span, stamp
 
 Grant = TypeVar("Grant", Approval, PolicyException)
+
+# A grant with one of these flaws was never validly given, so it says little about why there is none now.
+_NEVER_VALID = ("INVALID", "UNAUTHORIZED")
 
 
 @dataclass(frozen=True)
@@ -29,123 +32,162 @@ class Flaw:
     expected: str
     observed: str
 
+    def of_approval(self, contract_id: str) -> Defect:
+        message = f"The approval of {contract_id} {self.reason}."
+        return Defect(Code[f"APPROVAL_{self.name}"], message, self.expected, self.observed)
+
+    def of_exception(self) -> Defect:
+        message = f"The exception {self.reason}."
+        return Defect(Code[f"EXCEPTION_{self.name}"], message, self.expected, self.observed)
+
 
 def apply_exceptions(case: Case, checks: Sequence[Check]) -> tuple[list[Check], list[ExceptionRef]]:
-    statements = [one for one in case.statements(PolicyException) if one.record.product == case.product.id]
+    """The checks after their exceptions, and each exception of the product with what became of it."""
+    statements = [
+        statement
+        for statement in case.statements(PolicyException)
+        if statement.record.product == case.product.id
+    ]
     states: dict[str, str] = {}
     judged = []
     for check in checks:
-        offered = [
-            one for one in statements if (one.record.gate, one.record.check) == (check.gate_id, check.name)
-        ]
-        if offered and _can_be_excepted(check):
-            chosen, flaw = _best(offered, partial(_exception_flaws, case, check))
-            states[chosen.id] = f"EXCEPTION_{flaw.name}" if flaw else "applied"
-            judged.append(_refused(case, check, flaw) if flaw else _relieved(case, check, chosen.record))
-        else:
+        offered = [statement for statement in statements if _names_check(statement.record, check)]
+        if not offered or not _can_be_excepted(check):
             judged.append(check)
-    records = {one.id: one.record for one in statements}
-    return judged, [
-        ExceptionRef(id=id_, record=record, state=states.get(id_, "unused"))
-        for id_, record in sorted(records.items())
+            continue
+        chosen, flaw = _best_grant(offered, partial(_exception_flaws, case, check))
+        if flaw is None:
+            states[chosen.id] = STATE_APPLIED
+            judged.append(_with_exception_applied(case, check, chosen.record))
+        else:
+            defect = flaw.of_exception()
+            states[chosen.id] = defect.code.name
+            judged.append(_with_exception_refused(case, check, defect))
+
+    # By id, since one record can come in several envelopes.
+    records = {statement.id: statement.record for statement in statements}
+    exceptions = [
+        ExceptionRef(id=record_id, record=record, state=states.get(record_id, STATE_UNUSED))
+        for record_id, record in sorted(records.items())
     ]
+    return judged, exceptions
 
 
-def find_approval(case: Case) -> ApprovalRef | Finding:
-    """The approval that covers the product's metric contract now, or why there is none."""
-    bound, contract = case.product.metric_contract, case.given.metric_contract
-    if contract is None or contract.ref != bound:
-        expected, observed = str(bound or "a metric contract"), str(contract.ref if contract else "none")
-        message = (
-            "The product is not bound to the metric contract." if contract else "There is no metric contract."
-        )
-        return _unapproved(case, Code.CONTRACT_UNBOUND, message, expected, observed)
-    offered = [one for one in case.statements(Approval) if one.record.contract_id == contract.id]
-    if not offered:
-        message = f"No SME has approved {contract.ref}."
-        return _unapproved(case, Code.APPROVAL_MISSING, message, "an approval", "none")
-    chosen, flaw = _best(offered, partial(_approval_flaws, case, contract))
-    if flaw:
-        message = f"The approval of {contract.id} {flaw.reason}."
-        return _unapproved(case, Code[f"APPROVAL_{flaw.name}"], message, flaw.expected, flaw.observed)
-    return ApprovalRef(id=chosen.id, record=chosen.record)
-
-
-def approved_tolerances(case: Case, approval: ApprovalRef | Finding) -> dict[str, Decimal]:
+def find_approval(case: Case) -> tuple[ApprovalRef | None, list[Finding]]:
+    """The approval that covers the product's metric contract now, or else the finding that says why not."""
     contract = case.given.metric_contract
-    return contract.tolerances if contract and isinstance(approval, ApprovalRef) else {}
+    if contract is None or contract.ref != case.product.metric_contract:
+        return None, [_approval_finding(case, _contract_unbound(case))]
+    offered = [
+        statement for statement in case.statements(Approval) if statement.record.contract_id == contract.id
+    ]
+    if not offered:
+        missing = Defect(Code.APPROVAL_MISSING, f"No SME has approved {contract.ref}.", "an approval", "none")
+        return None, [_approval_finding(case, missing)]
+    chosen, flaw = _best_grant(offered, partial(_approval_flaws, case, contract))
+    if flaw:
+        return None, [_approval_finding(case, flaw.of_approval(contract.id))]
+    return ApprovalRef(id=chosen.id, record=chosen.record), []
 
 
-def _unapproved(case: Case, code: Code, message: str, expected: str, observed: str) -> Finding:
-    return case.finding(
-        code, "governance.approval", message, expected=expected, observed=observed, tier=Tier.T3
-    )
+def approved_tolerances(case: Case, approval: ApprovalRef | None) -> dict[str, Decimal]:
+    """The metric contract's tolerances by check. They count only while it is approved."""
+    contract = case.given.metric_contract
+    if contract is None or approval is None:
+        return {}
+    return contract.tolerances
 
 
-def _best(
-    offered: Sequence[Statement[Grant]], flaws: Callable[[Statement[Grant]], Iterator[Flaw]]
+def _contract_unbound(case: Case) -> Defect:
+    contract = case.given.metric_contract
+    expected = case.product.metric_contract or "a metric contract"
+    if contract is None:
+        return Defect(Code.CONTRACT_UNBOUND, "There is no metric contract.", expected, "none")
+    message = "The product is not bound to the metric contract."
+    return Defect(Code.CONTRACT_UNBOUND, message, expected, contract.ref)
+
+
+def _approval_finding(case: Case, defect: Defect) -> Finding:
+    return case.finding("governance.approval", defect, tier=Tier.T3)
+
+
+def _best_grant(
+    offered: Sequence[Statement[Grant]], flaws_of: Callable[[Statement[Grant]], Iterator[Flaw]]
 ) -> tuple[Statement[Grant], Flaw | None]:
     """The sound grant that lasts longest or, if none is sound, the latest genuine one and its first flaw."""
-    judged = [(one, next(flaws(one), None)) for one in offered]
-    if sound := [one for one, flaw in judged if flaw is None]:
-        return max(sound, key=lambda one: one.record.expires_at), None
-    genuine = [(one, flaw) for one, flaw in judged if flaw and flaw.name not in ("INVALID", "UNAUTHORIZED")]
-    return max(genuine or judged, key=lambda pair: pair[0].record.approved_at)
+    sound = []
+    genuine = []
+    for statement in offered:
+        flaw = next(flaws_of(statement), None)
+        if flaw is None:
+            sound.append(statement)
+        elif flaw.name not in _NEVER_VALID:
+            genuine.append(statement)
+    if sound:
+        return max(sound, key=lambda statement: statement.record.expires_at), None
+    latest = max(genuine or offered, key=lambda statement: statement.record.approved_at)
+    return latest, next(flaws_of(latest))
 
 
-def _approval_flaws(case: Case, contract: MetricContractRecord, statement: Statement[Approval]) -> Iterator[Flaw]:
+def _approval_flaws(
+    case: Case, contract: MetricContractRecord, statement: Statement[Approval]
+) -> Iterator[Flaw]:
     approval = statement.record
-    yield from _form_flaws(case, statement, Role.SME, case.policy.approval_max_length)
+    yield from _signing_flaws(case, statement, Role.SME, case.policy.approval_max_length)
     if approval.contract_version != contract.version:
         yield Flaw("MISMATCH", "is for another version", contract.version, approval.contract_version)
     if approval.contract_hash != contract.content_hash:
         yield Flaw("MISMATCH", "is for other content", contract.content_hash, approval.contract_hash)
-    yield from _life_flaws(case, statement)
+    yield from _lifetime_flaws(case, statement)
 
 
 def _exception_flaws(case: Case, check: Check, statement: Statement[PolicyException]) -> Iterator[Flaw]:
-    exception, policy = statement.record, case.policy
-    yield from _form_flaws(case, statement, Role.POLICY_AUTHORITY, policy.exceptions.max_length)
+    """Only the first flaw is reported. Expiry comes last, as it alone can soften BLOCKED to EXPIRED."""
+    exception = statement.record
+    policy = case.policy
+    yield from _signing_flaws(case, statement, Role.POLICY_AUTHORITY, policy.exceptions.max_length)
     if exception.approver.strip().casefold() == exception.owner.strip().casefold():
         yield Flaw("UNAUTHORIZED", "was approved by its own owner", "two people", "one")
-    if (exception.policy_id, exception.policy_version) != (policy.id, policy.version):
+    if exception.policy_id != policy.id or exception.policy_version != policy.version:
+        in_force = f"{policy.id}@{policy.version}"
         granted_under = f"{exception.policy_id}@{exception.policy_version}"
-        yield Flaw(
-            "MISMATCH", "was granted under another policy", f"{policy.id}@{policy.version}", granted_under
-        )
+        yield Flaw("MISMATCH", "was granted under another policy", in_force, granted_under)
     if check.measured is not None and check.measured > exception.bound:
-        yield Flaw(
-            "EXCEEDED", "covers less than this", f"at most {plain(exception.bound)}", plain(check.measured)
-        )
-    yield from _life_flaws(case, statement)
+        allowed = f"at most {plain(exception.bound)}"
+        yield Flaw("EXCEEDED", "covers less than this", allowed, plain(check.measured))
+    yield from _lifetime_flaws(case, statement)
 
 
-def _form_flaws(case: Case, statement: Statement[Grant], role: Role, longest: timedelta) -> Iterator[Flaw]:
+def _signing_flaws(case: Case, statement: Statement[Grant], role: Role, longest: timedelta) -> Iterator[Flaw]:
+    """What was wrong from the start: the signature, the signer, or the length granted."""
     grant = statement.record
     if statement.signer is None:
         yield Flaw("INVALID", "does not match its signature", "a valid signature", "none")
     if not case.authorizes(statement.signer, grant.approver, role):
         reason = f"was not signed by a human with the {role} role for this domain"
         yield Flaw("UNAUTHORIZED", reason, role, str(statement.signer))
-    if not timedelta(0) < grant.expires_at - grant.approved_at <= longest:
+    length = grant.expires_at - grant.approved_at
+    if length <= timedelta(0) or length > longest:
+        reason = "has a length that the policy does not allow"
         window = f"{stamp(grant.approved_at)} to {stamp(grant.expires_at)}"
-        yield Flaw(
-            "INVALID", "has a length that the policy does not allow", f"at most {span(longest)}", window
-        )
+        yield Flaw("INVALID", reason, f"at most {span(longest)}", window)
 
 
-def _life_flaws(case: Case, statement: Statement[Grant]) -> Iterator[Flaw]:
-    grant, now = statement.record, stamp(case.at)
+def _lifetime_flaws(case: Case, statement: Statement[Grant]) -> Iterator[Flaw]:
+    """Why it is not in force at the time of the evaluation."""
+    grant = statement.record
     if statement.id in case.revoked:
         yield Flaw("REVOKED", "was revoked", "in force", "revoked")
     if case.at < grant.approved_at:
-        yield Flaw(
-            "PENDING", f"starts only at {stamp(grant.approved_at)}", f"from {stamp(grant.approved_at)}", now
-        )
+        start = stamp(grant.approved_at)
+        yield Flaw("PENDING", f"starts only at {start}", f"from {start}", stamp(case.at))
     if case.at >= grant.expires_at:
-        yield Flaw(
-            "EXPIRED", f"expired at {stamp(grant.expires_at)}", f"before {stamp(grant.expires_at)}", now
-        )
+        end = stamp(grant.expires_at)
+        yield Flaw("EXPIRED", f"expired at {end}", f"before {end}", stamp(case.at))
+
+
+def _names_check(exception: PolicyException, check: Check) -> bool:
+    return exception.gate == check.gate_id and exception.check == check.name
 
 
 def _can_be_excepted(check: Check) -> bool:
@@ -153,29 +195,33 @@ def _can_be_excepted(check: Check) -> bool:
     return check.failed and check.rule.tier > Tier.T1 and check.rule.failure is not Failure.UNPROVEN
 
 
-def _without_failure(check: Check) -> list[Finding]:
-    return [finding for finding in check.findings if finding.code != Code.CHECK_FAILED.name]
+def _with_failure_replaced(check: Check, replacement: Finding) -> Check:
+    others = [finding for finding in check.findings if finding.code != Code.CHECK_FAILED.name]
+    return replace(check, findings=(replacement, *others))
 
 
-def _relieved(case: Case, check: Check, exception: PolicyException) -> Check:
-    above_cap = case.policy.exceptions.max_tier.above
+def _with_exception_applied(case: Case, check: Check, exception: PolicyException) -> Check:
+    # It withholds the first tier that may not rest on an exception, but none below the check's own.
+    withheld = case.policy.exceptions.max_tier.above
+    if withheld is not None:
+        withheld = max(withheld, check.rule.tier)
+    allowance = f"An exception allows {plain(exception.bound)} until {stamp(exception.expires_at)}."
+    expected = f"at most {plain(check.tolerance)}"
+    defect = Defect(Code.EXCEPTION_APPLIED, f"{check.summary} {allowance}", expected, check.measured_text)
     finding = case.finding(
-        Code.EXCEPTION_APPLIED,
         check.name,
-        f"{check.reading} An exception allows {plain(exception.bound)} until {stamp(exception.expires_at)}.",
-        expected=f"at most {plain(check.tolerance)}",
-        observed=plain(check.measured or Decimal(0)),
-        tier=max(above_cap, check.rule.tier) if above_cap else None,
+        defect,
+        tier=withheld,
         gate=check.gate,
         owner=exception.owner,
         remedy=exception.remediation,
     )
-    return replace(check, findings=(finding, *_without_failure(check)))
+    return _with_failure_replaced(check, finding)
 
 
-def _refused(case: Case, check: Check, flaw: Flaw) -> Check:
-    code = Code[f"EXCEPTION_{flaw.name}"]
-    finding = check.finding(case, (code, f"The exception {flaw.reason}.", flaw.expected, flaw.observed))
-    if code is Code.EXCEPTION_EXPIRED and case.policy.exceptions.on_expiry == "downgrade":
-        return replace(check, findings=(finding, *_without_failure(check)))
-    return replace(check, findings=(*check.findings, finding.model_copy(update={"verdict": Verdict.BLOCKED})))
+def _with_exception_refused(case: Case, check: Check, defect: Defect) -> Check:
+    finding = check.finding(case, defect)
+    if defect.code is Code.EXCEPTION_EXPIRED and case.policy.exceptions.on_expiry == "downgrade":
+        return _with_failure_replaced(check, finding)
+    blocking = finding.model_copy(update={"verdict": Verdict.BLOCKED})
+    return replace(check, findings=(*check.findings, blocking))

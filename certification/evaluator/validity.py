@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from certification.decision import ApprovalRef, Deadline, ExceptionRef
+from certification.decision import STATE_APPLIED, ApprovalRef, Deadline, ExceptionRef
 from certification.evaluator.case import Case
 from certification.evaluator.checks import Check
 from certification.evaluator.incidents import exercised_until
@@ -17,7 +17,8 @@ def deadlines(
     exceptions: Sequence[ExceptionRef],
 ) -> tuple[Deadline, ...]:
     """Earliest first. `claimed` is the highest tier that the decision says anything is proven for."""
-    others = {*_evidence(case, claimed, checks), *_signed(case, claimed, approval, exceptions)}
+    others = set(_evidence_deadlines(case, claimed, checks))
+    others.update(_governance_deadlines(case, claimed, approval, exceptions))
     max_age = Deadline(
         at=case.given.run.started_at + case.policy.decision_max_age,
         reason="the decision reaches its maximum age",
@@ -27,25 +28,33 @@ def deadlines(
     return tuple(sorted([max_age, *ahead], key=lambda deadline: (deadline.at, deadline.reason)))
 
 
-def _evidence(case: Case, claimed: Tier, checks: Sequence[Check]) -> Iterator[Deadline]:
-    used = [(check, check.result) for check in checks if check.result and check.rule.tier <= claimed]
-    expiries = (result.observed_at + case.policy.evidence_max_age for _, result in used)
-    if first := min((expiry for expiry in expiries if expiry > case.at), default=None):
-        yield Deadline(at=first, reason="the oldest evidence must be measured again")
-    for check, result in used:
+def _evidence_deadlines(case: Case, claimed: Tier, checks: Sequence[Check]) -> Iterator[Deadline]:
+    expiries = []
+    for check in checks:
+        result = check.result
+        if result is None or check.rule.tier > claimed:
+            continue
+        expiry = result.observed_at + case.policy.evidence_max_age
+        if expiry > case.at:
+            expiries.append(expiry)
         if result.valid_until and not check.failed:
-            place = f" on {check.gate.downstream}" if check.gate else ""
-            yield Deadline(at=result.valid_until, reason=f"{check.name}{place} falls due")
+            subject = check.name
+            if check.gate:
+                subject += f" on {check.gate.downstream}"
+            yield Deadline(at=result.valid_until, reason=f"{subject} falls due")
+    if expiries:
+        yield Deadline(at=min(expiries), reason="the oldest evidence must be measured again")
 
 
-def _signed(
+def _governance_deadlines(
     case: Case, claimed: Tier, approval: ApprovalRef | None, exceptions: Sequence[ExceptionRef]
 ) -> Iterator[Deadline]:
     contract = case.given.metric_contract
+    # Below T3 too, a decision rests on the approval if the contract sets tolerances.
     if approval and contract and (claimed >= Tier.T3 or contract.tolerances):
         yield Deadline(at=approval.record.expires_at, reason="the SME approval expires")
     for exception in exceptions:
-        if exception.state == "applied":
+        if exception.state == STATE_APPLIED:
             reason = f"the exception for {exception.record.check} expires"
             yield Deadline(at=exception.record.expires_at, reason=reason)
     if claimed is Tier.T4 and (until := exercised_until(case)):
