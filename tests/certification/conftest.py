@@ -1,8 +1,8 @@
 import pytest
 
-from tests.certification.simulator import Simulator
+from tests.certification.simulator import Simulator, proven
 
 
 @pytest.fixture
 def host() -> Simulator:
-    return Simulator()
+    return proven()

@@ -1,5 +1,6 @@
 """A synthetic host whose product is fully proven, at T4. Each test breaks one fact."""
 
+import copy
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from importlib.resources import files
@@ -34,15 +35,28 @@ from certification.topology import register
 from certification.values import GateKind, document, sha256
 
 NOW = datetime(2031, 3, 4, 9, 0, tzinfo=UTC)
-MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
+MINUTE = timedelta(minutes=1)
+HOUR = timedelta(hours=1)
+DAY = timedelta(days=1)
 
-SME, AUTHORITY, OWNER = "sme@synthetic.example", "policy@synthetic.example", "owner@synthetic.example"
-AGENT, HOST, ROOT = "agent:synthetic", "host:synthetic", "root:synthetic"
+# The holders of keys.
+SME = "sme@synthetic.example"
+AUTHORITY = "policy@synthetic.example"
+OWNER = "owner@synthetic.example"
+AGENT = "agent:synthetic"
+HOST = "host:synthetic"
+ROOT = "root:synthetic"
 KEYS = {name: Ed25519PrivateKey.generate() for name in (SME, AUTHORITY, OWNER, AGENT, HOST, ROOT)}
 
-PRODUCT, REPORT, GOLD = "deposits_report", "reports/deposits", "main.banking.deposits_gold"
-SOURCE, STAGING = "landing.accounts->accounts_bronze", "accounts_bronze->accounts_silver"
-MART, CONSUMER = "accounts_silver->deposits_gold", "deposits_gold->reports/deposits"
+PRODUCT = "deposits_report"
+REPORT = "reports/deposits"
+GOLD = "main.banking.deposits_gold"
+
+# The ids of the gates.
+SOURCE = "landing.accounts->accounts_bronze"
+STAGING = "accounts_bronze->accounts_silver"
+MART = "accounts_silver->deposits_gold"
+CONSUMER = "deposits_gold->reports/deposits"
 
 
 def hashed(text: str) -> str:
@@ -56,17 +70,23 @@ def default_policy() -> Policy:
 
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    return base | {
-        key: merged(base[key], value) if isinstance(base.get(key), dict) else value
-        for key, value in changes.items()
-    }
+    """`base` with the changes laid over it, at any depth."""
+    result = dict(base)
+    for key, value in changes.items():
+        if isinstance(base.get(key), dict):
+            result[key] = merged(base[key], value)
+        else:
+            result[key] = value
+    return result
 
 
 def changed(record: Any, **changes: Any) -> Any:
+    """A copy of the record with other values, validated again."""
     return type(record).model_validate(dict(record) | changes)
 
 
 def subject(name: str, version: int = 7) -> Subject:
+    """The state of a table if the name is in the catalog `main`, and otherwise of a file."""
     if name.startswith("main."):
         return Subject(name=name, table_id=hashed(name)[:32], version=version, definition_hash=hashed(name))
     return Subject(name=name, file_hash=hashed(f"{name}{version}"))
@@ -86,6 +106,7 @@ def gate(kind: GateKind, upstream: str, downstream: str) -> Gate:
 
 
 def branch(source: str) -> list[Gate]:
+    """The three gates from one source to Gold."""
     bronze, silver = f"main.banking.{source}_bronze", f"main.banking.{source}_silver"
     return [
         gate(GateKind.SOURCE_TO_STAGING, f"landing.{source}", bronze),
@@ -95,12 +116,16 @@ def branch(source: str) -> list[Gate]:
 
 
 class Simulator:
+    """Holds the parts of an `EvaluationInput` as attributes, for a test to change before it decides."""
+
     def __init__(
         self, criticality: str = "high", sources: tuple[str, ...] = ("accounts",), now: datetime = NOW
     ) -> None:
         self.now = now
         self.policy = default_policy()
-        self.gates = [one for source in sources for one in branch(source)]
+        self.gates: list[Gate] = []
+        for source in sources:
+            self.gates += branch(source)
         self.gates.append(gate(GateKind.MART_TO_CONSUMER, GOLD, REPORT))
         self.contract = MetricContractRecord(
             id="deposits",
@@ -112,6 +137,7 @@ class Simulator:
         self.product = self._product(criticality, sources)
         self.authorities = self._authorities()
         self.run = self._run()
+        # Fields of the input that are set outright.
         self.extra: dict[str, Any] = {}
         self.blobs: dict[str, bytes] = {}
         self.artifacts: dict[str, Artifact] = {}
@@ -122,6 +148,15 @@ class Simulator:
         self.drill = [self.incident(event) for event in ("opened", "acknowledged", "resolved")]
         self.records: list[Envelope] = []
         self.register()
+        self._last_decided: tuple[EvaluationInput, datetime, Decision] | None = None
+
+    def copy(self) -> "Simulator":
+        """One that can be changed by itself. The records are frozen, so only their containers are copied."""
+        other = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, list | dict):
+                setattr(other, name, value.copy())
+        return other
 
     def _product(self, criticality: str, sources: tuple[str, ...]) -> ProductRecord:
         return ProductRecord(
@@ -134,7 +169,7 @@ class Simulator:
             grain=("region",),
             sources=tuple(f"landing.{source}" for source in sources),
             consumer=REPORT,
-            required_gates=tuple(one.id for one in self.gates),
+            required_gates=tuple(edge.id for edge in self.gates),
             audiences={"board": hashed("all"), "north": hashed("north only")},
             metric_contract=self.contract.ref,
             definition_hash=hashed("product"),
@@ -177,23 +212,28 @@ class Simulator:
         )
 
     def measure_all(self) -> None:
+        """Gives every required check a passing result, for the gates as they are now."""
         self.results.clear()
-        for one in (*self.gates, None):
-            ends = (one.upstream_subject, one.downstream_subject) if one else (self.product.subject,)
-            for check, rule in self.policy.checks_for(one.kind if one else None).items():
-                place = one.id if one else None
-                self.results[place, check] = CheckResult(
-                    check=check,
-                    gate=place,
-                    observed=0,
-                    examined=1200,
-                    observed_at=self.now - MINUTE,
-                    subjects=[end for end in ends if end],
-                    control_hash=hashed(check)[:12],
-                    artifacts=(self.artifact(f"{place} {rule.artifacts[0]}", rule.artifacts[0]),),
-                )
+        for edge in self.gates:
+            self._measure(edge.id, edge.kind, edge.subjects)
+        self._measure(None, None, [self.product.subject])
+
+    def _measure(self, place: str | None, kind: GateKind | None, subjects: list[Subject]) -> None:
+        for check, rule in self.policy.checks_for(kind).items():
+            artifact_kind = rule.artifacts[0]
+            self.results[place, check] = CheckResult(
+                check=check,
+                gate=place,
+                observed=0,
+                examined=1200,
+                observed_at=self.now - MINUTE,
+                subjects=subjects,
+                control_hash=hashed(check)[:12],
+                artifacts=(self.artifact(f"{place} {artifact_kind}", artifact_kind),),
+            )
 
     def artifact(self, content: str, kind: str) -> str:
+        """Adds an artifact, and returns its hash."""
         name = hashed(content)
         self.blobs[name] = content.encode()
         self.artifacts[name] = Artifact(
@@ -214,10 +254,13 @@ class Simulator:
         self.register()
 
     def set_result(self, place: str | None, check: str, /, **changes: Any) -> None:
+        """`place` is a gate's id, or None for a check of the whole product."""
         self.results[place, check] = changed(self.results[place, check], **changes)
 
     def set_gate(self, gate_id: str, **changes: Any) -> None:
-        self.gates = [changed(one, **changes) if one.id == gate_id else one for one in self.gates]
+        for index, edge in enumerate(self.gates):
+            if edge.id == gate_id:
+                self.gates[index] = changed(edge, **changes)
 
     def approval(self, signer: str = SME, **changes: Any) -> Envelope:
         record = Approval(
@@ -263,7 +306,8 @@ class Simulator:
         return sign(record, KEYS[signer])
 
     def incident(self, event: str, signer: str | None = None, **changes: Any) -> Envelope:
-        signer = signer or (HOST if event == "opened" else OWNER)
+        if signer is None:
+            signer = HOST if event == "opened" else OWNER
         record = Incident(
             id="drill-1", product=PRODUCT, event=event, drill=True, by=signer, at=self.now - DAY
         )
@@ -285,9 +329,19 @@ class Simulator:
         return EvaluationInput(**facts | self.extra)
 
     def decide(self, at: datetime | None = None) -> Decision:
-        return evaluate(self.input(), at or self.now)
+        """Asking again with nothing changed gives the last decision, as evaluating takes most of the time."""
+        given = self.input()
+        at = at or self.now
+        if self._last_decided:
+            last_given, last_at, last_decision = self._last_decided
+            if given == last_given and at == last_at:
+                return last_decision
+        decision = evaluate(given, at)
+        self._last_decided = (given, at, decision)
+        return decision
 
     def outcome(self, at: datetime | None = None) -> tuple[str, str, set[str]]:
+        """The tier, the verdict, and the codes of the findings that decide it."""
         decision = self.decide(at)
         return decision.tier, decision.verdict, {finding.code for finding in decision.findings}
 
@@ -295,11 +349,22 @@ class Simulator:
         return seal(self.input(), self.now, KEYS[HOST])
 
     def store_in(self, store: Any) -> Any:
+        """Puts the artifacts and a bundle into an evidence store."""
         for name, artifact in self.artifacts.items():
             store.put_artifact(
                 self.blobs[name], kind=artifact.kind, producer="simulator", observed_at=self.now
             )
         return store.append(self.input(), self.now, KEYS[HOST])
+
+
+@cache
+def _template(criticality: str) -> Simulator:
+    return Simulator(criticality)
+
+
+def proven(criticality: str = "high") -> Simulator:
+    """The same as `Simulator(criticality)`, without measuring and signing everything again."""
+    return _template(criticality).copy()
 
 
 def with_verdict(verdict: str, **options: Any) -> Simulator:

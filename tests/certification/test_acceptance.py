@@ -20,6 +20,7 @@ from tests.certification.simulator import (
     Simulator,
     changed,
     hashed,
+    proven,
 )
 
 DUTIES = ["assurance.run_history", "assurance.monitoring", "assurance.routing", "assurance.incident"]
@@ -53,7 +54,8 @@ def test_unavailable_evidence_is_not_proven(host):
 
 @pytest.mark.parametrize("kind", [TriggerKind.SEMANTIC_MODEL, TriggerKind.SECURITY])
 def test_a_change_of_measure_or_security_reopens_certification(host, kind):
-    before, after = {kind: {PRODUCT: "one"}}, {kind: {PRODUCT: "other"}}
+    before = {kind: {PRODUCT: "one"}}
+    after = {kind: {PRODUCT: "other"}}
     assert reopen(host.decide(), before, before, NOW) == ()
     triggers = reopen(host.decide(), before, after, NOW)
     assert [trigger.kind for trigger in triggers] == [kind]
@@ -71,11 +73,8 @@ def test_a_historical_verdict_is_reproduced_from_its_bundle(host):
     replayed = evaluate(bundle.input, bundle.evaluated_at)
     assert verify(data).ok
     assert replayed == bundle.decision
-    assert (replayed.tier, replayed.verdict, replayed.findings[0].code) == (
-        "T3",
-        "CONDITIONAL",
-        "EXCEPTION_APPLIED",
-    )
+    assert (replayed.tier, replayed.verdict) == ("T3", "CONDITIONAL")
+    assert replayed.findings[0].code == "EXCEPTION_APPLIED"
 
 
 def test_the_weakest_gate_determines_the_tier():
@@ -121,7 +120,7 @@ def test_an_expired_exception_blocks_or_downgrades(host, on_expiry, verdict, cod
 
 @pytest.mark.parametrize("duty", DUTIES)
 def test_t4_is_denied_without_each_kind_of_evidence(duty):
-    host = Simulator("critical")
+    host = proven("critical")
     other = DUTIES[DUTIES.index(duty) - 1]
     host.set_result(None, duty, artifacts=host.results[None, other].artifacts)
     assert host.outcome() == ("T3", "NOT_PROVEN", {"ARTIFACT_UNSUITABLE"})
@@ -130,10 +129,10 @@ def test_t4_is_denied_without_each_kind_of_evidence(duty):
 
 
 def test_t4_is_denied_when_one_artifact_poses_as_all_four_kinds():
-    host = Simulator("critical")
-    one = host.artifacts[host.artifact("a declaration", "run_history")]
-    posing = [changed(one, kind=host.policy.checks[duty].artifacts[0]) for duty in DUTIES]
+    host = proven("critical")
+    artifact = host.artifacts[host.artifact("a declaration", "run_history")]
+    posing = [changed(artifact, kind=host.policy.checks[duty].artifacts[0]) for duty in DUTIES]
     host.extra = {"artifacts": [*host.artifacts.values(), *posing]}
     for duty in DUTIES:
-        host.set_result(None, duty, artifacts=[one.sha256])
+        host.set_result(None, duty, artifacts=[artifact.sha256])
     assert host.outcome() == ("T3", "NOT_PROVEN", {"EVIDENCE_AMBIGUOUS"})

@@ -25,6 +25,7 @@ print(*sorted({"dagster", "pyspark", "deltalake", "resources"} & sys.modules.key
 
 
 def failed(data, **trust):
+    """The names of the steps that fail."""
     return {step.name for step in verify(data, **trust).steps if step.outcome == "failed"}
 
 
@@ -45,6 +46,7 @@ def test_a_stored_bundle_still_verifies(version, verdict):
     assert parse(data).decision.verdict == verdict
 
 
+@pytest.mark.process
 @pytest.mark.parametrize(
     ("zone", "locale", "seed"),
     [("Pacific/Chatham", "tr_TR.UTF-8", "1"), ("America/St_Johns", "POSIX", "4242")],
@@ -61,10 +63,16 @@ def test_a_bundle_is_canonical_json_with_no_floats(host):
     assert rfc8785.dumps(json.loads(data, parse_float=pytest.fail)) == data
 
 
-def test_any_changed_byte_fails(host):
-    data, random = host.seal(), Random(1)
-    for at in [*random.sample(range(len(data)), 30), *range(len(data) - 6, len(data))]:
-        assert failed(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]), at
+@pytest.mark.parametrize("samples", [3, pytest.param(30, marks=pytest.mark.soak)])
+def test_any_changed_byte_fails(host, samples):
+    data = host.seal()
+    anywhere = Random(1).sample(range(len(data)), samples)
+    # The end of the signature, with base64's spare bits and padding, and the closing brace.
+    tail = range(len(data) - 6, len(data))
+    for position in [*anywhere, *tail]:
+        edited = bytearray(data)
+        edited[position] ^= 1
+        assert failed(bytes(edited)), position
 
 
 def test_reformatting_fails(host):

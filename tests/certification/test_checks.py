@@ -10,10 +10,10 @@ from tests.certification.simulator import (
     MART,
     NOW,
     SOURCE,
-    Simulator,
     changed,
     default_policy,
     hashed,
+    proven,
     subject,
 )
 
@@ -22,13 +22,14 @@ TICK = timedelta(microseconds=1)
 
 @pytest.mark.parametrize("check", default_policy().checks)
 def test_every_check_can_fail_and_costs_its_tier(check):
-    host, rule = Simulator("critical"), default_policy().checks[check]
+    host = proven("critical")
+    rule = default_policy().checks[check]
     place = next(place for place, name in host.results if name == check)
     host.set_result(place, check, observed=rule.tolerance + 1)
-    verdict, code = (
-        ("NOT_PROVEN", "CHECK_UNMET") if rule.failure == "unproven" else ("BLOCKED", "CHECK_FAILED")
-    )
-    assert host.outcome() == (rule.tier.below, verdict, {code})
+    if rule.failure == "unproven":
+        assert host.outcome() == (rule.tier.below, "NOT_PROVEN", {"CHECK_UNMET"})
+    else:
+        assert host.outcome() == (rule.tier.below, "BLOCKED", {"CHECK_FAILED"})
     assert host.decide().findings[0].remedy == rule.remedy
 
 
@@ -109,7 +110,7 @@ def test_losing_the_artifact_of_a_failure_does_not_soften_it(host):
 
 
 def test_what_is_missing_above_the_target_is_only_what_the_next_tier_needs():
-    host = Simulator("medium")
+    host = proven("medium")
     host.approvals.clear()
     del host.results[CONSUMER, "consumer.metrics"]
     host.set_result(None, "governance.documentation", observed=4)
@@ -120,7 +121,7 @@ def test_what_is_missing_above_the_target_is_only_what_the_next_tier_needs():
 
 @pytest.mark.parametrize("check", ["consumer.figures", "consumer.access"])
 def test_a_report_known_to_be_wrong_blocks_at_any_target(check):
-    host = Simulator("low")
+    host = proven("low")
     host.set_result(CONSUMER, check, observed=1)
     assert host.outcome() == ("T2", "BLOCKED", {"CHECK_FAILED"})
 
@@ -131,12 +132,13 @@ def test_no_finding_is_concealed_by_a_worse_one(host):
     del host.results[MART, "fidelity.groups"]
     host.set_result(CONSUMER, "consumer.labels", observed=1)
     decision = host.decide()
-    assert [one.verdict for one in decision.findings] == ["BLOCKED", "NOT_PROVEN", "EXPIRED", "CONDITIONAL"]
-    assert [one.own_verdict for one in decision.gates] == ["PASS", "CONDITIONAL", "NOT_PROVEN", "BLOCKED"]
+    verdicts = [finding.verdict for finding in decision.findings]
+    assert verdicts == ["BLOCKED", "NOT_PROVEN", "EXPIRED", "CONDITIONAL"]
+    assert [gate.own_verdict for gate in decision.gates] == ["PASS", "CONDITIONAL", "NOT_PROVEN", "BLOCKED"]
 
 
 def test_a_contract_sets_a_tolerance_only_once_approved_and_where_the_policy_allows():
-    host = Simulator("low")
+    host = proven("low")
     host.contract = changed(host.contract, tolerances={"consumer.metrics": 2, "consumer.figures": 2})
     host.set_result(CONSUMER, "consumer.metrics", observed=2)
     assert host.outcome() == ("T2", "BLOCKED", {"CHECK_FAILED"})
@@ -164,7 +166,7 @@ def test_a_decision_lasts_until_the_first_thing_that_it_rests_on_runs_out(host, 
     decision = host.decide()
     assert decision.valid_until == end
     assert (decision.verdict_at(end - TICK), decision.verdict_at(end)) == (decision.verdict, "EXPIRED")
-    assert host.outcome(end - TICK) == host.outcome()
+    assert host.outcome() == host.outcome(end - TICK)
     assert host.decide(end).tier < decision.tier
     assert host.decide(end).valid_until > end
 

@@ -13,9 +13,9 @@ from tests.certification.simulator import (
     SME,
     SOURCE,
     STAGING,
-    Simulator,
     changed,
     hashed,
+    proven,
 )
 
 
@@ -74,14 +74,15 @@ def test_a_revocation_ends_one_approval_and_not_its_successor(host):
 
 def test_a_revocation_outlasts_the_key_that_signed_it(host):
     host.records = [host.revocation(host.approvals[0], AUTHORITY)]
-    remaining = [one for one in host.authorities.authorities if one.identity != AUTHORITY]
+    remaining = [holder for holder in host.authorities.authorities if holder.identity != AUTHORITY]
     host.authorities = changed(host.authorities, authorities=remaining)
     host.register()
     assert host.outcome() == ("T2", "NOT_PROVEN", {"APPROVAL_REVOKED"})
 
 
 def test_a_damaged_record_might_have_been_a_revocation(host):
-    revocation, harmless = host.revocation(host.approvals[0]), host.revocation(host.exception())
+    revocation = host.revocation(host.approvals[0])
+    harmless = host.revocation(host.exception())
     for payload in ("bm90IGpzb24=", harmless.payload):
         host.records = [
             Envelope(payloadType=revocation.payloadType, payload=payload, signatures=revocation.signatures)
@@ -94,8 +95,8 @@ def test_an_exception_makes_it_conditional_up_to_the_cap(host):
     decision = host.decide()
     assert host.outcome() == ("T3", "CONDITIONAL", {"EXCEPTION_APPLIED"})
     assert decision.tier_without_exceptions == "T1"
-    assert [one.state for one in decision.exceptions] == ["applied"]
-    assert [one.check for one in decision.next_tier_needs] == ["structure.quarantine"]
+    assert [exception.state for exception in decision.exceptions] == ["applied"]
+    assert [finding.check for finding in decision.next_tier_needs] == ["structure.quarantine"]
 
 
 @pytest.mark.parametrize("cap", ["T1", "T2", "T4"])
@@ -120,7 +121,7 @@ def test_the_policy_sets_the_cap(host, cap):
 def test_a_flawed_exception_gives_no_relief(host, change, code):
     host.quarantine(**change)
     assert host.outcome() == ("T1", "BLOCKED", {"CHECK_FAILED", code})
-    assert [one.state for one in host.decide().exceptions] == [code]
+    assert [exception.state for exception in host.decide().exceptions] == [code]
 
 
 def test_a_revoked_exception_gives_no_relief(host):
@@ -139,7 +140,7 @@ def test_an_exception_covers_only_what_it_names(host, scope):
 def test_an_exception_that_is_not_needed_changes_nothing(host):
     host.quarantine(rows=0, expires_at=NOW)
     assert host.outcome() == ("T4", "PASS", set())
-    assert [one.state for one in host.decide().exceptions] == ["unused"]
+    assert [exception.state for exception in host.decide().exceptions] == ["unused"]
 
 
 def test_an_exception_does_not_cover_missing_evidence(host):
@@ -162,7 +163,7 @@ def test_an_exception_covers_neither_registration_nor_the_approval(host):
 
 
 def test_a_tier_above_the_target_that_rests_on_an_exception_is_conditional():
-    host = Simulator("low")
+    host = proven("low")
     host.set_result(None, "governance.retention", observed=1)
     host.records = [host.exception(gate=None, check="governance.retention")]
     assert host.outcome() == ("T3", "CONDITIONAL", {"EXCEPTION_APPLIED"})

@@ -1,13 +1,13 @@
 import pytest
 
-from tests.certification.simulator import AGENT, HOUR, NOW, SME, Simulator
+from tests.certification.simulator import AGENT, HOUR, NOW, SME, proven
 
-REAL = {"id": "late-ledger", "drill": False, "at": NOW - HOUR}
+REAL = {"id": "late-delivery", "drill": False, "at": NOW - HOUR}
 
 
 @pytest.mark.parametrize("event", range(3))
 def test_t4_needs_every_event_of_an_exercise(event):
-    host = Simulator("critical")
+    host = proven("critical")
     del host.drill[event]
     assert host.outcome() == ("T3", "NOT_PROVEN", {"INCIDENT_UNEXERCISED"})
 
@@ -16,7 +16,7 @@ def test_t4_needs_every_event_of_an_exercise(event):
     "change", [{"signer": AGENT}, {"signer": SME}, {"at": NOW + HOUR}, {"product": "other"}]
 )
 def test_only_an_owner_of_this_product_completes_a_drill(change):
-    host = Simulator("critical")
+    host = proven("critical")
     host.drill[2] = host.incident("resolved", **change)
     assert host.outcome() == ("T3", "NOT_PROVEN", {"INCIDENT_UNEXERCISED"})
 

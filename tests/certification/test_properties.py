@@ -1,161 +1,214 @@
-"""The evaluator on generated input, against a model small enough to read at a glance."""
+"""The evaluator on generated input, against a model small enough to read at a glance.
+
+Each test takes a few seeded examples, and many under the marker `soak`.
+"""
 
 from base64 import b64decode, b64encode
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from certification import seal
 from certification.governance import Role
 from certification.signatures import open_envelope
-from tests.certification.simulator import AGENT, DAY, HOST, KEYS, NOW, SME, Simulator, changed, hashed
+from tests.certification.simulator import AGENT, DAY, HOST, KEYS, NOW, SME, changed, hashed, proven
 
-quick = settings(max_examples=60, derandomize=True, database=None, deadline=None)
-
-SPOILS = {
+# The ways in which a result can be there and prove nothing.
+SPOILED_RESULTS = {
     "unavailable": {"observed": None, "cause": "It could not run."},
     "unbound": {"subjects": ()},
     "stale": {"observed_at": NOW - 31 * DAY},
     "postdated": {"observed_at": NOW + DAY},
     "unsupported": {"artifacts": [hashed("lost")]},
 }
-LACKS = ["removed", *SPOILS]
+UNPROVEN_STATES = ["removed", *SPOILED_RESULTS]
+FAILED_STATES = ["failed", "excepted", "lapsed"]
+EXCEPTION_EXPIRIES = {"excepted": NOW + DAY, "lapsed": NOW}
+APPROVAL_EXPIRIES = {"current": [NOW + DAY], "absent": [], "expired": [NOW]}
 TARGETS = {"low": 2, "high": 3, "critical": 4}
-SAMPLE = Simulator()
-PLACES = list(SAMPLE.results)
+WORST_FIRST = ["BLOCKED", "NOT_PROVEN", "EXPIRED", "CONDITIONAL", "PASS"]
+
+SAMPLE = proven()
 SIGNED = [SAMPLE.approval(), SAMPLE.exception(), SAMPLE.revocation(SAMPLE.approval()), *SAMPLE.drill]
 
 criticalities = st.sampled_from(list(TARGETS))
-places = st.sampled_from(PLACES)
-states = st.sampled_from(["failed", "excepted", "lapsed"]) | st.sampled_from(LACKS)
+places = st.sampled_from(list(SAMPLE.results))
+states = st.sampled_from(FAILED_STATES) | st.sampled_from(UNPROVEN_STATES)
 damages = st.dictionaries(places, states, max_size=3)
 approvals = st.sampled_from(["current", "current", "absent", "expired"])
 
 
-def build(criticality, damage, approval):
-    host = Simulator(criticality)
+def few_and_many(few, many):
+    """Runs a test with each number of `examples`, the larger only under `soak`."""
+    return pytest.mark.parametrize("examples", [few, pytest.param(many, marks=pytest.mark.soak)])
+
+
+def seeded(examples):
+    return settings(max_examples=examples, derandomize=True, database=None, deadline=None)
+
+
+def damaged_host(criticality, damage, approval):
+    """`damage` gives a state to some results, by gate and check."""
+    host = proven(criticality)
     for (gate, check), state in damage.items():
         if state == "removed":
             del host.results[gate, check]
+        elif state in SPOILED_RESULTS:
+            host.set_result(gate, check, **SPOILED_RESULTS[state])
         else:
-            host.set_result(gate, check, **SPOILS.get(state, {"observed": 2}))
-        if state in ("excepted", "lapsed"):
-            end = NOW + DAY if state == "excepted" else NOW
-            host.records.append(host.exception(gate=gate, check=check, expires_at=end))
-    expiries = {"current": [NOW + DAY], "absent": [], "expired": [NOW]}[approval]
-    host.approvals = [host.approval(expires_at=end) for end in expiries]
+            host.set_result(gate, check, observed=2)
+        if state in EXCEPTION_EXPIRIES:
+            host.records.append(host.exception(gate=gate, check=check, expires_at=EXCEPTION_EXPIRIES[state]))
+    host.approvals = [host.approval(expires_at=end) for end in APPROVAL_EXPIRIES[approval]]
     return host
+
+
+def model_of_check(rule, state, target):
+    """The highest tier that a damaged check leaves, and the verdict that it gives."""
+    level = int(rule.tier.removeprefix("T"))
+    if state in UNPROVEN_STATES or rule.failure == "unproven":
+        return level - 1, "NOT_PROVEN" if level <= target else "PASS"
+    if state == "excepted":
+        return 3, "CONDITIONAL"
+    if level <= target or rule.failure == "fault":
+        return level - 1, "BLOCKED"
+    return level - 1, "PASS"
+
+
+def model_of_approval(approval, target):
+    """The highest tier that the approval leaves, and the verdict that it gives."""
+    if approval == "current":
+        return 4, "PASS"
+    if target < 3:
+        return 2, "PASS"
+    if approval == "expired":
+        return 2, "EXPIRED"
+    return 2, "NOT_PROVEN"
 
 
 def model(host, criticality, damage, approval):
     """Each gate's tier, and the product's verdict."""
-    target, ceilings, verdicts = TARGETS[criticality], [], {"PASS"}
-    for (gate, check), state in damage.items():
-        rule = host.policy.checks[check]
-        level = int(rule.tier[1])
-        if state in LACKS or rule.failure == "unproven":
-            ceiling, verdict, counts = level - 1, "NOT_PROVEN", level <= target
-        elif state == "excepted":
-            ceiling, verdict, counts = 3, "CONDITIONAL", True
-        else:
-            ceiling, verdict, counts = level - 1, "BLOCKED", level <= target or rule.failure == "fault"
-        ceilings.append((gate, ceiling))
-        verdicts.add(verdict if counts else "PASS")
-    if approval != "current":
-        ceilings.append((None, 2))
-        verdicts.add("PASS" if target < 3 else "EXPIRED" if approval == "expired" else "NOT_PROVEN")
-    tiers = {
-        one.id: min([4, *(top for gate, top in ceilings if gate in (one.id, None))]) for one in host.gates
-    }
-    worst = next(
-        one for one in ("BLOCKED", "NOT_PROVEN", "EXPIRED", "CONDITIONAL", "PASS") if one in verdicts
-    )
-    return {gate: f"T{tier}" for gate, tier in tiers.items()}, worst
+    target = TARGETS[criticality]
+    ceiling, verdict = model_of_approval(approval, target)
+    levels = {gate.id: ceiling for gate in host.gates}
+    verdicts = [verdict]
+    for (place, check), state in damage.items():
+        ceiling, verdict = model_of_check(host.policy.checks[check], state, target)
+        verdicts.append(verdict)
+        for gate_id in levels:
+            if place in (gate_id, None):
+                levels[gate_id] = min(levels[gate_id], ceiling)
+    tiers = {gate_id: f"T{level}" for gate_id, level in levels.items()}
+    return tiers, min(verdicts, key=WORST_FIRST.index)
 
 
-@settings(quick, max_examples=150)
-@given(criticalities, damages, approvals)
-def test_the_tier_is_the_weakest_gates_and_the_verdict_the_models(criticality, damage, approval):
-    host = build(criticality, damage, approval)
-    decision = host.decide()
-    tiers, verdict = model(host, criticality, damage, approval)
-    assert {gate.id: gate.tier for gate in decision.gates} == tiers
-    assert (decision.tier, decision.verdict) == (min(tiers.values()), verdict)
+def shuffled(value, random):
+    """The same value with every tuple and mapping in another order. It is not validated, which would sort."""
+    if isinstance(value, tuple):
+        items = [shuffled(item, random) for item in value]
+        return tuple(random.sample(items, len(items)))
+    if isinstance(value, dict):
+        keys = random.sample(list(value), len(value))
+        return {key: shuffled(value[key], random) for key in keys}
+    if hasattr(value, "model_copy"):
+        return value.model_copy(update=shuffled(dict(value), random))
+    return value
 
 
-@quick
-@given(criticalities, damages, approvals, places, st.sampled_from(LACKS))
-def test_spoiling_evidence_never_raises_a_tier_or_passes_what_needs_it(
-    criticality, damage, approval, place, lack
-):
-    host = build(criticality, damage, approval)
-    before, after = host.decide(), build(criticality, damage | {place: lack}, approval).decide()
-    needed_for = host.policy.checks[place[1]].tier
-    assert after.tier <= before.tier
-    assert after.tier < needed_for
-    assert not after.verdict.acceptable or needed_for > after.target_tier
+@few_and_many(12, 150)
+def test_the_tier_is_the_weakest_gates_and_the_verdict_the_models(examples):
+    @seeded(examples)
+    @given(criticalities, damages, approvals)
+    def holds(criticality, damage, approval):
+        host = damaged_host(criticality, damage, approval)
+        decision = host.decide()
+        tiers, verdict = model(host, criticality, damage, approval)
+        assert {gate.id: gate.tier for gate in decision.gates} == tiers
+        assert (decision.tier, decision.verdict) == (min(tiers.values()), verdict)
+
+    holds()
 
 
-@settings(quick, max_examples=20)
-@given(damages, st.randoms(use_true_random=True))
-def test_the_order_of_the_input_never_changes_the_bundle(damage, random):
-    ordered = build("high", damage, "current").input()
+@few_and_many(5, 60)
+def test_spoiling_evidence_never_raises_a_tier_or_passes_what_needs_it(examples):
+    @seeded(examples)
+    @given(criticalities, damages, approvals, places, st.sampled_from(UNPROVEN_STATES))
+    def holds(criticality, damage, approval, place, state):
+        before = damaged_host(criticality, damage, approval).decide()
+        after = damaged_host(criticality, damage | {place: state}, approval).decide()
+        _, check = place
+        needed_for = SAMPLE.policy.checks[check].tier
+        assert after.tier <= before.tier
+        assert after.tier < needed_for
+        assert not after.verdict.acceptable or needed_for > after.target_tier
 
-    def shuffled(value):
-        if isinstance(value, tuple):
-            return tuple(random.sample([shuffled(item) for item in value], len(value)))
-        if isinstance(value, dict):
-            return {key: shuffled(value[key]) for key in random.sample(list(value), len(value))}
-        if hasattr(value, "model_copy"):
-            return value.model_copy(update=shuffled(dict(value)))
-        return value
-
-    other = shuffled(ordered)
-    assert other.results != ordered.results
-    assert seal(other, NOW, KEYS[HOST]) == seal(ordered, NOW, KEYS[HOST])
+    holds()
 
 
-@settings(quick, max_examples=300)
-@given(st.data())
-def test_no_edit_to_a_signed_record_leaves_it_valid(data):
-    envelope = data.draw(st.sampled_from(SIGNED))
-    signature = envelope.signatures[0]
+@few_and_many(2, 20)
+def test_the_order_of_the_input_never_changes_the_bundle(examples):
+    @seeded(examples)
+    @given(damages, st.randoms(use_true_random=True))
+    def holds(damage, random):
+        ordered = damaged_host("high", damage, "current").input()
+        other = shuffled(ordered, random)
+        assert other.results != ordered.results
+        assert seal(other, NOW, KEYS[HOST]) == seal(ordered, NOW, KEYS[HOST])
 
-    def edited(raw):
-        at = data.draw(st.integers(0, 2000)) % len(raw)
-        return raw[:at] + bytes([raw[at] ^ data.draw(st.integers(1, 127))]) + raw[at + 1 :]
-
-    match data.draw(st.sampled_from(["content", "payload", "payloadType", "keyid", "sig"])):
-        case "content":
-            envelope = changed(envelope, payload=b64encode(edited(b64decode(envelope.payload))).decode())
-        case "payload" | "payloadType" as field:
-            envelope = changed(envelope, **{field: edited(getattr(envelope, field).encode()).decode()})
-        case field:
-            forged = changed(signature, **{field: edited(getattr(signature, field).encode()).decode()})
-            envelope = changed(envelope, signatures=[forged])
-    statement = open_envelope(envelope)
-    assert statement is None or statement.signer is None
+    holds()
 
 
-@settings(quick, max_examples=25)
-@given(
-    st.sampled_from([AGENT, HOST]),
-    st.sets(st.sampled_from(list(Role))),
-    st.sampled_from(["*", "deposits"]),
-    st.booleans(),
-)
-def test_no_key_of_an_agent_or_host_can_approve(signer, roles, domain, poses_as_sme):
-    host, name = Simulator(), SME if poses_as_sme else signer
-    authorities = [
-        changed(one, identity=name, roles=roles, domain=domain) if one.identity == signer else one
-        for one in host.authorities.authorities
-    ]
-    host.authorities = changed(host.authorities, authorities=authorities)
-    host.register()
-    host.approvals = [host.approval(signer, approver=name)]
-    host.quarantine(signer=signer, approver=name)
-    assert host.outcome() == (
-        "T1",
-        "BLOCKED",
-        {"CHECK_FAILED", "EXCEPTION_UNAUTHORIZED", "APPROVAL_UNAUTHORIZED"},
-    )
+def with_edit(envelope, part, offset, bits):
+    """The envelope with some bits of one byte flipped, in one of its fields or in its decoded content."""
+
+    def flipped(raw):
+        edited = bytearray(raw)
+        edited[offset % len(raw)] ^= bits
+        return bytes(edited)
+
+    def with_field_flipped(record):
+        text = getattr(record, part)
+        return changed(record, **{part: flipped(text.encode()).decode()})
+
+    if part == "content":
+        content = flipped(b64decode(envelope.payload))
+        return changed(envelope, payload=b64encode(content).decode())
+    if part in ("payload", "payloadType"):
+        return with_field_flipped(envelope)
+    return changed(envelope, signatures=[with_field_flipped(envelope.signatures[0])])
+
+
+@few_and_many(8, 60)
+@pytest.mark.parametrize("part", ["content", "payload", "payloadType", "keyid", "sig"])
+def test_no_edit_to_a_signed_record_leaves_it_valid(examples, part):
+    @seeded(examples)
+    @given(st.sampled_from(SIGNED), st.integers(0, 2000), st.integers(1, 127))
+    def holds(envelope, offset, bits):
+        statement = open_envelope(with_edit(envelope, part, offset, bits))
+        assert statement is None or statement.signer is None
+
+    holds()
+
+
+@few_and_many(4, 25)
+def test_no_key_of_an_agent_or_host_can_approve(examples):
+    signers = st.sampled_from([AGENT, HOST])
+    role_sets = st.sets(st.sampled_from(list(Role)))
+    domains = st.sampled_from(["*", "deposits"])
+
+    @seeded(examples)
+    @given(signers, role_sets, domains, st.booleans())
+    def holds(signer, roles, domain, poses_as_sme):
+        host = proven()
+        name = SME if poses_as_sme else signer
+        holders = {holder.identity: holder for holder in host.authorities.authorities}
+        holders[signer] = changed(holders[signer], identity=name, roles=roles, domain=domain)
+        host.authorities = changed(host.authorities, authorities=list(holders.values()))
+        host.register()
+        host.approvals = [host.approval(signer, approver=name)]
+        host.quarantine(signer=signer, approver=name)
+        codes = {"CHECK_FAILED", "EXCEPTION_UNAUTHORIZED", "APPROVAL_UNAUTHORIZED"}
+        assert host.outcome() == ("T1", "BLOCKED", codes)
+
+    holds()

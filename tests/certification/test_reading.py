@@ -42,7 +42,7 @@ def test_a_diff_holds_what_changed_and_nothing_else(host):
     passing = host.decide()
     assert diff(passing, host.decide(NOW + HOUR)) == ()
     changes = diff(passing, with_verdict("BLOCKED").decide())
-    assert [(one.aspect, one.subject, one.before, one.after) for one in changes] == [
+    assert [(change.aspect, change.subject, change.before, change.after) for change in changes] == [
         ("decision", "tier", "T4", "T1"),
         ("decision", "verdict", "PASS", "BLOCKED"),
         ("gate", SOURCE, "T4 PASS", "T1 BLOCKED"),

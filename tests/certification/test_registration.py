@@ -21,23 +21,25 @@ from tests.certification.simulator import (
     changed,
     gate,
     hashed,
+    proven,
     subject,
 )
 
-BRONZE, SILVER = "main.banking.accounts_bronze", "main.banking.accounts_silver"
+BRONZE = "main.banking.accounts_bronze"
+SILVER = "main.banking.accounts_silver"
 
 
 def redeclare(host, gates):
     """Make another lineage the registered and measured one, so that only its shape is at fault."""
     host.gates = gates
-    host.product = changed(host.product, required_gates=[one.id for one in gates])
+    host.product = changed(host.product, required_gates=[edge.id for edge in gates])
     host.register()
     host.measure_all()
 
 
 def test_a_fully_proven_product_is_t4(host):
     assert host.outcome() == ("T4", "PASS", set())
-    assert [one.id for one in host.decide().gates] == [SOURCE, STAGING, MART, CONSUMER]
+    assert [edge.id for edge in host.decide().gates] == [SOURCE, STAGING, MART, CONSUMER]
     assert host.decide().weakest_gate is None
 
 
@@ -74,7 +76,7 @@ def test_a_change_to_what_was_registered_is_not_proven(host, change):
 
 
 def test_moving_a_product_to_a_domain_with_other_approvers_is_not_proven():
-    host = Simulator("low")
+    host = proven("low")
     host.product = changed(host.product, domain="payments")
     assert host.outcome() == ("T0", "NOT_PROVEN", {"REGISTRY_MISMATCH"})
 
@@ -88,15 +90,15 @@ def test_loosening_the_policy_without_registering_is_not_proven(host):
 
 
 def test_calling_an_agent_human_without_registering_is_not_proven(host):
-    host.authorities = changed(
-        host.authorities, authorities=[changed(one, kind="human") for one in host.authorities.authorities]
-    )
+    holders = [changed(holder, kind="human") for holder in host.authorities.authorities]
+    host.authorities = changed(host.authorities, authorities=holders)
     host.approvals = [host.approval(AGENT)]
     assert host.outcome() == ("T0", "NOT_PROVEN", {"REGISTRY_MISMATCH"})
 
 
 def test_dropping_a_whole_branch_does_not_match_the_registry():
-    host, wider = Simulator(), Simulator(sources=("accounts", "customers"))
+    host = proven()
+    wider = Simulator(sources=("accounts", "customers"))
     host.registry = wider.registry
     assert host.outcome() == ("T0", "NOT_PROVEN", {"REGISTRY_MISMATCH"})
 
@@ -113,7 +115,7 @@ def test_with_a_trust_root_any_other_registry_is_not_proven(host, signed):
     envelopes = {
         "not at all": None,
         "by another key": sign(host.registry, KEYS[AGENT]),
-        "another registry": sign(Simulator("low").registry, KEYS[ROOT]),
+        "another registry": sign(proven("low").registry, KEYS[ROOT]),
     }
     host.extra = {"trust_root": public_key(KEYS[ROOT]), "registry_envelope": envelopes[signed]}
     assert host.outcome() == ("T0", "NOT_PROVEN", {"REGISTRY_UNTRUSTED"})
@@ -123,9 +125,8 @@ def test_with_a_trust_root_any_other_registry_is_not_proven(host, signed):
 def test_a_synthetic_key_labels_a_real_product(host):
     host.product = changed(host.product, synthetic=False)
     assert host.decide().labels == ("SELF-ATTESTED",)
-    host.authorities = changed(
-        host.authorities, authorities=[changed(one, synthetic=True) for one in host.authorities.authorities]
-    )
+    holders = [changed(holder, synthetic=True) for holder in host.authorities.authorities]
+    host.authorities = changed(host.authorities, authorities=holders)
     assert "SYNTHETIC" in host.decide().labels
 
 
@@ -136,7 +137,7 @@ def test_no_gates_is_t0(host):
 
 @pytest.mark.parametrize("missing", [SOURCE, STAGING, MART, CONSUMER])
 def test_a_missing_edge_is_not_proven_even_if_registered_so(host, missing):
-    redeclare(host, [one for one in host.gates if one.id != missing])
+    redeclare(host, [edge for edge in host.gates if edge.id != missing])
     assert host.outcome() == ("T0", "NOT_PROVEN", {"LINEAGE_INCOMPLETE"})
 
 

@@ -35,6 +35,7 @@ def test_an_approval_is_an_in_toto_statement_about_the_contract(host):
 
 
 def test_a_records_id_does_not_depend_on_its_envelope(host):
-    one, other = open_envelope(host.approval()), open_envelope(host.approval(AUTHORITY, approver=SME))
-    assert one.signer != other.signer
-    assert one.id == other.id == record_id(one.record)
+    by_sme = open_envelope(host.approval())
+    by_other = open_envelope(host.approval(AUTHORITY, approver=SME))
+    assert by_sme.signer != by_other.signer
+    assert by_sme.id == by_other.id == record_id(by_sme.record)
