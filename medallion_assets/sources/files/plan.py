@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from resources.locations import Location
@@ -133,12 +132,6 @@ def build_plan(rules: "ReadingRules", format: str, reader: FormatReader, limits:
         other_options=other_options,
         **options_with_fields,
     )
-
-
-def plan_of(rules: "ReadingRules", format: str, limits: "Limits") -> ReadPlan:
-    """For tests that name a format. Assay itself calls the adapter's `plan`, as the registry lies above."""
-    adapter = import_module("medallion_assets.sources.formats").FILE_ADAPTERS[format]
-    return build_plan(rules, format, adapter.reader(), limits)
 
 
 def _column_plans(rules: "ReadingRules") -> tuple[ColumnPlan, ...]:
