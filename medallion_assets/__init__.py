@@ -1,1 +1,5 @@
-"""Assay's pipeline: contracts, sources, stages, controls, assurance, the graph and the command line."""
+"""Assay itself: from a project's YAML to its tables, reports and certificates.
+
+Each subpackage imports only from those before it: contracts, lakehouse, sources, semantics, controls,
+pipelines, assurance, drafting and demo, graph, cli. All of them may import `resources` and `certification`.
+"""

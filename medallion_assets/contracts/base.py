@@ -28,10 +28,13 @@ class Model(BaseModel):
 
 
 def digest(*parts: object) -> str:
+    """A hash of JSON values. Stored definitions and keys are made with it, so it must stay as it is."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def shaped(pattern: str, wanted: str) -> AfterValidator:
+    """Checks text against a pattern. `wanted` says in words what that is."""
+
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text, re.ASCII):
             raise ValueError(f"{text!r} is not {wanted}")
@@ -55,6 +58,7 @@ def _zone(name: str) -> str:
 
 
 def check_address(text: str) -> str:
+    """Refuses a URL that Assay can't reach. The message leaves the address out, as it may hold a password."""
     try:
         local_path(text)
     except UsageError as error:

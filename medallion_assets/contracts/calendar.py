@@ -1,6 +1,7 @@
 """When deliveries are due."""
 
 import re
+from calendar import monthrange
 from collections.abc import Collection
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
@@ -34,7 +35,9 @@ class Expect(Model):
             raise ValueError(
                 'write the time as hours and minutes, such as "07:00", and its zone under timezone'
             )
-        return f"0{value}" if isinstance(value, str) and value[1:2] == ":" else value
+        if isinstance(value, str) and value.index(":") == 1:
+            return f"0{value}"  # pydantic wants two digits for the hour.
+        return value
 
     def local_date(self, instant: datetime) -> date:
         return instant.astimezone(ZoneInfo(self.timezone)).date()
@@ -49,17 +52,20 @@ class Expect(Model):
         if first is None or self.every == "once":
             return []
         covered = set(map(self._last_day, delivered))
-        missing, day = [], self._period_from(first)
+        missing = []
+        day = self._period_from(first)
         while self._due(day) <= now:
-            missing += [] if day in covered else [day]
+            if day not in covered:
+                missing.append(day)
             day = self._period_from(day + _DAY)
         return missing
 
     def _last_day(self, day: date) -> date:
+        """Of the period that holds `day`. A week ends on Sunday."""
         if self.every == "week":
             return day + (6 - day.weekday()) * _DAY
         if self.every == "month":
-            return (day.replace(day=28) + 4 * _DAY).replace(day=1) - _DAY
+            return day.replace(day=monthrange(day.year, day.month)[1])
         return day
 
     def _period_from(self, day: date) -> date:
@@ -71,6 +77,9 @@ class Expect(Model):
         return day
 
     def _due(self, day: date) -> datetime:
+        """The deadline of the period that ends on `day`."""
         for _ in range(self.lag):
-            day = self._period_from(day + _DAY) if self.every == "business_day" else day + _DAY
+            day += _DAY
+            if self.every == "business_day":
+                day = self._period_from(day)
         return datetime.combine(day, self.by, ZoneInfo(self.timezone)).astimezone(UTC)

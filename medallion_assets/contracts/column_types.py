@@ -26,7 +26,8 @@ def spark_type(name: str) -> str:
     """The canonical spelling of a Spark SQL type. Raises ValueError for one that Assay does not store."""
     text = "".join(name.lower().split())
     if match := _DECIMAL.fullmatch(text):
-        precision, scale = int(match[1] or 10), int(match[2] or 0)
+        precision = int(match[1] or 10)
+        scale = int(match[2] or 0)
         if not (1 <= precision <= 38 and scale <= precision):
             raise ValueError(f"{name!r} needs a precision from 1 to 38 and a scale no larger than that")
         return f"decimal({precision},{scale})"

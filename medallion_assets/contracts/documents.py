@@ -26,15 +26,18 @@ M = TypeVar("M", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Document:
-    """The values at the `spoilt` keys could not be read, and have their fault already."""
+    """The values at the `unreadable` keys could not be read, and have their fault already."""
 
     data: Any
     place: YamlPlace
-    spoilt: frozenset[Keys] = frozenset()
+    unreadable: frozenset[Keys] = frozenset()
+
+    def is_readable_at(self, keys: Keys) -> bool:
+        return not any(keys[: len(above)] == above for above in self.unreadable)
 
 
 @dataclass
-class Reader:
+class YamlReader:
     """Reads one project's files. It gathers faults instead of stopping at the first."""
 
     root: Path
@@ -42,10 +45,10 @@ class Reader:
     environment: Environment = field(default_factory=Environment)
 
     def documents(self, path: Path) -> list[Document]:
-        """A file that cannot be read gives one document, spoilt as a whole."""
+        """A file that cannot be read gives one document, whose top level is marked unreadable."""
         file = path.relative_to(self.root).as_posix()
         try:
-            documents = [_Builder(self, file).document(node) for node in read_nodes(path)]
+            documents = [_DocumentBuilder(self, file).document(node) for node in read_nodes(path)]
         except UnreadableError as error:
             self.faults.append(Fault(file, error.line, error.message))
             return [Document({}, YamlPlace(file, {}), frozenset({()}))]
@@ -57,7 +60,8 @@ class Reader:
 
     def single(self, name: str) -> Document:
         """The one document of an optional file."""
-        path, misnamed = self.root / name, name.removesuffix(".yaml") + ".yml"
+        path = self.root / name
+        misnamed = name.removesuffix(".yaml") + ".yml"
         if (self.root / misnamed).exists():
             self.faults.append(Fault(misnamed, 1, f"this file is not read. Rename it to {path.name}."))
         found = self.documents(path) if path.exists() else []
@@ -66,42 +70,47 @@ class Reader:
         return found[0] if found else Document({}, YamlPlace(name, {}))
 
     def parse(self, model: type[M], document: Document) -> M | None:
+        """None if the document has a fault, which is then among `faults`."""
         try:
             parsed = model.model_validate(document.data)
         except ValidationError as error:
-            found = explain(error, model, document.data)
-            self.faults += document.place.faults(
-                (keys, message)
-                for keys, message in found
-                if not any(keys[: len(spoilt)] == spoilt for spoilt in document.spoilt)
-            )
+            mistakes = explain(error, model, document.data)
+            new = [(keys, message) for keys, message in mistakes if document.is_readable_at(keys)]
+            self.faults += document.place.faults(new)
             return None
-        return None if document.spoilt else parsed
+        return None if document.unreadable else parsed
 
 
 def yaml_files(folder: Path) -> list[Path]:
-    found = []
+    """At any depth, but none that is hidden or lies in a hidden folder."""
+    files = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, n) for n in names if n.lower().endswith((".yaml", ".yml")) and n[0] != "."]
-    return sorted(found)
+        for name in names:
+            if name.lower().endswith((".yaml", ".yml")) and not name.startswith("."):
+                files.append(Path(parent, name))
+    return sorted(files)
 
 
 @dataclass
-class _Builder:
-    reader: Reader
+class _DocumentBuilder:
+    """Turns the nodes of one document into values."""
+
+    reader: YamlReader
     file: str
     lines: dict[Keys, int] = field(default_factory=dict)
-    spoilt: set[Keys] = field(default_factory=set)
+    unreadable: set[Keys] = field(default_factory=set)
 
     def document(self, node: yaml.Node) -> Document:
         self.lines[()] = line_of(node)
         data = self._value(node, ())
-        return Document(data, YamlPlace(self.file, self.lines), frozenset(self.spoilt))
+        return Document(data, YamlPlace(self.file, self.lines), frozenset(self.unreadable))
 
     def _value(self, node: yaml.Node, keys: Keys) -> Any:
         if not _TAGS.fullmatch(node.tag):
-            self._spoil(keys, node, "YAML takes a leading ! for a tag. Remove it, or put the text in quotes.")
+            self._mark_unreadable(
+                keys, node, "YAML takes a leading ! for a tag. Remove it, or put the text in quotes."
+            )
         if isinstance(node, yaml.MappingNode):
             self._check_commas(node, [value for _, value in node.value], keys)
             return self._mapping(node, keys)
@@ -117,7 +126,9 @@ class _Builder:
         # Merged keys come first, so that a key of its own keeps its line.
         for key, value in sorted(node.value, key=lambda pair: pair[0].value != "<<"):
             if not isinstance(key, yaml.ScalarNode):
-                self._spoil(keys, key, "a key must be plain text. Quote text that starts with { or [.")
+                self._mark_unreadable(
+                    keys, key, "a key must be plain text. Quote text that starts with { or [."
+                )
             elif key.value in own:
                 first = self.lines[(*keys, key.value)]
                 self._fault(key, f"the key {key.value!r} is also on line {first}. Keep one of them.")
@@ -132,11 +143,12 @@ class _Builder:
     def _scalar(self, node: yaml.Node, keys: Keys) -> Any:
         text, unset = self.reader.environment.expand(node.value, self.file)
         for name in unset:
-            self._spoil(
+            self._mark_unreadable(
                 keys, node, f"the environment has no {name}. Set it, or write ${{{name}:-a default}}."
             )
         if "\0" in text:
-            self._spoil(keys, node, "this text holds a NUL character. Remove it.")
+            self._mark_unreadable(keys, node, "this text holds a NUL character. Remove it.")
+        # Quoted text stays text. So does what YAML itself takes for text, unless a variable was filled in.
         if not _is_plain(node) or (node.tag.endswith(":str") and text == node.value):
             return text
         if re.fullmatch(r"0|-?[1-9][0-9]{0,37}", text):
@@ -145,13 +157,15 @@ class _Builder:
 
     def _check_commas(self, node: yaml.CollectionNode, values: list[yaml.Node], keys: Keys) -> None:
         """`{type: decimal(18,2)}` is valid YAML, for a type `decimal(18` and a key `2)`."""
-        for value in values if node.flow_style else ():
+        if not node.flow_style:
+            return
+        for value in values:
             if _is_plain(value) and value.value.count("(") > value.value.count(")"):
                 message = f"a comma cuts {value.value!r} off. Inside {{ }} or [ ], put such text in quotes."
-                self._spoil(keys, value, message)
+                self._mark_unreadable(keys, value, message)
 
-    def _spoil(self, keys: Keys, node: yaml.Node, message: str) -> None:
-        self.spoilt.add(keys)
+    def _mark_unreadable(self, keys: Keys, node: yaml.Node, message: str) -> None:
+        self.unreadable.add(keys)
         self._fault(node, message)
 
     def _fault(self, node: yaml.Node, message: str) -> None:

@@ -27,7 +27,7 @@ class Environment:
 
         def value(match: re.Match[str]) -> str:
             name, fallback = match.groups()
-            if name is None:
+            if name is None:  # `$${` stands for the two characters themselves.
                 return "${"
             if fallback is not None and not os.environ.get(name):
                 return fallback
@@ -41,6 +41,7 @@ class Environment:
 
     def redact(self, text: str) -> str:
         """Puts `${NAME}` back where its value stands: as it is, escaped, or in another letter case."""
+        # The longest first, since one value may hold another.
         for name, value in sorted(self.values.items(), key=lambda item: -len(item[1])):
             if len(value) >= _SHORTEST:
                 text = re.sub(_pattern(value), f"${{{name}}}", text, flags=re.IGNORECASE)
@@ -55,13 +56,17 @@ class Environment:
         }
 
         def withheld(quoted: re.Match[str]) -> str:
-            found = [names[word] for word in _WORD.findall(quoted[0].lower()) if word in names]
-            return f"'{found[0]}'" if found else quoted[0]
+            for word in _WORD.findall(quoted[0].lower()):
+                if word in names:
+                    return f"'{names[word]}'"
+            return quoted[0]
 
         return replace(fault, message=self.redact(_QUOTED.sub(withheld, fault.message)))
 
 
 def _pattern(value: str) -> str:
     forms = "|".join(map(re.escape, (repr(value)[1:-1], value)))
-    # So that the value `prod` leaves the word `product` alone.
-    return rf"(?<![a-z])(?:{forms})(?![a-z])" if value.isalpha() and len(value) < 8 else forms
+    if value.isalpha() and len(value) < 8:
+        # So that the value `prod` leaves the word `product` alone.
+        return rf"(?<![a-z])(?:{forms})(?![a-z])"
+    return forms

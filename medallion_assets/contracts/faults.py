@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from resources.errors import UsageError
 
+_CHOICES_SHOWN = 25
+
 Keys = tuple[str | int, ...]
 Found = Iterator[tuple[Keys, str]]
 """What is wrong, and under which keys of a document."""
@@ -13,6 +15,8 @@ Found = Iterator[tuple[Keys, str]]
 
 @dataclass(frozen=True, order=True)
 class Fault:
+    """One mistake. As text, it can't hold a character that a terminal would act on."""
+
     file: str
     line: int
     message: str
@@ -23,6 +27,8 @@ class Fault:
 
 
 class ProjectError(UsageError):
+    """All faults of a project, in the order of file and line."""
+
     def __init__(self, faults: Iterable[Fault]) -> None:
         self.faults = sorted(set(faults))
         super().__init__("\n".join(map(str, self.faults)))
@@ -36,6 +42,7 @@ class YamlPlace:
     lines: Mapping[Keys, int]
 
     def fault(self, keys: Keys, message: str) -> Fault:
+        """On the line of the deepest of these keys that the document has."""
         known: Keys = ()
         for key in keys:
             if (*known, key) in self.lines:
@@ -49,10 +56,12 @@ class YamlPlace:
             yield self.fault((*under, *keys), f"{path[1:]}: {message}" if path else message)
 
     def where(self, keys: Keys = ()) -> str:
+        """As `file:line`."""
         return f"{self.file}:{self.fault(keys, '').line}"
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that the word is likely a misspelling of, in any letter case."""
     by_lower = {choice.lower(): choice for choice in sorted(choices)}
     found = difflib.get_close_matches(word[:200].lower(), by_lower, n=1)
     return by_lower[found[0]] if found else None
@@ -63,5 +72,8 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     known = sorted(set(choices))
     if close := closest(word, known):
         return f"Did you mean {close!r}?"
-    listed = ", ".join(known[:25]) + (", …" if len(known) > 25 else "")
-    return f"Choose from: {listed}." if known else "There is none yet."
+    if not known:
+        return "There is none yet."
+    if len(known) > _CHOICES_SHOWN:
+        known = [*known[:_CHOICES_SHOWN], "…"]
+    return f"Choose from: {', '.join(known)}."

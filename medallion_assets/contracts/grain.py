@@ -7,28 +7,36 @@ from sqlglot import exp
 from medallion_assets.contracts.semantic_spec import Join, Semantics
 from medallion_assets.contracts.sql import expressions
 
+# The columns of each alias, the source's first; None where they are not known.
 Scope = Mapping[str, Collection[str] | None]
 
 
 def alias_of(column: exp.Column, scope: Scope) -> str:
     """The table that a column belongs to. Where that is not known, it is taken for the source."""
-    holders = (alias for alias, known in scope.items() if column.name.lower() in (known or ()))
-    return column.table.lower() or next(holders, next(iter(scope)))
+    if column.table:
+        return column.table.lower()
+    for alias, known in scope.items():
+        if known and column.name.lower() in known:
+            return alias
+    return _source(scope)
 
 
 def partners(join: Join, scope: Scope) -> set[str]:
+    """The aliases that the join's condition reads."""
     return {alias_of(column, scope) for column in expressions.columns(join.condition)}
 
 
 def repeated_by(spec: Semantics, scope: Scope) -> Iterator[tuple[Join, dict[str, Join]]]:
     """After each join: the aliases whose rows are repeated, each with the first join that does it."""
-    seen, repeats = [spec.alias], dict[str, Join]()
+    seen = [spec.alias]
+    repeats: dict[str, Join] = {}
     for join in spec.joins:
-        inherited = next(
-            (repeats[alias] for alias in sorted(partners(join, scope)) if alias in repeats), None
-        )
-        if cause := (join if join.cardinality.startswith("many") else inherited):
-            repeats = repeats | {join.alias: cause}
+        # The joined table's rows repeat if many rows match one of them, or if a row that matches one repeats.
+        repeated_partners = sorted(partners(join, scope) & repeats.keys())
+        if join.cardinality.startswith("many"):
+            repeats = repeats | {join.alias: join}
+        elif repeated_partners:
+            repeats = repeats | {join.alias: repeats[repeated_partners[0]]}
         if join.fans_out:
             repeats = dict.fromkeys(seen, join) | repeats
         seen.append(join.alias)
@@ -52,13 +60,23 @@ def _overcounted(aggregate: exp.AggFunc, scope: Scope, repeats: Mapping[str, Joi
         return set()
     whole = expressions.with_clauses(aggregate)
     # With no value, it counts rows: the source's, or those of a table that its condition names.
-    counted = {next(iter(scope)), *(alias_of(column, scope) for column in whole.find_all(exp.Column))}
-    if (aliases := _drawn_on(whole, scope) or counted) <= repeats.keys():
+    counted = {_source(scope), *(alias_of(column, scope) for column in whole.find_all(exp.Column))}
+    aliases = _drawn_on(whole, scope) or counted
+    if aliases <= repeats.keys():
         return aliases
     # sum(order - payment) is two sums, and the first of them is multiplied.
     fanned_out = {alias for alias, join in repeats.items() if join.fans_out}
-    terms = _terms(aggregate.this) if isinstance(aggregate, exp.Sum) else []
-    return {alias for term in terms if (drawn := _drawn_on(term, scope)) <= fanned_out for alias in drawn}
+    overcounted = set()
+    if isinstance(aggregate, exp.Sum):
+        for term in _terms(aggregate.this):
+            drawn_on = _drawn_on(term, scope)
+            if drawn_on <= fanned_out:
+                overcounted |= drawn_on
+    return overcounted
+
+
+def _source(scope: Scope) -> str:
+    return next(iter(scope))
 
 
 def _drawn_on(node: exp.Expr, scope: Scope) -> set[str]:
@@ -66,8 +84,11 @@ def _drawn_on(node: exp.Expr, scope: Scope) -> set[str]:
 
 
 def _terms(node: exp.Expr) -> list[exp.Expr]:
+    """The parts of a sum or difference."""
     node = node.unnest()
-    return [*_terms(node.left), *_terms(node.right)] if isinstance(node, exp.Add | exp.Sub) else [node]
+    if isinstance(node, exp.Add | exp.Sub):
+        return [*_terms(node.left), *_terms(node.right)]
+    return [node]
 
 
 def _reason(measure: str, alias: str, join: Join) -> str:

@@ -35,20 +35,23 @@ class Resolver:
         for name in self._in_build_order(named):
             file, place = named[name]
             if all(needed in self._datasets for _, needed in _needs(file)):
-                found = (
-                    self._gold(name, file, place)
-                    if isinstance(file, GoldFile)
-                    else self._staged(name, file, place)
-                )
-                self._datasets |= {dataset.name: dataset for dataset in found}
-                self.built += bool(found)
+                self._add(name, file, place)
         return self._datasets
+
+    def _add(self, name: str, file: DatasetFile | GoldFile, place: YamlPlace) -> None:
+        if isinstance(file, GoldFile):
+            datasets = self._gold(name, file, place)
+        else:
+            datasets = self._contracted(name, file, place)
+        if datasets:
+            self._datasets |= {dataset.name: dataset for dataset in datasets}
+            self.built += 1
 
     def _named(self, files: Sequence[Parsed]) -> dict[str, Parsed]:
         named: dict[str, Parsed] = {}
         for file, place in files:
             name = _name(file)
-            if re.search(r"\._[a-z]+$", name):
+            if re.search(r"\._[a-z]+$", name):  # Nothing stands before the stage.
                 self.faults.append(
                     place.fault(("target",), "the dataset has no name. Set target.dataset_name.")
                 )
@@ -60,6 +63,7 @@ class Resolver:
         return named
 
     def _check_needs(self, named: Mapping[str, Parsed]) -> None:
+        """Reports each reference to a dataset that does not exist, but not those that follow from another."""
         unknown = [
             (own, keys, name)
             for own, (file, _) in named.items()
@@ -75,18 +79,21 @@ class Resolver:
         ]
         for own, keys, name in causes or unknown:
             message = f"there is no dataset {name!r}. {nearest(name, named.keys() - {own})}"
-            outside = " For a table outside the project, set `external: true`."
-            self.faults += named[own][1].faults([(keys, message + outside * ("table_options" in keys))])
+            if "table_options" in keys:
+                message += " For a table outside the project, set `external: true`."
+            _, place = named[own]
+            self.faults += place.faults([(keys, message)])
 
     def _in_build_order(self, named: Mapping[str, Parsed]) -> Iterator[str]:
         """Level by level, and within a level as the files stand. Datasets in a cycle are left out."""
         position = {name: index for index, name in enumerate(named)}
-        sorter = TopologicalSorter(
-            {name: [n for _, n in _needs(file) if n in named] for name, (file, _) in named.items()}
-        )
+        sorter = TopologicalSorter[str]()
+        for name, (file, _) in named.items():
+            sorter.add(name, *(needed for _, needed in _needs(file) if needed in named))
         try:
             sorter.prepare()
         except CycleError as error:
+            # graphlib lists each dataset before the one that needs it.
             self._report_cycle(error.args[1][::-1], named)
         while ready := sorter.get_ready():
             yield from sorted(ready, key=position.__getitem__)
@@ -116,11 +123,14 @@ class Resolver:
             if name not in offered
         ]
         if unknown:
-            self.faults += place.faults(() if self.shared is None else unknown, ("semantic_spec",))
+            if self.shared is not None:
+                self.faults += place.faults(unknown, ("semantic_spec",))
             return None
-        return (*([offered[name] for name in spec.measure_refs] or spec.shared_measures), *spec.measures)
+        shared = [offered[name] for name in spec.measure_refs] or spec.shared_measures
+        return (*shared, *spec.measures)
 
-    def _staged(self, name: str, file: DatasetFile, place: YamlPlace) -> list[Dataset]:
+    def _contracted(self, name: str, file: DatasetFile, place: YamlPlace) -> list[Dataset]:
+        """A Silver dataset that reads anything but Bronze gives two: itself, and a Bronze one before it."""
         source = self._datasets.get(_source(file) or "")
         own = Bronze(
             name=name,
@@ -147,7 +157,9 @@ class Resolver:
 
 def _silver(own: Bronze, file: DatasetFile, contract: SourceContract, source: Bronze) -> Silver:
     """`own` holds the name, the owner and the place."""
-    inherited = {k: getattr(source.contract, k) for k in _INHERITED if k not in contract.model_fields_set}
+    inherited = {
+        key: getattr(source.contract, key) for key in _INHERITED if key not in contract.model_fields_set
+    }
     if not source.contract.columns and "schema_mode" in inherited:
         inherited["schema_mode"] = "additive"
     return Silver(
@@ -177,6 +189,7 @@ def _source(file: DatasetFile | GoldFile) -> str | None:
 
 
 def _needs(file: DatasetFile | GoldFile) -> Iterator[tuple[Keys, str]]:
+    """Each dataset that the file refers to, with the keys under which it does."""
     if isinstance(file, GoldFile):
         yield ("semantic_spec", "source_table"), file.semantic_spec.source
         for index, join in enumerate(file.semantic_spec.joins):
@@ -190,6 +203,7 @@ def _needs(file: DatasetFile | GoldFile) -> Iterator[tuple[Keys, str]]:
 
 
 def _name(file: DatasetFile | GoldFile) -> str:
+    """The three-part name. Each part that the file leaves out is its source's."""
     catalog, schema, table = (_source(file) or "main.default.").split(".")
     if isinstance(file, GoldFile):
         spec = file.semantic_spec

@@ -10,7 +10,7 @@ from certification.policy import Policy
 from medallion_assets.contracts import semantic_validation, validation
 from medallion_assets.contracts.dataset_file import DatasetFile
 from medallion_assets.contracts.datasets import Bronze, Dataset, Gold, Silver
-from medallion_assets.contracts.documents import Document, Reader
+from medallion_assets.contracts.documents import Document, YamlReader
 from medallion_assets.contracts.faults import Fault, Keys, YamlPlace, closest
 from medallion_assets.contracts.inheritance import Resolver
 from medallion_assets.contracts.product import Product
@@ -30,13 +30,14 @@ _CHECKS: dict[type[Dataset], Callable[[Any, Mapping[str, Dataset]], Iterable[Fau
 
 @dataclass
 class Loader:
-    """What refers to a definition that has a fault is not blamed for it: see `_doubtful`."""
+    """What refers to a definition that has a fault is not blamed for it: see `_incomplete`."""
 
-    reader: Reader
-    _doubtful: set[str] = field(default_factory=set)
+    reader: YamlReader
+    _incomplete: set[str] = field(default_factory=set)
     """The kinds of definition of which some could not be made out."""
 
     def definitions(self) -> tuple[Settings | None, Inventory, dict[str, MetricContract]]:
+        """What could be made out. It is whole only if the reader has no faults afterwards."""
         document = self.reader.single("assay.yaml")
         settings = self.reader.parse(Settings, document)
         datasets = self._datasets(settings)
@@ -47,20 +48,23 @@ class Loader:
         return settings, inventory, metrics
 
     def policy(self) -> Policy | None:
+        """The project's own keys over the default policy."""
         own = self.reader.single("governance/policy.yaml")
         return self.reader.parse(Policy, replace(own, data=_merged(default_policy(), own.data)))
 
     def _datasets(self, settings: Settings | None) -> dict[str, Dataset]:
         defaults = (settings or Settings()).defaults
-        parsed = [(self._dataset_file(d, defaults), d.place) for d in self.reader.folder("datasets")]
+        parsed = [(self._dataset_file(each, defaults), each.place) for each in self.reader.folder("datasets")]
         files = [(file, place) for file, place in parsed if file]
         resolver = Resolver(self.reader.faults, settings.shared_measures if settings else None)
         datasets = resolver.resolve(files, complete=len(files) == len(parsed))
         if resolver.built < len(parsed):
-            self._doubtful.add("dataset")
+            self._incomplete.add("dataset")
         for dataset in datasets.values():
             self._check_dataset(dataset, datasets)
-        self._claim_paths((dataset.place, (), dataset.path) for dataset in datasets.values() if dataset.path)
+        self._check_unique_paths(
+            (dataset.place, (), dataset.path) for dataset in datasets.values() if dataset.path
+        )
         return datasets
 
     def _dataset_file(self, document: Document, defaults: Defaults) -> DatasetFile | GoldFile | None:
@@ -69,6 +73,7 @@ class Loader:
             message = f"a document with the key {key} is no dataset. Move it to {_ELSEWHERE[key]}/."
             self.reader.faults.append(document.place.fault((key,), message))
             return None
+        # Also with its key misspelt, so that the fault names that key and not a missing contract.
         if "contract" not in data and closest("semantic_spec", data):
             return self.reader.parse(GoldFile, document)
         if isinstance(contract := data.get("contract"), dict):
@@ -80,41 +85,49 @@ class Loader:
         self.reader.faults += _CHECKS[type(dataset)](dataset, datasets)
 
     def _metrics(self, datasets: Mapping[str, Dataset]) -> dict[str, MetricContract]:
-        parsed = [(self.reader.parse(MetricContract, d), d.place) for d in self.reader.folder("metrics")]
+        parsed = [
+            (self.reader.parse(MetricContract, each), each.place) for each in self.reader.folder("metrics")
+        ]
         metrics = [(metric, place) for metric, place in parsed if metric]
-        self._claim((place, ("version",), metric.reference) for metric, place in metrics)
+        self._check_unique((place, ("version",), metric.reference) for metric, place in metrics)
         sound = []
         for metric, place in metrics:
             if self._can_judge("dataset", metric.inputs, datasets):
                 faults = list(semantic_validation.check_metric(metric, place, datasets))
                 self.reader.faults += faults
-                sound += [] if faults else [metric]
+                if not faults:
+                    sound.append(metric)
         if len(sound) < len(parsed):
-            self._doubtful.add("metric")
+            self._incomplete.add("metric")
         return {metric.reference: metric for metric in sound}
 
     def _products(
         self, datasets: Mapping[str, Dataset], metrics: Mapping[str, MetricContract]
     ) -> dict[str, Product]:
-        parsed = [(self.reader.parse(Product, d), d.place) for d in self.reader.folder("products")]
+        parsed = [(self.reader.parse(Product, each), each.place) for each in self.reader.folder("products")]
         products = [(product, place) for product, place in parsed if product]
         for product, place in products:
             if self._can_judge("dataset", [product.mart], datasets):
                 self.reader.faults += semantic_validation.check_mart(product, place, datasets)
-            if self._can_judge("metric", filter(None, [product.metric_contract]), metrics):
+            contracts = [product.metric_contract] if product.metric_contract else []
+            if self._can_judge("metric", contracts, metrics):
                 self.reader.faults += semantic_validation.check_report(product, place, datasets, metrics)
-        self._claim((place, ("product",), product.product) for product, place in products)
-        self._claim_paths(
+        self._check_unique((place, ("product",), product.product) for product, place in products)
+        self._check_unique_paths(
             (place, ("consumer", "path"), path) for p, place in products for path in p.consumer.files.values()
         )
         if len(products) < len(parsed) or any(product.mart not in datasets for product, _ in products):
-            self._doubtful.add("product")
+            self._incomplete.add("product")
         return {product.product: product for product, _ in products}
 
     def _check_schedules(self, settings: Settings, place: YamlPlace, inventory: Inventory) -> None:
         schedules = list(enumerate(settings.schedules or ()))
-        self._claim((place, ("schedules", index, "name"), schedule.name) for index, schedule in schedules)
-        for index, schedule in [] if self._doubtful - {"metric"} else schedules:
+        self._check_unique(
+            (place, ("schedules", index, "name"), schedule.name) for index, schedule in schedules
+        )
+        if self._incomplete & {"dataset", "product"}:
+            return
+        for index, schedule in schedules:
             try:
                 inventory.select(schedule.select)
             except UsageError as error:
@@ -122,16 +135,19 @@ class Loader:
                 self.reader.faults.append(place.fault(("schedules", index, "select"), message))
 
     def _can_judge(self, kind: str, names: Iterable[str], known: Mapping[str, object]) -> bool:
-        return kind not in self._doubtful or all(name in known for name in names)
+        """False if one of the names may belong to a definition that has a fault of its own."""
+        return kind not in self._incomplete or all(name in known for name in names)
 
-    def _claim_paths(self, claims: Iterable[tuple[YamlPlace, Keys, str]]) -> None:
+    def _check_unique_paths(self, uses: Iterable[tuple[YamlPlace, Keys, str]]) -> None:
         root = self.reader.root
-        self._claim((at, keys, os.path.relpath(root / local_path(path), root)) for at, keys, path in claims)
+        self._check_unique(
+            (at, keys, os.path.relpath(root / local_path(path), root)) for at, keys, path in uses
+        )
 
-    def _claim(self, claims: Iterable[tuple[YamlPlace, Keys, str]]) -> None:
+    def _check_unique(self, uses: Iterable[tuple[YamlPlace, Keys, str]]) -> None:
         """Finds the names that are used twice. Letter case does not count, as on some file systems."""
         first: dict[str, str] = {}
-        for place, keys, name in claims:
+        for place, keys, name in uses:
             if other := first.get(name.lower()):
                 message = f"{name!r} is also used at {other}. Change one of them."
                 self.reader.faults.append(place.fault(keys, message))
@@ -139,7 +155,7 @@ class Loader:
 
 
 def default_policy() -> Any:
-    return Reader(Path(__file__).parent).single("default_policy.yaml").data
+    return YamlReader(Path(__file__).parent).single("default_policy.yaml").data
 
 
 def _merged(base: Any, own: Any) -> Any:

@@ -26,43 +26,57 @@ _BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most", "lt": "less tha
 
 
 def explain(error: ValidationError, model: type[BaseModel], data: Any) -> Found:
+    """Leaves out the errors that only follow from another."""
     details: dict[Keys, Detail] = {}
-    for each in error.errors():
+    for reported in error.errors():
         # A value that fits no member of a union has an error for each.
-        details.setdefault(_keys(each, data), each)
-    echoes = {keys[:length] for keys in details for length in range(len(keys))}
+        details.setdefault(_keys(reported, data), reported)
+    above_an_error = {keys[:length] for keys in details for length in range(len(keys))}
     misspelt = {
         (*keys[:-1], closest(str(keys[-1]), _keys_beside(model, detail["loc"])))
         for keys, detail in details.items()
         if detail["type"] == "extra_forbidden"
     }
     for keys, detail in details.items():
-        kind = detail["type"]
-        if not ((kind == "missing" and keys in misspelt) or (kind == "too_short" and keys in echoes)):
-            yield keys, _message(detail, model)
+        if detail["type"] == "missing" and keys in misspelt:
+            continue  # The unknown key beside it says what was meant.
+        if detail["type"] == "too_short" and keys in above_an_error:
+            continue  # The list is only short because one of its items has a fault.
+        yield keys, _message(detail, model)
 
 
 def _keys(detail: Detail, data: Any) -> Keys:
     """The error's place as the user wrote it, without the members of unions that pydantic names."""
     keys: list[str | int] = []
-    tagged = False
+    passed_rule_name = False
     for key in detail["loc"]:
-        if isinstance(data, dict) and data.get("rule") == key and not tagged:
-            tagged = True
-        elif key in (data if isinstance(data, dict) else range(len(data) if isinstance(data, list) else 0)):
+        # A rule's name can also be one of its keys, as in `rule: pattern` with `pattern: …`.
+        if isinstance(data, dict) and data.get("rule") == key and not passed_rule_name:
+            passed_rule_name = True
+        elif _holds(data, key):
             keys.append(key)
             data = data[key]
-    absent = detail["type"] == "missing" and isinstance(data, dict)
-    return (*keys, detail["loc"][-1]) if absent else tuple(keys)
+    if detail["type"] == "missing" and isinstance(data, dict):
+        keys.append(detail["loc"][-1])
+    return tuple(keys)
+
+
+def _holds(data: object, key: str | int) -> bool:
+    if isinstance(data, list):
+        return key in range(len(data))
+    return isinstance(data, dict) and key in data
 
 
 def _message(detail: Detail, model: type[BaseModel]) -> str:
-    given, context = detail["input"], detail.get("ctx", {})
+    given = detail["input"]
+    context = detail.get("ctx", {})
     match detail["type"]:
         case "extra_forbidden":
             return f"unknown key. {_hint(model, detail['loc'])}"
+        case "missing" if isinstance(given, dict):
+            return "this key is required. Add it."
         case "missing":
-            return "this key is required. Add it." if isinstance(given, dict) else "this list is too short."
+            return "this list is too short."
         case "union_tag_not_found":
             return f"the key {context['discriminator']} is required. Add it."
         case "union_tag_invalid":
@@ -90,22 +104,29 @@ def _message(detail: Detail, model: type[BaseModel]) -> str:
 
 
 def _shown(value: object) -> str:
-    if isinstance(value, dict | list):
-        return "a list" if isinstance(value, list) else "keys with values"
-    if value is None or isinstance(value, bool):
-        return "no value" if value is None else str(value).lower()
+    if isinstance(value, list):
+        return "a list"
+    if isinstance(value, dict):
+        return "keys with values"
+    if value is None:
+        return "no value"
+    if isinstance(value, bool):
+        return str(value).lower()
     return repr(str(value))
 
 
 def _quoted(text: str) -> list[str]:
+    """The choices in pydantic's `'a', 'b' or 'c'`."""
     return text.split("'")[1::2]
 
 
 def _hint(model: type[BaseModel], place: Keys) -> str:
     """A key that is spelt right may stand at the wrong level."""
-    key, beside = str(place[-1]), _keys_beside(model, place)
+    key = str(place[-1])
+    beside = _keys_beside(model, place)
     homes = [path for path in _paths(model) if path[-1] == key and path[:-1] != place[:-1]]
     if homes and not get_close_matches(key, beside, cutoff=0.85):
+        # The shallowest, and of those the one under the same top-level key.
         home = min(homes, key=lambda path: (len(path), path[:1] != place[:1]))[:-1]
         return f"It belongs under {'.'.join(home)}." if home else "It belongs at the top level."
     return nearest(key, beside)
@@ -115,8 +136,8 @@ def _keys_beside(model: type[BaseModel], place: Keys) -> list[str]:
     """The keys that may stand at `place`. List indexes and users' own names leave the model as it is."""
     models = [model]
     for key in place[:-1]:
-        inner = [m for each in models for m in _fields(each).get(str(key), ())]
-        rules = [m for m in models if "rule" in m.model_fields and key in _rule_names(m)]
+        inner = [held for each in models for held in _fields(each).get(str(key), ())]
+        rules = [each for each in models if "rule" in each.model_fields and key in _rule_names(each)]
         models = rules or inner or models
     return [key for each in models for key in _fields(each)]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from certification.governance import Authorities
 from certification.policy import Policy
-from medallion_assets.contracts.documents import Reader, yaml_files
+from medallion_assets.contracts.documents import YamlReader, yaml_files
 from medallion_assets.contracts.environment import Environment
 from medallion_assets.contracts.faults import ProjectError
 from medallion_assets.contracts.loading import Loader
@@ -24,7 +24,7 @@ _FOLDERS = ("datasets", "products", "metrics", "governance")
 
 @dataclass(frozen=True, eq=False)
 class Project(Inventory):
-    """`metrics` go by `id@version`."""
+    """All of a project's YAML, with no faults in it. `metrics` go by `id@version`."""
 
     root: Path
     settings: Settings
@@ -66,7 +66,8 @@ def load_project(root: Path | str) -> Project:
         remedy = "Name the project with -C DIR, or start one with `assay init DIR` or `assay demo`."
         raise UsageError(f"{root} is not an Assay project: it has no datasets folder.", remedy)
     # Hashed first, so that an edit made while the files are read shows as a newer revision.
-    before, reader = revision(root), Reader(root)
+    before = revision(root)
+    reader = YamlReader(root)
     loader = Loader(reader)
     settings, inventory, metrics = loader.definitions()
     policy = loader.policy()

@@ -9,12 +9,14 @@ from medallion_assets.contracts.rule_base import BaseRule, Bounded, ColumnRule, 
 from medallion_assets.contracts.sql import identifiers
 from medallion_assets.contracts.sql.quoting import enclose, literal, quote
 
+_VALUES_SHOWN = 20
 
-def _spelt_out(value: object) -> object:
+
+def _boolean_as_text(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-_Value = Annotated[str, BeforeValidator(_spelt_out, json_schema_input_type=str | bool)]
+_Value = Annotated[str, BeforeValidator(_boolean_as_text, json_schema_input_type=str | bool)]
 
 
 class NotNull(Keyed):
@@ -49,10 +51,14 @@ class AcceptedValues(ColumnRule):
     values: tuple[_Value, ...] = Field(min_length=1, description="The values allowed.")
 
     def _test(self, types: Types) -> str:
-        return f"{quote(self.column)} IN ({', '.join(_typed(v, types[self.column]) for v in self.values)})"
+        values = ", ".join(_typed(value, types[self.column]) for value in self.values)
+        return f"{quote(self.column)} IN ({values})"
 
     def complaint(self) -> str:
-        return f"is not one of {', '.join(self.values[:20])}{', …' * (len(self.values) > 20)}"
+        shown = list(self.values[:_VALUES_SHOWN])
+        if len(self.values) > _VALUES_SHOWN:
+            shown.append("…")
+        return f"is not one of {', '.join(shown)}"
 
 
 class Range(ColumnRule, Bounded):
@@ -63,11 +69,16 @@ class Range(ColumnRule, Bounded):
     max: str | None = Field(None, description="The highest value allowed.")
 
     def _test(self, types: Types) -> str:
-        value, kind = quote(self.column), types[self.column]
-        if kind == "string" and all(identifiers.is_number(str(b)) for b in self._bounds().values()):
+        value = quote(self.column)
+        kind = types[self.column]
+        bounds = {operator: str(bound) for operator, bound in self._bounds().items()}
+        if kind == "string" and all(map(identifiers.is_number, bounds.values())):
             # As text, 9 would lie above 10.
-            value, kind = f"try_cast({value} AS DECIMAL(38,12))", "decimal"
-        tests = " AND ".join(f"{value} {sign} {_typed(str(b), kind)}" for sign, b in self._bounds().items())
+            value = f"try_cast({value} AS DECIMAL(38,12))"
+            kind = "decimal"
+        tests = " AND ".join(
+            f"{value} {operator} {_typed(bound, kind)}" for operator, bound in bounds.items()
+        )
         return f"if({quote(self.column)} IS NULL, NULL, coalesce({tests}, false))"
 
     def complaint(self) -> str:
@@ -95,7 +106,9 @@ class Length(ColumnRule, Bounded):
     max: int | None = Field(None, ge=0, description="The most characters allowed.")
 
     def _test(self, types: Types) -> str:
-        return " AND ".join(f"length({self._text}) {sign} {b}" for sign, b in self._bounds().items())
+        return " AND ".join(
+            f"length({self._text}) {operator} {bound}" for operator, bound in self._bounds().items()
+        )
 
     def complaint(self) -> str:
         return f"has a length that is not {self._within()}"
@@ -107,6 +120,7 @@ class NotInFuture(ColumnRule):
     rule: Literal["not_in_future"]
 
     def _test(self, types: Types) -> str:
+        # The first time zone is 14 hours ahead of UTC.
         lead = " + INTERVAL 14 HOURS" if types[self.column] == "date" else ""
         past = f"try_cast({quote(self.column)} AS TIMESTAMP) <= _ingested_at{lead}"
         return f"if({quote(self.column)} IS NULL, NULL, coalesce({past}, false))"
@@ -196,7 +210,9 @@ class Balanced(BaseRule):
 
     @model_validator(mode="after")
     def _has_amounts(self) -> Self:
-        if [bool(self.column), bool(self.debit), bool(self.credit)] not in ([1, 0, 0], [0, 1, 1]):
+        is_signed = self.column and not self.debit and not self.credit
+        is_two_sided = self.debit and self.credit and not self.column
+        if not (is_signed or is_two_sided):
             raise ValueError("this rule needs either column, or both debit and credit")
         return self
 
@@ -228,6 +244,7 @@ def _typed(value: str, kind: str) -> str:
     return value if identifiers.is_number(value) else f"CAST({literal(value)} AS {kind})"
 
 
+# Every rule that a contract can name. A new one is entered here.
 Rule = Annotated[
     NotNull
     | Unique

@@ -23,6 +23,7 @@ from medallion_assets.contracts.sql import expressions
 Schema = Mapping[str, Any]
 _MODELS = (DatasetFile, GoldFile, Product, MetricContract, Settings, Owners, Authorities, Policy)
 _WORDS = {"string": "text", "integer": "whole number", "boolean": "true or false"}
+_UNDESCRIBED = {"schema_version": "The version of this format."}
 _SHARED_BY_RULES = ("name", "on_failure", "nulls")
 
 
@@ -51,6 +52,7 @@ class _Tables:
     pending: list[tuple[str, Schema]] = field(default_factory=list)
 
     def of(self, schema: Schema) -> str:
+        """The tables of one kind of file, and of the models under it that have none yet."""
         self.definitions |= schema["$defs"]
         given = default_policy() if schema["title"] == "Policy" else {}
         parts = [self._table(schema["properties"], schema, "", given)]
@@ -67,9 +69,11 @@ class _Tables:
         for rule in rules:
             names = rule["properties"]["rule"].get("enum") or [rule["properties"]["rule"]["const"]]
             own = {key: each for key, each in rule["properties"].items() if key not in ("rule", *shared)}
-            nulls = " A NULL passes, unless the rule says `nulls: fail`." * ("nulls" in rule["properties"])
+            description = rule["description"]
+            if "nulls" in rule["properties"]:
+                description += " A NULL passes, unless the rule says `nulls: fail`."
             heading = ", ".join(f"`{name}`" for name in names)
-            parts += [f"### {heading}", rule["description"] + nulls, self._table(own, rule, "", {})]
+            parts += [f"### {heading}", description, self._table(own, rule, "", {})]
         return "\n\n".join(parts)
 
     def _table(self, keys: Mapping[str, Schema], model: Schema, prefix: str, given: Mapping[str, Any]) -> str:
@@ -77,9 +81,9 @@ class _Tables:
         for key, each in keys.items():
             required = key in model.get("required", ()) and key not in given
             default = "required" if required else _default(given.get(key, each.get("default")))
-            meaning = each.get("description", "The version of this format." * (key == "schema_version"))
+            meaning = each.get("description") or _UNDESCRIBED.get(key, "")
             cells = (f"`{key}`", self._type(each, prefix + key), default, meaning)
-            lines.append("| " + " | ".join(" ".join(c.split()).replace("|", "\\|") for c in cells) + " |")
+            lines.append(f"| {' | '.join(map(_cell, cells))} |")
         return "\n".join(lines)
 
     def _type(self, schema: Schema, path: str) -> str:
@@ -106,6 +110,7 @@ class _Tables:
         return _WORDS.get(kind, kind) + "".join(_bounds(schema))
 
     def _named(self, name: str, path: str) -> str:
+        """A link to the model's table, which is queued if this is its first use."""
         model = self.definitions[name]
         if "properties" not in model:
             return self._type(model, path)
@@ -114,6 +119,11 @@ class _Tables:
             self.pending.append((path, model))
         anchor = "".join(each for each in self.headings[name] if each not in ".*")
         return f"[keys](#{anchor})"
+
+
+def _cell(text: str) -> str:
+    """On one line, and with no bar that would end the cell."""
+    return " ".join(text.split()).replace("|", "\\|")
 
 
 def _bounds(schema: Schema) -> Iterator[str]:
@@ -128,7 +138,7 @@ def _default(value: object) -> str:
         return ""
     if isinstance(value, list):
         return f"`[{', '.join(value)}]`"
-    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+    return f"`{value}`" if isinstance(value, str) else f"`{json.dumps(value)}`"
 
 
 if __name__ == "__main__":

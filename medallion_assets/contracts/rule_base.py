@@ -15,6 +15,7 @@ Action = Literal["quarantine", "reject", "warn"]
 Types = Mapping[str, str]
 
 
+# The classes here have comments and no docstrings, because a docstring would show in the rules' reference.
 class BaseRule(Model):
     # A rule over groups of rows is judged after the others, because a quarantined row breaks its group.
     over_groups: ClassVar[bool] = False
@@ -34,6 +35,7 @@ class BaseRule(Model):
 
     @property
     def reads(self) -> tuple[str, ...]:
+        """The columns that a file must have for it."""
         return self.subject
 
     @property
@@ -45,9 +47,11 @@ class BaseRule(Model):
         """SQL that is true or false for every row, and never NULL."""
 
     @abstractmethod
-    def complaint(self) -> str: ...
+    def complaint(self) -> str:
+        """What is wrong with a row that fails, to follow its column and value."""
 
 
+# A rule that is NULL where its value is, and lets the contract say what that means.
 class RowRule(BaseRule):
     nulls: Literal["pass", "fail"] = Field("pass", description="What a NULL does to this rule.")
 
@@ -59,6 +63,7 @@ class RowRule(BaseRule):
         return f"coalesce({self._test(types)}, {self.nulls == 'pass'})"
 
 
+# A rule about one column.
 class ColumnRule(RowRule):
     column: str = Field(description="The column to test.")
 
@@ -71,6 +76,7 @@ class ColumnRule(RowRule):
         return f"CAST({quote(self.column)} AS STRING)"
 
 
+# For a rule with the keys `min` and `max`.
 class Bounded(Model):
     @model_validator(mode="after")
     def _has_a_bound(self) -> Self:
@@ -82,14 +88,15 @@ class Bounded(Model):
         return self
 
     def _bounds(self) -> dict[str, object]:
-        return {
-            sign: v for sign, key in ((">=", "min"), ("<=", "max")) if (v := getattr(self, key)) is not None
-        }
+        """Those that are given, by the operator that tests them."""
+        bounds = {">=": getattr(self, "min"), "<=": getattr(self, "max")}  # noqa: B009 - subclasses type them
+        return {operator: bound for operator, bound in bounds.items() if bound is not None}
 
     def _within(self) -> str:
         return " and ".join(f"{sign} {bound}" for sign, bound in self._bounds().items())
 
 
+# A rule about one column or several.
 class Keyed(BaseRule):
     column: str | None = Field(None, description="The column to test.")
     columns: Texts = Field((), description="Several columns, in place of `column`.")

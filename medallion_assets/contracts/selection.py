@@ -15,7 +15,7 @@ D = TypeVar("D", bound=Dataset)
 
 @dataclass(frozen=True, eq=False)
 class Inventory:
-    """`datasets` are in an order in which they can be built."""
+    """A project's datasets and products. `datasets` are in an order in which they can be built."""
 
     datasets: Mapping[str, Dataset]
     products: Mapping[str, Product]
@@ -23,13 +23,11 @@ class Inventory:
     def dataset(self, word: str) -> Dataset:
         """By its full name or its table's name. A name with no stage means Bronze."""
         for wanted in (word.lower(), f"{word.lower()}_bronze"):
-            found = [d for name, d in self.datasets.items() if wanted in (name, name.rpartition(".")[2])]
+            found = [name for name in self.datasets if wanted in (name, _short(name))]
             if len(found) > 1:
-                raise UsageError(
-                    f"More than one dataset is called {word}.", nearest("", [d.name for d in found])
-                )
+                raise UsageError(f"More than one dataset is called {word}.", nearest("", found))
             if found:
-                return found[0]
+                return self.datasets[found[0]]
         raise UsageError(f"There is no dataset {word}.", nearest(word, map(_short, self.datasets)))
 
     def product(self, name: str) -> Product:
@@ -48,7 +46,8 @@ class Inventory:
 
     def upstream(self, *names: str, lookups: bool = False) -> list[Dataset]:
         """These datasets and all that their rows come from, in build order."""
-        found, waiting = set[str](), list(names)
+        found = set[str]()
+        waiting = list(names)
         while waiting:
             if (name := waiting.pop()) not in found:
                 found.add(name)
@@ -58,6 +57,7 @@ class Inventory:
     def downstream(self, names: Iterable[str]) -> set[str]:
         """These names, and all datasets and products that depend on them."""
         found = set(names)
+        # One pass is enough, because each dataset comes after those that it needs.
         for name, dataset in self.datasets.items():
             if found.intersection(dataset.needs):
                 found.add(name)
@@ -74,13 +74,19 @@ class Inventory:
             known = [*map(_short, self.datasets), *self.products]
             raise UsageError(f"Nothing is called {word}.", nearest(word.strip("+"), known))
         roots = [self.products[name].mart for name in found if name in self.products]
-        roots += [name for name in found if name in self.datasets and word.startswith("+")]
+        if word.startswith("+"):
+            roots += [name for name in found if name in self.datasets]
+        if word.endswith("+"):
+            found = self.downstream(found)
         needed = {dataset.name for dataset in self.upstream(*roots, lookups=True)}
-        return needed | (self.downstream(found) if word.endswith("+") else found)
+        return needed | found
 
     def _matching(self, pattern: str) -> set[str]:
         products = {name for name in self.products if fnmatchcase(name.lower(), pattern)}
-        return products | {n for n in self.datasets if any(fnmatchcase(f, pattern) for f in _forms(n))}
+        datasets = {
+            name for name in self.datasets if any(fnmatchcase(form, pattern) for form in _forms(name))
+        }
+        return products | datasets
 
 
 def _forms(name: str) -> list[str]:

@@ -68,6 +68,7 @@ class Dimension(_Field):
 
 
 def _bare_column(value: Any) -> Any:
+    """`alias.column` is short for a dimension of that column's name."""
     return {"name": value.rpartition(".")[2], "expression": value} if isinstance(value, str) else value
 
 
@@ -110,7 +111,9 @@ class Reconciliation(Model):
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        if [bool(self.sql), bool(self.source), bool(self.target)] not in ([1, 0, 0], [0, 1, 1]):
+        is_condition = self.sql and not self.source and not self.target
+        is_comparison = self.source and self.target and not self.sql
+        if not (is_condition or is_comparison):
             raise ValueError("a control needs either sql, or both source and target")
         return self
 

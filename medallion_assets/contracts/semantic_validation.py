@@ -19,7 +19,9 @@ from medallion_assets.contracts.validation import (
 
 
 def check_gold(gold: Gold, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
-    spec, scope = gold.spec, _scope(gold.spec, datasets)
+    spec = gold.spec
+    scope = _scope(spec, datasets)
+    # The keys under which each measure stands in the file: as a reference, a shared one or its own.
     places: dict[str, Keys] = {name: ("measure_refs", at) for at, name in enumerate(spec.measure_refs)}
     places |= {measure.name: ("shared_measures", at) for at, measure in enumerate(spec.shared_measures)}
     own = [measure for measure in spec.measures if measure.name not in places]
@@ -30,10 +32,8 @@ def check_gold(gold: Gold, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
         found += check_row_sql((*keys, "sql"), control.sql, gold.known_columns)
         found += _scoped((*keys, "source"), control.source, scope, aggregate=True)
         found += _scoped((*keys, "target"), control.target, {spec.name: gold.known_columns}, aggregate=True)
-    found += [
-        (("controls",), f"two controls are called {name}. Rename one.")
-        for name in repeated(c.name for c in spec.controls)
-    ]
+    for name in repeated(control.name for control in spec.controls):
+        found.append((("controls",), f"two controls are called {name}. Rename one."))
     yield from gold.place.faults(found, ("semantic_spec",))
 
 
@@ -62,18 +62,20 @@ def check_mart(product: Product, place: YamlPlace, datasets: Mapping[str, Datase
 def check_report(
     product: Product, place: YamlPlace, datasets: Mapping[str, Dataset], metrics: Mapping[str, MetricContract]
 ) -> Iterator[Fault]:
-    mart, wanted = datasets.get(product.mart), product.metric_contract
+    mart = datasets.get(product.mart)
+    wanted = product.metric_contract
     if wanted and wanted not in metrics:
         message = f"there is no metric contract {wanted!r}. {nearest(wanted, metrics)}"
         yield from place.faults([(("metric_contract",), message)])
     elif isinstance(mart, Gold):
-        yield from place.faults(_report(product, metrics[wanted].at_grain if wanted else mart.spec, mart))
+        shown = metrics[wanted].at_grain if wanted else mart.spec
+        yield from place.faults(_report(product, shown, mart))
 
 
 def _report(product: Product, shown: Semantics, mart: Gold) -> Found:
     dimensions = [dimension.name.lower() for dimension in shown.dimensions]
     measures = [measure.name.lower() for measure in shown.measures]
-    for name in {*dimensions, *measures}.difference(mart.known_columns or ()):
+    for name in {*dimensions, *measures}.difference(mart.known_columns):
         yield ("metric_contract",), f"the contract reports {name}, which {mart.name} lacks. Add it there."
     for name, audience in product.consumer.audiences.items():
         keys = ("consumer", "audiences", name)
@@ -99,8 +101,12 @@ def _semantics(spec: Semantics, datasets: Mapping[str, Dataset], places: Mapping
         yield from _scoped(("dimensions", index), dimension.expression, scope)
     for index, condition in enumerate(spec.filters):
         yield from _scoped(("filters", index), condition, scope)
-    broken = [*_joins(spec, scope, datasets), *_measures(spec, scope, places)]
-    yield from broken or ((places[name], message) for name, message in grain.multiplied(spec, scope))
+    if faults := [*_joins(spec, scope, datasets), *_measures(spec, scope, places)]:
+        yield from faults
+        return
+    # This parses the joins and the measures, and so needs them sound.
+    for name, message in grain.multiplied(spec, scope):
+        yield places[name], message
 
 
 def _measures(spec: Semantics, scope: Scope, places: Mapping[str, Keys]) -> Found:
@@ -127,11 +133,15 @@ def _join(keys: Keys, join: Join, scope: Scope, dataset: Dataset) -> Found:
 
 
 def _scoped(keys: Keys, text: str | None, scope: Scope, *, aggregate: bool = False) -> Found:
+    """The faults of an expression over these tables."""
+    if text is None:
+        return
     if faults := list(check_sql(keys, text, aggregate=aggregate)):
         yield from faults
         return
-    for column in expressions.columns(text) if text else ():
-        alias, name = column.table.lower(), column.name.lower()
+    for column in expressions.columns(text):
+        alias = column.table.lower()
+        name = column.name.lower()
         holders = [scope[alias]] if alias in scope else list(scope.values())
         if alias and alias not in scope:
             is_struct = any(alias in (known or ()) for known in holders)

@@ -24,6 +24,8 @@ _QUOTING = "Check the indentation, and quote text that holds `: ` or starts with
 
 @dataclass
 class UnreadableError(Exception):
+    """The file gives no documents at all."""
+
     line: int
     message: str
 
@@ -86,7 +88,8 @@ class _Extent:
 
 def _check_extent(text: str) -> None:
     """Counts before anything is built, because building recurses, and expands each alias."""
-    unclosed, anchors = [_Extent()], dict[str | None, _Extent]()
+    unclosed = [_Extent()]
+    anchors: dict[str | None, _Extent] = {}
     for event in yaml.parse(text, _Loader):
         if isinstance(event, yaml.CollectionStartEvent):
             unclosed.append(_Extent(anchor=event.anchor))
@@ -114,13 +117,17 @@ def _limit_passed(extent: _Extent, level: int) -> str | None:
         return f"{MAX_DEPTH} levels"
     if extent.values > MAX_VALUES:
         return f"{MAX_VALUES:,} values"
-    return f"{MAX_BYTES:,} characters" if extent.characters > MAX_BYTES else None
+    if extent.characters > MAX_BYTES:
+        return f"{MAX_BYTES:,} characters"
+    return None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> UnreadableError:
+    """YAML's complaint, as the mistake that a person is likely to have made."""
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     # YAML may object only to the line after the one at fault.
-    for number, content in enumerate(text.split("\n")[max(line - 2, 0) : line], max(line - 1, 1)):
+    first = max(line - 1, 1)
+    for number, content in enumerate(text.split("\n")[first - 1 : line], first):
         for pattern, message in _PASTED.items():
             if re.search(pattern, content):
                 return UnreadableError(number, message)

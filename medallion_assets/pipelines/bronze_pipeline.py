@@ -7,6 +7,8 @@ from datetime import datetime
 from decimal import Decimal
 from statistics import median
 
+import pyarrow as pa
+
 from certification.records import Subject
 from certification.values import quantity
 from medallion_assets.contracts.base import digest
@@ -21,7 +23,7 @@ from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline, C
 from medallion_assets.pipelines.dataset_status import DatasetStatus
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.step import AuditedStep
-from medallion_assets.pipelines.writers import bronze_commits, bronze_writer
+from medallion_assets.pipelines.writers import bronze_commits, bronze_writer, quarantine, schema_evolution
 from medallion_assets.sources.scan import SourceScan
 from resources.ops.audit import Correction
 from resources.repository.snapshots import Snapshot
@@ -43,7 +45,7 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
 
     def _build(self, step: AuditedStep) -> Outcome:
         bronze_commits.recover(self.workspace, self.dataset, rebuild=step.rebuild)
-        bronze_commits.evolve(self.workspace, self.dataset)
+        schema_evolution.evolve(self.workspace, self.dataset)
         self._require_promoted(self.latest_inputs())
         scan = self.scan(with_spark=True)
         outcome = Outcome()
@@ -63,7 +65,7 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
         with step.locked():
             bronze_commits.recover(self.workspace, self.dataset)
             if correction in ("replace", "replay"):  # These two load rows.
-                bronze_commits.evolve(self.workspace, self.dataset)
+                schema_evolution.evolve(self.workspace, self.dataset)
             summary = action(self.scan(with_spark=correction == "replace"))
             step.log(correction, f"{summary}. Reason: {reason}", actor=getpass.getuser())
             return summary
@@ -169,7 +171,10 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
     def _unblocking_command(self) -> str:
         return f"assay files list {self.name}"
 
-    def _open_rows(self) -> int:
+    def open_rows(self) -> pa.Table:
+        return quarantine.open_rows(self.workspace.quarantine(self.dataset), self._tracker())
+
+    def _open_row_count(self) -> int:
         return self._tracker().open_rows
 
     def _table_properties(self) -> Mapping[str, str]:

@@ -10,6 +10,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import ClassVar, Generic, TypeVar
 
+import pyarrow as pa
+
 from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.controls.measurement import Measurement, table_subjects
 from medallion_assets.lakehouse.inputs import Inputs
@@ -18,6 +20,7 @@ from medallion_assets.pipelines import cache
 from medallion_assets.pipelines.dataset_status import DatasetStatus
 from medallion_assets.pipelines.pipeline import Pipeline, UpstreamFinder
 from medallion_assets.pipelines.refusals import refusal
+from medallion_assets.pipelines.writers import quarantine
 from resources import clock
 from resources.errors import DataError
 from resources.repository.snapshots import Snapshot
@@ -130,6 +133,11 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
             return False
         return self._last_step() == "succeeded"
 
+    def open_rows(self) -> pa.Table:
+        """Its quarantined rows that are not closed."""
+        snapshot = self._quarantine()
+        return snapshot.arrow() if snapshot else quarantine.SCHEMA.empty_table()
+
     def _diagnose(self, version: Version | None, found: Measurement | None) -> DatasetStatus:
         """The first of these that holds, from the gravest on."""
         if found and found.blockers:
@@ -145,7 +153,7 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
         if not found:
             note = "it changed since its gate was measured"
             return DatasetStatus(self.name, "not measured", note, "assay run")
-        if count := self._open_rows():
+        if count := self._open_row_count():
             return DatasetStatus(
                 self.name, "quarantine", f"{count:,} open", f"assay quarantine list {self.name}"
             )
@@ -154,9 +162,9 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
     def _unblocking_command(self) -> str:
         return f"assay run --rebuild {self.name}+"
 
-    def _open_rows(self) -> int:
-        quarantine = self._quarantine()
-        return quarantine.rows if quarantine else 0
+    def _open_row_count(self) -> int:
+        snapshot = self._quarantine()
+        return snapshot.rows if snapshot else 0
 
     def _table_properties(self) -> Mapping[str, str]:
         """Those that every run keeps set."""

@@ -29,7 +29,7 @@ class FileToSilverPipeline(DerivedPipeline[Silver]):
     def _measure(self, version: Version, inputs: Inputs, now: datetime) -> Measurement:
         assert isinstance(version, Snapshot)
         # A rebuilt table is measured from nothing, as it was made.
-        was_merged = version.stamp is not None and version.stamp.note == "merge"
+        was_merged = version.stamp is not None and version.stamp.note == silver_writer.MERGE
         earlier = cache.running_totals(self.workspace, self.dataset, version, now) if was_merged else None
         return silver_controls.measure(Events(self.dataset, inputs), version, earlier)
 

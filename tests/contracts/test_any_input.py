@@ -7,11 +7,12 @@ from operator import getitem
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from medallion_assets.contracts import ProjectError
-from medallion_assets.contracts.documents import Reader, yaml_files
+from medallion_assets.contracts.documents import YamlReader, yaml_files
 from medallion_assets.contracts.json_schemas import json_schemas
 from medallion_assets.contracts.sql import expressions
 from tests.contracts.projects import ORDERS, SHOP, Folder
@@ -21,7 +22,7 @@ JARGON = re.compile(r"Input should|pydantic|Value error|instance of|tuple|functi
 DOCUMENTS = {
     f"{path.relative_to(BANK).with_suffix('')}{n or ''}.yaml": document.data
     for path in yaml_files(BANK)
-    for n, document in enumerate(Reader(BANK).documents(path))
+    for n, document in enumerate(YamlReader(BANK).documents(path))
 } | {"governance/policy.yaml": {"id": "own", "checks": {"structure.quarantine": {"tolerance": 5}}}}
 
 
@@ -63,9 +64,13 @@ def _loads_or_has_plain_faults(files):
                 assert fault.message.endswith((".", "?")) and not JARGON.search(fault.message)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.sampled_from(_PLACES), st.none() | KEYS, VALUES), min_size=1, max_size=4))
-def test_any_value_at_any_key(edits):
+@pytest.mark.parametrize("examples", [20, pytest.param(150, marks=pytest.mark.soak)])
+def test_any_value_at_any_key(examples):
+    edits = st.lists(st.tuples(st.sampled_from(_PLACES), st.none() | KEYS, VALUES), min_size=1, max_size=4)
+    settings(max_examples=examples, derandomize=True, deadline=None)(given(edits)(_loads_after))()
+
+
+def _loads_after(edits):
     documents = json.loads(json.dumps(DOCUMENTS))
     # The deepest first, so that no edit takes away the place of a later one.
     for (file, keys), added, value in sorted(edits, key=lambda edit: -len(edit[0][1])):

@@ -91,6 +91,7 @@ def _seconds_to_load(root, shops):
     return time.process_time() - start
 
 
+@pytest.mark.project
 def test_a_large_project_loads_in_time_that_grows_with_its_size(tmp_path):
     small, large = _seconds_to_load(tmp_path / "a", 100), _seconds_to_load(tmp_path / "b", 500)
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from medallion_assets.sql.text import hash_sum, row_hash
-from medallion_assets.workspace import Workspace
+from medallion_assets.lakehouse.checksums import hash_sum, row_hash
+from medallion_assets.lakehouse.workspace import Workspace
 from tests.release import released
 
 # Each column's name, type and two values.

@@ -76,14 +76,15 @@ def _check_tree(tree: exp.Expr) -> None:
         raise ValueError("the current user is not allowed, because it is not part of the row")
     level = [tree]
     for _ in range(MAX_DEPTH):
-        if not (level := [child for node in level for child in node.iter_expressions()]):
+        level = [child for node in level for child in node.iter_expressions()]
+        if not level:
             return
     raise ValueError(f"this is nested past the limit of {MAX_DEPTH} levels. Use IN in place of many ORs")
 
 
 def _normalised(tree: exp.Expr) -> exp.Expr:
     """Gives aggregates their usual names, and reads `alias.column.field` as a field of `alias.column`."""
-    root = exp.Paren(this=tree)
+    root = exp.Paren(this=tree)  # A node needs a parent to be replaced, and so does the top one.
     for node in reversed(list(tree.find_all(exp.Anonymous, exp.Column))):
         if isinstance(node, exp.Column) and len(node.parts) > 2:
             table, name, *fields = (part.copy() for part in node.parts)
@@ -95,16 +96,18 @@ def _normalised(tree: exp.Expr) -> exp.Expr:
 
 
 def _near(error: BaseException) -> str:
-    found = error.errors if isinstance(error, ParseError) else []
-    return f" (near {found[0]['highlight']!r})" if found and found[0].get("highlight") else ""
+    if isinstance(error, ParseError) and error.errors and error.errors[0].get("highlight"):
+        return f" (near {error.errors[0]['highlight']!r})"
+    return ""
 
 
 def reads_clock(text: str) -> bool:
+    """By a keyword such as `current_date`, a call such as `now()`, or a cast of a word such as 'today'."""
     tokens = sqlglot.tokenize(text, read="spark")
     words = [token.text.lower() for token in tokens if token.token_type is not TokenType.STRING]
-    calls = (word for at, word in enumerate(words) if words[at + 1 : at + 3] == ["(", ")"])
-    casts = (cast.this.name.lower() for cast in parse(text).find_all(exp.Cast) if cast.this.is_string)
-    return any((_CLOCK & set(words), _CLOCK_CALLS & set(calls), _CLOCK_LITERALS & set(casts)))
+    bare_calls = {word for index, word in enumerate(words) if words[index + 1 : index + 3] == ["(", ")"]}
+    cast_texts = {cast.this.name.lower() for cast in parse(text).find_all(exp.Cast) if cast.this.is_string}
+    return bool(_CLOCK & set(words) or _CLOCK_CALLS & bare_calls or _CLOCK_LITERALS & cast_texts)
 
 
 def columns(text: str) -> list[exp.Column]:
@@ -113,10 +116,11 @@ def columns(text: str) -> list[exp.Column]:
 
 def _is_lambda_parameter(column: exp.Column) -> bool:
     """sqlglot sets these apart itself, unless their letter case differs."""
-    node: exp.Expr | None = column
-    while node := node and node.find_ancestor(exp.Lambda):
-        if column.parts[0].name.lower() in {parameter.name.lower() for parameter in node.expressions}:
+    function = column.find_ancestor(exp.Lambda)
+    while function:
+        if column.parts[0].name.lower() in {parameter.name.lower() for parameter in function.expressions}:
             return True
+        function = function.find_ancestor(exp.Lambda)
     return False
 
 
@@ -137,17 +141,20 @@ def with_clauses(aggregate: exp.Expr) -> exp.Expr:
 
 
 def is_aggregated(node: exp.Expr) -> bool:
+    """Whether it stands inside an aggregate."""
     return with_clauses(node).find_ancestor(exp.AggFunc, *_CLAUSES) is not None
 
 
 def counts_repeats(aggregate: exp.AggFunc) -> bool:
+    """Whether its result changes when a row is repeated."""
     return not isinstance(aggregate, _IDEMPOTENT) and not isinstance(aggregate.this, exp.Distinct)
 
 
 def is_additive(text: str) -> bool:
     """Whether the measure of a whole is the sum of the measures of its parts."""
     tree = parse(text).unnest()
-    tree = tree.this if isinstance(tree, exp.Filter) else tree
+    if isinstance(tree, exp.Filter):
+        tree = tree.this
     return isinstance(tree, exp.Sum | exp.Count | exp.CountIf) and counts_repeats(tree)
 
 

@@ -40,8 +40,8 @@ def _shaped(value: str, pattern: str, test: str) -> str:
 
 def _digits(value: str) -> str:
     """Each letter as its two digits, A being 10, and the result as an array of numbers."""
-    spelled = f"array_join(transform(split({value}, ''), c -> conv(c, 36, 10)), '')"
-    return f"transform(split({spelled}, ''), d -> CAST(d AS INT))"
+    as_digits = f"array_join(transform(split({value}, ''), c -> conv(c, 36, 10)), '')"
+    return f"transform(split({as_digits}, ''), d -> CAST(d AS INT))"
 
 
 def _mod_97(value: str) -> str:
@@ -50,11 +50,17 @@ def _mod_97(value: str) -> str:
 
 def _iban(value: str) -> str:
     compact = f"replace({value}, ' ', '')"
-    shapes = (f"(?:{'|'.join(c.split())})[0-9]{{2}}[A-Z0-9]{{{n - 4}}}" for n, c in _IBAN_LENGTHS.items())
-    return _shaped(compact, "|".join(shapes), _mod_97(f"concat(substr({compact}, 5), left({compact}, 4))"))
+    shapes = [
+        f"(?:{countries.replace(' ', '|')})[0-9]{{2}}[A-Z0-9]{{{length - 4}}}"
+        for length, countries in _IBAN_LENGTHS.items()
+    ]
+    # The country and the check digits move to the end before the remainder is taken.
+    rotated = f"concat(substr({compact}, 5), left({compact}, 4))"
+    return _shaped(compact, "|".join(shapes), _mod_97(rotated))
 
 
 def _bic(value: str) -> str:
+    """Kosovo has BICs under XK, which is no ISO country."""
     country = f"substr({value}, 5, 2)"
     return _shaped(
         value, "[A-Z0-9]{4}[A-Z]{2}[A-Z0-9]{2}([A-Z0-9]{3})?", f"{_country(country)} OR {country} = 'XK'"
@@ -66,6 +72,7 @@ def _lei(value: str) -> str:
 
 
 def _isin(value: str) -> str:
+    # Luhn's check: from the right, every second digit is doubled, and the digits of the result are added.
     luhn = f"transform(reverse({_digits(value)}), (d, i) -> if(i % 2 = 0, d, d * 2 - if(d > 4, 9, 0)))"
     return _shaped(
         value, "[A-Z]{2}[A-Z0-9]{9}[0-9]", f"aggregate({luhn}, 0, (total, d) -> total + d) % 10 = 0"
@@ -84,6 +91,7 @@ def _country(value: str) -> str:
     return among(value, (country.alpha_2 for country in pycountry.countries))
 
 
+# By the rule's name: from a SQL value to the condition that it is valid.
 VALID: dict[str, Callable[[str], str]] = {
     "iban": _iban,
     "bic": _bic,

@@ -9,10 +9,12 @@ JSON_TIMES = """map('timestampFormat', "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
 
 
 def quote(name: str) -> str:
+    """A column's or a table's name."""
     return "`" + name.replace("`", "``") + "`"
 
 
 def literal(value: object) -> str:
+    """Any value, as a string literal."""
     return "'" + str(value).replace("\\", "\\\\").replace("'", "\\'") + "'"
 
 
@@ -26,6 +28,7 @@ def names(columns: Iterable[str]) -> str:
 
 
 def among(column: str, values: Iterable[object]) -> str:
+    """An IN list, which may be empty."""
     listed = ", ".join(map(literal, sorted(values, key=str)))
     return f"{column} IN ({listed})" if listed else "false"
 
@@ -47,10 +50,12 @@ def from_json(value: str, types: Mapping[str, str]) -> str:
 
 
 def schema(types: Mapping[str, str]) -> str:
+    """Columns with their types, in Spark's DDL."""
     return ", ".join(f"{quote(name)} {kind}" for name, kind in types.items())
 
 
 def constant(value: object) -> str:
+    """A date or a time as a literal of its type, and anything else as text."""
     if isinstance(value, datetime):
         return f"TIMESTAMP {literal(value.isoformat())}"
     return f"DATE {literal(value)}" if isinstance(value, date) else literal(value)

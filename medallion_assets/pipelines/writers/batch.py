@@ -1,4 +1,4 @@
-"""The staged rows of one load: screened, tallied and given their lineage."""
+"""The staged rows of one load: judged by the quality policy, counted, and given their lineage."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -11,6 +11,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from medallion_assets.contracts.datasets import LINEAGE, Bronze
+from medallion_assets.contracts.quality import Rule
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import among, constant, literal, names, quote
 from medallion_assets.lakehouse.checksums import hash_sum, money, row_hash, total
@@ -26,165 +27,180 @@ from resources.repository.copies import ParquetCopy
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-
+# What becomes of a staged row. Each has exactly one of these in `_disposition`.
 DISPOSITIONS = ("loaded", "quarantined", "skipped")
 _ROWS_PER_FILE = 500_000
+# Spark joins smaller deliveries into one data file, which keeps the table's files few.
 _WORTH_A_COPY = 10_000
 
 
 @dataclass(frozen=True)
 class RowCounts:
-    """What the quality policy makes of one delivery."""
+    """What the quality policy makes of one delivery. The defaults are those of one with no rows."""
 
     rows: Counter[str] = field(default_factory=Counter)
+    """By disposition."""
     sums: Mapping[str, dict[str, Decimal]] = field(
-        default_factory=lambda: {disposition: {} for disposition in DISPOSITIONS}
+        default_factory=lambda: {each: {} for each in DISPOSITIONS}
     )
-    failures: tuple[int, ...] = ()
-    """For each rule of the quality."""
+    """By disposition, then by money column."""
+    failures: tuple[tuple[Rule, int], ...] = ()
+    """Each rule, with the number of rows that break it."""
     digest: Decimal = Decimal(0)
+    """The sum of the hashes of the rows that load."""
     replayed: tuple[int, ...] = ()
+    """In a replay, the numbers of the rows that load."""
+
+    @property
+    def judged(self) -> int:
+        return self.rows["loaded"] + self.rows["quarantined"]
 
 
-@dataclass
 class Batch:
     """With `only`, a frame of `_delivery_id` and `_source_row`, other rows are judged but never loaded."""
 
-    workspace: Workspace
-    bronze: Bronze
-    staged: IngestionDataset
-    only: "DataFrame | None" = None
-
-    def __post_init__(self) -> None:
-        contract = self.bronze.contract
-        self.types = self.staged.columns
-        self.quality = QualityPolicy.of(contract.quality, contract.required, self.types)
-        self.ingested_at = clock.now()
+    def __init__(
+        self, workspace: Workspace, bronze: Bronze, staged: IngestionDataset, only: "DataFrame | None" = None
+    ) -> None:
+        self.workspace = workspace
+        self.bronze = bronze
+        self.staged = staged
+        self.types = staged.columns
+        self._only = only
+        self._quality = QualityPolicy.of(bronze.contract.quality, bronze.contract.required, self.types)
+        self._ingested_at = clock.now()
 
     @cached_property
     def row_counts(self) -> dict[str, RowCounts]:
-        amounts = list(enumerate(money(self.types)))
-        measures = [
-            f"count_if(_disposition = '{disposition}') AS {disposition}" for disposition in DISPOSITIONS
-        ]
-        measures += [
-            f"{total(quote(c), f'_disposition = {disposition!r}')} AS {disposition}_{n}"
-            for disposition in DISPOSITIONS
-            for n, c in amounts
-        ]
-        measures += [f"count_if(NOT _ok_{n}) AS failed_{n}" for n in range(len(self.quality.rules))]
-        measures.append(hash_sum("_hash", "_disposition = 'loaded'") + " AS digest")
-        measures += ["collect_list(if(_disposition = 'loaded', _source_row, NULL)) AS replayed"] * (
-            self.only is not None
-        )
-        hashed = self._screened.selectExpr("*", f"{row_hash(self.types)} AS _hash")
-        query = f"SELECT _delivery_id, {', '.join(measures)} FROM batch GROUP BY _delivery_id"
-        found = {row["_delivery_id"]: row for row in rows(self.workspace.engine.sql(query, batch=hashed))}
-        return {
-            key: self._row_counts(found[key]) if key in found else RowCounts() for key in self.staged.readings
-        }
+        """Of each delivery, from one pass over all."""
+        hashed = self._judged.selectExpr("*", f"{row_hash(self.types)} AS _hash")
+        query = f"SELECT _delivery_id, {', '.join(self._aggregates())} FROM batch GROUP BY _delivery_id"
+        counts = {delivery: RowCounts() for delivery in self.staged.readings}
+        for row in rows(self.workspace.engine.sql(query, batch=hashed)):
+            counts[row["_delivery_id"]] = self._as_row_counts(row)
+        return counts
 
     def first_faults(self, deliveries: Collection[str]) -> dict[str, str]:
         """The first unsound row of each, in words. A row that breaks a rule to reject comes first."""
+        if not deliveries:
+            return {}
         query = f"""SELECT _delivery_id,
-            min_by(struct(_source_row AS row, {self.quality.reasons} AS reasons),
-                struct(NOT {self.quality.fatal}, _source_row)) AS first
+            min_by(struct(_source_row AS row, {self._quality.reasons} AS reasons),
+                struct(NOT {self._quality.fatal}, _source_row)) AS first
             FROM batch WHERE _unsound AND _disposition <> 'skipped' AND {among("_delivery_id", deliveries)}
             GROUP BY _delivery_id"""
-        found = rows(self.workspace.engine.sql(query, batch=self._screened)) if deliveries else []
-        return {
-            row["_delivery_id"]: f"row {row['first']['row']}: {described(row['first']['reasons'])}"
-            for row in found
-        }
+        faults = {}
+        for row in rows(self.workspace.engine.sql(query, batch=self._judged)):
+            first = row["first"]
+            faults[row["_delivery_id"]] = f"row {first['row']}: {quarantine.in_words(first['reasons'])}"
+        return faults
 
     def loaded(self, deliveries: Collection[str]) -> "DataFrame":
-        return self._with_disposition("loaded", deliveries, names([*self.types, *LINEAGE]))
+        """The rows of these deliveries that go into Bronze."""
+        return self._with_lineage("loaded", deliveries, names([*self.types, *LINEAGE]))
 
-    def as_staged(self, deliveries: Collection[str]) -> ParquetCopy | None:
+    def quarantined(self, deliveries: Collection[str]) -> "DataFrame":
+        """The rows of these deliveries that go into the quarantine table."""
+        select = quarantine.columns(self._quality.reasons, self.types)
+        return self._with_lineage("quarantined", deliveries, select)
+
+    def as_copy(self, deliveries: Collection[str]) -> ParquetCopy | None:
         """The quick way to `loaded`, for large files that load whole and fit the table as it is."""
         from medallion_assets.sources.files.column_reader import arrow_type
 
-        workspace, layout = self.workspace, self.types | LINEAGE
-        table = workspace.table(self.bronze)
+        layout = self.types | LINEAGE
+        table = self.workspace.table(self.bronze)
         snapshot = table.snapshot()
-        fits = table.takes_copies(snapshot) and (not snapshot or snapshot.columns == layout)
-        are_whole = all(
-            self.row_counts[key].rows["loaded"] == self.staged.readings[key].rows >= _WORTH_A_COPY
-            and self.staged.readings[key].columns == self.types
-            for key in deliveries
-        )
-        if not (self.bronze.contract.reads_files and fits and are_whole):
+        if not self.bronze.contract.reads_files or not table.takes_copies(snapshot):
             return None
-        run = {
-            "_source_system": self.bronze.source_system,
-            "_run_id": workspace.run_id,
-            "_ingested_at": self.ingested_at,
-        }
-        sources = {
-            self.staged.file(key): run
-            | {"_source_file": a.name, "_file_sha256": a.sha256, "_business_date": a.business_date}
-            for key, a in self.staged.arrivals.items()
-            if key in deliveries
-        }
+        if snapshot and snapshot.columns != layout:
+            return None
+        if not all(self._is_worth_a_copy(delivery) for delivery in deliveries):
+            return None
+        sources = {self.staged.file(delivery): self._lineage_values(delivery) for delivery in deliveries}
         return ParquetCopy(sources, pa.schema((name, arrow_type(kind)) for name, kind in layout.items()))
 
-    def quarantined(self, deliveries: Collection[str]) -> "DataFrame":
-        return self._with_disposition(
-            "quarantined", deliveries, quarantine.columns(self.quality.reasons, self.types)
-        )
+    def _is_worth_a_copy(self, delivery: str) -> bool:
+        reading = self.staged.readings[delivery]
+        loads_whole = self.row_counts[delivery].rows["loaded"] == reading.rows
+        return loads_whole and reading.rows >= _WORTH_A_COPY and reading.columns == self.types
 
-    def _with_disposition(self, disposition: str, deliveries: Collection[str], select: str) -> "DataFrame":
-        files = ", ".join(
-            f"({literal(key)}, {literal(a.name)}, {literal(a.sha256)}, "
-            f"{constant(a.business_date) if a.business_date else 'CAST(NULL AS DATE)'})"
-            for key, a in self.staged.arrivals.items()
-            if key in deliveries
-        )
+    def _lineage_values(self, delivery: str) -> dict[str, object]:
+        """The lineage columns that are the same in all rows of a delivery."""
+        arrival = self.staged.arrivals[delivery]
+        return {
+            "_source_system": self.bronze.source_system,
+            "_run_id": self.workspace.run_id,
+            "_ingested_at": self._ingested_at,
+            "_source_file": arrival.name,
+            "_file_sha256": arrival.sha256,
+            "_business_date": arrival.business_date,
+        }
+
+    def _with_lineage(self, disposition: str, deliveries: Collection[str], select: str) -> "DataFrame":
+        files = []
+        for delivery in deliveries:
+            arrival = self.staged.arrivals[delivery]
+            day = constant(arrival.business_date) if arrival.business_date else "CAST(NULL AS DATE)"
+            files.append(f"({literal(delivery)}, {literal(arrival.name)}, {literal(arrival.sha256)}, {day})")
         query = f"""SELECT {select} FROM (
             SELECT /*+ BROADCAST(files) */ *, {literal(self.bronze.source_system)} AS _source_system,
                 {literal(self.workspace.run_id)} AS _run_id
-            FROM batch JOIN (VALUES {files}) files(_delivery_id, _source_file, _file_sha256, _business_date)
+            FROM batch
+            JOIN (VALUES {", ".join(files)}) files(_delivery_id, _source_file, _file_sha256, _business_date)
             USING (_delivery_id) WHERE _disposition = '{disposition}')"""
-        count = sum(self.row_counts[key].rows[disposition] for key in deliveries)
-        return self.workspace.engine.sql(query, batch=self._screened).coalesce(count // _ROWS_PER_FILE + 1)
+        count = sum(self.row_counts[delivery].rows[disposition] for delivery in deliveries)
+        return self.workspace.engine.sql(query, batch=self._judged).coalesce(count // _ROWS_PER_FILE + 1)
 
     @cached_property
-    def _screened(self) -> "DataFrame":
-        engine, skip = self.workspace.engine, self.bronze.contract.skip_condition(self.bronze.contract.format)
+    def _judged(self) -> "DataFrame":
+        """Every staged row, with the quality policy's columns and its `_disposition`."""
+        engine = self.workspace.engine
+        contract = self.bronze.contract
+        skip = contract.skip_condition(contract.format)
         frames = {"staged": self.staged.frame(engine, with_text=bool(skip))}
-        source = f"""SELECT *, {constant(self.ingested_at)} AS _ingested_at,
-            if({_over_text(skip) if skip else "false"}, NULL, _delivery_id) AS _batch FROM staged"""
-        screened = self.quality.apply(source, Inputs.latest(self.workspace, self.bronze.looks_up))
-        wanted, join = "true", ""
-        if self.only is not None:
-            frames["chosen"] = self.only.selectExpr("*", "true AS _wanted")
-            wanted, join = "_wanted", "LEFT JOIN chosen USING (_delivery_id, _source_row)"
-        disposition = f"""CASE WHEN _batch IS NULL THEN 'skipped' WHEN NOT _unsound AND {wanted} THEN 'loaded'
-            ELSE 'quarantined' END"""
-        return engine.sql(f"SELECT *, {disposition} AS _disposition FROM ({screened}) {join}", **frames)
+        # The rules pass over a row whose `_batch` is NULL.
+        is_skipped = _over_text(skip) if skip else "false"
+        source = f"""SELECT *, {constant(self._ingested_at)} AS _ingested_at,
+            if({is_skipped}, NULL, _delivery_id) AS _batch FROM staged"""
+        judged = f"({self._quality.apply(source, Inputs.latest(self.workspace, self.bronze.looks_up))})"
+        may_load = "NOT _unsound"
+        if self._only is not None:
+            frames["chosen"] = self._only.selectExpr("*", "true AS _wanted")
+            judged += " LEFT JOIN chosen USING (_delivery_id, _source_row)"
+            may_load += " AND _wanted"
+        disposition = (
+            f"CASE WHEN _batch IS NULL THEN 'skipped' WHEN {may_load} THEN 'loaded' ELSE 'quarantined' END"
+        )
+        return engine.sql(f"SELECT *, {disposition} AS _disposition FROM {judged}", **frames)
 
-    def _row_counts(self, row: Mapping[str, Any]) -> RowCounts:
+    def _aggregates(self) -> list[str]:
+        """The select list that `_as_row_counts` reads."""
+        aggregates = []
+        for disposition in DISPOSITIONS:
+            condition = f"_disposition = '{disposition}'"
+            aggregates.append(f"count_if({condition}) AS {disposition}")
+            for index, column in enumerate(money(self.types)):
+                aggregates.append(f"{total(quote(column), condition)} AS {disposition}_{index}")
+        for index in range(len(self._quality.rules)):
+            aggregates.append(f"count_if(NOT _ok_{index}) AS failed_{index}")
+        aggregates.append(hash_sum("_hash", "_disposition = 'loaded'") + " AS digest")
+        if self._only is not None:
+            aggregates.append("collect_list(if(_disposition = 'loaded', _source_row, NULL)) AS replayed")
+        return aggregates
+
+    def _as_row_counts(self, row: Mapping[str, Any]) -> RowCounts:
+        amounts = list(enumerate(money(self.types)))
+        sums = {}
+        for disposition in DISPOSITIONS:
+            sums[disposition] = {column: row[f"{disposition}_{index}"] for index, column in amounts}
         return RowCounts(
             rows=Counter({disposition: row[disposition] for disposition in DISPOSITIONS}),
-            sums={
-                disposition: {name: row[f"{disposition}_{n}"] for n, name in enumerate(money(self.types))}
-                for disposition in DISPOSITIONS
-            },
-            failures=tuple(row[f"failed_{n}"] for n in range(len(self.quality.rules))),
+            sums=sums,
+            failures=tuple((rule, row[f"failed_{index}"]) for index, rule in enumerate(self._quality.rules)),
             digest=row["digest"],
             replayed=tuple(sorted(row.get("replayed", ()))),
         )
-
-
-def described(reasons: list[dict[str, str | None]]) -> str:
-    return "; ".join(
-        " ".join(
-            filter(
-                None, (each.get("column"), (text := each.get("value")) and repr(text[:80]), each["reason"])
-            )
-        )
-        for each in reasons
-    )
 
 
 def _over_text(condition: str) -> str:

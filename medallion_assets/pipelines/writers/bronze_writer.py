@@ -1,172 +1,158 @@
-"""From a source to Bronze: discover, filter, read, quality, stamp with lineage, commit."""
+"""From a source to Bronze: admit what has arrived, read it, judge it, and commit what is accepted."""
 
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from decimal import Decimal
 from typing import Any
 
 from certification.values import quantity
-from medallion_assets.contracts.base import allowance, digest
-from medallion_assets.contracts.quality import RowCount
-from medallion_assets.lakehouse.deliveries import Delivery, Receipt
-from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.contracts.base import digest
 from medallion_assets.pipelines.outcome import Outcome
-from medallion_assets.pipelines.writers import bronze_commits
-from medallion_assets.pipelines.writers.batch import Batch, RowCounts
+from medallion_assets.pipelines.writers import acceptance, bronze_commits
+from medallion_assets.pipelines.writers.batch import Batch
+from medallion_assets.pipelines.writers.tracker_entries import follow_up, receipt
 from medallion_assets.sources.ingestion_dataset import Arrival
 from medallion_assets.sources.reading import Reading
 from medallion_assets.sources.scan import SourceScan
 from resources import clock
 from resources.errors import DataError
 from resources.locations import Location
-from resources.ops.tracker import TrackerEntry
+from resources.ops.tracker import DeliveryStatus, TrackerEntry
 
 
-def load(scan: SourceScan, arrivals: Sequence[Arrival], *, replace: str | None = None) -> Outcome:
-    """One commit for all. With `replace`, a person's reason, each replaces the delivery of its name."""
+def load(scan: SourceScan, arrivals: Sequence[Arrival], *, replace_reason: str | None = None) -> Outcome:
+    """One commit for all. With a person's `replace_reason`, each replaces the delivery of its name."""
     with scan.workspace.storage.scratch(scan.bronze.name) as folder:
-        return _Load(scan, replace).run(arrivals, folder)
+        return _BronzeLoad(scan, replace_reason).run(arrivals, folder)
 
 
-@dataclass
-class _Load:
-    scan: SourceScan
-    replace: str | None
-    entries: list[TrackerEntry] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+class _BronzeLoad:
+    """Each arrival gets a tracker entry that says what became of it, unless it is still being written."""
 
-    def __post_init__(self) -> None:
-        self.workspace, self.bronze = self.scan.workspace, self.scan.bronze
-        self.contract, deliveries = self.bronze.contract, self.scan.tracker.deliveries.values()
-        self.seen = {
-            (d.entry.sha256, d.business_date): d.file
-            for d in deliveries
-            if d.state != "withdrawn" and d.entry.rows_loaded
+    def __init__(self, scan: SourceScan, replace_reason: str | None) -> None:
+        self._scan = scan
+        self._replace_reason = replace_reason
+        self._workspace = scan.workspace
+        self._bronze = scan.bronze
+        self._contract = scan.bronze.contract
+        self._entries: list[TrackerEntry] = []
+        self._warnings: list[str] = []
+
+        deliveries = scan.tracker.deliveries.values()
+        self._times_delivered = Counter(delivery.file for delivery in deliveries)
+        self._last_delivered_at = max((each.delivered_at for each in deliveries), default=clock.now())
+        # The name under which each content was loaded. Files with no rows look alike, and are no repeats.
+        self._name_of_content = {
+            (delivery.entry.sha256, delivery.business_date): delivery.file
+            for delivery in deliveries
+            if delivery.state != "withdrawn" and delivery.entry.rows_loaded
         }
-        self.earlier = Counter(delivery.file for delivery in deliveries)
-        self.clock = max((delivery.delivered_at for delivery in deliveries), default=clock.now())
 
     def run(self, arrivals: Sequence[Arrival], folder: Location) -> Outcome:
-        admitted = {self._id(arrival): arrival for arrival in arrivals if self._admit(arrival)}
-        staged = self.scan.adapter.read(admitted, folder)
-        readable = [key for key in admitted if self._is_readable(admitted[key], staged.readings[key])]
-        batch = Batch(self.workspace, self.bronze, staged.only(readable))
+        admitted = {self._delivery_id(arrival): arrival for arrival in arrivals if self._admit(arrival)}
+        staged = self._scan.adapter.read(admitted, folder)
+        readable = [
+            key for key, arrival in admitted.items() if self._check_reading(arrival, staged.readings[key])
+        ]
+        batch = Batch(self._workspace, self._bronze, staged.only(readable))
         accepted = self._judge(batch) if readable else []
         if not accepted:
-            self.workspace.ops.tracker.record(self.entries)
-            return Outcome("nothing loaded", self.warnings)
-        counts = sum((batch.row_counts[key].rows for key in accepted), Counter[str]())
-        quarantined = batch.quarantined(accepted) if counts["quarantined"] else None
-        loaded = batch.as_staged(accepted) or batch.loaded(accepted)
-        bronze_commits.commit(self.workspace, self.bronze, self.entries, loaded, quarantined)
-        files = quantity(len(accepted), "delivery", "deliveries")
-        return Outcome(f"{files}, {quantity(counts['loaded'], 'row')} loaded", self.warnings)
+            self._workspace.ops.tracker.record(self._entries)
+            return Outcome("nothing loaded", self._warnings)
 
-    def _id(self, arrival: Arrival) -> str:
+        rows = sum((batch.row_counts[key].rows for key in accepted), Counter[str]())
+        quarantined = batch.quarantined(accepted) if rows["quarantined"] else None
+        loaded = batch.as_copy(accepted) or batch.loaded(accepted)
+        bronze_commits.commit(self._workspace, self._bronze, self._entries, loaded, quarantined)
+        deliveries = quantity(len(accepted), "delivery", "deliveries")
+        return Outcome(f"{deliveries}, {quantity(rows['loaded'], 'row')} loaded", self._warnings)
+
+    def _delivery_id(self, arrival: Arrival) -> str:
         """The same on every machine and after any crash."""
-        return digest(arrival.name, arrival.business_date, arrival.sha256, self.earlier[arrival.name])[:16]
+        earlier = self._times_delivered[arrival.name]
+        return digest(arrival.name, arrival.business_date, arrival.sha256, earlier)[:16]
 
     def _admit(self, arrival: Arrival) -> bool:
+        """Whether it is to be read. If not, the refusal is recorded."""
         if arrival.problem:
-            return self._refuse("rejected", arrival, arrival.problem)
-        if self.scan.live(arrival.name) and self.contract.on_change == "hold" and not self.replace:
-            file = f"{self.bronze.name} {shlex.quote(arrival.name)} --reason …"
+            self._refuse("rejected", arrival, arrival.problem)
+            return False
+        if self._scan.live(arrival.name) and self._contract.on_change == "hold" and not self._replace_reason:
+            arguments = f"{self._bronze.name} {shlex.quote(arrival.name)} --reason …"
             reason = (
                 "It differs from the delivery loaded under that name. Load it instead with "
-                f"`assay files replace {file}`, set it aside with `assay files withdraw {file}`, "
+                f"`assay files replace {arguments}`, set it aside with `assay files withdraw {arguments}`, "
                 "or set changed_file in the contract."
             )
-            return self._refuse("held", arrival, reason)
-        return not self._is_repeat(arrival)
-
-    def _is_repeat(self, arrival: Arrival) -> bool:
-        twin = self.seen.get((arrival.sha256, arrival.business_date), arrival.name)
-        if twin == arrival.name or self.replace or self.contract.delivery == "snapshot":
+            self._refuse("held", arrival, reason)
             return False
-        self.warnings.append(f"{arrival.name} has the content of {twin}, and is skipped as a repeat.")
-        return not self._refuse("repeat", arrival, f"It has the content of {twin}.")
+        if original := self._repeated_file(arrival):
+            self._skip_repeat(arrival, original)
+            return False
+        return True
 
-    def _is_readable(self, arrival: Arrival, reading: Reading) -> bool:
+    def _repeated_file(self, arrival: Arrival) -> str | None:
+        """The name under which this content was loaded, if it was another. A snapshot may repeat itself."""
+        if self._replace_reason or self._contract.delivery == "snapshot":
+            return None
+        original = self._name_of_content.get((arrival.sha256, arrival.business_date))
+        return None if original == arrival.name else original
+
+    def _skip_repeat(self, arrival: Arrival, original: str) -> None:
+        self._warnings.append(f"{arrival.name} has the content of {original}, and is skipped as a repeat.")
+        self._refuse("repeat", arrival, f"It has the content of {original}.")
+
+    def _check_reading(self, arrival: Arrival, reading: Reading) -> bool:
+        """Whether its rows can be judged. If not, the cause is recorded."""
         if reading.unsettled:
-            self.warnings.append(f"{arrival.name} changed while it was read; the next run takes it.")
+            self._warnings.append(f"{arrival.name} changed while it was read; the next run takes it.")
             return False
-        if reading.rejected:
-            return self._refuse("rejected", arrival, reading.rejected)
-        if (read := reading.rows + reading.skipped) != reading.recount:
-            reason = (
-                f"It reads as {read} records but counts as {reading.recount}. Check its quotes and line ends."
-            )
-            return self._refuse("rejected", arrival, reason)
-        needed = {name.lower() for rule in self.contract.quality for name in rule.reads if name[0] != "_"}
-        if absent := needed - set(map(str.lower, reading.columns)):
-            reason = (
-                f"It has no column {min(absent)}, which a quality rule tests. Correct the file or the rule."
-            )
-            return self._refuse("rejected", arrival, reason)
+        if fault := acceptance.reading_fault(self._contract, reading):
+            self._refuse("rejected", arrival, fault)
+            return False
         return True
 
     def _judge(self, batch: Batch) -> list[str]:
-        objections = {
-            key: next(self._objections(batch, counts), None) for key, counts in batch.row_counts.items()
+        """Accepts or refuses each delivery, and gives the ids of those that load."""
+        faults = {
+            key: acceptance.quality_fault(self._contract, counts) for key, counts in batch.row_counts.items()
         }
-        examples = batch.first_faults(
-            [k for k, said in objections.items() if said and batch.row_counts[k].rows["quarantined"]]
-        )
+        with_bad_rows = [key for key in faults if faults[key] and batch.row_counts[key].rows["quarantined"]]
+        examples = batch.first_faults(with_bad_rows)
         accepted = []
-        for key, objection in objections.items():
+        for key, fault in faults.items():
             arrival = batch.staged.arrivals[key]
-            if objection:
+            if fault:
                 example = f" See {examples[key]}." if key in examples else ""
-                self._refuse("rejected", arrival, f"{objection}{example} Correct the file or the contract.")
-            elif not self._is_repeat(arrival):
+                self._refuse("rejected", arrival, f"{fault}{example} Correct the file or the contract.")
+            elif original := self._repeated_file(arrival):  # Of a file earlier in this same load.
+                self._skip_repeat(arrival, original)
+            else:
                 self._accept(key, batch)
                 accepted.append(key)
         return accepted
 
-    def _objections(self, batch: Batch, counts: RowCounts) -> Iterator[str]:
-        failed = counts.rows["quarantined"]
-        judged = failed + counts.rows["loaded"]
-        for rule, count in zip(batch.quality.rules, counts.failures, strict=False):
-            if count and rule.on_failure == "reject":
-                yield f"{count:,} of its rows break the rule {rule.label}, which rejects the file."
-        for rule in self._miscounted(judged):
-            if rule.on_failure != "warn":
-                yield f"It has {quantity(judged, 'row')}, and {rule.complaint()}."
-        if failed and failed == judged:
-            yield f"All of its {failed:,} rows fail." if failed > 1 else "Its only row fails."
-        if (limit := self.contract.max_quarantined) is not None and failed > allowance(limit, judged):
-            yield f"Of its {judged:,} rows, {failed:,} failed, which is past max_quarantined ({limit})."
-
-    def _miscounted(self, rows: int) -> list[RowCount]:
-        return [
-            rule for rule in self.contract.quality if isinstance(rule, RowCount) and not rule.allows(rows)
-        ]
-
     def _accept(self, key: str, batch: Batch) -> None:
-        arrival, reading, counts = (
-            batch.staged.arrivals[key],
-            batch.staged.readings[key],
-            batch.row_counts[key],
-        )
+        arrival = batch.staged.arrivals[key]
+        reading = batch.staged.readings[key]
+        counts = batch.row_counts[key]
         if counts.rows["quarantined"]:
             self._keep_original(arrival)
         if counts.rows["loaded"]:
-            self.seen.setdefault((arrival.sha256, arrival.business_date), arrival.name)
-        warnings = tuple(self._cautions(batch, reading, counts))
-        self.warnings += [f"{arrival.name}: {warning}" for warning in warnings]
-        rules = Counter[str]()
-        for rule, count in zip(batch.quality.rules, counts.failures, strict=False):
-            rules[rule.label] = max(rules[rule.label], count)
-        extras = {
-            "rules": rules,
-            "warnings": warnings,
-            "delivered_at": self._take_place(arrival),
-            "size": arrival.size,
-        }
-        self._note(
+            self._name_of_content.setdefault((arrival.sha256, arrival.business_date), arrival.name)
+        warnings = (
+            *reading.warnings,
+            *acceptance.quality_warnings(self._contract, counts),
+            *self._drift_warnings(reading, batch),
+        )
+        self._warnings += [f"{arrival.name}: {warning}" for warning in warnings]
+        # Two rules can share a label. The larger count stands for both.
+        failures = Counter[str]()
+        for rule, count in counts.failures:
+            failures[rule.label] = max(failures[rule.label], count)
+        delivered_at = self._retire_replaced(arrival) or self._next_delivery_time()
+        self._record(
             "loaded",
             arrival,
             delivery_id=key,
@@ -174,87 +160,63 @@ class _Load:
             rows_loaded=counts.rows["loaded"],
             rows_quarantined=counts.rows["quarantined"],
             rows_skipped=reading.skipped + counts.rows["skipped"],
-            definition=self.bronze.definition,
-            receipt=receipt(reading, counts, **extras),
+            definition=self._bronze.definition,
+            receipt=receipt(
+                reading,
+                counts,
+                rules=failures,
+                warnings=warnings,
+                delivered_at=delivered_at,
+                size=arrival.size,
+            ),
         )
 
-    def _cautions(self, batch: Batch, reading: Reading, counts: RowCounts) -> Iterator[str]:
-        yield from reading.warnings
-        for rule, count in zip(batch.quality.rules, counts.failures, strict=False):
-            if count and rule.on_failure == "warn":
-                yield f"{quantity(count, 'row breaks', 'rows break')} the rule {rule.label}."
-        for counted in self._miscounted(counts.rows["loaded"] + counts.rows["quarantined"]):
-            yield f"{counted.complaint()}."
-        last = next(reversed(self.scan.tracker.deliveries.values()), None)
-        before = last.receipts[0].columns if last and not self.contract.columns else batch.types
-        if drift := sorted(before.keys() ^ reading.columns.keys()):
+    def _drift_warnings(self, reading: Reading, batch: Batch) -> Iterator[str]:
+        """Its columns are held against those of this load; where none are declared, of the last delivery."""
+        usual = batch.types
+        last = next(reversed(self._scan.tracker.deliveries.values()), None)
+        if last and not self._contract.columns:
+            usual = last.receipts[0].columns
+        if drift := sorted(usual.keys() ^ reading.columns.keys()):
             yield f"it differs from other deliveries in the columns {', '.join(drift)}."
 
-    def _take_place(self, arrival: Arrival) -> datetime:
-        """The delivery's time. If it replaces another, that one is retired and hands its time on."""
-        old = self.scan.live(arrival.name)
-        if old and (self.replace or self.contract.on_change == "replace"):
-            reason = self.replace or "changed_file is replace."
-            self.entries.append(about(self.workspace, old, "replaced", reason))
-            return old.delivered_at
-        self.clock = max(clock.now(), self.clock + timedelta(microseconds=1))
-        return self.clock
+    def _retire_replaced(self, arrival: Arrival) -> datetime | None:
+        """If the arrival replaces a delivery, retires that one and gives its time for the new one."""
+        old = self._scan.live(arrival.name)
+        if not old or not (self._replace_reason or self._contract.on_change == "replace"):
+            return None
+        reason = self._replace_reason or "changed_file is replace."
+        self._entries.append(follow_up(old, self._workspace.run_id, "replaced", reason))
+        return old.delivered_at
+
+    def _next_delivery_time(self) -> datetime:
+        """Silver orders deliveries by these, so they increase even if the clock does not."""
+        self._last_delivered_at = max(clock.now(), self._last_delivered_at + timedelta(microseconds=1))
+        return self._last_delivered_at
 
     def _keep_original(self, arrival: Arrival) -> None:
+        """Copies the file into the lakehouse, so that its quarantined rows can be replayed."""
         if not arrival.file:
             return
-        with self.workspace.storage.original(arrival.sha256).replacing() as draft:
+        with self._workspace.storage.original(arrival.sha256).replacing() as draft:
             arrival.file.copy_to(draft)
             if draft.sha256() != arrival.sha256:
                 raise DataError(
                     f"{arrival.name} changed while it was read.", "Run again once it is complete."
                 )
 
-    def _refuse(self, status: str, arrival: Arrival, reason: str) -> bool:
-        self._note(
-            status,
-            arrival,
-            reason=self.workspace.project.redact(reason),
-            definition=self.scan.attempt(arrival),
+    def _refuse(self, status: DeliveryStatus, arrival: Arrival, reason: str) -> None:
+        reason = self._workspace.project.redact(reason)
+        self._record(status, arrival, reason=reason, definition=self._scan.attempt(arrival))
+
+    def _record(self, status: DeliveryStatus, arrival: Arrival, **fields: Any) -> None:
+        entry = TrackerEntry(
+            dataset=self._bronze.name,
+            run_id=self._workspace.run_id,
+            status=status,
+            file=arrival.name,
+            sha256=arrival.sha256,
+            business_date=arrival.business_date,
+            **fields,
         )
-        return False
-
-    def _note(self, status: Any, arrival: Arrival, **more: Any) -> None:
-        self.entries.append(
-            TrackerEntry(
-                dataset=self.bronze.name,
-                run_id=self.workspace.run_id,
-                status=status,
-                file=arrival.name,
-                sha256=arrival.sha256,
-                business_date=arrival.business_date,
-                **more,
-            )
-        )
-
-
-def receipt(reading: Reading, counts: RowCounts, **more: Any) -> str:
-    return Receipt(
-        dialect=reading.dialect,
-        columns=reading.columns,
-        recount=reading.recount,
-        digest=counts.digest,
-        read={name: Decimal(value) for name, value in reading.sums.items()},
-        **{**counts.sums, **more},
-    ).model_dump_json()
-
-
-def about(workspace: Workspace, delivery: Delivery, status: Any, reason: str, **more: Any) -> TrackerEntry:
-    """A further entry on a delivery that is loaded."""
-    first = delivery.entry
-    return TrackerEntry(
-        dataset=first.dataset,
-        run_id=workspace.run_id,
-        status=status,
-        file=first.file,
-        sha256=first.sha256,
-        business_date=first.business_date,
-        delivery_id=first.delivery_id,
-        reason=reason,
-        **more,
-    )
+        self._entries.append(entry)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from medallion_assets.contracts.datasets import Gold
 from medallion_assets.contracts.sql.quoting import all_of, quote
+from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.semantics.resolved_spec import ResolvedSpec
 from resources.repository.stamps import Stamp
 from resources.repository.views import View
@@ -13,31 +14,41 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 _ROWS_PER_FILE = 1_000_000
+_DESCRIBED = ("source_table", "joins", "dimensions", "measures", "filters")
 
 
 def query(resolved: ResolvedSpec) -> str:
+    """Joins, filters and groups exactly as the spec declares."""
     spec = resolved.spec
-    joined = [f"({resolved.tables[spec.alias]}) {quote(spec.alias)}"]
-    joined += [
-        f"{j.type} JOIN ({resolved.tables[j.alias]}) {quote(j.alias)} ON {resolved.condition(j)}"
-        for j in spec.joins
-    ]
-    return resolved.grouped(f"{' '.join(joined)} WHERE {all_of(resolved.filters)}")
+    tables = [f"({resolved.tables[spec.alias]}) {quote(spec.alias)}"]
+    for join in spec.joins:
+        table = f"({resolved.tables[join.alias]}) {quote(join.alias)}"
+        tables.append(f"{join.type} JOIN {table} ON {resolved.condition(join)}")
+    return resolved.grouped(f"{' '.join(tables)} WHERE {all_of(resolved.filters)}")
 
 
 def publish(gold: Gold, resolved: ResolvedSpec, candidate: "DataFrame", rows: int) -> None:
-    workspace, pins = resolved.inputs.workspace, resolved.inputs.pins
-    table, stamp = workspace.table(gold), Stamp(workspace.run_id, gold.definition, pins)
-    described = gold.spec.model_dump(mode="json", exclude_none=True)
-    facts = {key: described[key] for key in ("source_table", "joins", "dimensions", "measures", "filters")}
-    facts["upstream_versions"] = {name: pin._asdict() for name, pin in pins.items()}
-    properties = {
-        f"assay.{key}": value if isinstance(value, str) else json.dumps(value) for key, value in facts.items()
-    }
-    properties = {key: workspace.project.redact(value) for key, value in properties.items()}
-    properties["assay.spec_hash"] = gold.definition
+    """One commit, of the rows and of the properties that describe them."""
+    workspace = resolved.inputs.workspace
+    stamp = Stamp(workspace.run_id, gold.definition, resolved.inputs.pins)
+    properties = _semantic_properties(gold, resolved.inputs)
     if gold.is_view:
-        View(table.location).publish(query(resolved), dict(candidate.dtypes), properties, rows, stamp)
+        View(workspace.location(gold)).publish(
+            query(resolved), dict(candidate.dtypes), properties, rows, stamp
+        )
     else:
         files = rows // _ROWS_PER_FILE + 1
-        table.replace(candidate.coalesce(files), stamp, properties | workspace.retention)
+        workspace.table(gold).replace(candidate.coalesce(files), stamp, properties | workspace.retention)
+
+
+def _semantic_properties(gold: Gold, inputs: Inputs) -> dict[str, str]:
+    """What a reader of the table alone can learn about how it was made."""
+    spec = gold.spec.model_dump(mode="json", exclude_none=True)
+    facts = {key: spec[key] for key in _DESCRIBED}
+    facts["upstream_versions"] = {name: pin._asdict() for name, pin in inputs.pins.items()}
+    properties = {}
+    for key, value in facts.items():
+        text = value if isinstance(value, str) else json.dumps(value)
+        properties[f"assay.{key}"] = inputs.workspace.project.redact(text)
+    properties["assay.spec_hash"] = gold.definition
+    return properties

@@ -19,6 +19,8 @@ from medallion_assets.semantics.report import ABOUT
 
 Rows = Sequence[Sequence[Any]]
 _DIGITS_IN_A_CELL = 15
+_LOOKS_LIKE_A_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# XML can't hold these characters, so a workbook writes them as _x001B_. Text of that form is escaped too.
 _UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
@@ -30,26 +32,32 @@ def as_csv(figures: Rows) -> bytes:
 
 
 def as_workbook(figures: Rows, measures: int, about: Sequence[Rows]) -> bytes:
-    """The figures on the first sheet, under one header row; the tables of `about` on the second."""
+    """The figures on the first sheet, under one header row; the tables of `about` on the second.
+
+    The last `measures` columns hold numbers.
+    """
     book = Workbook()
     book.properties.creator = "Assay"
-    sheet, notes = book.worksheets[0], book.create_sheet(ABOUT)
-    sheet.title, sheet.freeze_panes, sheet.print_title_rows = "Figures", "A2", "1:1"
-    _table(sheet, figures, top=1)
+    sheet = book.worksheets[0]
+    sheet.title = "Figures"
+    sheet.freeze_panes = "A2"
+    sheet.print_title_rows = "1:1"
+    _write_table(sheet, figures, top=1)
     for cell in sheet[1][len(figures[0]) - measures :]:
         cell.alignment = Alignment(horizontal="right")
+    notes = book.create_sheet(ABOUT)
     top = 1
     for table in about:
-        _table(notes, table, top)
+        _write_table(notes, table, top)
         top += len(table) + 1
     for each in (sheet, notes):
-        _fit(each)
+        _fit_columns(each)
     saved = io.BytesIO()
     book.save(saved)
     return saved.getvalue()
 
 
-def _table(sheet: Worksheet, rows: Rows, top: int) -> None:
+def _write_table(sheet: Worksheet, rows: Rows, top: int) -> None:
     for number, row in enumerate(rows, top):
         for place, value in enumerate(row, 1):
             cell = sheet.cell(number, place)
@@ -67,26 +75,26 @@ def _fill(cell: Cell, value: Any) -> None:
         cell.value = _UNSTORABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", _text(value))
         cell.data_type = "s"
     elif isinstance(value, datetime):
-        cell.value, cell.number_format = (
-            value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value,
-            "yyyy-mm-dd hh:mm:ss",
-        )
+        cell.value = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+        cell.number_format = "yyyy-mm-dd hh:mm:ss"
     else:
         cell.value = value
         if isinstance(value, Decimal):
             places = -int(value.as_tuple().exponent)
-            cell.number_format = "#,##0" + (f".{'0' * places}" if places > 0 else "")
+            cell.number_format = "#,##0." + "0" * places if places > 0 else "#,##0"
 
 
 def _fits_a_cell(value: Any) -> bool:
+    """Whether a cell holds it exactly as a number or a date. All else is written as text."""
     if isinstance(value, date):
         return 1900 < value.year < 9999 and not getattr(value, "microsecond", 0)
     if isinstance(value, int | Decimal):
-        return len("".join(map(str, Decimal(value).as_tuple().digits)).rstrip("0")) <= _DIGITS_IN_A_CELL
+        digits = "".join(map(str, Decimal(value).as_tuple().digits))
+        return len(digits.rstrip("0")) <= _DIGITS_IN_A_CELL
     return isinstance(value, float) and math.isfinite(value)
 
 
-def _fit(sheet: Worksheet) -> None:
+def _fit_columns(sheet: Worksheet) -> None:
     for place, cells in enumerate(sheet.iter_cols(max_row=min(sheet.max_row, 1000)), 1):
         longest = max(len(str(cell.value or "")) for cell in cells)
         sheet.column_dimensions[get_column_letter(place)].width = min(longest * 1.15 + 5, 90)
@@ -102,5 +110,5 @@ def _text(value: Any) -> str:
 
 def _csv_field(value: Any) -> str:
     if isinstance(value, str):
-        return f"'{value}" if re.match(r"'*[=+\-@\t\r]", value) else value
+        return f"'{value}" if _LOOKS_LIKE_A_FORMULA.match(value) else value
     return "" if value is None else _text(value)

@@ -1,7 +1,5 @@
 """From Gold to the report: one file for each audience."""
 
-from collections.abc import Iterator
-
 from certification.values import quantity
 from medallion_assets.contracts.semantic_spec import Measure
 from medallion_assets.lakehouse.inputs import Inputs
@@ -13,67 +11,77 @@ from resources import clock
 
 def publish(report: Report, inputs: Inputs) -> Outcome:
     """The record comes last, so a crash before it leaves a report that is published again."""
-    workspace, consumer, found = report.workspace, report.product.consumer, report.from_mart(inputs)
-    before, changed, hashes = report.publication, report.altered, {}
-    for audience, path in report.files.items():
-        data = _render(report, audience, visible(found, audience), inputs)
-        hashes[consumer.files[audience]] = workspace.evidence.put_artifact(
+    workspace = report.workspace
+    mart_rows = report.from_mart(inputs)
+    before = report.publication
+    altered = report.altered
+
+    hashes = {}
+    for audience, path in report.product.consumer.files.items():
+        data = _render(report, audience, visible(mart_rows, audience), inputs)
+        archived = workspace.evidence.put_artifact(
             data, kind="report", producer="assay", observed_at=clock.now()
-        ).sha256
-        path.replace(data)
-    # The file of an audience that is no more would go stale unchecked. The archive keeps it.
-    for file in before.files.keys() - hashes.keys() - set(changed) if before else ():
-        workspace.root.locate(file).remove()
+        )
+        workspace.root.locate(path).replace(data)
+        hashes[path] = archived.sha256
+
+    # The file of an audience that is no more would go stale unchecked, and the archive keeps it. One that
+    # someone has changed is theirs, and stays.
+    if before:
+        for path in before.files.keys() - hashes.keys() - set(altered):
+            workspace.root.locate(path).remove()
+
     record = Publication(
         run_id=workspace.run_id, definition=report.definition, inputs=inputs.pins, files=hashes
     )
     report.record.replace(record.model_dump_json(indent=2).encode())
+    restored = [path for path in altered if path in hashes]
     warnings = [
-        f"{file} was changed or removed by someone else, and is published again."
-        for file in changed
-        if file in hashes
+        f"{path} was changed or removed by someone else, and is published again." for path in restored
     ]
     return Outcome(f"{quantity(len(hashes), 'file')} published", warnings)
 
 
-def _render(report: Report, audience: str, found: list[Row], inputs: Inputs) -> bytes:
+def _render(report: Report, audience: str, rows: list[Row], inputs: Inputs) -> bytes:
     fields = report.fields(audience)
-    figures = [
-        [heading(field) for field in fields],
-        *([row[field.name] for field in fields] for row in found),
-    ]
+    figures = [[heading(field) for field in fields]]
+    figures += [[row[field.name] for field in fields] for row in rows]
     if report.product.consumer.suffix == ".csv":
         return as_csv(figures)
-    return as_workbook(
-        figures, sum(isinstance(field, Measure) for field in fields), list(_about(report, audience, inputs))
-    )
+    about = [_facts_table(report, audience, inputs), _fields_table(report, audience)]
+    if report.model.joins:
+        about.append(_relationships_table(report))
+    measures = sum(isinstance(field, Measure) for field in fields)
+    return as_workbook(figures, measures, about)
 
 
-def _about(report: Report, audience: str, inputs: Inputs) -> Iterator[Rows]:
-    product, pin = report.product, inputs.pins[report.mart.name]
+def _facts_table(report: Report, audience: str, inputs: Inputs) -> Rows:
+    product = report.product
+    project = report.workspace.project
     facts = {
         "Purpose": product.purpose,
-        "Data": "SYNTHETIC" if report.workspace.project.settings.synthetic else None,
+        "Data": "SYNTHETIC" if project.settings.synthetic else None,
         "Audience": audience,
         "Rows": product.consumer.audiences[audience].rows,
         "Owner": product.owner,
         "Classification": product.classification,
         "Metric contract": product.metric_contract,
         "Mart": report.mart.name,
-        "Mart version": str(pin.version),
+        "Mart version": str(inputs.pins[report.mart.name].version),
         "Published": f"{clock.now():%Y-%m-%d %H:%M:%S} UTC",
     }
-    yield [
-        ["Report", product.product],
-        *([key, report.workspace.project.redact(v)] for key, v in facts.items() if v),
-    ]
-    described = (
-        [f.name, heading(f), f.unit if isinstance(f, Measure) else None, f.description]
-        for f in report.fields(audience)
-    )
-    yield [["Field", "Label", "Unit", "Description"], *described]
-    if joins := report.model.joins:
-        yield [
-            ["Relationship", "Table", "Cardinality"],
-            *([j.alias, j.dataset, j.cardinality] for j in joins),
-        ]
+    rows = [[label, project.redact(value)] for label, value in facts.items() if value]
+    return [["Report", product.product], *rows]
+
+
+def _fields_table(report: Report, audience: str) -> Rows:
+    rows = []
+    for field in report.fields(audience):
+        unit = field.unit if isinstance(field, Measure) else None
+        rows.append([field.name, heading(field), unit, field.description])
+    return [["Field", "Label", "Unit", "Description"], *rows]
+
+
+def _relationships_table(report: Report) -> Rows:
+    rows = [[join.alias, join.dataset, join.cardinality] for join in report.model.joins]
+    return [["Relationship", "Table", "Cardinality"], *rows]

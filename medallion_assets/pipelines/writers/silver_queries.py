@@ -1,4 +1,7 @@
-"""The one function that makes a Silver table of a set of events, whatever order they came in."""
+"""The SQL that makes a Silver table of a set of events, whatever order they came in.
+
+Two events of a key are *tied* if they have the same sequence, and *in conflict* if their values differ too.
+"""
 
 from medallion_assets.contracts.sql.quoting import as_json, names, quote, same
 from medallion_assets.lakehouse.checksums import comparable, row_hash
@@ -9,89 +12,109 @@ from medallion_assets.sources.casts import collected, reason
 _CONFLICT = "has the key and sequence of a row with other values; replace or withdraw one of the files"
 
 
-def survey(events: Events, rows: str) -> str:
-    """Counts `unsound` rows, and `tied` or `disputed` moments. By hashes, so it may count too many."""
+def fault_counts(events: Events, rows: str) -> str:
+    """One row, which counts `unsound` rows, `ties` and `conflicts`. By hashes, so it may count too many."""
     unsound = f"SELECT count(*) AS unsound FROM ({rows}) WHERE _disposition = 'quarantined'"
     if not events.keys or events.by_arrival:
-        return f"SELECT *, 1 AS tied, 0 AS disputed FROM ({unsound})"
+        # Rows of one delivery share its time, but their row numbers settle which is later.
+        return f"SELECT *, 1 AS ties, 0 AS conflicts FROM ({unsound})"
     moment = row_hash(events.typed((*events.keys, *events.sequence)))
     hashed = f"""SELECT /*+ REPARTITION(_moment) */ {moment} AS _moment,
         {row_hash(events.columns)} AS _hash FROM ({rows}) WHERE _disposition = 'kept'"""
     ties = f"SELECT min(_hash) <> max(_hash) AS _varies FROM ({hashed}) GROUP BY _moment HAVING count(*) > 1"
-    return (
-        f"SELECT * FROM ({unsound}), (SELECT count(*) AS tied, count_if(_varies) AS disputed FROM ({ties}))"
-    )
+    counted_ties = f"SELECT count(*) AS ties, count_if(_varies) AS conflicts FROM ({ties})"
+    return f"SELECT * FROM ({unsound}), ({counted_ties})"
 
 
-def quarantined(events: Events, rows: str, *, disputes: bool) -> str:
-    """Unsound rows, and rows that contradict each other. `_fatal` marks those that break a rule to reject."""
+def quarantined(events: Events, rows: str, *, has_conflicts: bool) -> str:
+    """Unsound rows, and rows in conflict. `_fatal` marks those that break a rule to reject."""
     select = quarantine.columns(events.quality.reasons, events.columns)
-    unsound = (
-        f"SELECT {select}, {events.quality.fatal} AS _fatal FROM ({rows}) WHERE _disposition = 'quarantined'"
-    )
-    if not disputes:
+    unsound = f"""SELECT {select}, {events.quality.fatal} AS _fatal
+        FROM ({rows}) WHERE _disposition = 'quarantined'"""
+    if not has_conflicts:
         return unsound
-    moment, kept = (*events.keys, *events.sequence), f"SELECT * FROM ({rows}) WHERE _disposition = 'kept'"
-    disputed = f"""SELECT {names(moment)} FROM (SELECT *, {row_hash(events.columns)} AS _hash FROM ({kept}))
+    moment = (*events.keys, *events.sequence)
+    kept = f"SELECT * FROM ({rows}) WHERE _disposition = 'kept'"
+    conflicts = f"""SELECT {names(moment)} FROM (SELECT *, {row_hash(events.columns)} AS _hash FROM ({kept}))
         GROUP BY {names(moment)} HAVING min(_hash) <> max(_hash)"""
-    why = collected([("true", reason(", ".join(events.keys), as_json(events.keys), _CONFLICT))])
-    return f"""{unsound} UNION ALL SELECT {quarantine.columns(why, events.columns)}, false
-        FROM ({kept}) kept LEFT SEMI JOIN ({disputed}) disputed ON {same("kept", "disputed", moment)}"""
+    reasons = collected([("true", reason(", ".join(events.keys), as_json(events.keys), _CONFLICT))])
+    return f"""{unsound} UNION ALL SELECT {quarantine.columns(reasons, events.columns)}, false
+        FROM ({kept}) kept LEFT SEMI JOIN ({conflicts}) conflicts ON {same("kept", "conflicts", moment)}"""
 
 
-def absences(events: Events) -> str:
-    """Each key with the snapshot from which it went missing."""
-    following = f"lead(_rank) OVER (PARTITION BY {names(events.keys)} ORDER BY _rank)"
-    return f"""SELECT {names(events.keys)}, _rank + 1 AS _rank
-        FROM (SELECT *, {following} AS _next FROM ({events.presence()}))
-        WHERE _rank < {len(events.snapshots)} AND NOT _next <=> _rank + 1"""
-
-
-def table(events: Events, applied: str, *, tied: bool) -> str:
+def table(events: Events, applied: str, *, has_ties: bool) -> str:
     """The Silver rows of the keys in `applied`, a query for the events that count."""
     if not events.keys:
         return f"SELECT {names(events.layout)} FROM ({applied})"
     timeline = events.placed(_with_absences(events, applied))
-    # Of rows that say the same, the first by file name gives the lineage, in any order of arrival.
-    ties = "_source_row" if events.by_arrival else "_source_file DESC, _delivery_id DESC, _source_row DESC"
-    window = f"OVER (PARTITION BY {names(events.keys)} ORDER BY {names(events.order)}, {ties})"
-    if (tied or len(events.order) > 1) and (events.is_history or not events.target.sequence_by):
-        timeline = _keep(timeline, f"NOT _at <=> lead(_at) {window}")
-    if not events.target.sequence_by:
+    window = _in_order_of_key(events)
+    by_delivery_time = not events.target.sequence_by
+
+    # Where several events fall on one point in time, only the last holds.
+    may_coincide = has_ties or len(events.order) > 1
+    if may_coincide and (events.is_history or by_delivery_time):
+        timeline = _where(timeline, f"NOT _at <=> lead(_at) {window}")
+    # A delivery that only says again what is known changes nothing, and the row keeps its lineage.
+    if by_delivery_time:
         state = _state(events.columns)
-        timeline = _keep(timeline, f"NOT {state} <=> lag({state}) {window}")
-    if not events.is_history:
-        standing = _keep(timeline, f"lead(true) {window} IS NULL")
+        timeline = _where(timeline, f"NOT {state} <=> lag({state}) {window}")
+
+    if events.is_history:
+        versions = _versions(events, timeline, window)
     else:
-        standing = _versions(events, timeline, window)
-    return f"SELECT {names(events.layout)} FROM ({standing}) WHERE NOT _gone"
+        versions = _where(timeline, f"lead(true) {window} IS NULL")  # Each key's last event.
+    return f"SELECT {names(events.layout)} FROM ({versions}) WHERE NOT _gone"
+
+
+def _in_order_of_key(events: Events) -> str:
+    """The window of each key's events, oldest first."""
+    # Of rows that say the same, the first by file name comes last, and so gives the lineage, in any order of
+    # arrival.
+    tie_breakers = "_source_file DESC, _delivery_id DESC, _source_row DESC"
+    if events.by_arrival:
+        tie_breakers = "_source_row"
+    return f"OVER (PARTITION BY {names(events.keys)} ORDER BY {names(events.order)}, {tie_breakers})"
 
 
 def _versions(events: Events, timeline: str, window: str) -> str:
-    """The last event of each stretch with equal tracked values stands for the stretch."""
+    """The SCD2 versions. The last event of each run of equal tracked values stands for that run."""
     state = _state(events.tracked)
     ends = f"""SELECT *, lead(_at) {window} AS _valid_to, first(_at) {window} AS _first,
         {state} <=> lead({state}) {window} AS _goes_on FROM ({timeline})"""
+    # A version starts where the one before it ends.
     return f"""SELECT *, coalesce(lag(_valid_to) {window}, {events.beginning or "_first"}) AS _valid_from,
         _valid_to IS NULL AS _is_current FROM ({ends}) WHERE NOT _goes_on"""
 
 
 def _state(types: dict[str, str]) -> str:
-    """All deletes are one state, whatever else their rows hold."""
+    """An event's values, to compare. All deletes are one state, whatever else their rows hold."""
     values = (f"if(_gone, NULL, {value})" for value in comparable(types).values())
     return f"struct({', '.join(['_gone', *values])})"
 
 
-def _keep(rows: str, condition: str) -> str:
+def _where(rows: str, condition: str) -> str:
+    """A filter whose condition may hold a window, which WHERE itself refuses."""
     return f"SELECT * EXCEPT (_keep) FROM (SELECT *, {condition} AS _keep FROM ({rows})) WHERE _keep"
 
 
 def _with_absences(events: Events, applied: str) -> str:
-    needed = dict.fromkeys(map(str.lower, (*events.columns, *events.lineage, *events.sequence)))
+    """The events, and a delete for each key that a snapshot no longer holds."""
+    columns = list(
+        dict.fromkeys(name.lower() for name in (*events.columns, *events.lineage, *events.sequence))
+    )
     if len(events.snapshots) < 2:
-        return f"SELECT {names(needed)}, _gone FROM ({applied})"
-    needed.pop("_time", None)
-    blank = ", ".join(quote(name) if name in map(str.lower, events.keys) else "NULL" for name in needed)
-    return f"""SELECT {names(needed)}, _gone, true AS _present, _time, _rank FROM ({applied})
-        UNION ALL SELECT {blank}, true, false, {events.snapshot_time("_rank")}, _rank
-        FROM ({absences(events)})"""
+        return f"SELECT {names(columns)}, _gone FROM ({applied})"
+    columns = [name for name in columns if name != "_time"]
+    keys = {name.lower() for name in events.keys}
+    only_keys = ", ".join(quote(name) if name in keys else "NULL" for name in columns)
+    return f"""SELECT {names(columns)}, _gone, true AS _present, _time, _rank FROM ({applied})
+        UNION ALL SELECT {only_keys}, true, false, {events.snapshot_time("_rank")}, _rank
+        FROM ({_absences(events)})"""
+
+
+def _absences(events: Events) -> str:
+    """Each key with the snapshot from which it went missing."""
+    following = f"lead(_rank) OVER (PARTITION BY {names(events.keys)} ORDER BY _rank)"
+    return f"""SELECT {names(events.keys)}, _rank + 1 AS _rank
+        FROM (SELECT *, {following} AS _next FROM ({events.presence()}))
+        WHERE _rank < {len(events.snapshots)} AND NOT _next <=> _rank + 1"""

@@ -1,0 +1,40 @@
+"""The tracker's entries on a delivery that is loaded, and their receipts."""
+
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+from medallion_assets.lakehouse.deliveries import Delivery, Receipt
+from medallion_assets.pipelines.writers.batch import RowCounts
+from medallion_assets.sources.reading import Reading
+from resources.ops.tracker import DeliveryStatus, TrackerEntry
+
+
+def receipt(reading: Reading, counts: RowCounts, **fields: Any) -> str:
+    """What the reader and Spark each found, as JSON. `fields` add to it, or take the place of a sum."""
+    return Receipt(
+        dialect=reading.dialect,
+        columns=reading.columns,
+        recount=reading.recount,
+        digest=counts.digest,
+        read={name: Decimal(value) for name, value in reading.sums.items()},
+        **{**counts.sums, **fields},
+    ).model_dump_json()
+
+
+def follow_up(
+    delivery: Delivery, run_id: str, status: DeliveryStatus, reason: str, **fields: Any
+) -> TrackerEntry:
+    """A further entry on the delivery."""
+    loaded = delivery.entry
+    entry = TrackerEntry(
+        dataset=loaded.dataset,
+        run_id=run_id,
+        status=status,
+        file=loaded.file,
+        sha256=loaded.sha256,
+        business_date=loaded.business_date,
+        delivery_id=loaded.delivery_id,
+        reason=reason,
+    )
+    return replace(entry, **fields)
