@@ -36,7 +36,7 @@ def local_path(address: PathOrUrl) -> Path:
     if scheme != "file":
         raise UsageError(
             f"Assay works on local folders only, and this address has the scheme {scheme}.",
-            "Give a path or a file:/// URL. To name a local folder with a colon in it, start with ./",
+            "Give a path or a file:/// URL. A local folder of that very name needs its full path.",
         )
     if url["host"] not in (None, "", "localhost"):
         raise UsageError(

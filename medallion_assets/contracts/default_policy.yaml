@@ -1,5 +1,6 @@
 # Assay's default certification policy. A project changes any part of it in governance/policy.yaml,
 # which is merged over this file key by key; after a change, run `assay register` again.
+# Registries pin all of it but these comments, so even a reworded remedy has every project register again.
 id: assay-default
 version: 1
 

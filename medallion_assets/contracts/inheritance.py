@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from medallion_assets.contracts.dataset_file import DatasetFile, SourceContract
+from medallion_assets.contracts.dataset_file import TABLE, DatasetFile, SourceContract
 from medallion_assets.contracts.datasets import RECEIVED, Bronze, Dataset, Gold, Silver
 from medallion_assets.contracts.faults import Fault, Keys, YamlPlace, closest, nearest
 from medallion_assets.contracts.semantic_spec import GoldFile, Measure
@@ -151,7 +151,7 @@ class Resolver:
         received = replace(own, name=name + RECEIVED, path=None)
         return [
             received,
-            _silver(own, file, SourceContract(format="table", landing_path=received.name), received),
+            _silver(own, file, SourceContract(format=TABLE, landing_path=received.name), received),
         ]
 
 

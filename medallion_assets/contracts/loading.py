@@ -12,6 +12,7 @@ from medallion_assets.contracts.dataset_file import DatasetFile
 from medallion_assets.contracts.datasets import Bronze, Dataset, Gold, Silver
 from medallion_assets.contracts.documents import Document, YamlReader
 from medallion_assets.contracts.faults import Fault, Keys, YamlPlace, closest
+from medallion_assets.contracts.file_options import DEFAULT_FORMAT
 from medallion_assets.contracts.inheritance import Resolver
 from medallion_assets.contracts.product import Product
 from medallion_assets.contracts.selection import Inventory
@@ -77,7 +78,7 @@ class Loader:
         if "contract" not in data and closest("semantic_spec", data):
             return self.reader.parse(GoldFile, document)
         if isinstance(contract := data.get("contract"), dict):
-            inherited = {"contract": defaults.of(contract.get("format", "csv"))}
+            inherited = {"contract": defaults.of(contract.get("format", DEFAULT_FORMAT))}
             document = replace(document, data=_merged(inherited, data))
         return self.reader.parse(DatasetFile, document)
 
