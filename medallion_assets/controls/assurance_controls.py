@@ -8,14 +8,14 @@ from certification.policy import Policy
 from certification.values import quantity, span, stamp
 from medallion_assets.contracts.product import Product
 from medallion_assets.contracts.project import Project
-from medallion_assets.controls.governance_controls import listed, owners_of
-from medallion_assets.controls.measurement import Control
+from medallion_assets.controls.governance_controls import owners_of
+from medallion_assets.controls.measurement import Control, listing_faults
 from medallion_assets.lakehouse.workspace import Workspace
 
 MONITORS = ("landing", "recertification")
 STEPS = ("opened", "alerted", "acknowledged", "resolved")
 
-_PAUSES = {"week": timedelta(days=7), "month": timedelta(days=31), "once": timedelta(days=36500)}
+_DELIVERY_INTERVALS = {"week": timedelta(days=7), "month": timedelta(days=31), "once": timedelta(days=36500)}
 
 
 @dataclass(frozen=True)
@@ -28,73 +28,94 @@ class IncidentTimeline:
 
 
 def run_history(workspace: Workspace, product: Product, now: datetime) -> Control:
+    """Whether every dataset behind the product has had a successful run recently."""
     project = workspace.project
-    faults, facts, deadlines = [], [], []
     datasets = project.upstream(product.mart)
+    faults = []
+    facts = []
+    deadlines = []
     for dataset in datasets:
         runs = workspace.ops.audit.of(dataset.name, event="succeeded")
         if not runs:
             faults.append(f"{dataset.name} has never run")
             continue
         last = runs[-1]
-        latest = f"the last {last.run_id} at {stamp(last.recorded_at)}"
-        facts.append(f"{dataset.name}: {quantity(len(runs), 'run')}, {latest}")
-        deadlines.append(last.recorded_at + project.policy.operations.window + _pause(project, dataset.name))
-        if deadlines[-1] <= now:
-            faults.append(f"{dataset.name} last ran at {stamp(last.recorded_at)}")
-    control = _with_facts(listed("assurance.run_history", faults, len(datasets)), facts)
+        ran_at = stamp(last.recorded_at)
+        facts.append(f"{dataset.name}: {quantity(len(runs), 'run')}, the last {last.run_id} at {ran_at}")
+        deadline = last.recorded_at + project.policy.operations.window + _idle_time(project, dataset.name)
+        deadlines.append(deadline)
+        if deadline <= now:
+            faults.append(f"{dataset.name} last ran at {ran_at}")
+    control = _with_facts(listing_faults("assurance.run_history", faults, len(datasets)), facts)
     return control.model_copy(update={"valid_until": min(deadlines, default=None)})
 
 
 def monitoring(ticks: Mapping[str, Collection[datetime]], policy: Policy, now: datetime) -> Control:
-    """`ticks` holds the times of each sensor's latest results."""
+    """Whether each sensor is running. `ticks` holds the times of each one's latest results."""
     recency = policy.assurance.monitor_recency
-    # A tick that comes in while the controls run is later than `now`, and counts as well.
-    faults = [
-        f"the {name} sensor has no result within {span(recency)}"
-        for name in MONITORS
-        if not any(abs(now - tick) < recency for tick in ticks.get(name, ()))
-    ]
-    facts = [f"{name}: {', '.join(map(stamp, ticks.get(name, ())))}" for name in MONITORS]
-    return _with_facts(listed("assurance.monitoring", faults, len(MONITORS)), facts)
+    faults = []
+    facts = []
+    for sensor in MONITORS:
+        times = ticks.get(sensor, ())
+        facts.append(f"{sensor}: {', '.join(map(stamp, times))}")
+        # A tick that comes in while the controls run is later than `now`, and counts as well.
+        if not any(abs(now - time) < recency for time in times):
+            faults.append(f"the {sensor} sensor has no result within {span(recency)}")
+    return _with_facts(listing_faults("assurance.monitoring", faults, len(MONITORS)), facts)
 
 
 def alert_routing(
     project: Project, product: Product, waiting_since: Mapping[str, datetime], now: datetime
 ) -> Control:
-    """`waiting_since` is when each owner's oldest undelivered alert was raised."""
-    owners, patience = owners_of(project, product), project.policy.assurance.monitor_recency
-    faults, facts = [], []
+    """Whether alerts reach each owner. `waiting_since` is when their oldest undelivered one was raised."""
+    owners = owners_of(project, product)
+    longest_wait = project.policy.assurance.monitor_recency
+    faults = []
+    facts = []
     for owner in owners:
         route = project.owners.declared(owner)
         if route is None:
             faults.append(f"{owner} has no route in governance/owners.yaml")
             continue
         facts.append(f"{owner}: {' and '.join(route.channels)}")
-        if now - waiting_since.get(owner, now) >= patience:
-            faults.append(f"an alert to {owner} has waited for over {span(patience)}")
-    return _with_facts(listed("assurance.routing", faults, len(owners)), facts)
+        if now - waiting_since.get(owner, now) >= longest_wait:
+            faults.append(f"an alert to {owner} has waited for over {span(longest_wait)}")
+    return _with_facts(listing_faults("assurance.routing", faults, len(owners)), facts)
 
 
-def incident(exercises: Iterable[IncidentTimeline], policy: Policy, now: datetime) -> Control:
+def incident(timelines: Iterable[IncidentTimeline], policy: Policy, now: datetime) -> Control:
     """Judges the recent incident or drill that got furthest."""
+    check = "assurance.incident"
     max_age = policy.assurance.drill_max_age
-    recent = [one for one in exercises if now < one.steps.get("resolved", now) + max_age]
-    best = max(recent, key=lambda one: (len(one.steps), max(one.steps.values())), default=None)
-    if best is None:
+    # One that is still open is recent, however long ago it began.
+    recent = [timeline for timeline in timelines if now < timeline.steps.get("resolved", now) + max_age]
+    if not recent:
         detail = f"There was no incident or drill within {span(max_age)}."
-        return listed("assurance.incident", STEPS, len(STEPS)).model_copy(update={"detail": detail})
-    faults = [f"{best.id} is not yet {step}" for step in STEPS if step not in best.steps]
-    facts = [f"{best.id} {step} at {stamp(at)}" for step, at in best.steps.items()]
-    control = _with_facts(listed("assurance.incident", faults, len(STEPS)), facts)
-    return control.model_copy(update={"valid_until": None if faults else best.steps["resolved"] + max_age})
+        return listing_faults(check, STEPS, len(STEPS)).model_copy(update={"detail": detail})
+    furthest = max(recent, key=_progress)
+    faults = [f"{furthest.id} is not yet {step}" for step in STEPS if step not in furthest.steps]
+    facts = [f"{furthest.id} {step} at {stamp(time)}" for step, time in furthest.steps.items()]
+    control = _with_facts(listing_faults(check, faults, len(STEPS)), facts)
+    if faults:
+        return control
+    return control.model_copy(update={"valid_until": furthest.steps["resolved"] + max_age})
 
 
-def _pause(project: Project, name: str) -> timedelta:
+def _progress(timeline: IncidentTimeline) -> tuple[int, datetime]:
+    """Sorts by the number of steps taken, and then by the time of the last."""
+    return len(timeline.steps), max(timeline.steps.values())
+
+
+def _idle_time(project: Project, name: str) -> timedelta:
     """How long the dataset may have nothing to do. Such runs leave no trace in the audit table."""
-    calendars = [dataset.calendar for dataset in project.upstream(name) if dataset.feed]
-    return min(_PAUSES.get(calendar.every if calendar else "", timedelta()) for calendar in calendars)
+    intervals = []
+    for dataset in project.upstream(name):
+        if dataset.feed:
+            every = dataset.calendar.every if dataset.calendar else ""
+            intervals.append(_DELIVERY_INTERVALS.get(every, timedelta()))
+    return min(intervals)
 
 
 def _with_facts(control: Control, facts: Iterable[str]) -> Control:
+    """The facts take the place of the samples, so that the artifact shows what a pass rests on."""
     return control.model_copy(update={"samples": tuple(facts)})

@@ -1,40 +1,31 @@
 """The controls between a source and Bronze: the table's rows against the receipts of their deliveries."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
 
 from certification.records import Balance
 from medallion_assets.contracts.datasets import LINEAGE, Bronze, data_columns
-from medallion_assets.contracts.quality import Expression, NotNull, References, Rule
-from medallion_assets.contracts.sql.expressions import reads_clock
-from medallion_assets.contracts.sql.quoting import among, any_of, quote
+from medallion_assets.controls import bronze_totals
+from medallion_assets.controls.bronze_totals import DeliveryTotals, total_of
 from medallion_assets.controls.measurement import (
     Control,
     Measurement,
     RunningTotals,
+    amounts_control,
     counted,
     is_worth_continuing,
     schema_control,
     some,
-    unaccounted,
     warning,
 )
-from medallion_assets.lakehouse.checksums import comparable, hash_sum, money, row_hash, total, values_hash
+from medallion_assets.lakehouse.checksums import money
 from medallion_assets.lakehouse.deliveries import Delivery, TrackerState
-from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
-from medallion_assets.semantics.quality_policy import QualityPolicy
-from medallion_assets.sources.casts import collected
 from resources import clock
-from resources.engine import rows
-from resources.locations import Location
 from resources.repository.snapshots import Snapshot
 
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-
+# The checks that `measure` gives. If it can't run, each is recorded as not run.
 CHECKS = (
     "structure.schema",
     "structure.required",
@@ -44,236 +35,206 @@ CHECKS = (
     "fidelity.amounts",
     "operations.idempotency",
 )
-Found = Mapping[str, Mapping[str, Any]]
-_NOTHING: Mapping[str, Any] = defaultdict(int)
 
 
 def measure(
     workspace: Workspace, bronze: Bronze, snapshot: Snapshot, earlier: RunningTotals | None = None
 ) -> Measurement:
+    """Measures this version of the table. With `earlier`, it reads only the new rows where it can."""
     tracker = TrackerState.of(workspace, bronze, snapshot)
-    declared = {name: column.type for name, column in bronze.contract.columns.items()}
-    loaded = {name: kind for delivery in tracker.live for name, kind in delivery.receipts[-1].columns.items()}
-    wanted = {name.lower(): kind for name, kind in (loaded | declared | LINEAGE).items()}
-    # Columns that the contract has dropped since stay in the table, in the type that it last gave them.
-    stored = {name.lower(): kind for name, kind in snapshot.columns.items() if name.lower() in wanted}
-    wanted |= {
-        name.lower(): stored[name.lower()]
-        for name in loaded.keys() - declared.keys()
-        if name.lower() in stored
-    }
-    schema = schema_control(wanted, stored)
+    schema = _schema(bronze, snapshot, tracker)
     if not schema.passed:
         return Measurement(dataset=bronze.name, measured_at=clock.now(), controls=(schema,))
-    appended = _appended(workspace, bronze, snapshot, earlier) if earlier else None
-    if earlier and appended is not None:
-        rows_added = workspace.table(bronze).read(snapshot, appended)
-        found = _added_up(_found(workspace, bronze, snapshot, tracker, rows_added), earlier.totals, tracker)
-    else:
-        found, earlier = (
-            _found(workspace, bronze, snapshot, tracker, workspace.table(bronze).read(snapshot)),
-            None,
-        )
-    totals = {f"{key}:{name}": value for key, row in found.items() for name, value in row.items()}
-    amounts = {name: _money(name, tracker, found) for name in money(data_columns(snapshot.columns))}
+
+    totals = None
+    continued_from = None
+    if earlier:
+        totals = bronze_totals.continued(workspace, bronze, snapshot, tracker, earlier)
+        continued_from = earlier.since
+    if totals is None:
+        totals = bronze_totals.from_scratch(workspace, bronze, snapshot, tracker)
+        continued_from = None
+
+    stored_totals = bronze_totals.flattened(totals) if is_worth_continuing(snapshot.rows) else {}
+    amounts = {name: _amount_balance(name, tracker, totals) for name in money(data_columns(snapshot.columns))}
+    controls = (
+        schema,
+        *_quality(tracker, totals),
+        _records(tracker, totals, _quarantine_counts(workspace, bronze)),
+        _content(tracker, totals),
+        amounts_control(amounts),
+        _idempotency(tracker, totals),
+    )
     return Measurement(
         dataset=bronze.name,
         measured_at=clock.now(),
-        controls=(schema, *_controls(tracker, found, _quarantined(workspace, bronze), amounts)),
+        controls=controls,
         details=tuple(_rule_results(tracker)),
-        balance=_rows(tracker, found),
+        balance=_row_balance(tracker, totals),
         amounts=amounts,
-        totals=totals if is_worth_continuing(snapshot.rows) else {},
+        totals=stored_totals,
         files=snapshot.files_signature(),
-        continued_from=earlier.since if earlier else None,
+        continued_from=continued_from,
     )
 
 
-def _appended(
-    workspace: Workspace, bronze: Bronze, snapshot: Snapshot, earlier: RunningTotals
-) -> list[Location] | None:
-    """The data files that are new; None unless all that were measured before are still there, untouched."""
-    before = workspace.table(bronze).snapshot(earlier.pins[bronze.name].version)
-    if not before or not snapshot.is_plain or before.columns != snapshot.columns:
-        return None
-    kept = set(before.files) <= set(snapshot.files) and before.files_signature() == earlier.files
-    return sorted(set(snapshot.files) - set(before.files)) if kept else None
+def _schema(bronze: Bronze, snapshot: Snapshot, tracker: TrackerState) -> Control:
+    """The table needs each column that is declared, or that a live delivery brought. It may have more."""
+    declared = {name: column.type for name, column in bronze.contract.columns.items()}
+    loaded: dict[str, str] = {}
+    for delivery in tracker.live:
+        loaded |= delivery.receipts[-1].columns
+    expected = {name.lower(): kind for name, kind in (loaded | declared | LINEAGE).items()}
+    stored = {name.lower(): kind for name, kind in snapshot.columns.items() if name.lower() in expected}
+    # Columns that the contract has dropped since stay in the table, in the type that it last gave them.
+    for name in loaded.keys() - declared.keys():
+        if name.lower() in stored:
+            expected[name.lower()] = stored[name.lower()]
+    return schema_control(expected, stored)
 
 
-def _added_up(found: Found, totals: Mapping[str, Decimal], tracker: TrackerState) -> Found:
-    summed, retired = (
-        {key: defaultdict[str, Any](int, row) for key, row in found.items()},
-        set(tracker.retired),
-    )
-    for label, value in totals.items():
-        key, _, name = label.partition(":")
-        if key not in retired:
-            summed.setdefault(key, defaultdict(int))[name] += int(value) if name.startswith("_") else value
-    return summed
-
-
-def _controls(
-    tracker: TrackerState, found: Found, aside: Counter[str], amounts: Mapping[str, Balance]
-) -> Iterator[Control]:
-    live = [(delivery, found.get(delivery.id, _NOTHING)) for delivery in tracker.live]
-    held, read = (
-        sum(row["_rows"] for _, row in live),
-        sum(d.entry.rows_read - d.entry.rows_skipped for d, _ in live),
-    )
-    off = {delivery.file: _miscount(delivery, row["_rows"], aside[delivery.id]) for delivery, row in live}
-    strangers = sum(row["_rows"] for key, row in found.items() if key not in tracker.deliveries)
-    changed = [d.file for d, row in live if row["_digest"] != sum(receipt.digest for receipt in d.receipts)]
-    doubled = [d.file for d, row in live if d.rows and row["_rows"] >= 2 * d.rows]
-    uneven = [name for name, balance in amounts.items() if unaccounted(balance)]
+def _quality(tracker: TrackerState, totals: DeliveryTotals) -> Iterator[Control]:
+    live = tracker.live
+    rows = sum(total_of(totals, delivery, "_rows") for delivery in live)
+    with_nulls = sum(total_of(totals, delivery, "_nulls") for delivery in live)
+    broken = sum(total_of(totals, delivery, "_broken") for delivery in live)
     # Rows that were sound when they loaded can only fail these under a stricter contract. That is for the
     # certificate to judge: Bronze cannot take them back, and new rows should not wait for it.
-    yield warning(
-        counted(
-            "structure.required",
-            sum(row["_nulls"] for _, row in live),
-            held,
-            "Keys or mandatory columns hold NULLs.",
-        )
-    )
-    yield warning(
-        counted(
-            "structure.rules",
-            sum(row["_broken"] for _, row in live),
-            held,
-            "Loaded rows break a quality rule.",
-        )
-    )
-    wrong = [file for file, count in off.items() if count]
-    places = some([*wrong, *["no delivery at all"] * bool(strangers)])
-    yield counted(
-        "movement.records", sum(off.values()) + strangers, read, f"Rows are missing or extra, in {places}."
-    )
-    yield counted(
-        "movement.content", len(changed), read, f"Rows differ from their receipt, in {some(changed)}."
-    )
-    yield counted(
-        "fidelity.amounts", len(uneven), len(amounts), f"The sums of {', '.join(uneven)} do not balance."
-    )
-    yield warning(
-        counted(
-            "operations.idempotency", len(doubled), len(live), f"Applied more than once: {some(doubled)}."
-        )
-    )
+    yield warning(counted("structure.required", with_nulls, rows, "Keys or mandatory columns hold NULLs."))
+    yield warning(counted("structure.rules", broken, rows, "Loaded rows break a quality rule."))
 
 
-def _miscount(delivery: Delivery, held: int, quarantined: int) -> int:
+def _records(tracker: TrackerState, totals: DeliveryTotals, quarantined: Counter[str]) -> Control:
+    """Whether Bronze and its quarantine table hold as many rows of each file as they should."""
+    miscounts = {
+        delivery.file: _miscount(delivery, total_of(totals, delivery, "_rows"), quarantined[delivery.id])
+        for delivery in tracker.live
+    }
+    untracked_rows = sum(
+        sums["_rows"] for delivery_id, sums in totals.items() if delivery_id not in tracker.deliveries
+    )
+    places = [file for file, count in miscounts.items() if count]
+    if untracked_rows:
+        places.append("no delivery at all")
+    violations = sum(miscounts.values()) + untracked_rows
+    fault = f"Rows are missing or extra, in {some(places)}."
+    return counted("movement.records", violations, _data_rows_read(tracker.live), fault)
+
+
+def _miscount(delivery: Delivery, in_bronze: int, in_quarantine: int) -> int:
+    """The rows too many or too few. Bronze is held both to the parser's count and to the recount."""
     entry = delivery.entry
-    counted_apart = (
-        delivery.receipts[0].recount - entry.rows_skipped - entry.rows_quarantined + len(delivery.replayed)
-    )
-    return max(abs(held - delivery.rows), abs(held - counted_apart)) + abs(
-        quarantined - entry.rows_quarantined
-    )
+    not_loaded = entry.rows_skipped + entry.rows_quarantined - len(delivery.replayed)
+    by_recount = delivery.receipts[0].recount - not_loaded
+    off_in_bronze = max(abs(in_bronze - delivery.rows), abs(in_bronze - by_recount))
+    off_in_quarantine = abs(in_quarantine - entry.rows_quarantined)
+    return off_in_bronze + off_in_quarantine
 
 
-def _found(
-    workspace: Workspace, bronze: Bronze, snapshot: Snapshot, tracker: TrackerState, frame: "DataFrame"
-) -> Found:
-    """One pass over the table, by delivery."""
-    types, contract = data_columns(snapshot.columns), bronze.contract
-    rules = [rule for rule in contract.quality if rule.on_failure != "warn" and _holds_for_good(rule)]
-    quality = QualityPolicy.of(rules, contract.required, types)
-    source = f"""SELECT *, {collected([])} AS _reasons, _delivery_id AS _batch,
-        {_hash(types, tracker)} AS _hash
-        FROM bronze WHERE NOT coalesce({among("_delivery_id", tracker.retired)}, false)"""
-    broken = {f"NOT _ok_{index}": isinstance(rule, NotNull) for index, rule in enumerate(quality.rules)}
-    select = [
-        f"_delivery_id, count(*) AS _rows, {hash_sum('_hash')} AS _digest",
-        f"count_if({any_of(sql for sql, is_null in broken.items() if is_null)}) AS _nulls",
-        f"count_if({any_of(sql for sql, is_null in broken.items() if not is_null)}) AS _broken",
-        *(f"{total(quote(name))} AS {quote(name)}" for name in money(types)),
+def _content(tracker: TrackerState, totals: DeliveryTotals) -> Control:
+    """Whether each delivery's rows still have the digest that its receipts state."""
+    changed = [
+        delivery.file
+        for delivery in tracker.live
+        if total_of(totals, delivery, "_digest") != sum(receipt.digest for receipt in delivery.receipts)
     ]
-    screened = quality.apply(source, Inputs(workspace, {}))
-    query = f"SELECT {', '.join(select)} FROM ({screened}) GROUP BY _delivery_id"
-    return {row.pop("_delivery_id"): row for row in rows(workspace.engine.sql(query, bronze=frame))}
+    fault = f"Rows differ from their receipt, in {some(changed)}."
+    return counted("movement.content", len(changed), _data_rows_read(tracker.live), fault)
 
 
-def _holds_for_good(rule: Rule) -> bool:
-    """Another table and the clock move on. A rule that reads them is judged when its row loads."""
-    return not isinstance(rule, References) and not (isinstance(rule, Expression) and reads_clock(rule.sql))
-
-
-def _hash(types: Mapping[str, str], tracker: TrackerState) -> str:
-    """Each row is hashed in the types that it was loaded in."""
-    retyped: dict[str, list[str]] = defaultdict(list)
-    for delivery in tracker.live:
-        for receipt in reversed(delivery.receipts):
-            then = {name.lower(): kind for name, kind in receipt.columns.items()}
-            casts = {
-                n: f"try_cast({quote(n)} AS {then[n.lower()]})"
-                for n, k in types.items()
-                if then.get(n.lower(), k) != k
-            }
-            if casts:
-                later = [row for each in delivery.receipts[1:] for row in each.rows]
-                rows_of = (
-                    among("_source_row", receipt.rows)
-                    if receipt.rows
-                    else f"NOT {among('_source_row', later)}"
-                )
-                hashed = values_hash(comparable(types) | casts)
-                retyped[hashed].append(f"({among('_delivery_id', [delivery.id])} AND {rows_of})")
-    cases = "".join(f" WHEN {any_of(where)} THEN {hashed}" for hashed, where in retyped.items())
-    return f"CASE{cases} ELSE {row_hash(types)} END" if cases else row_hash(types)
-
-
-def _quarantined(workspace: Workspace, bronze: Bronze) -> Counter[str]:
-    snapshot = workspace.quarantine(bronze).snapshot()
-    counts = snapshot.arrow(["_delivery_id"])["_delivery_id"].value_counts().to_pylist() if snapshot else []
-    return Counter({each["values"]: each["counts"] for each in counts})
+def _idempotency(tracker: TrackerState, totals: DeliveryTotals) -> Control:
+    """Whether any delivery is in the table twice over."""
+    live = tracker.live
+    doubled = [
+        delivery.file
+        for delivery in live
+        if delivery.rows and total_of(totals, delivery, "_rows") >= 2 * delivery.rows
+    ]
+    fault = f"Applied more than once: {some(doubled)}."
+    return warning(counted("operations.idempotency", len(doubled), len(live), fault))
 
 
 def _rule_results(tracker: TrackerState) -> Iterator[Control]:
     """How each rule judged the live deliveries when they loaded."""
-    failed, examined = Counter[str](), Counter[str]()
+    failed = Counter[str]()
+    examined = Counter[str]()
     for delivery in tracker.live:
-        failed.update(delivery.receipts[0].rules)
-        examined.update(
-            dict.fromkeys(delivery.receipts[0].rules, delivery.entry.rows_read - delivery.entry.rows_skipped)
-        )
-    for label, count in examined.items():
-        yield warning(counted(f"rule.{label}", failed[label], count, f"Rows broke the rule {label}."))
+        rows = _data_rows_read([delivery])
+        for label, failures in delivery.receipts[0].rules.items():
+            failed[label] += failures
+            examined[label] += rows
+    for label, rows in examined.items():
+        yield warning(counted(f"rule.{label}", failed[label], rows, f"Rows broke the rule {label}."))
 
 
-def _rows(tracker: TrackerState, found: Found) -> Balance:
-    live, retired = tracker.live, [tracker.deliveries[key] for key in tracker.retired]
+def _row_balance(tracker: TrackerState, totals: DeliveryTotals) -> Balance:
+    live = tracker.live
+    retired = _retired(tracker)
     repeats = _repeats(tracker)
+    still_quarantined = sum(delivery.entry.rows_quarantined - len(delivery.replayed) for delivery in live)
     return Balance(
-        incoming=Decimal(sum(d.entry.rows_read for d in (*live, *retired, *repeats))),
-        published=Decimal(sum(row["_rows"] for row in found.values())),
-        quarantined=Decimal(sum(d.entry.rows_quarantined - len(d.replayed) for d in live)),
-        repeated=Decimal(sum(d.entry.rows_read for d in repeats)),
-        superseded=Decimal(sum(d.entry.rows_read for d in retired)),
-        filtered=Decimal(sum(d.entry.rows_skipped for d in live)),
+        incoming=_rows_read([*live, *retired, *repeats]),
+        published=Decimal(sum(sums["_rows"] for sums in totals.values())),
+        quarantined=Decimal(still_quarantined),
+        repeated=_rows_read(repeats),
+        superseded=_rows_read(retired),
+        filtered=Decimal(sum(delivery.entry.rows_skipped for delivery in live)),
     )
 
 
-def _money(name: str, tracker: TrackerState, found: Found) -> Balance:
+def _amount_balance(column: str, tracker: TrackerState, totals: DeliveryTotals) -> Balance:
     """`incoming` is the reader's sum, which Spark had no part in."""
-
-    def summed(deliveries: list[Delivery], part: str) -> Decimal:
-        return sum((getattr(d.receipts[-1], part).get(name, Decimal(0)) for d in deliveries), Decimal(0))
-
-    # Deliveries from before the column was a decimal have no sum to be held to.
-    live = [d for d in tracker.live if all(name in receipt.read for receipt in d.receipts)]
-    unsummed = sum(found.get(d.id, _NOTHING)[name] for d in tracker.live if d not in live)
-    retired, repeats = [tracker.deliveries[key] for key in tracker.retired], _repeats(tracker)
+    live = []
+    without_receipt = Decimal(0)
+    for delivery in tracker.live:
+        if all(column in receipt.read for receipt in delivery.receipts):
+            live.append(delivery.receipts[-1])
+        else:
+            # It came before the column was a decimal, and has no sum to be held to.
+            without_receipt += total_of(totals, delivery, column)
+    retired = [delivery.receipts[-1] for delivery in _retired(tracker)]
+    repeats = [delivery.receipts[-1] for delivery in _repeats(tracker)]
     return Balance(
-        incoming=summed([*live, *retired, *repeats], "read") + unsummed,
-        published=sum((row[name] for row in found.values()), Decimal(0)),
-        quarantined=summed(live, "quarantined"),
-        repeated=summed(repeats, "read"),
-        superseded=summed(retired, "read"),
-        filtered=summed(live, "skipped"),
+        incoming=_sum_of(column, (receipt.read for receipt in (*live, *retired, *repeats))) + without_receipt,
+        published=sum((sums[column] for sums in totals.values()), Decimal(0)),
+        quarantined=_sum_of(column, (receipt.quarantined for receipt in live)),
+        repeated=_sum_of(column, (receipt.read for receipt in repeats)),
+        superseded=_sum_of(column, (receipt.read for receipt in retired)),
+        filtered=_sum_of(column, (receipt.skipped for receipt in live)),
     )
+
+
+def _sum_of(column: str, receipt_sums: Iterable[Mapping[str, Decimal]]) -> Decimal:
+    return sum((sums.get(column, Decimal(0)) for sums in receipt_sums), Decimal(0))
+
+
+def _rows_read(deliveries: Iterable[Delivery]) -> Decimal:
+    return Decimal(sum(delivery.entry.rows_read for delivery in deliveries))
+
+
+def _data_rows_read(deliveries: Iterable[Delivery]) -> int:
+    """Without the rows that the contract says to skip."""
+    return sum(delivery.entry.rows_read - delivery.entry.rows_skipped for delivery in deliveries)
+
+
+def _quarantine_counts(workspace: Workspace, bronze: Bronze) -> Counter[str]:
+    """The rows in the quarantine table, by delivery id."""
+    snapshot = workspace.quarantine(bronze).snapshot()
+    if not snapshot:
+        return Counter()
+    counts = snapshot.arrow(["_delivery_id"])["_delivery_id"].value_counts().to_pylist()
+    return Counter({row["values"]: row["counts"] for row in counts})
+
+
+def _retired(tracker: TrackerState) -> list[Delivery]:
+    return [tracker.deliveries[delivery_id] for delivery_id in tracker.retired]
 
 
 def _repeats(tracker: TrackerState) -> list[Delivery]:
     """For each file that was skipped as a repeat, the delivery that it repeats."""
-    twins = {delivery.entry.sha256: delivery for delivery in tracker.deliveries.values()}
-    return [twins[e.sha256] for e in tracker.set_aside.values() if e.status == "repeat" and e.sha256 in twins]
+    by_content = {delivery.entry.sha256: delivery for delivery in tracker.deliveries.values()}
+    return [
+        by_content[entry.sha256]
+        for entry in tracker.set_aside.values()
+        if entry.status == "repeat" and entry.sha256 in by_content
+    ]

@@ -1,6 +1,6 @@
 """What a control found, in the form in which it is stored."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -12,12 +12,18 @@ from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.project import Project
 from resources.repository.stamps import Pin
 
+# The most samples that a control keeps.
 SAMPLES = 20
 # Python rounds decimals to 28 digits by default, and Spark keeps 38.
 DIGITS = 80
 # Below this many rows, one query over everything is quicker than working out what has changed.
 WORTH_CONTINUING = 200_000
-Kind = Literal[
+# A sum of floats depends on the order of its rows, so two sums may differ by this share.
+FLOAT_PRECISION = 1e-11
+_NAMES_SHOWN = 3
+_FAULTS_SHOWN = 4
+
+ArtifactKind = Literal[
     "measurement",
     "definition",
     "run_history",
@@ -26,13 +32,15 @@ Kind = Literal[
     "routing_policy",
     "incident_record",
 ]
+Kind = ArtifactKind
 
 
 class Control(Model):
-    """`observed` counts violations, unless the policy says otherwise; None means that it could not run."""
+    """The result of one check."""
 
     check: str
     observed: Decimal | None
+    """The number of violations, unless the policy says otherwise. None if it could not run."""
     examined: int = 0
     detail: str = ""
     """A sentence with no row values, or the cause where the control could not run."""
@@ -43,7 +51,7 @@ class Control(Model):
     valid_until: datetime | None = None
     tolerance: Decimal = Decimal(0)
     blocking: bool = True
-    """These two decide promotion. A certificate goes by the policy instead."""
+    """This and `tolerance` decide promotion. A certificate goes by the policy instead."""
 
     @property
     def passed(self) -> bool:
@@ -53,17 +61,30 @@ class Control(Model):
     def status(self) -> Literal["pass", "fail", "warn", "not_run"]:
         if self.observed is None:
             return "not_run"
-        return "pass" if self.passed else "fail" if self.blocking else "warn"
+        if self.passed:
+            return "pass"
+        return "fail" if self.blocking else "warn"
 
 
 def counted(
-    check: str, found: int | Decimal, examined: int, fault: str, samples: Iterable[str] = ()
+    check: str, violations: int | Decimal, examined: int, fault: str, samples: Iterable[str] = ()
 ) -> Control:
-    """A control that counted `found` violations; `fault` describes them, if there are any."""
-    shown = tuple(samples)[:SAMPLES]
+    """A blocking control. The sentence `fault` becomes its detail only if there are violations."""
     return Control(
-        check=check, observed=Decimal(found), examined=examined, detail=fault * bool(found), samples=shown
+        check=check,
+        observed=Decimal(violations),
+        examined=examined,
+        detail=fault if violations else "",
+        samples=tuple(samples)[:SAMPLES],
     )
+
+
+def listing_faults(check: str, faults: Sequence[str], examined: int) -> Control:
+    """A control whose faults name only definitions and no row values, and so may stand in its detail."""
+    shown = "; ".join(faults[:_FAULTS_SHOWN])
+    if len(faults) > _FAULTS_SHOWN:
+        shown += f"; and {len(faults) - _FAULTS_SHOWN} more"
+    return counted(check, len(faults), examined, f"Found: {shown}.", faults)
 
 
 def warning(control: Control) -> Control:
@@ -71,19 +92,40 @@ def warning(control: Control) -> Control:
     return control.model_copy(update={"blocking": False})
 
 
-def schema_control(expected: Mapping[str, str], found: Mapping[str, str]) -> Control:
-    wanted, held = ({(name.lower(), kind) for name, kind in columns.items()} for columns in (expected, found))
-    odd = sorted({name for name, _ in wanted ^ held})
-    return counted("structure.schema", len(odd), len(expected), f"These columns differ: {', '.join(odd)}.")
+def schema_control(expected: Mapping[str, str], actual: Mapping[str, str]) -> Control:
+    """Compares column types by name, in any order and letter case."""
+    expected_columns = {(name.lower(), kind) for name, kind in expected.items()}
+    actual_columns = {(name.lower(), kind) for name, kind in actual.items()}
+    differing = sorted({name for name, _ in expected_columns ^ actual_columns})
+    fault = f"These columns differ: {', '.join(differing)}."
+    return counted("structure.schema", len(differing), len(expected), fault)
+
+
+def amounts_control(amounts: Mapping[str, Balance]) -> Control:
+    """Whether all the money that came in is accounted for, in each column."""
+    unbalanced = [name for name, balance in amounts.items() if unaccounted(balance)]
+    fault = f"The sums of {', '.join(unbalanced)} do not balance."
+    return counted("fidelity.amounts", len(unbalanced), len(amounts), fault)
 
 
 def some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+    """The first few, for a sentence: `a, b, c and 2 more`."""
+    shown = ", ".join(names[:_NAMES_SHOWN])
+    if len(names) > _NAMES_SHOWN:
+        return f"{shown} and {len(names) - _NAMES_SHOWN} more"
+    return shown
 
 
 def unaccounted(balance: Balance) -> Decimal:
-    gone = (balance.published, balance.quarantined, balance.repeated, balance.superseded, balance.filtered)
-    return balance.incoming - sum(gone)
+    """What came in and went nowhere. It is negative if more went out than came in."""
+    outgoing = (
+        balance.published,
+        balance.quarantined,
+        balance.repeated,
+        balance.superseded,
+        balance.filtered,
+    )
+    return balance.incoming - sum(outgoing)
 
 
 def table_subject(dataset: Dataset, pin: Pin) -> Subject:
@@ -100,24 +142,28 @@ def table_subjects(project: Project, pins: Mapping[str, Pin]) -> dict[str, Subje
 
 
 def is_worth_continuing(rows: int) -> bool:
+    """Whether a table is large enough to be measured from `RunningTotals`."""
     return rows >= WORTH_CONTINUING
 
 
 @dataclass(frozen=True)
 class RunningTotals:
-    """Of a passing measurement of the same table and definition. The next can go on from them."""
+    """The totals of a passing measurement of the same table and definition. The next can go on from them."""
 
     pins: Mapping[str, Pin]
+    """The versions that it measured: the table's own, and those of its inputs."""
     totals: Mapping[str, Decimal]
     files: str
+    """The signature of the data files that the totals were taken from."""
     since: datetime
+    """When the totals were last worked out from nothing."""
 
 
 class Measurement(Model):
     """Controls that were measured together. Its JSON is their artifact."""
 
     format: Literal[1] = 1
-    kind: Kind = "measurement"
+    kind: ArtifactKind = "measurement"
     dataset: str
     key: str = ""
     """The hash of all that it depends on, if it is stored for reuse."""
@@ -140,11 +186,14 @@ class Measurement(Model):
 
     @property
     def balances(self) -> dict[str, Balance]:
-        """Of the rows, then of each amount."""
-        return {"rows": self.balance, **self.amounts} if self.balance else {}
+        """The balance of the rows, then that of each amount."""
+        if self.balance is None:
+            return {}
+        return {"rows": self.balance, **self.amounts}
 
     @property
     def blockers(self) -> list[Control]:
+        """The controls that stop promotion."""
         return [control for control in self.controls if control.blocking and not control.passed]
 
 

@@ -1,7 +1,7 @@
-"""Live Bronze rows as the events of a Silver dataset: cast, renamed, derived, filtered and screened.
+"""Live Bronze rows as the events of a Silver dataset: cast, renamed, derived, filtered and checked.
 
-This is what the definition says about each row alone. How events make a table is worked out twice, by the
-stage and by its control, in different ways.
+This is what the definition says about each row alone. How events make a table is worked out twice, in
+different ways: by the Silver writer, and by its control.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -12,27 +12,28 @@ from functools import cached_property
 
 from medallion_assets.contracts.datasets import LINEAGE, RECEIVED, Silver, data_columns
 from medallion_assets.contracts.sql import expressions
-from medallion_assets.contracts.sql.quoting import (
-    among,
-    as_json,
-    constant,
-    enclose,
-    from_json,
-    literal,
-    names,
-    quote,
-)
+from medallion_assets.contracts.sql.quoting import among, constant, enclose, from_json, literal, names, quote
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.inputs import Inputs
+from medallion_assets.semantics import absences
 from medallion_assets.semantics.quality_policy import QualityPolicy
-from medallion_assets.sources.casts import conform
+from medallion_assets.semantics.row_shaping import RowShaper
 from resources.errors import DataError
 from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import Pin
 
+# The columns that identify a row of Bronze.
 ROW = ("_delivery_id", "_source_row")
 _NARROW_LINEAGE = ("_source_file", "_source_row", "_delivery_id", "_business_date")
-_BEGINNING = {"tinyint": -(2**7), "smallint": -(2**15), "int": -(2**31), "bigint": -(2**63), "string": ""}
+_LOWEST_VALUES = {
+    "date": "0001-01-01",
+    "timestamp": "0001-01-01",
+    "tinyint": -(2**7),
+    "smallint": -(2**15),
+    "int": -(2**31),
+    "bigint": -(2**63),
+    "string": "",
+}
 _BROADCAST_ROWS = 1_000_000
 
 
@@ -53,63 +54,60 @@ class Keys:
         return self.size < _BROADCAST_ROWS
 
     def narrow(self, rows: str, join: str = "SEMI") -> str:
+        """The rows that have one of these keys or, with the join ANTI, those that do not."""
         hint = "/*+ BROADCAST(chosen) */" if self.fit_in_memory else ""
         hashed = f"xxhash64({names(self.columns)})"
         chosen = f"SELECT {hashed} AS _chosen FROM ({self.query})"
         return f"SELECT {hint} * FROM ({rows}) LEFT {join} JOIN ({chosen}) chosen ON {hashed} = _chosen"
 
 
-@dataclass
 class Events:
-    silver: Silver
-    inputs: Inputs
+    """Queries for the events of `silver`, at the versions in `inputs`. Start from `query`."""
 
-    def __post_init__(self) -> None:
-        silver, source = self.silver, self.silver.source
-        self.target, self.engine = silver.target, self.inputs.workspace.engine
-        self.tracker = self.inputs.tracker(source)
-        self.given = data_columns(self.inputs.versions[source.name].columns)
-        tolerated = [
-            "_rescued",
-            *(self.given if silver.contract.schema_mode == source.contract.schema_mode else ()),
-        ]
-        self._typed = conform(source.name, self.given, silver.declared, silver.contract, tolerated=tolerated)
+    def __init__(self, silver: Silver, inputs: Inputs) -> None:
+        source = silver.source
+        self.silver = silver
+        self.inputs = inputs
+        self.target = silver.target
+        self.engine = inputs.workspace.engine
+        self.tracker = inputs.tracker(source)
+        self.bronze_types = data_columns(inputs.versions[source.name].columns)
+        self._shaper = RowShaper(silver, self.bronze_types)
         self.keys = silver.keys
+        # The columns that order a key's events. With no `sequence_by`, the time of their delivery does.
         self.sequence = tuple(map(silver.renamed, self.target.sequence_by)) or ("_time",)
         self.lineage = tuple(LINEAGE) if source.name.endswith(RECEIVED) else _NARROW_LINEAGE
+        # With no business date either, the later file wins, and within a file the later row.
         self.by_arrival = not self.target.sequence_by and not source.contract.as_of
         self.is_history = self.target.state_model == "scd2"
+
+    # Columns and their types.
 
     @cached_property
     def columns(self) -> dict[str, str]:
         """The data columns of the table, with their types."""
-        kept = {self.silver.renamed(name): kind for name, kind in self._typed.types.items()}
-        derived = (
-            self.engine.sql(f"SELECT {names(self.target.derived)} FROM ({self._shaped(self._live)})").dtypes
-            if self.target.derived
-            else []
-        )
-        columns = kept | dict(derived)
+        columns = {self.silver.renamed(name): kind for name, kind in self._shaper.cast_types.items()}
+        if self.target.derived:
+            derived = f"SELECT {names(self.target.derived)} FROM ({self._shaper.apply(self._live_rows)})"
+            columns.update(self.engine.sql(derived).dtypes)
         known = {name.lower() for name in (*columns, *LINEAGE, "_time")}
         for name in (*self.keys, *self.sequence, *map(self.silver.renamed, self.target.tracked_columns)):
             if name.lower() not in known:
-                raise DataError(
-                    f"{self.silver.source.name} has no column {name}.", f"It has: {', '.join(columns)}."
-                )
+                cause = f"{self.silver.source.name} has no column {name}."
+                raise DataError(cause, f"It has: {', '.join(columns)}.")
         return columns
 
     @cached_property
     def layout(self) -> dict[str, str]:
         """All columns of the table."""
-        history = {"_valid_from": self.time_type, "_valid_to": self.time_type, "_is_current": "boolean"}
-        return (
-            self.columns
-            | (history if self.is_history else {})
-            | {name: LINEAGE[name] for name in self.lineage}
-        )
+        layout = dict(self.columns)
+        if self.is_history:
+            layout |= {"_valid_from": self.time_type, "_valid_to": self.time_type, "_is_current": "boolean"}
+        return layout | {name: LINEAGE[name] for name in self.lineage}
 
     @property
     def time_type(self) -> str:
+        """The type of the first sequence column, which is also that of the SCD2 intervals."""
         return self.typed(self.sequence)[self.sequence[0]]
 
     def typed(self, columns: Iterable[str]) -> dict[str, str]:
@@ -120,191 +118,195 @@ class Events:
 
     @property
     def tracked(self) -> dict[str, str]:
+        """The columns in which a change opens a new SCD2 version, with their types."""
+        renamed = self.silver.renamed
         if self.target.tracked_columns:
-            return self.typed(map(self.silver.renamed, self.target.tracked_columns))
-        marker = expressions.column_names(self.target.delete_when or "true")
-        untracked = {self.silver.renamed(name).lower() for name in (*self.keys, *self.sequence, *marker)}
-        declared = self.silver.declared if self.silver.source.contract.columns else self._typed.types
-        return self.typed(
-            name for name in map(self.silver.renamed, declared) if name.lower() not in untracked
-        )
+            return self.typed(map(renamed, self.target.tracked_columns))
+        delete_markers = expressions.column_names(self.target.delete_when or "true")
+        untracked = {renamed(name).lower() for name in (*self.keys, *self.sequence, *delete_markers)}
+        declared = self.silver.declared if self.silver.source.contract.columns else self._shaper.cast_types
+        return self.typed(name for name in map(renamed, declared) if name.lower() not in untracked)
 
     @property
     def beginning(self) -> str | None:
         """Where a key's first version starts, if not at its first event."""
         if self.target.first_version_from != "beginning":
             return None
-        kind = self.time_type
-        first = "0001-01-01" if kind in ("date", "timestamp") else _BEGINNING.get(kind, 0)
-        return f"CAST({literal(first)} AS {kind})"
+        lowest = _LOWEST_VALUES.get(self.time_type, 0)
+        return f"CAST({literal(lowest)} AS {self.time_type})"
+
+    # The events.
 
     @cached_property
     def quality(self) -> QualityPolicy:
-        contract, renamed = self.silver.contract, self.silver.renamed
-        dated = ["_business_date"] if self.keys and self.silver.source.contract.as_of else []
-        sequence = self.sequence if self.target.sequence_by else dated
-        required = [*self.keys, *sequence, *(renamed(name) for name in contract.required)]
-        return QualityPolicy.of(contract.quality, required, self._typed.types | self.columns)
-
-    @cached_property
-    def deliveries(self) -> dict[str, date]:
-        return self.times(self.tracker)
-
-    def times(self, tracker: TrackerState) -> dict[str, date]:
-        """The time of each live delivery."""
-        dated = self.silver.source.contract.as_of
-        times = {each.id: each.business_date if dated else each.delivered_at for each in tracker.live}
-        return {key: time for key, time in times.items() if time}
-
-    @cached_property
-    def snapshots(self) -> list[date]:
-        """Their times in order, counted from 1 by `_rank`. Files of one business date are one snapshot."""
-        return sorted(set(self.deliveries.values())) if self.silver.deletes_absent_keys else []
+        """The contract's rules. An event also needs its keys, and what places it in time."""
+        contract = self.silver.contract
+        required = list(self.keys)
+        if self.target.sequence_by:
+            required.extend(self.sequence)
+        elif self.keys and self.silver.source.contract.as_of:
+            required.append("_business_date")
+        required.extend(map(self.silver.renamed, contract.required))
+        return QualityPolicy.of(contract.quality, required, self._shaper.cast_types | self.columns)
 
     @cached_property
     def query(self) -> str:
-        """Each row with `_disposition` (kept, filtered or quarantined), `_gone`, and maybe `_time`, `_rank`."""
-        disposition = """CASE WHEN size(_reasons) > 0 THEN 'quarantined' WHEN NOT _wanted THEN 'filtered'
-            WHEN _unsound THEN 'quarantined' ELSE 'kept' END"""
-        screened = self.quality.apply(self._shaped(self._live), self.inputs)
-        gone = f"coalesce({enclose(self.target.delete_when)}, false)" if self.target.delete_when else "false"
-        query = f"SELECT *, {disposition} AS _disposition, {gone} AS _gone FROM ({screened})"
-        return self._timed(query)
+        """Each live Bronze row, with the columns of `RowShaper.apply` and `QualityPolicy.apply`, and these:
 
-    def applied(self, pins: Mapping[str, Pin]) -> TrackerState | None:
-        """The tracker at an earlier version of the same Bronze table."""
-        source = self.silver.source
-        then, latest = pins.get(source.name), self.inputs.pins[source.name]
-        if not then or then.id != latest.id or then.version > latest.version:
-            return None
-        return Inputs.at(self.inputs.workspace, {source.name: then}).tracker(source)
+        `_disposition`  'kept', 'filtered' or 'quarantined'; only a kept row can reach the table
+        `_gone`         whether the event deletes its key
+        `_time`         the time of its delivery: the business date, or else when it arrived
+        `_rank`         the place of its snapshot in `snapshots`, from 1; 0 where there are none
 
-    def added_since(self, pins: Mapping[str, Pin]) -> set[str] | None:
-        """The deliveries that brought rows since then; None if keys that they don't hold may have changed."""
-        before = self.applied(pins)
-        if not before or any(pins.get(name) != self.inputs.pins.get(name) for name in self.silver.looks_up):
-            return None
-        changed = self.tracker.changed_since(before.load)
-        # A delivery that was known before has been retired or replayed.
-        return (
-            None
-            if changed and (self.snapshots or changed & (before.deliveries.keys() | self.tracker.retired))
-            else changed
-        )
-
-    @contextmanager
-    def of(self, keys: "Keys | None") -> Iterator[str]:
-        """A query for the events of these keys, which are picked out of Bronze only once; or for all."""
-        if keys is None:
-            yield self.query
-            return
-        with self.engine.shared(keys.narrow(self.query)) as picked:
-            yield f"SELECT * FROM {picked}"
-
-    def keys_in(self, deliveries: Collection[str], also: Snapshot | None = None) -> "Keys":
-        """The keys of these deliveries' rows, and of the Bronze rows that the table `also` points to."""
-        picked = [f"SELECT * FROM ({self._live}) WHERE {among('_delivery_id', deliveries)}"]
-        if also and also.rows:
-            rows = f"SELECT _delivery_id, _source_row FROM {self.inputs.workspace.relation(also)}"
-            picked.append(
-                f"SELECT * FROM ({self._live}) LEFT SEMI JOIN ({rows}) USING (_delivery_id, _source_row)"
-            )
-        columns = self.keys or ROW
-        query = " UNION ALL ".join(f"SELECT {names(columns)} FROM ({self._shaped(rows)})" for rows in picked)
-        return Keys(
-            query,
-            columns,
-            sum(self.tracker.deliveries[key].rows for key in deliveries) + (also.rows if also else 0),
-        )
-
-    def presence(self) -> str:
-        """Each key with the snapshots that hold it. A key whose row was quarantined is not absent."""
-        keys = f"SELECT {names(self.keys)}, _rank"
-        parts = [f"{keys} FROM ({self.query}) WHERE _disposition <> 'filtered'"]
-        workspace = self.inputs.workspace
-        aside = workspace.quarantine(self.silver.source).snapshot()
-        if aside and any(delivery.entry.rows_quarantined for delivery in self.tracker.live):
-            typed = f"SELECT {from_json('_values', self.given)} AS _row, * FROM {workspace.relation(aside)}"
-            shaped = self._shaped(f"SELECT _row.*, {names(LINEAGE)} FROM ({typed})")
-            parts.append(f"{keys} FROM ({self._timed(shaped)})")
-        complete = " AND ".join(f"{quote(name)} IS NOT NULL" for name in (*self.keys, "_rank"))
-        return f"SELECT DISTINCT * FROM ({' UNION ALL '.join(parts)}) WHERE {complete}"
-
-    def snapshot_time(self, rank: str) -> str:
-        return f"element_at(array({', '.join(map(constant, self.snapshots))}), {rank})"
-
-    @property
-    def order(self) -> list[str]:
-        """The columns of `placed` that order a key's events."""
-        spells = ["_spell", "_present"] if self.has_spells else []
-        return [*spells, *self.sequence]
-
-    def placed(self, events: str) -> str:
-        """Adds `_at`, the time on the SCD2 axis. `_present` is false on a row that marks a key's absence."""
-        first, keys = quote(self.sequence[0]), names(self.keys)
-        if not self.has_spells:
-            return f"SELECT *, {first} AS _at FROM ({events})"
-        # A key can come back with an old sequence value. It is back as of that snapshot, not earlier.
-        absences = f"count_if(NOT _present) OVER (PARTITION BY {keys} ORDER BY _rank)"
-        spells = f"SELECT *, {absences} AS _spell FROM ({events})"
-        if not self.is_history:
-            return f"SELECT *, 0 AS _at FROM ({spells})"
-        if self.time_type not in ("date", "timestamp"):
-            raise DataError(
-                f"A snapshot deletes at a time, but {first} is {self.time_type}.",
-                "Declare it as a date or timestamp.",
-            )
-        since = f"min(if(_present, _time, NULL)) OVER (PARTITION BY {keys}, _spell)"
-        own = f"""CASE WHEN NOT _present THEN CAST(_time AS {self.time_type}) WHEN _spell = 0 THEN {first}
-            ELSE greatest({first}, CAST({since} AS {self.time_type})) END"""
-        return f"""SELECT *, max(_own) OVER (PARTITION BY {keys} ORDER BY {names(self.order)}) AS _at
-            FROM (SELECT *, {own} AS _own FROM ({spells}))"""
-
-    @property
-    def has_spells(self) -> bool:
-        return len(self.snapshots) > 1 and bool(self.target.sequence_by)
+        The last two are there only where the order of a key's events depends on them.
+        """
+        checked = self.quality.apply(self._shaper.apply(self._live_rows), self.inputs)
+        # A value that could not be cast may be why the filter fails, so such a row is never just filtered.
+        disposition = """CASE
+            WHEN size(_reasons) > 0 THEN 'quarantined'
+            WHEN NOT _wanted THEN 'filtered'
+            WHEN _unsound THEN 'quarantined'
+            ELSE 'kept'
+        END"""
+        gone = "false"
+        if self.target.delete_when:
+            gone = f"coalesce({enclose(self.target.delete_when)}, false)"
+        classified = f"SELECT *, {disposition} AS _disposition, {gone} AS _gone FROM ({checked})"
+        return self._with_delivery_times(classified)
 
     @cached_property
-    def _live(self) -> str:
+    def _live_rows(self) -> str:
         return self.inputs.rows(self.silver.source.name)
 
-    def _shaped(self, rows: str) -> str:
-        """A renamed column stays visible under its old name, so that users' SQL may use either."""
-        query = f"""SELECT {self._typed.select}, {names(LINEAGE)}, {self._typed.reasons} AS _reasons,
-            {as_json(self.given)} AS _raw FROM ({rows})"""
-        new = {name: self.silver.renamed(name) for name in self._typed.types}
-        taken = {name.lower() for name in (*new.values(), *self.target.derived)}
-        select = [f"{quote(old)} AS {quote(name)}" for old, name in new.items()]
-        select += [quote(old) for old in new if old.lower() not in taken]
-        steps = [f"{', '.join(select)}, {names(LINEAGE)}, _reasons, _raw"]
-        condition = self.target.filter or "true"
-        wanted = f"*, coalesce({enclose(condition)}, false) AS _wanted"
-        if expressions.column_names(condition) & set(map(str.lower, self.target.derived)):
-            steps += [
-                *(f"*, {enclose(sql)} AS {quote(name)}" for name, sql in self.target.derived.items()),
-                wanted,
-            ]
-        else:
-            # The filter may be what keeps an expression from dividing by zero.
-            steps += [
-                wanted,
-                *(
-                    f"*, if(_wanted, {enclose(sql)}, NULL) AS {quote(name)}"
-                    for name, sql in self.target.derived.items()
-                ),
-            ]
-        for step in (*steps, "*, if(_wanted OR size(_reasons) > 0, _delivery_id, NULL) AS _batch"):
-            query = f"SELECT {step} FROM ({query})"
-        return query
-
-    def _timed(self, rows: str) -> str:
-        if not self.keys or (self.target.sequence_by and len(self.snapshots) < 2):
+    def _with_delivery_times(self, rows: str) -> str:
+        """Adds `_time` and `_rank`, where they are needed."""
+        sequence_is_enough = self.target.sequence_by and len(self.snapshots) < 2
+        if not self.keys or sequence_is_enough:
             return rows
         if not self.deliveries:
             return f"SELECT *, CAST(NULL AS {self.time_type}) AS _time, 0 AS _rank FROM ({rows})"
         ranks = {time: rank for rank, time in enumerate(self.snapshots, 1)}
-        feed = ", ".join(
-            f"({literal(key)}, {constant(t)}, {ranks.get(t, 0)})" for key, t in self.deliveries.items()
+        values = ", ".join(
+            f"({literal(delivery_id)}, {constant(time)}, {ranks.get(time, 0)})"
+            for delivery_id, time in self.deliveries.items()
         )
         return f"""SELECT /*+ BROADCAST(feed) */ * FROM ({rows})
-            LEFT JOIN (VALUES {feed}) feed(_delivery_id, _time, _rank) USING (_delivery_id)"""
+            LEFT JOIN (VALUES {values}) feed(_delivery_id, _time, _rank) USING (_delivery_id)"""
+
+    # Deliveries and snapshots.
+
+    @cached_property
+    def deliveries(self) -> dict[str, date]:
+        """The time of each live delivery, by its id."""
+        return self.times(self.tracker)
+
+    def times(self, tracker: TrackerState) -> dict[str, date]:
+        """As `deliveries`, for any state of the tracker. One that lacks its business date is left out."""
+        is_dated = self.silver.source.contract.as_of
+        times = {}
+        for delivery in tracker.live:
+            time = delivery.business_date if is_dated else delivery.delivered_at
+            if time:
+                times[delivery.id] = time
+        return times
+
+    @cached_property
+    def snapshots(self) -> list[date]:
+        """Their times in order, if absent keys are deleted. Files of one business date are one snapshot."""
+        if not self.silver.deletes_absent_keys:
+            return []
+        return sorted(set(self.deliveries.values()))
+
+    def snapshot_time(self, rank: str) -> str:
+        """SQL for the time of the snapshot whose `_rank` is the SQL value `rank`."""
+        return f"element_at(array({', '.join(map(constant, self.snapshots))}), {rank})"
+
+    def presence(self) -> str:
+        """Each key with the `_rank` of each snapshot that holds it. A quarantined row's key is not absent."""
+        select = f"SELECT {names(self.keys)}, _rank"
+        parts = [f"{select} FROM ({self.query}) WHERE _disposition <> 'filtered'"]
+        quarantine = self.inputs.workspace.quarantine(self.silver.source).snapshot()
+        if quarantine and any(delivery.entry.rows_quarantined for delivery in self.tracker.live):
+            parts.append(f"{select} FROM ({self._quarantined_before_bronze(quarantine)})")
+        is_complete = " AND ".join(f"{quote(name)} IS NOT NULL" for name in (*self.keys, "_rank"))
+        return f"SELECT DISTINCT * FROM ({' UNION ALL '.join(parts)}) WHERE {is_complete}"
+
+    def _quarantined_before_bronze(self, quarantine: Snapshot) -> str:
+        """The rows of Bronze's quarantine table, shaped as if they had loaded."""
+        table = self.inputs.workspace.relation(quarantine)
+        parsed = f"SELECT {from_json('_values', self.bronze_types)} AS _row, * FROM {table}"
+        as_in_bronze = f"SELECT _row.*, {names(LINEAGE)} FROM ({parsed})"
+        return self._with_delivery_times(self._shaper.apply(as_in_bronze))
+
+    # The order of a key's events.
+
+    @property
+    def counts_absences(self) -> bool:
+        """Whether a key can go missing and come back with an old sequence value. See `absences`."""
+        return len(self.snapshots) > 1 and bool(self.target.sequence_by)
+
+    @property
+    def order(self) -> list[str]:
+        """The columns of `placed` that order a key's events."""
+        if self.counts_absences:
+            return [*absences.ORDER, *self.sequence]
+        return list(self.sequence)
+
+    def placed(self, events: str) -> str:
+        """Adds `_at`, the time from which an event holds in SCD2 history, and the columns of `order`.
+
+        Where it `counts_absences`, the events need `_present`, which `absences` explains.
+        """
+        if not self.counts_absences:
+            return f"SELECT *, {quote(self.sequence[0])} AS _at FROM ({events})"
+        counted = absences.with_count(events, self.keys)
+        if not self.is_history:
+            return f"SELECT *, 0 AS _at FROM ({counted})"
+        return absences.with_effective_time(counted, self.keys, self.sequence, self.time_type)
+
+    # What has changed since an earlier version.
+
+    def applied(self, pins: Mapping[str, Pin]) -> TrackerState | None:
+        """The tracker as of `pins`. None unless they name this or an earlier version of the same Bronze."""
+        source = self.silver.source
+        earlier = pins.get(source.name)
+        latest = self.inputs.pins[source.name]
+        if not earlier or earlier.id != latest.id or earlier.version > latest.version:
+            return None
+        return Inputs.at(self.inputs.workspace, {source.name: earlier}).tracker(source)
+
+    def added_since(self, pins: Mapping[str, Pin]) -> set[str] | None:
+        """The deliveries that brought rows since then; None if keys that they don't hold may have changed."""
+        before = self.applied(pins)
+        if not before:
+            return None
+        if any(pins.get(name) != self.inputs.pins.get(name) for name in self.silver.looks_up):
+            return None  # A rule that looks in another table may now judge old rows differently.
+        changed = self.tracker.changed_since(before.load)
+        if changed and self.snapshots:
+            return None  # A snapshot deletes the keys that it does not hold.
+        if changed & (before.deliveries.keys() | self.tracker.retired):
+            return None  # A delivery has been retired or replayed.
+        return changed
+
+    def keys_in(self, deliveries: Collection[str], also: Snapshot | None = None) -> Keys:
+        """The keys of these deliveries' rows, and of the Bronze rows that the table `also` points to."""
+        live = f"SELECT * FROM ({self._live_rows})"
+        parts = [f"{live} WHERE {among('_delivery_id', deliveries)}"]
+        size = sum(self.tracker.deliveries[delivery_id].rows for delivery_id in deliveries)
+        if also and also.rows:
+            pointers = f"SELECT _delivery_id, _source_row FROM {self.inputs.workspace.relation(also)}"
+            parts.append(f"{live} LEFT SEMI JOIN ({pointers}) USING (_delivery_id, _source_row)")
+            size += also.rows
+        columns = self.keys or ROW
+        selects = [f"SELECT {names(columns)} FROM ({self._shaper.apply(part)})" for part in parts]
+        return Keys(" UNION ALL ".join(selects), columns, size)
+
+    @contextmanager
+    def of(self, keys: Keys | None) -> Iterator[str]:
+        """A query for the events of these keys, which are picked out of Bronze only once; or for all."""
+        if keys is None:
+            yield self.query
+            return
+        with self.engine.shared(keys.narrow(self.query)) as view:
+            yield f"SELECT * FROM {view}"

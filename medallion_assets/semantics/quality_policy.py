@@ -10,12 +10,18 @@ from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.sources.casts import REASONS, collected, reason
 from resources.errors import DataError
 
+_IS_UNREADABLE = "coalesce(size(_reasons) > 0, false)"
+_READING_REASONS = f"coalesce(_reasons, CAST(array() AS {REASONS}))"
 
-class _Types(dict[str, str]):
-    """Column types, in any letter case."""
+
+class _CaseInsensitiveTypes(dict[str, str]):
+    """Column types by name, in any letter case. A column that is not known is taken for text."""
 
     def __missing__(self, name: str) -> str:
-        return next((kind for known, kind in self.items() if known.lower() == name.lower()), "string")
+        for known, kind in self.items():
+            if known.lower() == name.lower():
+                return kind
+        return "string"
 
 
 @dataclass(frozen=True)
@@ -27,73 +33,118 @@ class QualityPolicy:
 
     @classmethod
     def of(cls, rules: Iterable[Rule], required: Iterable[str], types: Mapping[str, str]) -> "QualityPolicy":
+        """A `row_count` rule is left out, since it judges a delivery and no row."""
         implied = [NotNull(rule="not_null", column=name) for name in dict.fromkeys(required)]
-        own = [rule for rule in rules if not isinstance(rule, RowCount) and rule not in implied]
-        return cls([*implied, *own], _Types(types))
+        stated = [rule for rule in rules if not isinstance(rule, RowCount) and rule not in implied]
+        return cls([*implied, *stated], _CaseInsensitiveTypes(types))
 
     def apply(self, rows: str, inputs: Inputs) -> str:
-        """Adds `_ok_<n>` for each rule, and `_unsound` for rows that must not be published.
+        """Judges each row, and drops none. The rows need:
 
-        `rows` needs `_reasons`, and `_batch`: its delivery, or NULL for a row that no rule is to judge.
+        `_reasons`  why values could not be read or cast
+        `_batch`    the row's delivery, which bounds the rules over groups; NULL if no rule is to judge it
+
+        It adds:
+
+        `_ok_<n>`   whether the row meets `rules[n]`
+        `_unsound`  whether it is unreadable, or breaks a rule that does more than warn
         """
-        joins = " ".join(
-            self._lookup(n, r, inputs) for n, r in enumerate(self.rules) if isinstance(r, References)
-        )
-        failed = ["coalesce(size(_reasons) > 0, false)"]
-        query = self._judged(f"SELECT * FROM ({rows}) given {joins}", failed, over_groups=False)
+        looked_up = f"SELECT * FROM ({rows}) given {self._lookup_joins(inputs)}"
+        query = self._with_results(looked_up, over_groups=False)
+        failures = [_IS_UNREADABLE, *self._failures(over_groups=False)]
         if any(rule.over_groups for rule in self.rules):
-            query = self._judged(
-                f"SELECT *, {any_of(failed)} AS _unsound FROM ({query})", failed, over_groups=True
-            )
+            # A rule over groups may ask which rows have failed so far, so `_unsound` is worked out twice.
+            query = self._with_results(_with_unsound(query, failures), over_groups=True)
             query = f"SELECT * EXCEPT (_unsound) FROM ({query})"
-        return f"SELECT *, {any_of(failed)} AS _unsound FROM ({query})"
+            failures += self._failures(over_groups=True)
+        return _with_unsound(query, failures)
 
     @property
     def fatal(self) -> str:
-        """Whether a row breaks a rule that rejects."""
-        kept = (f"_ok_{n}" for n, rule in enumerate(self.rules) if rule.on_failure == "reject")
-        return f"NOT {all_of(kept)}"
+        """SQL on the rows of `apply`: whether a row breaks a rule that rejects."""
+        results = [f"_ok_{index}" for index, rule in enumerate(self.rules) if rule.on_failure == "reject"]
+        return f"NOT {all_of(results)}"
 
     @property
     def reasons(self) -> str:
-        """Why a row is unsound: what the reader found, then each rule that it breaks."""
-        given = f"coalesce(_reasons, CAST(array() AS {REASONS}))"
-        found = []
-        for index, rule in enumerate(self.rules):
-            texts = [f"CAST({quote(name)} AS STRING)" for name in self.columns(rule)]
-            value = texts[0] if len(texts) == 1 else f"concat_ws(', ', {', '.join(texts) or 'NULL'})"
-            columns = ", ".join(self.columns(rule))
-            # A value that could not be read is NULL too, and has its reason already.
-            unread = f"exists({given}, r -> r.column IN (NULL, '', {literal(columns)}))"
-            fresh = f"NOT coalesce({unread}, false)" if isinstance(rule, NotNull) else "true"
-            why = f"{rule.complaint()} ({rule.label})"
-            if rule.on_failure != "warn":
-                found.append((all_of([f"NOT _ok_{index}", fresh]), reason(columns, value, why)))
-        return f"concat({given}, {collected(found)})"
+        """SQL on the rows of `apply`: what the reader found wrong, then each rule that the row breaks."""
+        broken = [
+            self._condition_and_reason(index, rule)
+            for index, rule in enumerate(self.rules)
+            if rule.on_failure != "warn"
+        ]
+        return f"concat({_READING_REASONS}, {collected(broken)})"
 
     def columns(self, rule: Rule) -> Sequence[str]:
-        return sorted(column_names(rule.sql)) if rule.rule == "expression" else rule.subject
+        """The columns that the rule reads."""
+        if rule.rule == "expression":
+            return sorted(column_names(rule.sql))
+        return rule.subject
 
-    def _judged(self, rows: str, failed: list[str], *, over_groups: bool) -> str:
-        tests = ["*"]
+    def _condition_and_reason(self, index: int, rule: Rule) -> tuple[str, str]:
+        columns = self.columns(rule)
+        listed = ", ".join(columns)
+        is_new = "true"
+        if isinstance(rule, NotNull):
+            # A value that could not be read is NULL too, and has its reason already.
+            was_unreadable = f"exists({_READING_REASONS}, r -> r.column IN (NULL, '', {literal(listed)}))"
+            is_new = f"NOT coalesce({was_unreadable}, false)"
+        why = f"{rule.complaint()} ({rule.label})"
+        return all_of([f"NOT _ok_{index}", is_new]), reason(listed, _values_as_text(columns), why)
+
+    def _with_results(self, rows: str, *, over_groups: bool) -> str:
+        """Adds `_ok_<n>` for the rules over groups, or for those on single rows."""
+        select = ["*"]
         for index, rule in enumerate(self.rules):
             if rule.over_groups == over_groups:
-                tests.append(f"if(_batch IS NULL, true, {rule.holds(self.types)}) AS _ok_{index}")
-                failed += [f"NOT _ok_{index}"] * (rule.on_failure != "warn")
-        return f"SELECT {', '.join(tests)} FROM ({rows})"
+                select.append(f"if(_batch IS NULL, true, {rule.holds(self.types)}) AS _ok_{index}")
+        return f"SELECT {', '.join(select)} FROM ({rows})"
 
-    def _lookup(self, index: int, rule: References, inputs: Inputs) -> str:
-        name = rule.table.lower()
-        if name not in inputs.versions:
-            raise DataError(
-                f"The rule {rule.label} looks in {name}, which has no data yet.", "Load that first."
-            )
-        other = inputs.workspace.project.datasets[name]
-        keys = rule.to or (other.keys if len(other.keys) == len(rule.subject) else rule.subject)
-        pairs = list(enumerate(zip(rule.subject, keys, strict=True)))
-        wanted = (
-            f"try_cast({quote(key)} AS {self.types[own]}) AS _key_{index}_{n}" for n, (own, key) in pairs
-        )
-        match = all_of(f"given.{quote(own)} = _key_{index}_{n}" for n, (own, _) in pairs)
-        found = f"SELECT DISTINCT {', '.join(wanted)}, true AS {quote(rule.marker)}"
-        return f"LEFT JOIN ({found} FROM ({inputs.rows(name, history=True)})) ON {match}"
+    def _failures(self, *, over_groups: bool) -> list[str]:
+        """The conditions under which those rules make a row unsound."""
+        return [
+            f"NOT _ok_{index}"
+            for index, rule in enumerate(self.rules)
+            if rule.over_groups == over_groups and rule.on_failure != "warn"
+        ]
+
+    def _lookup_joins(self, inputs: Inputs) -> str:
+        joins = []
+        for index, rule in enumerate(self.rules):
+            if isinstance(rule, References):
+                joins.append(self._lookup_join(index, rule, inputs))
+        return " ".join(joins)
+
+    def _lookup_join(self, index: int, rule: References, inputs: Inputs) -> str:
+        """A join that sets the rule's marker column on each row whose key is in the other table."""
+        table = rule.table.lower()
+        if table not in inputs.versions:
+            cause = f"The rule {rule.label} looks in {table}, which has no data yet."
+            raise DataError(cause, "Load that first.")
+        table_keys = inputs.workspace.project.datasets[table].keys
+        if rule.to:
+            referenced = rule.to
+        elif len(table_keys) == len(rule.subject):
+            referenced = table_keys
+        else:
+            referenced = rule.subject
+        keys = []
+        matches = []
+        for position, (column, other_column) in enumerate(zip(rule.subject, referenced, strict=True)):
+            key = f"_key_{index}_{position}"
+            keys.append(f"try_cast({quote(other_column)} AS {self.types[column]}) AS {key}")
+            matches.append(f"given.{quote(column)} = {key}")
+        select = f"{', '.join(keys)}, true AS {quote(rule.marker)}"
+        known_keys = f"SELECT DISTINCT {select} FROM ({inputs.rows(table, history=True)})"
+        return f"LEFT JOIN ({known_keys}) ON {all_of(matches)}"
+
+
+def _with_unsound(rows: str, failures: Iterable[str]) -> str:
+    return f"SELECT *, {any_of(failures)} AS _unsound FROM ({rows})"
+
+
+def _values_as_text(columns: Sequence[str]) -> str:
+    texts = [f"CAST({quote(name)} AS STRING)" for name in columns]
+    if len(texts) == 1:
+        return texts[0]
+    return f"concat_ws(', ', {', '.join(texts) or 'NULL'})"

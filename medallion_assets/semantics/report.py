@@ -17,14 +17,17 @@ from resources.errors import UsageError
 from resources.locations import Location
 from resources.repository.stamps import Pin
 
+# The name of the sheet that says what a workbook shows.
 ABOUT = "About"
+# What a sheet of Excel holds below its header.
 MAX_ROWS = 1_048_575
 Row = dict[str, Any]
 
 
 def report_name(product: Product | str) -> str:
     """Its name in the lineage and in the ops tables."""
-    return f"report.{product if isinstance(product, str) else product.product}"
+    name = product if isinstance(product, str) else product.product
+    return f"report.{name}"
 
 
 def heading(field: Dimension | Measure) -> str:
@@ -32,6 +35,8 @@ def heading(field: Dimension | Measure) -> str:
 
 
 class Publication(Model):
+    """The stored record of the report files that Assay last wrote, and of what it made them from."""
+
     format: Literal[1] = 1
     run_id: str
     definition: str
@@ -42,6 +47,8 @@ class Publication(Model):
 
 @dataclass(frozen=True)
 class Report:
+    """A product's report: where its files are, and which rows and fields each audience is to see."""
+
     workspace: Workspace
     product: Product
 
@@ -55,10 +62,12 @@ class Report:
 
     @property
     def model(self) -> Semantics:
+        """The dimensions and measures that it shows."""
         return self.workspace.project.shown_by(self.product)
 
     @property
     def definition(self) -> str:
+        """A hash of all in the project that decides what the files hold."""
         return digest(
             self.product.mart,
             self.product.purpose,
@@ -75,19 +84,24 @@ class Report:
 
     @property
     def record(self) -> Location:
+        """Where its `Publication` is stored."""
         return self.workspace.storage.publication(self.product.product)
 
     @property
     def publication(self) -> Publication | None:
-        known = self.product.consumer.managed and self.record.exists()
-        return Publication.model_validate_json(self.record.read_bytes()) if known else None
+        """None if it was never published, or if another tool writes the files."""
+        if not self.product.consumer.managed or not self.record.exists():
+            return None
+        return Publication.model_validate_json(self.record.read_bytes())
 
     @property
     def altered(self) -> list[str]:
         """The published files that are gone, or no longer what Assay wrote."""
         published = self.publication
+        if published is None:
+            return []
         altered = []
-        for path, published_hash in (published.files if published else {}).items():
+        for path, published_hash in published.files.items():
             file = self.workspace.root.locate(path)
             if not file.is_file() or file.sha256() != published_hash:
                 altered.append(path)
@@ -95,52 +109,60 @@ class Report:
 
     @property
     def is_current(self) -> bool:
-        published, latest = self.publication, Inputs.latest(self.workspace, [self.product.mart])
-        made_from = published and (published.definition, published.inputs)
-        return made_from == (self.definition, latest.pins) and not self.altered
+        """Whether the files are as published, from this definition and the mart's latest version."""
+        published = self.publication
+        latest = Inputs.latest(self.workspace, [self.product.mart])
+        if published is None:
+            return False
+        return (
+            published.definition == self.definition and published.inputs == latest.pins and not self.altered
+        )
 
     def fields(self, audience: str) -> list[Dimension | Measure]:
-        hidden = set(map(str.lower, self.product.consumer.audiences[audience].hide))
-        return [
-            *self.model.dimensions,
-            *(each for each in self.model.measures if each.name.lower() not in hidden),
-        ]
+        """The columns of this audience's file. Only measures can be hidden."""
+        hidden = {name.lower() for name in self.product.consumer.audiences[audience].hide}
+        measures = [measure for measure in self.model.measures if measure.name.lower() not in hidden]
+        return [*self.model.dimensions, *measures]
 
     def from_mart(self, inputs: Inputs) -> list[Row]:
-        """A mart of a finer grain is added up, where its measures allow that."""
-        model, mart = self.model, self.mart.spec
-        grain, source = [dimension.name for dimension in model.dimensions], inputs.rows(self.mart.name)
-        if len(grain) == len(mart.dimensions):
-            return self.with_audiences(
-                f"SELECT {names([*grain, *(m.name for m in model.measures)])} FROM ({source})"
-            )
-        plain = [measure for measure in model.measures if measure.expression]
-        for measure in plain:
-            if not expressions.is_additive(str(measure.expression)):
-                cause = f"{self.mart.name} is finer than the report, and {measure.name} does not add up."
-                raise UsageError(cause, "Give the mart the grain of the metric contract.")
-        select = ", ".join([*map(quote, grain), *(f"sum({quote(m.name)}) AS {quote(m.name)}" for m in plain)])
-        summed = f"SELECT {select} FROM ({source}) GROUP BY ALL"
-        return self.with_audiences(with_ratios(self.workspace.engine, summed, model))
+        """The report's rows, as `with_audiences` gives them. A mart of a finer grain is added up."""
+        model = self.model
+        mart_rows = inputs.rows(self.mart.name)
+        if len(model.dimensions) != len(self.mart.spec.dimensions):
+            return self.with_audiences(self._rolled_up(mart_rows))
+        columns = [dimension.name for dimension in model.dimensions]
+        columns += [measure.name for measure in model.measures]
+        return self.with_audiences(f"SELECT {names(columns)} FROM ({mart_rows})")
 
     def with_audiences(self, query: str) -> list[Row]:
         """The rows in order, each with `_for`: whether each audience may see it."""
-        audiences = self.product.consumer.audiences.items()
-        allowed = ", ".join(
-            f"coalesce({enclose(rules.rows or 'true')}, false) AS {quote(name)}" for name, rules in audiences
+        may_see = ", ".join(
+            f"coalesce({enclose(audience.rows or 'true')}, false) AS {quote(name)}"
+            for name, audience in self.product.consumer.audiences.items()
         )
         order = names(dimension.name for dimension in self.model.dimensions) or "1"
-        found = rows(
-            self.workspace.engine.sql(
-                f"SELECT *, struct({allowed}) AS _for FROM ({query}) ORDER BY {order} LIMIT {MAX_ROWS + 1}"
-            )
-        )
-        if len(found) > MAX_ROWS:
-            raise UsageError(
-                f"The report would have more than {MAX_ROWS:,} rows.", "Give it a coarser grain."
-            )
-        return found
+        ordered = f"SELECT *, struct({may_see}) AS _for FROM ({query}) ORDER BY {order} LIMIT {MAX_ROWS + 1}"
+        report_rows = rows(self.workspace.engine.sql(ordered))
+        if len(report_rows) > MAX_ROWS:
+            cause = f"The report would have more than {MAX_ROWS:,} rows."
+            raise UsageError(cause, "Give it a coarser grain.")
+        return report_rows
+
+    def _rolled_up(self, mart_rows: str) -> str:
+        """Sums the measures to the report's grain, and then works out the ratios again."""
+        model = self.model
+        select = [quote(dimension.name) for dimension in model.dimensions]
+        for measure in model.measures:
+            if not measure.expression:
+                continue
+            if not expressions.is_additive(measure.expression):
+                cause = f"{self.mart.name} is finer than the report, and {measure.name} does not add up."
+                raise UsageError(cause, "Give the mart the grain of the metric contract.")
+            select.append(f"sum({quote(measure.name)}) AS {quote(measure.name)}")
+        summed = f"SELECT {', '.join(select)} FROM ({mart_rows}) GROUP BY ALL"
+        return with_ratios(self.workspace.engine, summed, model)
 
 
-def visible(found: list[Row], audience: str) -> list[Row]:
-    return [row for row in found if row["_for"][audience]]
+def visible(report_rows: list[Row], audience: str) -> list[Row]:
+    """Those of the rows of `Report.with_audiences` that this audience may see."""
+    return [row for row in report_rows if row["_for"][audience]]

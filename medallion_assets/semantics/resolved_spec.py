@@ -1,7 +1,6 @@
-"""The parts of a semantic spec in SQL, bound to the versions of its tables."""
+"""The parts of a semantic spec in SQL, for given versions of its tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from sqlglot import exp
@@ -16,41 +15,45 @@ from resources.engine import Engine, rows
 from resources.errors import UsageError
 
 RATIO_SCALE = 6
+_WHOLE_DIGITS = 28
 
 
-@dataclass
 class ResolvedSpec:
-    spec: Semantics
-    inputs: Inputs
+    """A spec's tables, conditions and measures as SQL. The Gold writer and its control each join them."""
 
-    def __post_init__(self) -> None:
-        self.engine = self.inputs.workspace.engine
-        versions = self.inputs.versions
-        self.types = {
-            a: {n.lower(): k for n, k in versions[t].columns.items()} for a, t in self.spec.tables.items()
-        }
-        self.dimensions = [dimension.name for dimension in self.spec.dimensions]
+    def __init__(self, spec: Semantics, inputs: Inputs) -> None:
+        self.spec = spec
+        self.inputs = inputs
+        self.engine = inputs.workspace.engine
+        self.dimensions = [dimension.name for dimension in spec.dimensions]
+        # By alias, then by column name in lower case.
+        self.types: dict[str, dict[str, str]] = {}
+        for alias, table in spec.tables.items():
+            self.types[alias] = {name.lower(): kind for name, kind in inputs.versions[table].columns.items()}
+        self._text_probes: dict[tuple[str, str], dict[str, int]] = {}
         # Validation did this too, but could not place a bare column of a table that declares none.
-        for _, reason in grain.multiplied(self.spec, self.types):
+        for _, reason in grain.multiplied(spec, self.types):
             raise UsageError(reason)
 
     @cached_property
     def tables(self) -> dict[str, str]:
         """The query behind each alias."""
-        whole = {join.alias: join.history == "all" or bool(join.as_of) for join in self.spec.joins}
-        whole[self.spec.alias] = self.spec.history == "all"
+        with_history = {join.alias: join.history == "all" or bool(join.as_of) for join in self.spec.joins}
+        with_history[self.spec.alias] = self.spec.history == "all"
         return {
-            alias: self.inputs.rows(name, history=whole[alias]) for alias, name in self.spec.tables.items()
+            alias: self.inputs.rows(table, history=with_history[alias])
+            for alias, table in self.spec.tables.items()
         }
 
     def condition(self, join: Join) -> str:
+        """The join's ON clause. With `as_of`, it takes the SCD2 version that held at that time."""
         if not join.as_of:
             return enclose(join.condition)
-        alias, moment = quote(join.alias), enclose(join.as_of)
-        valid = (
-            f"{alias}._valid_from <= {moment} AND ({alias}._valid_to IS NULL OR {moment} < {alias}._valid_to)"
-        )
-        return all_of([enclose(join.condition), valid])
+        alias = quote(join.alias)
+        moment = enclose(join.as_of)
+        had_started = f"{alias}._valid_from <= {moment}"
+        had_not_ended = f"({alias}._valid_to IS NULL OR {moment} < {alias}._valid_to)"
+        return all_of([enclose(join.condition), had_started, had_not_ended])
 
     @property
     def filters(self) -> list[str]:
@@ -59,57 +62,77 @@ class ResolvedSpec:
     def sql(self, text: str) -> str:
         """A user's expression, as it was written unless it calculates with text."""
         tree = expressions.parse(text).copy()
-        uses = list(text_arithmetic.uses(tree))
-        scales = [(column, self._scale(column, must=must)) for column, must in uses]
-        decimals = [(column, scale) for column, scale in scales if scale is not None]
-        for column, scale in decimals:
+        casts = []
+        for use in text_arithmetic.numeric_uses(tree):
+            scale = self._decimal_scale(use)
+            if scale is not None:
+                casts.append((use.column, scale))
+        if not casts:
+            return enclose(text)
+        for column, scale in casts:
             column.replace(exp.var(text_arithmetic.as_decimal(column.sql("spark", comments=False), scale)))
-        return enclose(tree.sql("spark", comments=False) if decimals else text)
+        return enclose(tree.sql("spark", comments=False))
 
     def grouped(self, rows_from: str, extra: Mapping[str, str] | None = None) -> str:
         """The dimensions and measures over a FROM clause, with `extra` aggregates by name."""
-        select = [f"{self.sql(d.expression)} AS {quote(d.name)}" for d in self.spec.dimensions]
-        select += [
-            f"{_rounded(self.sql(m.expression), m.scale)} AS {quote(m.name)}"
-            for m in self.spec.measures
-            if m.expression
-        ]
-        select += [f"{sql} AS {name}" for name, sql in (extra or {}).items()]
-        places = ", ".join(str(place) for place in range(1, len(self.dimensions) + 1))
-        inner = f"SELECT {', '.join(select)} FROM {rows_from}" + (f" GROUP BY {places}" if places else "")
-        return with_ratios(self.engine, inner, self.spec, list(extra or ()))
+        extra = extra or {}
+        select = []
+        for dimension in self.spec.dimensions:
+            select.append(f"{self.sql(dimension.expression)} AS {quote(dimension.name)}")
+        for measure in self.spec.measures:
+            if measure.expression:
+                value = _rounded(self.sql(measure.expression), measure.scale)
+                select.append(f"{value} AS {quote(measure.name)}")
+        select += [f"{sql} AS {name}" for name, sql in extra.items()]
+        query = f"SELECT {', '.join(select)} FROM {rows_from}"
+        if self.dimensions:
+            positions = range(1, len(self.dimensions) + 1)
+            query += f" GROUP BY {', '.join(map(str, positions))}"
+        return with_ratios(self.engine, query, self.spec, list(extra))
 
-    def _scale(self, column: exp.Column, *, must: bool) -> int | None:
-        alias, name = grain.alias_of(column, self.types), column.name.lower()
+    def _decimal_scale(self, use: text_arithmetic.NumericUse) -> int | None:
+        """The decimal places to read a text column with. None for a column that is to stay as it is."""
+        alias = grain.alias_of(use.column, self.types)
+        name = use.column.name.lower()
         if self.types.get(alias, {}).get(name) != "string":
             return None
-        if (alias, name) not in self._probes:
+        if (alias, name) not in self._text_probes:
             query = f"SELECT {text_arithmetic.probe(quote(name))} AS found FROM ({self.tables[alias]})"
-            self._probes[alias, name] = rows(self.engine.sql(query))[0]["found"]
-        found = self._probes[alias, name]
-        return found["scale"] if must or found["numeric"] else None
-
-    @cached_property
-    def _probes(self) -> dict[tuple[str, str], dict[str, int]]:
-        return {}
+            self._text_probes[alias, name] = rows(self.engine.sql(query))[0]["found"]
+        probe = self._text_probes[alias, name]
+        if use.needs_number or probe["numeric"]:
+            return probe["scale"]
+        return None
 
 
 def with_ratios(engine: Engine, grouped: str, spec: Semantics, extra: Sequence[str] = ()) -> str:
     """Adds the ratios to a query for the other measures, and puts the columns in the spec's order."""
-    types = dict(engine.sql(grouped).dtypes) if any(measure.ratio for measure in spec.measures) else {}
+    types: dict[str, str] = {}
+    if any(measure.ratio for measure in spec.measures):
+        types = dict(engine.sql(grouped).dtypes)
     select = [quote(dimension.name) for dimension in spec.dimensions]
-    select += [f"{_ratio(m, types)} AS {quote(m.name)}" if m.ratio else quote(m.name) for m in spec.measures]
+    for measure in spec.measures:
+        if measure.ratio:
+            select.append(f"{_ratio(measure, types)} AS {quote(measure.name)}")
+        else:
+            select.append(quote(measure.name))
     return f"SELECT {', '.join([*select, *extra])} FROM ({grouped})"
 
 
 def _ratio(measure: Measure, types: Mapping[str, str]) -> str:
+    numerator, denominator = (_exact_operand(name, types[name]) for name in measure.ratio or ())
+    scale = RATIO_SCALE if measure.scale is None else measure.scale
+    return _rounded(f"{numerator} / nullif({denominator}, 0)", scale)
+
+
+def _exact_operand(name: str, kind: str) -> str:
     """Whole numbers are divided as decimals; Spark would make floats of them."""
-    above, below = (
-        f"CAST({quote(name)} AS DECIMAL(20,0))" if types[name].endswith("int") else quote(name)
-        for name in measure.ratio or ()
-    )
-    return _rounded(f"{above} / nullif({below}, 0)", RATIO_SCALE if measure.scale is None else measure.scale)
+    if kind.endswith("int"):
+        return f"CAST({quote(name)} AS DECIMAL(20,0))"
+    return quote(name)
 
 
 def _rounded(value: str, scale: int | None) -> str:
-    return value if scale is None else f"CAST({value} AS DECIMAL({28 + scale},{scale}))"
+    if scale is None:
+        return value
+    return f"CAST({value} AS DECIMAL({_WHOLE_DIGITS + scale},{scale}))"

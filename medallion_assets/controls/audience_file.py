@@ -1,0 +1,194 @@
+"""One audience's report file, read back, and each way in which it can be wrong."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+from medallion_assets.contracts.semantic_spec import Dimension, Measure
+from medallion_assets.controls import readback
+from medallion_assets.controls.measurement import FLOAT_PRECISION
+from medallion_assets.controls.readback import as_in_file, is_empty
+from medallion_assets.semantics.report import Report, Row, heading, visible
+from resources.errors import DataError
+
+# The values of a row's dimensions.
+Group = tuple[Any, ...]
+
+
+class AudienceFile:
+    """Each method that yields text yields one phrase for each fault that it finds."""
+
+    def __init__(self, report: Report, audience: str, data: bytes, mart_rows: list[Row]) -> None:
+        self.audience = audience
+        self.fields = report.fields(audience)
+        self._product = report.product
+        self._model = report.model
+        self._mart_rows = mart_rows
+        self._hidden = [measure for measure in self._model.measures if measure not in self.fields]
+        consumer = report.product.consumer
+        # Only Assay's own workbook is sure to have a sheet that lists the units and the joins.
+        self._has_about_sheet = consumer.managed and consumer.suffix == ".xlsx"
+        try:
+            self._table = readback.read(data, consumer.suffix, [*self.fields, *self._hidden])
+        except DataError as error:
+            raise DataError(f"The file for {audience} cannot be used: {error.cause}.") from error
+
+        # A file has no types of its own, so each cell is read in the type of a value from the mart.
+        all_fields: list[Dimension | Measure] = [*self._model.dimensions, *self._model.measures]
+        self._examples = {field.name: _first_value(mart_rows, field.name) for field in all_fields}
+        self.rows = [self._typed_row(cells) for cells in self._table.rows]
+        # The rows outside the table, by their first two cells.
+        self._notes = {(str(row[0]), str(row[1])): row for row in self._table.other_rows if len(row) > 1}
+
+    def wrong_columns(self) -> Iterator[str]:
+        table = self._table
+        for field in self.fields:
+            if field.name not in table.columns:
+                yield f"no column {heading(field)}"
+        filled: set[int] = set()
+        for row in (table.header, *table.rows):
+            filled.update(position for position, cell in enumerate(row) if not is_empty(cell))
+        for position in sorted(filled - set(table.columns.values())):
+            yield f"column {position + 1} is unknown"
+
+    def repeated_rows(self) -> Iterator[str]:
+        for group, count in Counter(self._groups(self.rows)).items():
+            if count > 1:
+                yield f"{_named(group)} stands {count} times"
+
+    def differences(self, expected_rows: list[Row], tolerance: Decimal) -> Iterator[str]:
+        """The rows and figures that differ from those of `expected_rows` which this audience may see."""
+        expected = {self._group(row): row for row in visible(expected_rows, self.audience)}
+        for group in expected.keys() - set(self._groups(self.rows)):
+            yield f"{_named(group)} is missing"
+        measures = [field.name for field in self.fields if isinstance(field, Measure)]
+        for row in self.rows:
+            group = self._group(row)
+            if group not in expected:
+                yield f"{_named(group)} should not be there"
+                continue
+            for name in measures:
+                if name in row and not is_close(row[name], as_in_file(expected[group][name]), tolerance):
+                    yield f"{_named(group)}: {name} is {row[name]} for {expected[group][name]}"
+
+    def wrong_labels(self) -> Iterator[str]:
+        table = self._table
+        for field in self.fields:
+            if field.name not in table.columns:
+                continue
+            shown = table.header[table.columns[field.name]].strip()
+            label = _without_unit(shown) if table.units.get(field.name) else shown
+            if field.label and label != field.label:
+                yield f"{field.name} is headed {shown!r}"
+            unit = field.unit if isinstance(field, Measure) else None
+            stated_units = self._stated_units(field)
+            is_unit_missing = unit and not stated_units and self._has_about_sheet
+            if is_unit_missing or any(stated != unit for stated in stated_units):
+                yield f"{field.name} is not shown in {unit}"
+
+    def staleness(self, mart_version: int) -> Iterator[str]:
+        stated = [value for key, value in self._notes if key == "Mart version"]
+        if stated:
+            if stated != [str(mart_version)]:
+                yield f"it does not show version {mart_version}"
+        # A file that another tool wrote, and that names no version, is current if its figures are.
+        elif not self._product.consumer.managed and any(self.differences(self._mart_rows, Decimal(0))):
+            yield f"its figures are not those of version {mart_version}"
+
+    def wrong_relationships(self) -> Iterator[str]:
+        if not self._has_about_sheet:
+            return
+        for join in self._model.joins:
+            if join.cardinality not in self._notes.get((join.alias, join.dataset), ()):
+                yield f"it does not state the {join.cardinality} join to {join.dataset}"
+
+    def leaks(self) -> Iterator[str]:
+        """The rows, the columns and the text outside the table that this audience must not see."""
+        allowed = set(self._groups(visible(self._mart_rows, self.audience)))
+        forbidden = set(self._groups(self._mart_rows)) - allowed
+        for group in self._groups(self.rows):
+            if group in forbidden:
+                yield f"it shows {_named(group)}"
+        for measure in self._hidden:
+            if measure.name in self._table.columns:
+                yield f"it shows {measure.name}"
+        outside = {cell for row in self._table.other_rows for cell in row if isinstance(cell, str)}
+        for text in sorted(self._secret_texts(allowed, forbidden) & outside):
+            yield f"{text} stands outside the table"
+
+    def total(self, selection: Mapping[str, Any], measure: str) -> Any:
+        """The measure, summed over the rows with these values. None unless the file shows all of it."""
+        wanted = {name: self._table.typed(value, self._examples[name]) for name, value in selection.items()}
+        figures = [row.get(measure) for row in _matching(self.rows, wanted)]
+        if not figures:
+            return None
+        if not all(row["_for"][self.audience] for row in _matching(self._mart_rows, wanted)):
+            return None
+        if not all(isinstance(figure, Decimal | float) for figure in figures):
+            return None
+        return sum(figures)
+
+    def _typed_row(self, cells: list[Any]) -> Row:
+        return {name: self._table.value(cells, name, self._examples[name]) for name in self._table.columns}
+
+    def _group(self, row: Row) -> Group:
+        return tuple(as_in_file(row.get(dimension.name)) for dimension in self._model.dimensions)
+
+    def _groups(self, rows: list[Row]) -> list[Group]:
+        return [self._group(row) for row in rows]
+
+    def _stated_units(self, field: Dimension | Measure) -> list[str | None]:
+        """From the heading, as in `Balance (EUR)`, and from a list of fields: name, heading, unit."""
+        units: list[str | None] = []
+        if self._table.units.get(field.name):
+            units.append(self._table.units[field.name])
+        note = self._notes.get((field.name, heading(field)))
+        if note:
+            units.append(note[2] if len(note) > 2 else None)
+        return units
+
+    def _secret_texts(self, allowed: set[Group], forbidden: set[Group]) -> set[str]:
+        """What would give away a forbidden row or a hidden measure, and has no other reason to be there."""
+        secret = {value for group in forbidden for value in group if isinstance(value, str)}
+        secret -= {value for group in allowed for value in group}
+        secret -= {self.audience, self._product.classification}
+        for measure in self._hidden:
+            secret |= {measure.name, heading(measure)}
+        for field in self.fields:
+            unit = field.unit if isinstance(field, Measure) else ""
+            secret -= {field.name, heading(field), unit}
+        return secret
+
+
+def is_close(shown: Any, expected: Any, tolerance: Decimal) -> bool:
+    """Numbers may differ by the tolerance, and floats by their noise too. All else must be equal."""
+    if not isinstance(shown, int | float | Decimal) or not isinstance(expected, int | float | Decimal):
+        return bool(shown == expected)
+    shown_number = Decimal(str(shown))
+    expected_number = Decimal(str(expected))
+    if not shown_number.is_finite() or not expected_number.is_finite():
+        return str(shown_number) == str(expected_number)  # As text, since NaN does not equal itself.
+    noise = Decimal(0)
+    if isinstance(shown, float) or isinstance(expected, float):
+        noise = Decimal(FLOAT_PRECISION) * max(abs(expected_number), Decimal(1))
+    return abs(shown_number - expected_number) <= tolerance + noise
+
+
+def _first_value(rows: list[Row], name: str) -> Any:
+    return next((row[name] for row in rows if row[name] is not None), None)
+
+
+def _matching(rows: list[Row], wanted: Mapping[str, Any]) -> list[Row]:
+    return [row for row in rows if all(as_in_file(row.get(name)) == value for name, value in wanted.items())]
+
+
+def _without_unit(text: str) -> str:
+    last_bracket = max(text.rfind("("), text.rfind("["))
+    return text[:last_bracket].strip()
+
+
+def _named(group: Group) -> str:
+    if not group:
+        return "the total"
+    return f"the row {', '.join(map(str, group))}"
