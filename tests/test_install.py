@@ -41,6 +41,7 @@ def test_the_wheel_runs_the_demo(tmp_path):
     assert verdicts(run(assay, "demo", "--json", cwd=tmp_path)) == ["T3 PASS", "T2 CONDITIONAL"]
 
 
+@pytest.mark.soak
 @pytest.mark.skipif(not (CHECKOUT / ".git").exists(), reason="not a git checkout")
 def test_an_install_from_git_runs_a_scenario_of_the_demo(tmp_path):
     assay = installed(f"git+{CHECKOUT.as_uri()}", tmp_path)

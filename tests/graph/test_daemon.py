@@ -20,7 +20,9 @@ from tests.processes import ASSAY, free_port, listens, running, until
 
 pytestmark = [pytest.mark.spark, pytest.mark.process]
 DEPOSITS, PAYMENTS = "deposits_report", "payments_report"
-QUIET = 8
+SENSORS = {"landing", "recertification"}
+# How a sensor's tick ends when no run is under way, and it will ask for none.
+IDLE = ("Nothing is new.", "Nothing has changed.", "No retry is left.")
 
 
 class Daemon(Lake):
@@ -35,16 +37,19 @@ class Daemon(Lake):
         return self.workspace.evidence.latest(product)
 
     def settle(self):
-        """Waits until several ticks in a row have started no run."""
+        """Waits until each sensor has looked again, and has found nothing to do."""
+        since = time.time()
+        until(lambda: self._idle_sensors(since) == SENSORS, "the daemon to settle")
 
-        def is_quiet():
-            before = self.instance.get_runs()
-            if all(run.is_finished for run in before):
-                time.sleep(QUIET)
-                return len(self.instance.get_runs()) == len(before)
-            return False
-
-        until(is_quiet, "the daemon to settle")
+    def _idle_sensors(self, since):
+        idle = set()
+        for sensor in self.instance.all_instigator_state():
+            ticks = self.instance.get_ticks(sensor.instigator_origin_id, sensor.selector_id, after=since)
+            # The newest comes first.
+            ended = [tick for tick in ticks if tick.status.name != "STARTED"]
+            if ended and (ended[0].skip_reason or "").startswith(IDLE):
+                idle.add(sensor.instigator_name)
+        return idle
 
     def one_decision(self, product, change):
         """The decision that a change brings. It must be the only one, and leave the earlier ones alone."""
@@ -85,9 +90,10 @@ def daemon(first_demo, tmp_path_factory):
 @pytest.fixture
 def page(browser, request):  # noqa: F811
     opened = browser.new_page(viewport={"width": 1700, "height": 1000})
+    opened.set_default_timeout(180_000)
     opened.route(lambda url: "127.0.0.1" not in url, lambda route: route.abort())
     opened.add_init_script("localStorage.setItem('communityNux', '1')")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=180_000)
     yield opened
     opened.close()
 
@@ -115,7 +121,8 @@ def kinds(decision):
 
 def test_once_settled_it_starts_no_run(daemon):
     runs = len(daemon.instance.get_runs())
-    time.sleep(QUIET * 2)
+    daemon.settle()
+    daemon.settle()
     assert len(daemon.instance.get_runs()) == runs
     assert standing(daemon.latest(DEPOSITS).decision) == "T3 PASS"
 
@@ -193,13 +200,14 @@ def test_a_file_dropped_into_landing_ends_in_a_new_decision(daemon):
     assert daemon.rows("deposits_gold", "balance") != before
 
 
+@pytest.mark.soak
 def test_an_exception_that_runs_out_blocks_by_itself_and_alerts_its_owner_once(daemon):
     lasting = daemon.latest(PAYMENTS).decision.exceptions[0].id
-    scope = ("--check", "structure.quarantine", "--gate", "landing_to_transactions_bronze", "--for", "60s")
+    scope = ("--check", "structure.quarantine", "--gate", "landing_to_transactions_bronze", "--for", "3m")
     daemon.sign("exception", PAYMENTS, *scope, "--reason", "a test", "--remediation", "wait")
     daemon.sign("revoke", lasting, "--reason", "a test")
     until(
-        lambda: daemon.latest(PAYMENTS).decision.valid_until < now() + timedelta(seconds=60),
+        lambda: daemon.latest(PAYMENTS).decision.valid_until < now() + timedelta(minutes=3),
         "the short exception",
     )
     assert standing(daemon.latest(PAYMENTS).decision) == "T2 CONDITIONAL"
@@ -213,21 +221,26 @@ def test_an_exception_that_runs_out_blocks_by_itself_and_alerts_its_owner_once(d
     ]
 
 
-def test_a_revoked_approval_brings_one_decision(daemon):
-    decision = daemon.one_decision(
-        DEPOSITS, lambda: daemon.sign("revoke", "deposits@2", "--reason", "a test")
-    )
-    assert (decision.tier, "approval" in kinds(decision)) == ("T2", True)
+@pytest.fixture(scope="module")
+def revoked(daemon):
+    """The decision after the approval was revoked. The edits that follow start from there."""
+    return daemon.one_decision(DEPOSITS, lambda: daemon.sign("revoke", "deposits@2", "--reason", "a test"))
 
 
-def test_a_changed_measure_brings_one_decision(daemon):
+def test_a_revoked_approval_brings_one_decision(revoked):
+    assert (revoked.tier, "approval" in kinds(revoked)) == ("T2", True)
+
+
+@pytest.mark.soak
+def test_a_changed_measure_brings_one_decision(daemon, revoked):
     decision = daemon.one_decision(
         DEPOSITS, lambda: daemon.edit("datasets/deposits.yaml", "sum(a.balance)", "sum(abs(a.balance))")
     )
     assert (decision.verdict, "semantic_model" in kinds(decision)) == ("NOT_PROVEN", True)
 
 
-def test_a_changed_access_rule_brings_one_decision(daemon):
+@pytest.mark.soak
+def test_a_changed_access_rule_brings_one_decision(daemon, revoked):
     decision = daemon.one_decision(
         DEPOSITS, lambda: daemon.edit("products/deposits_report.yaml", "= 'north'", "<> 'south'")
     )

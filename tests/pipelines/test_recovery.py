@@ -1,3 +1,5 @@
+"""A run that stops after any write is finished by the next, as if nothing had happened."""
+
 import errno
 import shutil
 from pathlib import Path
@@ -75,6 +77,7 @@ def stop_after(patch, owner, method, where, error):
     patch.setattr(owner, method, writing)
 
 
+# In the order in which a run reaches them.
 BOUNDARIES = {
     "receipt and tracker": (DeltaRepository, "append_arrow", "tracker"),
     "quarantine": (DeltaRepository, "append", "t_bronze_quarantine"),
@@ -89,13 +92,25 @@ BOUNDARIES = {
 }
 
 
-@pytest.mark.parametrize("boundary", BOUNDARIES)
-def test_a_run_killed_at_a_write_boundary_is_finished_by_the_next(waiting, undisturbed, tmp_path, boundary):
-    lake = Lake(shutil.copytree(waiting.root, tmp_path / "p"))
+def run_until_killed(lake, boundary):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Killed):
         stop_after(patch, *BOUNDARIES[boundary], Killed())
         lake.build()
         certify(lake.workspace, "p")
+
+
+def test_runs_that_are_each_killed_one_write_later_end_as_an_undisturbed_one(waiting, undisturbed, tmp_path):
+    lake = Lake(shutil.copytree(waiting.root, tmp_path / "p"))
+    for boundary in BOUNDARIES:
+        run_until_killed(lake, boundary)
+    assert finish(lake) == undisturbed
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("boundary", BOUNDARIES)
+def test_a_run_killed_at_a_write_boundary_is_finished_by_the_next(waiting, undisturbed, tmp_path, boundary):
+    lake = Lake(shutil.copytree(waiting.root, tmp_path / "p"))
+    run_until_killed(lake, boundary)
     assert finish(lake) == undisturbed
 
 

@@ -23,7 +23,7 @@ def lines(header, rows):
     )
 
 
-def test_change_feeds(lake, monkeypatch):
+def test_a_random_change_feed_gives_the_tables_of_the_model(lake, monkeypatch):
     # As on a large table, the gates go on from their last totals, and many changes rewrite the table.
     monkeypatch.setattr(measurement, "WORTH_CONTINUING", 0)
     monkeypatch.setattr(silver_writer, "_LARGE", 0)
@@ -79,7 +79,14 @@ def test_change_feeds(lake, monkeypatch):
     )
 
 
-def test_snapshots(lake):
+@pytest.mark.parametrize(
+    "batches",
+    [
+        pytest.param([(0, 4), (4, 8)], id="two loads"),
+        pytest.param([(0, 3), (3, 4), (4, 8)], id="three loads", marks=pytest.mark.soak),
+    ],
+)
+def test_random_snapshots_give_the_tables_of_the_model(lake, batches):
     chance = random.Random(6)
     days = [date(2026, 1, day) for day in range(1, 9)]
     snapshots = {
@@ -97,7 +104,7 @@ def test_snapshots(lake):
     lake.silver("history", "t", state_model="scd2", tracked_columns="amt")
     lake.silver("latest", "t", state_model="latest")
     chance.shuffle(days)
-    for first, last in ((0, 3), (3, 4), (4, 8)):
+    for first, last in batches:
         for day in days[first:last]:
             lake.land(f"t/{day}.csv", lines("key,amt,note", snapshots[day]))
         lake.build()

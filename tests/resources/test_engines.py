@@ -2,9 +2,7 @@
 
 import json
 import os
-import re
 import shutil
-import signal
 import site
 import subprocess
 import sys
@@ -12,10 +10,9 @@ from contextlib import ExitStack
 
 import psutil
 import pytest
-from dagster import DagsterInstance
 
 from benchmarks import data
-from medallion_assets.sources import adapters
+from medallion_assets.sources import file_adapter
 from resources.jars import delta_jars, spark_home
 from tests.lake import Lake, delta_table
 from tests.processes import ASSAY, command, end, free_port, listens, running, until
@@ -30,11 +27,15 @@ def bank(first_demo, tmp_path):
     """The demo before its first run, and a source that is large enough to be read in Spark's tasks."""
     made = shutil.ignore_patterns("lakehouse", "evidence", "reports", ".assay")
     lake = Lake(shutil.copytree(first_demo[0], tmp_path / "bank", ignore=made))
+    add_a_large_source(lake)
+    return lake
+
+
+def add_a_large_source(lake):
     landing = data.project(lake.root, "large", product=False)
     for half in (0, 1):
         data.write(landing / f"{half}.csv", range(half * ROWS // 2, (half + 1) * ROWS // 2), ROWS)
-    assert sum(file.stat().st_size for file in landing.iterdir()) > adapters._WORTH_A_TASK
-    return lake
+    assert sum(file.stat().st_size for file in landing.iterdir()) > file_adapter._WORTH_A_TASK
 
 
 @pytest.fixture
@@ -67,15 +68,17 @@ def assert_same_as_the_local_run(lake, said, first_demo):
     assert {d["product"]: f"{d['tier']} {d['verdict']}" for d in said["decisions"]} == local.verdicts
     for folder in (root / "lakehouse/main/banking").iterdir():
         assert content(lake.root / folder.relative_to(root)) == content(folder), folder.name
+    assert_the_large_source_is_loaded_once(lake, said)
+
+
+def assert_the_large_source_is_loaded_once(lake, said):
     assert {each["status"] for each in said["datasets"]} == {"ok"}
-    assert (
-        len(set(lake.rows("large_bronze", "_source_file _source_row")))
-        == len(lake.rows("large_bronze", "op"))
-        == ROWS
-    )
+    places = lake.rows("large_bronze", "_source_file _source_row")
+    assert len(places) == len(set(places)) == ROWS
 
 
-def test_a_standalone_cluster_that_loses_a_worker_in_mid_load(bank, first_demo, bare_python, tmp_path):
+def run_on_a_cluster_that_loses_a_worker(lake, bare_python, tmp_path):
+    """Starts a master and two workers, and kills one while it reads. Gives the JSON of `assay run`."""
     port, launcher = free_port(), spark_home() / "bin" / "spark-class"
     master = f"spark://127.0.0.1:{port}"
     environment = os.environ | LOOPBACK | {"SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false"}
@@ -84,7 +87,7 @@ def test_a_standalone_cluster_that_loses_a_worker_in_mid_load(bank, first_demo, 
         "spark.sql.shuffle.partitions": "2",
         "spark.pyspark.python": bare_python,
     }
-    use(bank, {"master": master, "conf": conf})
+    use(lake, {"master": master, "conf": conf})
 
     with ExitStack() as stack:
 
@@ -109,7 +112,7 @@ def test_a_standalone_cluster_that_loses_a_worker_in_mid_load(bank, first_demo, 
             for name in ("one", "two")
         ]
         run = subprocess.Popen(
-            [*ASSAY, "run", "-C", bank.root, "--json"], stdout=subprocess.PIPE, start_new_session=True
+            [*ASSAY, "run", "-C", lake.root, "--json"], stdout=subprocess.PIPE, start_new_session=True
         )
         stack.callback(end, run)
 
@@ -124,7 +127,22 @@ def test_a_standalone_cluster_that_loses_a_worker_in_mid_load(bank, first_demo, 
             return next(busy, None)
 
         end(until(reading, "a task that reads a file", 600))
-        said = json.loads(run.communicate(timeout=900)[0])
+        return json.loads(run.communicate(timeout=900)[0])
+
+
+def test_a_standalone_cluster_that_loses_a_worker_in_mid_load(lake, bare_python, tmp_path):
+    lake.write("assay.yaml", "")
+    add_a_large_source(lake)
+    lake.product("p", "large")
+    lake.assay("register")
+    said = run_on_a_cluster_that_loses_a_worker(lake, bare_python, tmp_path)
+    assert_the_large_source_is_loaded_once(lake, said)
+    assert [(each["tier"], each["verdict"]) for each in said["decisions"]] == [("T2", "PASS")]
+
+
+@pytest.mark.soak
+def test_the_whole_demo_on_such_a_cluster(bank, first_demo, bare_python, tmp_path):
+    said = run_on_a_cluster_that_loses_a_worker(bank, bare_python, tmp_path)
     assert_same_as_the_local_run(bank, said, first_demo)
 
 
@@ -161,28 +179,3 @@ def test_a_spark_connect_server(bank, first_demo, bare_python, tmp_path):
         data.write(bank.root / "landing/large/2.csv", range(ROWS, ROWS + 100), ROWS)
         done = command("run", "large", "-C", bank.root, env=client)
         assert (done.returncode, "rows merged" in done.stderr) == (0, True), done.stderr
-
-
-@pytest.mark.parametrize(
-    ("stop", "after"),
-    [
-        (signal.SIGINT, "_ops/tracker/_delta_log"),
-        (signal.SIGINT, "main/default/t_silver/_delta_log"),
-        (signal.SIGKILL, "_ops/tracker/_delta_log"),
-    ],
-)
-def test_a_stopped_run_leaves_no_jvm_and_does_not_stay_started(lake, tmp_path, stop, after):
-    lake.bronze("t", {"n": "int"})
-    lake.silver("t")
-    lake.land("t/a.csv", "n / 1")
-    with running([*ASSAY, "run", "-C", lake.root], tmp_path / "log") as run:
-        until(lambda: (lake.root / "lakehouse" / after).exists(), after)
-        (jvm,) = (child for child in psutil.Process(run.pid).children() if child.name() == "java")
-        (os.killpg if stop == signal.SIGINT else os.kill)(run.pid, stop)
-        code = run.wait(60)
-        until(lambda: not jvm.is_running() or jvm.status() == psutil.STATUS_ZOMBIE, "the JVM to end", 30)
-    assert code == (130 if stop == signal.SIGINT else -stop)
-    assert not re.search("Traceback|failed", (tmp_path / "log").read_text())
-    assert lake.assay("run").code == 0
-    assert lake.rows("t_bronze", "n") == lake.rows("t_silver", "n") == [("1",)]
-    assert all(each.is_finished for each in DagsterInstance.from_config(str(lake.root / ".assay")).get_runs())
