@@ -80,7 +80,7 @@ class Approval(Record):
     contract_id: Name
     contract_version: Version
     contract_hash: Sha256
-    """`MetricContractRecord.content_hash`."""
+    """`MetricContract.content_hash`."""
     approver: Name
     approved_at: Timestamp
     expires_at: Timestamp

@@ -29,7 +29,7 @@ LABEL_MEANINGS = {
 }
 
 
-def tally(checks: Iterable[CheckOutcome]) -> str:
+def status_counts(checks: Iterable[CheckOutcome]) -> str:
     """How many checks have each status, the best first: `12 passed, 1 failed`."""
     counts = Counter(check.status for check in checks)
     present = [status for status in reversed(Status) if counts[status]]
@@ -107,7 +107,7 @@ def _chain(decision: Decision) -> Iterator[str]:
 
 def _controls(decision: Decision, gate: str | None) -> Iterator[str]:
     checks = [check for check in decision.checks if check.gate == gate]
-    yield f"  controls: {tally(checks)}"
+    yield f"  controls: {status_counts(checks)}"
     for check in checks:
         if check.status is not Status.PASSED and check.observed is not None:
             measured = f"{plain(check.observed)} against a tolerance of {plain(check.tolerance)}"

@@ -64,7 +64,7 @@ class ContractRef(Value):
         return f"{self.id}@{self.version}"
 
 
-class MetricContractRecord(Record):
+class MetricContract(Record):
     """The grain, measures and calculation that an SME approves."""
 
     id: Name
@@ -86,7 +86,7 @@ class MetricContractRecord(Record):
         return digest(self)
 
 
-class ProductRecord(Record):
+class Product(Record):
     """A consumer asset and who answers for it. Facts that are unknown stay empty, and cost it T1."""
 
     id: Name
@@ -262,11 +262,11 @@ class EvaluationInput(Record):
     """Everything that a decision rests on, apart from the time."""
 
     run: Run
-    product: ProductRecord
+    product: Product
     gates: Unordered[Gate]
     results: Unordered[CheckResult] = ()
     artifacts: Unordered[Artifact] = ()
-    metric_contract: MetricContractRecord | None = None
+    metric_contract: MetricContract | None = None
     policy: Policy
     authorities: Authorities = Authorities()
     registry: Registry | None = None

@@ -11,19 +11,19 @@ from certification.records import (
     CheckResult,
     EvaluationInput,
     Gate,
-    MetricContractRecord,
-    ProductRecord,
+    MetricContract,
+    Product,
     RecertificationTrigger,
     Run,
 )
 from certification.values import Record
 
 RECORDS: dict[str, type[Record]] = {
-    "product": ProductRecord,
+    "product": Product,
     "gate": Gate,
     "check_result": CheckResult,
     "artifact": Artifact,
-    "metric_contract": MetricContractRecord,
+    "metric_contract": MetricContract,
     "approval": Approval,
     "exception": PolicyException,
     "run": Run,

@@ -6,17 +6,17 @@ import rfc8785
 
 from certification.governance import Authorities, Registration, Registry
 from certification.policy import Policy
-from certification.records import Gate, ProductRecord
+from certification.records import Gate, Product
 from certification.values import digest, sha256
 
 
-def topology_hash(product: ProductRecord, gates: Iterable[Gate]) -> str:
+def topology_hash(product: Product, gates: Iterable[Gate]) -> str:
     """Covers the edges and their kinds, and nothing that a run changes."""
     edges = sorted({(gate.id, gate.kind.value, gate.upstream, gate.downstream) for gate in gates})
     return sha256(rfc8785.dumps({"product": product.id, "consumer": product.consumer, "edges": edges}))
 
 
-def registration(product: ProductRecord, gates: Iterable[Gate]) -> Registration:
+def registration(product: Product, gates: Iterable[Gate]) -> Registration:
     """The product's entry in the registry."""
     return Registration(
         topology_hash=topology_hash(product, gates),
@@ -27,7 +27,7 @@ def registration(product: ProductRecord, gates: Iterable[Gate]) -> Registration:
 
 
 def register(
-    products: Iterable[tuple[ProductRecord, Iterable[Gate]]], policy: Policy, authorities: Authorities
+    products: Iterable[tuple[Product, Iterable[Gate]]], policy: Policy, authorities: Authorities
 ) -> Registry:
     """The registry that pins these products with their gates, the policy and the authorities."""
     return Registry(

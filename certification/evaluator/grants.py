@@ -13,7 +13,7 @@ from certification.evaluator.checks import Check
 from certification.evaluator.codes import Code
 from certification.governance import Approval, PolicyException, Role
 from certification.policy import Failure
-from certification.records import MetricContractRecord
+from certification.records import MetricContract
 from certification.signatures import Statement
 from certification.values import Tier, Verdict, plain, span, stamp
 
@@ -129,9 +129,7 @@ def _best_grant(
     return latest, next(flaws_of(latest))
 
 
-def _approval_flaws(
-    case: Case, contract: MetricContractRecord, statement: Statement[Approval]
-) -> Iterator[Flaw]:
+def _approval_flaws(case: Case, contract: MetricContract, statement: Statement[Approval]) -> Iterator[Flaw]:
     approval = statement.record
     yield from _signing_flaws(case, statement, Role.SME, case.policy.approval_max_length)
     if approval.contract_version != contract.version:

@@ -18,14 +18,14 @@ from certification.redaction import redact_text
 from certification.values import canonical, sha256, span
 from medallion_assets.assurance.fingerprint import ProjectState, installed_version
 from medallion_assets.assurance.gate_chain import contract_record, gates_of, product_record
-from medallion_assets.assurance.governance.incident_response import exercises
+from medallion_assets.assurance.governance.incident_response import incident_timelines
 from medallion_assets.assurance.recertification import triggers_since
 from medallion_assets.assurance.short_hashes import short_hash
 from medallion_assets.contracts.base import digest
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.controls import assurance_controls
 from medallion_assets.controls.governance_controls import governance_controls
-from medallion_assets.controls.measurement import Control, GateEvidence, Kind, Measurement
+from medallion_assets.controls.measurement import ArtifactKind, Control, GateEvidence, Measurement
 from medallion_assets.pipelines.kinds import pipeline_of
 from resources.errors import DataError
 
@@ -33,7 +33,7 @@ AGENT = "assay"
 
 
 def collect(
-    state: ProjectState, product: Product, triggers: Sequence[RecertificationTrigger] = ()
+    state: ProjectState, product: ProductSpec, triggers: Sequence[RecertificationTrigger] = ()
 ) -> EvaluationInput:
     """Also stores the artifacts that the input refers to, unless the workspace is read-only."""
     return _Collector(state, product).collect(triggers)
@@ -42,7 +42,7 @@ def collect(
 class _Collector:
     """Builds one input, and gathers its artifacts and gaps on the way."""
 
-    def __init__(self, state: ProjectState, product: Product) -> None:
+    def __init__(self, state: ProjectState, product: ProductSpec) -> None:
         self.state = state
         self.workspace = state.workspace
         self.project = state.project
@@ -168,12 +168,12 @@ class _Collector:
             )
             yield from self._results(measurement, redacted, gate_id=None)
 
-    def _product_controls(self) -> dict[Kind, list[Control]]:
+    def _product_controls(self) -> dict[ArtifactKind, list[Control]]:
         """By the kind of artifact that holds their evidence."""
         product = self.product
         policy = self.project.policy
         now = self.now
-        timelines = exercises(self.workspace, product, self.governance)
+        timelines = incident_timelines(self.workspace, product, self.governance)
         routing = assurance_controls.alert_routing(self.project, product, self.state.waiting_since, now)
         return {
             "definition": governance_controls(self.workspace, product),

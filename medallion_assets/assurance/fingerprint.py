@@ -20,7 +20,7 @@ from medallion_assets.assurance.facts.operation_facts import AssetState, breach_
 from medallion_assets.assurance.governance.signed_files import Governance
 from medallion_assets.assurance.monitors import recent_ticks
 from medallion_assets.assurance.short_hashes import shortened
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.controls import assurance_controls
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.report import report_name
@@ -42,7 +42,7 @@ class ProjectState:
         self.waiting_since = Outbox(workspace).waiting_since()
         self._asset_states: dict[str, AssetState] = {}
 
-    def fingerprint(self, product: Product) -> Fingerprint:
+    def fingerprint(self, product: ProductSpec) -> Fingerprint:
         """The state of each subject that the product's decision depends on, by kind of trigger."""
         governance = self.governance.about(product)
         facts = [
@@ -86,7 +86,7 @@ class ProjectState:
         facts.append(Fact(TriggerKind.MONITORING, "sensors", "healthy" if monitoring.passed else "stale"))
         return facts
 
-    def _asset_facts(self, product: Product, governance: Governance) -> Iterator[Fact]:
+    def _asset_facts(self, product: ProductSpec, governance: Governance) -> Iterator[Fact]:
         """The facts about the product's tables and its report."""
         exceptions = [statement.record for statement in governance.statements(PolicyException)]
         names = [dataset.name for dataset in self.project.upstream(product.mart)]
@@ -103,7 +103,7 @@ class ProjectState:
             self._asset_states[name] = read_asset_state(self.workspace, name, self.now)
         return self._asset_states[name]
 
-    def _routing_fact(self, product: Product) -> Fact:
+    def _routing_fact(self, product: ProductSpec) -> Fact:
         routing = assurance_controls.alert_routing(self.project, product, self.waiting_since, self.now)
         state = "working" if routing.passed else f"{routing.observed} not working"
         return Fact(TriggerKind.MONITORING, "alert routes", state)

@@ -11,16 +11,16 @@ from medallion_assets.assurance.short_hashes import short_hash
 from medallion_assets.assurance.stage_kinds import KINDS_BY_STAGE
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import Dataset
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
-from medallion_assets.contracts.semantic_spec import MetricContract
+from medallion_assets.contracts.semantic_spec import MetricContractSpec
 from medallion_assets.semantics.report import report_name
 
 # The grain of a report with no dimensions, which has one row.
 _TOTAL_GRAIN = ("(total)",)
 
 
-def gates_of(project: Project, product: Product) -> list[Gate]:
+def gates_of(project: Project, product: ProductSpec) -> list[Gate]:
     """One for each edge, in build order, with no versions pinned yet.
 
     An id names both ends, as in `landing_to_accounts_bronze` or `deposits_gold_to_report`.
@@ -57,14 +57,14 @@ def gates_of(project: Project, product: Product) -> list[Gate]:
     return [*gates, report_gate]
 
 
-def product_record(project: Project, product: Product, gates: Sequence[Gate]) -> records.ProductRecord:
+def product_record(project: Project, product: ProductSpec, gates: Sequence[Gate]) -> records.Product:
     contract_ref = None
     if contract := project.metric_of(product):
         contract_ref = ContractRef(id=contract.metric_contract, version=str(contract.version))
     dimensions = tuple(dimension.name for dimension in project.shown_by(product).dimensions)
     sources = {gate.upstream for gate in gates} - {gate.downstream for gate in gates}
     audiences = product.consumer.audiences
-    return records.ProductRecord(
+    return records.Product(
         id=product.product,
         purpose=project.redact(product.purpose or ""),
         owner=product.owner,
@@ -83,8 +83,8 @@ def product_record(project: Project, product: Product, gates: Sequence[Gate]) ->
     )
 
 
-def contract_record(contract: MetricContract) -> records.MetricContractRecord:
-    return records.MetricContractRecord(
+def contract_record(contract: MetricContractSpec) -> records.MetricContract:
+    return records.MetricContract(
         id=contract.metric_contract,
         version=str(contract.version),
         grain=tuple(dimension.name for dimension in contract.at_grain.dimensions),

@@ -9,7 +9,7 @@ from medallion_assets.controls.assurance_controls import MONITORS
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.locations import Location
 
-KEPT = 20
+TICKS_KEPT = 20
 """How many of each sensor's latest ticks are kept."""
 
 
@@ -22,7 +22,7 @@ def record_tick(workspace: Workspace, sensor_name: str, now: datetime) -> None:
     """Each sensor has a file of its own, and so needs no lock."""
     file = _tick_file(workspace, sensor_name)
     ticks = (*_read_ticks(file), now)
-    file.replace(_TickFile(ticks=ticks[-KEPT:]).model_dump_json().encode())
+    file.replace(_TickFile(ticks=ticks[-TICKS_KEPT:]).model_dump_json().encode())
 
 
 def recent_ticks(workspace: Workspace) -> dict[str, tuple[datetime, ...]]:

@@ -156,7 +156,7 @@ def approve(
         domains = [authority.domain for authority in project.authorities.authorities]
     private_key, holder = signing.signer(workspace, key, Role.SME, domains)
     expires_at = _expiry(now, length, until, project.policy.approval_max_length)
-    record = approvals.approval(project, metric, holder.identity, now, expires_at)
+    record = approvals.draft_approval(project, metric, holder.identity, now, expires_at)
     definition = {"metric_contract": metric.metric_contract, "version": metric.version} | metric.meaning()
     signing.show_yaml(f"The metric contract {metric.reference}:", definition)
     signing.sign(workspace, record, private_key, "You are signing this approval of it:", yes)
@@ -233,7 +233,7 @@ def revoke(
     workspace = open_workspace(directory)
     project = workspace.project
     now = _now()
-    grants = approvals.grants_named(Governance.read(workspace), record, now)
+    grants = approvals.sign_offs_named(Governance.read(workspace), record, now)
     approvers_key = keys.default_path(project.root, grants[0].record.approver)
     if key is None and not approvers_key.exists():
         remedy = "Name yours with --key; any listed key can revoke."

@@ -14,7 +14,7 @@ from resources.errors import UnavailableError, UsageError
 
 if TYPE_CHECKING:
     from medallion_assets.assurance.governance.incident_response import Answer
-    from medallion_assets.contracts.product import Product
+    from medallion_assets.contracts.product import ProductSpec
     from medallion_assets.controls.assurance_controls import IncidentTimeline
     from medallion_assets.lakehouse.workspace import Workspace
 
@@ -90,7 +90,7 @@ def _open(directory: Path, name: str, note: str, as_json: bool, *, is_drill: boo
     _require_alert_sent(workspace, product, opened.id)
 
 
-def _require_alert_sent(workspace: "Workspace", product: "Product", incident_id: str) -> None:
+def _require_alert_sent(workspace: "Workspace", product: "ProductSpec", incident_id: str) -> None:
     from medallion_assets.assurance.alerts.outbox import Outbox
 
     for alert in Outbox(workspace).waiting():
@@ -113,22 +113,22 @@ def _answer(directory: Path, reference: str, event: "Answer", note: str, key: Pa
     product, timeline = _find(workspace, reference)
     private_key, holder = signing.signer(workspace, key, Role.OWNER, [product.domain])
     note = workspace.project.redact(note)
-    record = incident_response.answer(product, timeline, event, holder.identity, note, clock.now())
+    record = incident_response.answer_record(product, timeline, event, holder.identity, note, clock.now())
     signing.sign(workspace, record, private_key, f"You are signing that {timeline.id} is {event}:", yes)
 
 
-def _incidents(workspace: "Workspace") -> Iterator[tuple["Product", "IncidentTimeline"]]:
+def _incidents(workspace: "Workspace") -> Iterator[tuple["ProductSpec", "IncidentTimeline"]]:
     """Every incident and drill, with its product."""
-    from medallion_assets.assurance.governance.incident_response import exercises
+    from medallion_assets.assurance.governance.incident_response import incident_timelines
     from medallion_assets.assurance.governance.signed_files import Governance
 
     governance = Governance.read(workspace)
     for product in workspace.project.products.values():
-        for timeline in exercises(workspace, product, governance):
+        for timeline in incident_timelines(workspace, product, governance):
             yield product, timeline
 
 
-def _find(workspace: "Workspace", reference: str) -> tuple["Product", "IncidentTimeline"]:
+def _find(workspace: "Workspace", reference: str) -> tuple["ProductSpec", "IncidentTimeline"]:
     """The incident with this id, or the only open one of the product with this name."""
     matches = []
     for product, timeline in _incidents(workspace):
@@ -141,6 +141,6 @@ def _find(workspace: "Workspace", reference: str) -> tuple["Product", "IncidentT
     return matches[0]
 
 
-def _incident_json(product: "Product", timeline: "IncidentTimeline") -> dict[str, object]:
+def _incident_json(product: "ProductSpec", timeline: "IncidentTimeline") -> dict[str, object]:
     steps = {step: taken_at.isoformat() for step, taken_at in timeline.steps.items()}
     return {"id": timeline.id, "product": product.product, "drill": timeline.drill, "steps": steps}

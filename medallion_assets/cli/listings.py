@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from medallion_assets.contracts.datasets import Dataset
     from medallion_assets.lakehouse.deliveries import Delivery
     from medallion_assets.lakehouse.workspace import Workspace
-    from medallion_assets.sources.ingestion_dataset import Arrival
+    from medallion_assets.sources.arrival import Arrival
     from medallion_assets.sources.scan import SourceScan
     from resources.ops.tracker import TrackerEntry
 

@@ -106,7 +106,7 @@ def demo(
     progress = _play(chosen, prepared.root)
     _report_run(progress, as_json)
     # A scenario succeeds if it shows the verdict that it is about, even a bad one.
-    if not chosen.shown_by(stored.decision for stored in progress.decisions):
+    if not chosen.is_met_by(stored.decision for stored in progress.decisions):
         raise typer.Exit(progress.exit_code or DataError.exit_code)
     err.print(f"Certificates: {place / 'reports' / 'certificates'}")
     err.print(f"Next: assay status -C {place}, assay ui -C {place}")

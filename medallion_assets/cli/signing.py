@@ -60,7 +60,7 @@ def signer(
     domains = list(domains)
     key = unlock(path or authorities.local_key(workspace.project, role, domains))
     holder = authorities.holder(workspace.project, key)
-    authorities.require(holder, role, domains)
+    authorities.require_signer(holder, role, domains)
     return key, holder
 
 

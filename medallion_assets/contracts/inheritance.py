@@ -209,10 +209,10 @@ def _name(file: DatasetFile | GoldFile) -> str:
         spec = file.semantic_spec
         stem = spec.name.lower().removesuffix("_gold")
         return f"{spec.catalog or catalog}.{spec.schema_name or schema}.{stem}_gold".lower()
-    target, contract = file.target, file.contract
+    target = file.target
     stem = (
         target.dataset_name
         or table.rpartition("_")[0]
-        or re.sub(r"\W", "_", contract.source_id or "", flags=re.A)
+        or re.sub(r"\W", "_", file.contract.source_id or "", flags=re.A)
     )
     return f"{target.catalog or catalog}.{target.schema_name or schema}.{stem}_{target.stage}".lower()

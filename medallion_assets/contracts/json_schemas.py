@@ -10,14 +10,14 @@ from certification.governance import Authorities
 from certification.policy import Policy
 from medallion_assets.contracts.dataset_file import DatasetFile
 from medallion_assets.contracts.owners import Owners
-from medallion_assets.contracts.product import Product
-from medallion_assets.contracts.semantic_spec import GoldFile, MetricContract
+from medallion_assets.contracts.product import ProductSpec
+from medallion_assets.contracts.semantic_spec import GoldFile, MetricContractSpec
 from medallion_assets.contracts.settings import Settings
 
 KINDS: dict[str, Any] = {
     "dataset": DatasetFile | GoldFile,
-    "product": Product,
-    "metric": MetricContract,
+    "product": ProductSpec,
+    "metric": MetricContractSpec,
     "settings": Settings,
     "owners": Owners,
     "authorities": Authorities,

@@ -14,9 +14,9 @@ from medallion_assets.contracts.documents import Document, YamlReader
 from medallion_assets.contracts.faults import Fault, Keys, YamlPlace, closest
 from medallion_assets.contracts.file_options import DEFAULT_FORMAT
 from medallion_assets.contracts.inheritance import Resolver
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.selection import Inventory
-from medallion_assets.contracts.semantic_spec import GoldFile, MetricContract
+from medallion_assets.contracts.semantic_spec import GoldFile, MetricContractSpec
 from medallion_assets.contracts.settings import Defaults, Settings
 from resources.errors import UsageError
 from resources.locations import local_path
@@ -37,7 +37,7 @@ class Loader:
     _incomplete: set[str] = field(default_factory=set)
     """The kinds of definition of which some could not be made out."""
 
-    def definitions(self) -> tuple[Settings | None, Inventory, dict[str, MetricContract]]:
+    def definitions(self) -> tuple[Settings | None, Inventory, dict[str, MetricContractSpec]]:
         """What could be made out. It is whole only if the reader has no faults afterwards."""
         document = self.reader.single("assay.yaml")
         settings = self.reader.parse(Settings, document)
@@ -85,9 +85,10 @@ class Loader:
     def _check_dataset(self, dataset: Dataset, datasets: Mapping[str, Dataset]) -> None:
         self.reader.faults += _CHECKS[type(dataset)](dataset, datasets)
 
-    def _metrics(self, datasets: Mapping[str, Dataset]) -> dict[str, MetricContract]:
+    def _metrics(self, datasets: Mapping[str, Dataset]) -> dict[str, MetricContractSpec]:
         parsed = [
-            (self.reader.parse(MetricContract, each), each.place) for each in self.reader.folder("metrics")
+            (self.reader.parse(MetricContractSpec, each), each.place)
+            for each in self.reader.folder("metrics")
         ]
         metrics = [(metric, place) for metric, place in parsed if metric]
         self._check_unique((place, ("version",), metric.reference) for metric, place in metrics)
@@ -103,9 +104,11 @@ class Loader:
         return {metric.reference: metric for metric in sound}
 
     def _products(
-        self, datasets: Mapping[str, Dataset], metrics: Mapping[str, MetricContract]
-    ) -> dict[str, Product]:
-        parsed = [(self.reader.parse(Product, each), each.place) for each in self.reader.folder("products")]
+        self, datasets: Mapping[str, Dataset], metrics: Mapping[str, MetricContractSpec]
+    ) -> dict[str, ProductSpec]:
+        parsed = [
+            (self.reader.parse(ProductSpec, each), each.place) for each in self.reader.folder("products")
+        ]
         products = [(product, place) for product, place in parsed if product]
         for product, place in products:
             if self._can_judge("dataset", [product.mart], datasets):

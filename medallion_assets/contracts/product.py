@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from medallion_assets.contracts.base import Address, Classification, Model, Name, Owner, Period, Texts, shaped
 
@@ -55,8 +55,10 @@ class Consumer(Model):
         return {name: self.path.replace("{audience}", name) for name in self.audiences}
 
 
-class Product(Model):
+class ProductSpec(Model):
     """A YAML document under `products/`."""
+
+    model_config = ConfigDict(title="Product")
 
     product: Name = Field(description="The product's name.")
     purpose: str | None = Field(None, description="The question that it answers. T1 needs it.")

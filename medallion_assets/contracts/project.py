@@ -12,9 +12,9 @@ from medallion_assets.contracts.environment import Environment
 from medallion_assets.contracts.faults import ProjectError
 from medallion_assets.contracts.loading import Loader
 from medallion_assets.contracts.owners import Owners
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.selection import Inventory
-from medallion_assets.contracts.semantic_spec import MetricContract, Semantics
+from medallion_assets.contracts.semantic_spec import MetricContractSpec, Semantics
 from medallion_assets.contracts.settings import Settings
 from resources.errors import UsageError
 from resources.locations import local_path
@@ -28,17 +28,17 @@ class Project(Inventory):
 
     root: Path
     settings: Settings
-    metrics: Mapping[str, MetricContract]
+    metrics: Mapping[str, MetricContractSpec]
     policy: Policy
     authorities: Authorities
     owners: Owners
     revision: str
     _environment: Environment
 
-    def metric_of(self, product: Product) -> MetricContract | None:
+    def metric_of(self, product: ProductSpec) -> MetricContractSpec | None:
         return self.metrics.get(product.metric_contract or "")
 
-    def shown_by(self, product: Product) -> Semantics:
+    def shown_by(self, product: ProductSpec) -> Semantics:
         """The report's fields, labels, units and relationships: the metric contract's, or else the mart's."""
         contract = self.metric_of(product)
         return contract.at_grain if contract else self.mart_of(product).spec

@@ -15,13 +15,13 @@ from medallion_assets.contracts.dataset_file import DatasetFile
 from medallion_assets.contracts.json_schemas import json_schema, json_schemas
 from medallion_assets.contracts.loading import default_policy
 from medallion_assets.contracts.owners import Owners
-from medallion_assets.contracts.product import Product
-from medallion_assets.contracts.semantic_spec import GoldFile, MetricContract
+from medallion_assets.contracts.product import ProductSpec
+from medallion_assets.contracts.semantic_spec import GoldFile, MetricContractSpec
 from medallion_assets.contracts.settings import Settings
 from medallion_assets.contracts.sql import expressions
 
 Schema = Mapping[str, Any]
-_MODELS = (DatasetFile, GoldFile, Product, MetricContract, Settings, Owners, Authorities, Policy)
+_MODELS = (DatasetFile, GoldFile, ProductSpec, MetricContractSpec, Settings, Owners, Authorities, Policy)
 _WORDS = {"string": "text", "integer": "whole number", "boolean": "true or false"}
 _UNDESCRIBED = {"schema_version": "The version of this format."}
 _SHARED_BY_RULES = ("name", "on_failure", "nulls")

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from medallion_assets.contracts.datasets import RECEIVED, Dataset, Gold
 from medallion_assets.contracts.faults import nearest
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from resources.errors import UsageError
 
 D = TypeVar("D", bound=Dataset)
@@ -18,7 +18,7 @@ class Inventory:
     """A project's datasets and products. `datasets` are in an order in which they can be built."""
 
     datasets: Mapping[str, Dataset]
-    products: Mapping[str, Product]
+    products: Mapping[str, ProductSpec]
 
     def dataset(self, word: str) -> Dataset:
         """By its full name or its table's name. A name with no stage means Bronze."""
@@ -30,12 +30,12 @@ class Inventory:
                 return self.datasets[found[0]]
         raise UsageError(f"There is no dataset {word}.", nearest(word, map(_short, self.datasets)))
 
-    def product(self, name: str) -> Product:
+    def product(self, name: str) -> ProductSpec:
         if name not in self.products:
             raise UsageError(f"There is no product {name}.", nearest(name, self.products))
         return self.products[name]
 
-    def mart_of(self, product: Product) -> Gold:
+    def mart_of(self, product: ProductSpec) -> Gold:
         mart = self.datasets[product.mart]
         assert isinstance(mart, Gold), "Validation refuses any other mart."
         return mart

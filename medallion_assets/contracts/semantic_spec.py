@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from medallion_assets.contracts.base import Address, Classification, Model, Name, Owner, Texts
 
@@ -173,8 +173,10 @@ class GoldFile(Model):
     description: str | None = Field(None, description="What the dataset holds.")
 
 
-class MetricContract(Semantics):
+class MetricContractSpec(Semantics):
     """What a subject-matter expert approves: a YAML document under `metrics/`."""
+
+    model_config = ConfigDict(title="MetricContract")
 
     metric_contract: Name = Field(description="The contract's id.")
     version: int = Field(ge=1, description="Its version. A product binds `id@version`.")
@@ -191,7 +193,7 @@ class MetricContract(Semantics):
         return f"{self.metric_contract}@{self.version}"
 
     @property
-    def at_grain(self) -> "MetricContract":
+    def at_grain(self) -> "MetricContractSpec":
         """The contract with only the dimensions of its grain, in that order."""
         named = {dimension.name: dimension for dimension in self.dimensions}
         return self.model_copy(update={"dimensions": tuple(named[name] for name in self.grain or named)})

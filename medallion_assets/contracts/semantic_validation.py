@@ -7,8 +7,8 @@ from medallion_assets.contracts import grain
 from medallion_assets.contracts.datasets import Dataset, Gold
 from medallion_assets.contracts.faults import Fault, Found, Keys, YamlPlace, nearest
 from medallion_assets.contracts.grain import Scope
-from medallion_assets.contracts.product import Product
-from medallion_assets.contracts.semantic_spec import Join, MetricContract, Semantics
+from medallion_assets.contracts.product import ProductSpec
+from medallion_assets.contracts.semantic_spec import Join, MetricContractSpec, Semantics
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.validation import (
     check_names,
@@ -38,7 +38,7 @@ def check_gold(gold: Gold, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
 
 
 def check_metric(
-    contract: MetricContract, place: YamlPlace, datasets: Mapping[str, Dataset]
+    contract: MetricContractSpec, place: YamlPlace, datasets: Mapping[str, Dataset]
 ) -> Iterator[Fault]:
     tables: dict[Keys, str] = {("source_table",): contract.source}
     tables |= {("joins", at, "table"): join.dataset for at, join in enumerate(contract.joins)}
@@ -52,7 +52,7 @@ def check_metric(
     yield from place.faults(_grain_and_figures(contract))
 
 
-def check_mart(product: Product, place: YamlPlace, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
+def check_mart(product: ProductSpec, place: YamlPlace, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
     if not isinstance(datasets.get(product.mart), Gold):
         marts = [name for name, dataset in datasets.items() if isinstance(dataset, Gold)]
         message = f"there is no Gold dataset {product.mart!r}. {nearest(product.mart, marts)}"
@@ -60,7 +60,10 @@ def check_mart(product: Product, place: YamlPlace, datasets: Mapping[str, Datase
 
 
 def check_report(
-    product: Product, place: YamlPlace, datasets: Mapping[str, Dataset], metrics: Mapping[str, MetricContract]
+    product: ProductSpec,
+    place: YamlPlace,
+    datasets: Mapping[str, Dataset],
+    metrics: Mapping[str, MetricContractSpec],
 ) -> Iterator[Fault]:
     mart = datasets.get(product.mart)
     wanted = product.metric_contract
@@ -72,7 +75,7 @@ def check_report(
         yield from place.faults(_report(product, shown, mart))
 
 
-def _report(product: Product, shown: Semantics, mart: Gold) -> Found:
+def _report(product: ProductSpec, shown: Semantics, mart: Gold) -> Found:
     dimensions = [dimension.name.lower() for dimension in shown.dimensions]
     measures = [measure.name.lower() for measure in shown.measures]
     for name in {*dimensions, *measures}.difference(mart.known_columns):
@@ -155,7 +158,7 @@ def _scoped(keys: Keys, text: str | None, scope: Scope, *, aggregate: bool = Fal
             yield from check_names(keys, [name], [each for known in holders for each in known or ()])
 
 
-def _grain_and_figures(contract: MetricContract) -> Found:
+def _grain_and_figures(contract: MetricContractSpec) -> Found:
     dimensions = [dimension.name for dimension in contract.dimensions]
     measures = [measure.name for measure in contract.measures]
     for name in set(contract.grain) - set(dimensions):

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from certification.policy import Policy
 from certification.values import quantity, span, stamp
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
 from medallion_assets.controls.governance_controls import owners_of
 from medallion_assets.controls.measurement import Control, listing_faults
@@ -27,7 +27,7 @@ class IncidentTimeline:
     steps: Mapping[str, datetime]
 
 
-def run_history(workspace: Workspace, product: Product, now: datetime) -> Control:
+def run_history(workspace: Workspace, product: ProductSpec, now: datetime) -> Control:
     """Whether every dataset behind the product has had a successful run recently."""
     project = workspace.project
     datasets = project.upstream(product.mart)
@@ -65,7 +65,7 @@ def monitoring(ticks: Mapping[str, Collection[datetime]], policy: Policy, now: d
 
 
 def alert_routing(
-    project: Project, product: Product, waiting_since: Mapping[str, datetime], now: datetime
+    project: Project, product: ProductSpec, waiting_since: Mapping[str, datetime], now: datetime
 ) -> Control:
     """Whether alerts reach each owner. `waiting_since` is when their oldest undelivered one was raised."""
     owners = owners_of(project, product)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 
-from medallion_assets.contracts.semantic_spec import MetricContract
+from medallion_assets.contracts.semantic_spec import MetricContractSpec
 from medallion_assets.controls.audience_file import AudienceFile, is_close
 from medallion_assets.controls.join_trace import JoinTrace
 from medallion_assets.controls.measurement import Control, Measurement, counted, some
@@ -105,7 +105,7 @@ def _broken_relationships(report: Report, trace: JoinTrace) -> Iterator[str]:
             yield control.detail
 
 
-def _unmet_expectations(contract: MetricContract, files: Sequence[AudienceFile]) -> Iterator[str]:
+def _unmet_expectations(contract: MetricContractSpec, files: Sequence[AudienceFile]) -> Iterator[str]:
     """An entry that leaves a dimension out is held to the sum of the rows that it matches."""
     measures = {measure.name for measure in contract.measures}
     for number, entry in enumerate(contract.expect, 1):

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import get_args
 
 from medallion_assets.contracts.base import Classification, period
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
 from medallion_assets.controls.measurement import Control, listing_faults
 from medallion_assets.lakehouse.workspace import Workspace
@@ -19,7 +19,7 @@ _DELTA_DEFAULTS = {"delta.logRetentionDuration": "30 days", "delta.deletedFileRe
 _INTERVAL_PART = re.compile(r"(?<![\d.-])(\d{1,7})\s+(week|day|hour|minute|second)")
 
 
-def governance_controls(workspace: Workspace, product: Product) -> list[Control]:
+def governance_controls(workspace: Workspace, product: ProductSpec) -> list[Control]:
     project = workspace.project
     return [
         registration(project, product),
@@ -32,13 +32,13 @@ def governance_controls(workspace: Workspace, product: Product) -> list[Control]
     ]
 
 
-def owners_of(project: Project, product: Product) -> list[str]:
+def owners_of(project: Project, product: ProductSpec) -> list[str]:
     """Everyone who answers for one of the product's gates."""
     datasets = project.upstream(product.mart)
     return sorted({product.owner, *(dataset.owner for dataset in datasets if dataset.owner)})
 
 
-def registration(project: Project, product: Product) -> Control:
+def registration(project: Project, product: ProductSpec) -> Control:
     """Whether the product says what it is for, who owns it, what it shows and where."""
     model = project.shown_by(product)
     facts = {
@@ -51,14 +51,14 @@ def registration(project: Project, product: Product) -> Control:
     return listing_faults("registration.product", faults, len(facts))
 
 
-def routing(project: Project, product: Product) -> Control:
+def routing(project: Project, product: ProductSpec) -> Control:
     """Whether an alert to each owner has somewhere to go."""
     owners = owners_of(project, product)
     faults = [f"{owner} has no route" for owner in owners if not project.owners.route(owner)]
     return listing_faults("operations.routing", faults, len(owners))
 
 
-def ownership(project: Project, product: Product) -> Control:
+def ownership(project: Project, product: ProductSpec) -> Control:
     """Whether the product has a steward and a domain, and each of its datasets an owner."""
     datasets = project.upstream(product.mart)
     facts = {"steward": product.steward, "domain": product.domain}
@@ -67,7 +67,7 @@ def ownership(project: Project, product: Product) -> Control:
     return listing_faults("governance.ownership", faults, len(facts) + len(datasets))
 
 
-def classification(project: Project, product: Product) -> Control:
+def classification(project: Project, product: ProductSpec) -> Control:
     """Whether the product is classified at least as strictly as each field that it shows."""
     product_level = _product_level(product)
     field_levels = _field_levels(project, product)
@@ -81,7 +81,7 @@ def classification(project: Project, product: Product) -> Control:
     return listing_faults("governance.classification", faults, 1 + len(field_levels))
 
 
-def access(project: Project, product: Product) -> Control:
+def access(project: Project, product: ProductSpec) -> Control:
     """Least privilege: no audience is shown a field above its clearance."""
     product_level = _product_level(product)
     field_levels = _field_levels(project, product)
@@ -97,7 +97,7 @@ def access(project: Project, product: Product) -> Control:
     return listing_faults("governance.access", faults, len(audiences) * len(field_levels))
 
 
-def retention(workspace: Workspace, product: Product) -> Control:
+def retention(workspace: Workspace, product: ProductSpec) -> Control:
     """Whether each table keeps its versions for as long as the product says."""
     check = "governance.retention"
     datasets = workspace.project.upstream(product.mart)
@@ -120,7 +120,7 @@ def retention(workspace: Workspace, product: Product) -> Control:
     return listing_faults(check, faults, len(tables))
 
 
-def documentation(project: Project, product: Product) -> Control:
+def documentation(project: Project, product: ProductSpec) -> Control:
     """Whether each dataset and each reported measure is described."""
     texts_by_fault = {}
     for dataset in project.upstream(product.mart):
@@ -135,11 +135,11 @@ def _is_blank(text: str | None) -> bool:
     return not text or not text.strip()
 
 
-def _product_level(product: Product) -> str:
+def _product_level(product: ProductSpec) -> str:
     return (product.classification or "").strip().lower()
 
 
-def _field_levels(project: Project, product: Product) -> dict[str, str | None]:
+def _field_levels(project: Project, product: ProductSpec) -> dict[str, str | None]:
     """Each reported field's own classification. Where mart and contract differ, the stricter counts."""
     model = project.shown_by(product)
     mart = project.mart_of(product).spec

@@ -32,7 +32,6 @@ ArtifactKind = Literal[
     "routing_policy",
     "incident_record",
 ]
-Kind = ArtifactKind
 
 
 class Control(Model):

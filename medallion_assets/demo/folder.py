@@ -73,7 +73,7 @@ def _is_untouched(root: Path, now: datetime) -> bool:
     try:
         workspace = Workspace.open(root)
         decisions = [workspace.evidence.find(name).decision for name in workspace.project.products]
-        return DEFAULT.shown_by(decisions) and not due(workspace, now)
+        return DEFAULT.is_met_by(decisions) and not due(workspace, now)
     except AssayError:
         return False
 

@@ -38,7 +38,7 @@ class Scenario:
     run_again: bool = False
     """Whether the pipeline runs once more, on the YAML as `after` left it, before certification."""
 
-    def shown_by(self, decisions: Iterable[Decision]) -> bool:
+    def is_met_by(self, decisions: Iterable[Decision]) -> bool:
         """Whether these decisions are the ones that the scenario is meant to end in."""
         actual = {decision.product: (decision.tier, decision.verdict) for decision in decisions}
         return actual == self.shows

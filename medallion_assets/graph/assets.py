@@ -18,7 +18,7 @@ from dagster import (
 
 from certification.records import Subject
 from medallion_assets.contracts.datasets import Bronze, Dataset
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
 from medallion_assets.graph import interrupts, metadata
 from medallion_assets.graph.asset_checks import DATASET_FAMILIES, REPORT_FAMILIES, check_results, check_specs
@@ -31,6 +31,7 @@ from medallion_assets.pipelines.kinds import pipeline_of
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.refusals import refusal
 from medallion_assets.semantics.report import Report
+from medallion_assets.sources.formats import ADAPTERS
 from resources import clock
 from resources.errors import AssayError
 
@@ -44,7 +45,7 @@ def landing_asset(bronze: Bronze, project: Project) -> AssetSpec:
         description=project.redact(f"What {bronze.source_system} delivers in {where}."),
         group_name="landing",
         owners=[bronze.owner] if bronze.owner else [],
-        kinds={"excel" if contract.format == "xlsx" else contract.format},
+        kinds={ADAPTERS[contract.format].icon},
     )
 
 
@@ -66,7 +67,7 @@ def dataset_asset(loaded: LoadedProject, dataset: Dataset) -> AssetsDefinition:
     return _pipeline_asset(loaded, dataset.name, spec, DATASET_FAMILIES)
 
 
-def report_asset(loaded: LoadedProject, product: Product) -> AssetsDefinition:
+def report_asset(loaded: LoadedProject, product: ProductSpec) -> AssetsDefinition:
     report = Report(Workspace(loaded.project), product)
     spec = AssetSpec(
         key_of(report.name),

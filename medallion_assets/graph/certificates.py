@@ -24,7 +24,7 @@ from medallion_assets.assurance.certify import certificate_page, certify
 from medallion_assets.assurance.gate_chain import gates_of
 from medallion_assets.assurance.recertification import due
 from medallion_assets.contracts.base import digest
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
 from medallion_assets.graph import interrupts, metadata
 from medallion_assets.graph.asset_keys import IF_DUE_TAG, certificate_key, key_of
@@ -40,7 +40,7 @@ _VERDICT_CHECK = "verdict"
 _CONTROLS_HEADER = ("Control", "Observed", "Tolerance", "Status", "Owner", "Detail")
 
 
-def certificate_asset(loaded: LoadedProject, product: Product) -> AssetsDefinition:
+def certificate_asset(loaded: LoadedProject, product: ProductSpec) -> AssetsDefinition:
     name = product.product
     spec = AssetSpec(
         certificate_key(name),
@@ -66,7 +66,7 @@ def certificate_asset(loaded: LoadedProject, product: Product) -> AssetsDefiniti
     return compute
 
 
-def _check_specs(project: Project, product: Product) -> list[AssetCheckSpec]:
+def _check_specs(project: Project, product: ProductSpec) -> list[AssetCheckSpec]:
     descriptions = {}
     for gate in gates_of(project, product):
         descriptions[gate.id] = f"The gate from {gate.upstream} to {gate.downstream}."

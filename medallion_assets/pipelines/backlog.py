@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.kinds import pipeline_of
-from medallion_assets.sources.ingestion_dataset import Arrival
+from medallion_assets.sources.arrival import Arrival
 from medallion_assets.sources.scan import SourceScan
 from resources import clock
 from resources.errors import AssayError

@@ -6,7 +6,7 @@ from datetime import datetime
 from certification.records import Subject
 from certification.values import sha256
 from medallion_assets.contracts.base import digest
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.controls import consumer_controls
 from medallion_assets.controls.measurement import GateEvidence, Measurement, some, table_subjects
 from medallion_assets.lakehouse.inputs import Inputs
@@ -23,7 +23,7 @@ from resources.repository.stamps import Pin
 class ReportPipeline(Pipeline):
     """A report that another tool writes is never built, and is measured all the same."""
 
-    def __init__(self, workspace: Workspace, product: Product, find_upstream: UpstreamFinder) -> None:
+    def __init__(self, workspace: Workspace, product: ProductSpec, find_upstream: UpstreamFinder) -> None:
         self.product = product
         self.report = Report(workspace, product)
         super().__init__(workspace, self.report.name, find_upstream)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from medallion_assets.contracts.base import Model, digest
 from medallion_assets.contracts.datasets import Gold
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.semantic_spec import Dimension, Measure, Semantics
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import enclose, names, quote
@@ -24,7 +24,7 @@ MAX_ROWS = 1_048_575
 Row = dict[str, Any]
 
 
-def report_name(product: Product | str) -> str:
+def report_name(product: ProductSpec | str) -> str:
     """Its name in the lineage and in the ops tables."""
     name = product if isinstance(product, str) else product.product
     return f"report.{name}"
@@ -50,7 +50,7 @@ class Report:
     """A product's report: where its files are, and which rows and fields each audience is to see."""
 
     workspace: Workspace
-    product: Product
+    product: ProductSpec
 
     @property
     def name(self) -> str:
@@ -100,12 +100,14 @@ class Report:
         published = self.publication
         if published is None:
             return []
-        altered = []
-        for path, published_hash in published.files.items():
+        return [path for path, hashed in published.files.items() if not self._still_holds(path, hashed)]
+
+    def _still_holds(self, path: str, published_hash: str) -> bool:
+        try:
             file = self.workspace.root.locate(path)
-            if not file.is_file() or file.sha256() != published_hash:
-                altered.append(path)
-        return altered
+        except UsageError:
+            return False  # The first release took `s3://…` for a local folder, and may have recorded it.
+        return file.is_file() and file.sha256() == published_hash
 
     @property
     def is_current(self) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from medallion_assets.contracts.sql.quoting import schema
-from medallion_assets.sources.arrival import Arrival as Arrival
+from medallion_assets.sources.arrival import Arrival
 from medallion_assets.sources.casts import REASONS
 from medallion_assets.sources.reading import Reading
 from resources.engine import Engine

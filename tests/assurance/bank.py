@@ -30,7 +30,7 @@ from medallion_assets.assurance.recertification import due
 from medallion_assets.cli import governance_commands
 from medallion_assets.cli.incident_commands import incident
 from medallion_assets.contracts.datasets import Dataset
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.controls.measurement import (
     Control,
     GateEvidence,
@@ -223,7 +223,7 @@ class Bank:
         }
         return self._evidence(workspace, dataset.name, _KINDS[dataset.stage], inputs, at)
 
-    def _report_evidence(self, workspace: Workspace, product: Product, at: datetime) -> GateEvidence:
+    def _report_evidence(self, workspace: Workspace, product: ProductSpec, at: datetime) -> GateEvidence:
         inputs = {product.mart: self._subject(workspace, product.mart)}
         return self._evidence(workspace, f"report.{product.product}", GateKind.MART_TO_CONSUMER, inputs, at)
 

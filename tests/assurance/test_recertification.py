@@ -8,7 +8,7 @@ from deltalake import DeltaTable, Field
 import fixtures
 from medallion_assets.assurance import fingerprint
 from medallion_assets.assurance.certify import certify
-from medallion_assets.assurance.monitors import KEPT, recent_ticks
+from medallion_assets.assurance.monitors import TICKS_KEPT, recent_ticks
 from medallion_assets.assurance.recertification import due
 from resources.ops.audit import AuditEntry
 from resources.ops.tracker import TrackerEntry
@@ -179,10 +179,10 @@ def test_a_delivery_of_unusual_size_is_a_trigger(bank: Bank) -> None:
 def test_monitoring_is_a_trigger_when_it_turns_and_not_at_each_tick(bank: Bank) -> None:
     bank.tick()
     settles(bank, "monitoring")
-    for _ in range(KEPT + 1):
+    for _ in range(TICKS_KEPT + 1):
         bank.tick()
     assert bank.due() == set()
-    assert len(recent_ticks(bank.workspace)["landing"]) == KEPT
+    assert len(recent_ticks(bank.workspace)["landing"]) == TICKS_KEPT
     assert bank.due(at=now() + timedelta(minutes=16)) == {"monitoring"}
 
 

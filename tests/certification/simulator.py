@@ -25,8 +25,8 @@ from certification.records import (
     Balance,
     CheckResult,
     Gate,
-    MetricContractRecord,
-    ProductRecord,
+    MetricContract,
+    Product,
     Run,
     Subject,
 )
@@ -127,7 +127,7 @@ class Simulator:
         for source in sources:
             self.gates += branch(source)
         self.gates.append(gate(GateKind.MART_TO_CONSUMER, GOLD, REPORT))
-        self.contract = MetricContractRecord(
+        self.contract = MetricContract(
             id="deposits",
             version="2",
             grain=("region",),
@@ -158,8 +158,8 @@ class Simulator:
                 setattr(other, name, value.copy())
         return other
 
-    def _product(self, criticality: str, sources: tuple[str, ...]) -> ProductRecord:
-        return ProductRecord(
+    def _product(self, criticality: str, sources: tuple[str, ...]) -> Product:
+        return Product(
             id=PRODUCT,
             purpose="Synthetic deposit balances by region",
             owner="team:finance",

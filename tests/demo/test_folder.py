@@ -18,8 +18,8 @@ def test_the_signatures_give_the_verdicts_of_their_scenario(
 ) -> None:
     bank = Bank.demo(tmp_path, monkeypatch, SCENARIOS[name])
     decisions = [bank.certify(DEPOSITS), bank.certify(PAYMENTS)]
-    assert SCENARIOS[name].shown_by(decisions)
-    assert DEFAULT.shown_by(decisions) == (name == "healthy")
+    assert SCENARIOS[name].is_met_by(decisions)
+    assert DEFAULT.is_met_by(decisions) == (name == "healthy")
 
 
 def test_a_folder_that_is_no_demo_is_left_alone(tmp_path: Path) -> None:

@@ -10,7 +10,7 @@ from medallion_assets.assurance.gate_chain import contract_record, gates_of, pro
 from medallion_assets.assurance.short_hashes import short_hash, shortened
 from medallion_assets.assurance.stage_kinds import KINDS_BY_STAGE
 from medallion_assets.contracts.datasets import Dataset
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
 from medallion_assets.controls.governance_controls import owners_of
 
@@ -32,7 +32,7 @@ def project_facts(project: Project) -> Iterator[Fact]:
     yield Fact(TriggerKind.SECURITY, "authorities", shortened(values.digest(project.authorities)))
 
 
-def product_facts(project: Project, product: Product) -> Iterator[Fact]:
+def product_facts(project: Project, product: ProductSpec) -> Iterator[Fact]:
     """The product's own definition, and that of each dataset that it is built from."""
     name = product.product
     gates = gates_of(project, product)

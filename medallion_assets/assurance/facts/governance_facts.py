@@ -6,17 +6,17 @@ from certification import values
 from certification.governance import Approval, PolicyException
 from certification.records import TriggerKind
 from medallion_assets.assurance.facts.fact import Fact
-from medallion_assets.assurance.governance.incident_response import exercises
+from medallion_assets.assurance.governance.incident_response import incident_timelines
 from medallion_assets.assurance.governance.signed_files import SHORT_ID_LENGTH, Governance
 from medallion_assets.assurance.short_hashes import short_hash
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.lakehouse.workspace import Workspace
 
 REGISTRY_SUBJECT = "registry"
 """Only the fingerprint of a registered product has a lineage fact with this subject."""
 
 
-def registration_facts(product: Product, governance: Governance) -> Iterator[Fact]:
+def registration_facts(product: ProductSpec, governance: Governance) -> Iterator[Fact]:
     """The product's entry in the registry, who vouches for the registry, and what could not be read."""
     registry = governance.registry
     if registry and product.product in registry.products:
@@ -31,7 +31,7 @@ def registration_facts(product: Product, governance: Governance) -> Iterator[Fac
         yield Fact(TriggerKind.CONFIGURATION, "unreadable input", short_hash(causes))
 
 
-def record_facts(workspace: Workspace, product: Product, governance: Governance) -> Iterator[Fact]:
+def record_facts(workspace: Workspace, product: ProductSpec, governance: Governance) -> Iterator[Fact]:
     """Approvals, exceptions and incidents. `governance` must hold this product's records only."""
     revoked = governance.revoked
     for kind, model in ((TriggerKind.APPROVAL, Approval), (TriggerKind.EXCEPTION, PolicyException)):
@@ -40,5 +40,5 @@ def record_facts(workspace: Workspace, product: Product, governance: Governance)
             yield Fact(kind, statement.id[:SHORT_ID_LENGTH], state)
     if governance.damaged:
         yield Fact(TriggerKind.APPROVAL, "damaged records", str(governance.damaged))
-    for timeline in exercises(workspace, product, governance):
+    for timeline in incident_timelines(workspace, product, governance):
         yield Fact(TriggerKind.INCIDENT, timeline.id, ", ".join(timeline.steps))

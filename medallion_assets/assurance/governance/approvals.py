@@ -11,9 +11,9 @@ from certification.values import Tier, span
 from medallion_assets.assurance.gate_chain import contract_record, gates_of
 from medallion_assets.assurance.governance.signed_files import SHORT_ID_LENGTH, Governance
 from medallion_assets.contracts.faults import nearest
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
-from medallion_assets.contracts.semantic_spec import MetricContract
+from medallion_assets.contracts.semantic_spec import MetricContractSpec
 from resources.errors import UsageError
 
 SignOff = Statement[Approval] | Statement[PolicyException]
@@ -22,7 +22,7 @@ SignOff = Statement[Approval] | Statement[PolicyException]
 _SHORTEST_ID_PREFIX = 8
 
 
-def contract_named(project: Project, name: str) -> MetricContract:
+def contract_named(project: Project, name: str) -> MetricContractSpec:
     """By `id@version`, by an id with one version, or by a product that is bound to it."""
     matches = _contracts_matching(project, name)
     if len(matches) == 1:
@@ -36,8 +36,8 @@ def contract_named(project: Project, name: str) -> MetricContract:
     raise UsageError(f"There is no metric contract {name}.", remedy)
 
 
-def approval(
-    project: Project, contract: MetricContract, approver: str, start: datetime, end: datetime
+def draft_approval(
+    project: Project, contract: MetricContractSpec, approver: str, start: datetime, end: datetime
 ) -> Approval:
     """An approval of the contract as it reads now, ready to be signed."""
     _check_length("an approval", start, end, project.policy.approval_max_length)
@@ -53,7 +53,7 @@ def approval(
 
 
 def exception_gate(
-    project: Project, product: Product, check: str, gate: str | None, latest: Decision | None
+    project: Project, product: ProductSpec, check: str, gate: str | None, latest: Decision | None
 ) -> tuple[str | None, str]:
     """The gate that an exception is for, and its owner. A check of the whole product has no gate.
 
@@ -121,7 +121,7 @@ def describe(sign_off: SignOff) -> str:
     return f"{short_id}  {subject}, by {record.approver}, until {record.expires_at:%Y-%m-%d %H:%M} UTC"
 
 
-def grants_named(governance: Governance, name: str, now: datetime) -> list[SignOff]:
+def sign_offs_named(governance: Governance, name: str, now: datetime) -> list[SignOff]:
     """One approval or exception by the start of its id, or every approval of a contract by `id@version`."""
     current = in_force(governance, now)
     if len(name) >= _SHORTEST_ID_PREFIX:
@@ -140,7 +140,7 @@ def grants_named(governance: Governance, name: str, now: datetime) -> list[SignO
     raise UsageError(f"{name} does not name one approval or exception in force.", listing)
 
 
-def _contracts_matching(project: Project, name: str) -> list[MetricContract]:
+def _contracts_matching(project: Project, name: str) -> list[MetricContractSpec]:
     """A contract's own name wins over a product of the same name."""
     matches = []
     for reference, contract in project.metrics.items():

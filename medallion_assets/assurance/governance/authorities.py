@@ -36,7 +36,7 @@ def holder(project: Project, key: Ed25519PrivateKey) -> Authority:
     raise UsageError(f"This key is not listed in {AUTHORITIES}.", "Make and list one with `assay keygen`.")
 
 
-def require(authority: Authority, role: Role, domains: Iterable[str | None]) -> None:
+def require_signer(authority: Authority, role: Role, domains: Iterable[str | None]) -> None:
     """Refuses early a signer that the evaluator would refuse later. One of the `domains` is enough."""
     domains = list(domains)
     identity = authority.identity

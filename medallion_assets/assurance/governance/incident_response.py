@@ -11,7 +11,7 @@ from medallion_assets.assurance.alerts.outbox import Alert, Outbox
 from medallion_assets.assurance.governance.authorities import may_sign
 from medallion_assets.assurance.governance.keys import host_key
 from medallion_assets.assurance.governance.signed_files import Governance, add_record
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.controls.assurance_controls import IncidentTimeline
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import UsageError
@@ -21,7 +21,7 @@ Answer = Literal["acknowledged", "resolved"]
 
 
 def open_incident(
-    workspace: Workspace, product: Product, note: str, now: datetime, *, drill: bool
+    workspace: Workspace, product: ProductSpec, note: str, now: datetime, *, drill: bool
 ) -> Incident:
     """Needs no personal key, because raising the alarm can only lower a verdict."""
     kind = "drill" if drill else "incident"
@@ -42,8 +42,8 @@ def open_incident(
     return incident
 
 
-def answer(
-    product: Product, timeline: IncidentTimeline, event: Answer, by: str, note: str, now: datetime
+def answer_record(
+    product: ProductSpec, timeline: IncidentTimeline, event: Answer, by: str, note: str, now: datetime
 ) -> Incident:
     """The record of the incident's next step, ready to be signed. A step out of order is refused."""
     if event in timeline.steps:
@@ -58,7 +58,9 @@ def answer(
     )
 
 
-def exercises(workspace: Workspace, product: Product, governance: Governance) -> list[IncidentTimeline]:
+def incident_timelines(
+    workspace: Workspace, product: ProductSpec, governance: Governance
+) -> list[IncidentTimeline]:
     """The product's incidents and drills, oldest first."""
     records = sorted(_valid_records(workspace, product, governance), key=lambda record: record.at)
     openings = [record for record in records if record.event == "opened"]
@@ -74,7 +76,7 @@ def _timeline(workspace: Workspace, opening: Incident, records: Sequence[Inciden
     return IncidentTimeline(opening.id, opening.drill, in_time_order)
 
 
-def _valid_records(workspace: Workspace, product: Product, governance: Governance) -> Iterator[Incident]:
+def _valid_records(workspace: Workspace, product: ProductSpec, governance: Governance) -> Iterator[Incident]:
     """Any key may open an incident. An answer counts only if an owner signed it, and it was not revoked."""
     owners = {
         (authority.public_key, authority.identity)

@@ -18,7 +18,7 @@ from certification.signatures import Signable, Statement, open_envelope, record_
 from certification.values import Tier, document
 from medallion_assets.assurance.gate_chain import gates_of, product_record
 from medallion_assets.assurance.governance.keys import trust_root
-from medallion_assets.contracts.product import Product
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import AssayError, UnavailableError
@@ -88,7 +88,7 @@ class Governance:
         """The ids of the records that a revocation names."""
         return {statement.record.record for statement in self.statements(Revocation)}
 
-    def about(self, product: Product) -> "Governance":
+    def about(self, product: ProductSpec) -> "Governance":
         """Without the records of other products."""
         opened = {envelope: _open_cached(envelope) for envelope in self.envelopes}
         record_ids = set()
@@ -165,7 +165,7 @@ def add_record(workspace: Workspace, record: Signable, key: Ed25519PrivateKey) -
     return path
 
 
-def _is_about(record: Signable, product: Product) -> bool:
+def _is_about(record: Signable, product: ProductSpec) -> bool:
     if isinstance(record, Approval):
         # An approval of any version of the product's contract is about it.
         contract_id = (product.metric_contract or "").partition("@")[0]

@@ -14,7 +14,7 @@ from medallion_assets.lakehouse.deliveries import Delivery, Receipt, TrackerStat
 from medallion_assets.pipelines.writers import bronze_commits, bronze_writer, quarantine
 from medallion_assets.pipelines.writers.batch import Batch
 from medallion_assets.pipelines.writers.tracker_entries import follow_up, receipt
-from medallion_assets.sources.ingestion_dataset import Arrival
+from medallion_assets.sources.arrival import Arrival
 from medallion_assets.sources.reading import Reading
 from medallion_assets.sources.scan import SourceScan
 from resources import clock
