@@ -8,7 +8,7 @@ import pytest
 
 from tests.lake import Lake, assay
 
-# On tables this small, Java's optimising compiler and parallel collector cost more than they save.
+# Without the optimising compiler and the parallel collector, a JVM leaves a core to the other worker.
 LIGHT_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 
 
