@@ -36,7 +36,7 @@ reference: install  ## Write docs/reference.md and schemas/ from the models
 	@$(BIN)/python -m medallion_assets.contracts.reference
 
 ui: install  ## Open Dagster's UI on the demo, or on ASSAY_PROJECT
-	@$(BIN)/assay ui -C "$$($(BIN)/python -c 'from medallion_assets.home import served_project as p; print(p())')"
+	@$(BIN)/assay ui -C "$$($(BIN)/python -c 'from medallion_assets.graph.home import served_project as p; print(p())')"
 
 bench: install  ## Run the benchmarks, in about 30 minutes
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[bench]"

@@ -36,7 +36,8 @@ def local_path(address: PathOrUrl) -> Path:
     if scheme != "file":
         raise UsageError(
             f"Assay works on local folders only, and this address has the scheme {scheme}.",
-            "Give a path or a file:/// URL. A local folder of that very name needs its full path.",
+            "Give a path or a file:/// URL. A local folder of that very name needs its full path, "
+            "or ./ in front if it stands in YAML.",
         )
     if url["host"] not in (None, "", "localhost"):
         raise UsageError(

@@ -1,5 +1,6 @@
 """The commands that read decisions: verify, history, diff and explain. None of them writes."""
 
+import shlex
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -122,7 +123,7 @@ def explain(
         stored = evidence.find(name, decision)
         explanation = narrative.explain(stored.decision, now)
         documents.append(decision_json(stored, now) | {"narrative": explanation})
-        texts.append(f"{explanation}\n\nTo replay it\n  assay verify {stored.location}")
+        texts.append(f"{explanation}\n\nTo replay it\n  assay verify {shlex.quote(str(stored.location))}")
     if as_json:
         print_json({"decisions": documents})
     else:

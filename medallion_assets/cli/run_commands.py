@@ -1,5 +1,6 @@
 """The commands that launch Dagster's jobs: demo, run and certify."""
 
+import shlex
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -109,7 +110,8 @@ def demo(
     if not chosen.is_met_by(stored.decision for stored in progress.decisions):
         raise typer.Exit(progress.exit_code or DataError.exit_code)
     err.print(f"Certificates: {place / 'reports' / 'certificates'}")
-    err.print(f"Next: assay status -C {place}, assay ui -C {place}")
+    argument = shlex.quote(str(place))
+    err.print(f"Next: assay status -C {argument}, assay ui -C {argument}")
 
 
 def _play(scenario: "Scenario", root: Path) -> "Progress":

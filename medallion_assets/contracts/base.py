@@ -1,5 +1,6 @@
 """What every model of a YAML file shares."""
 
+import glob
 import hashlib
 import json
 import re
@@ -8,7 +9,7 @@ from decimal import Decimal
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, WithJsonSchema
 
 from medallion_assets.contracts.faults import closest
 from resources.errors import UsageError
@@ -66,6 +67,23 @@ def check_address(text: str) -> str:
     return text
 
 
+def _not_also_a_folder(text: str, info: ValidationInfo) -> str:
+    """Release 0.1.0 took `file:///lake` for the folder `file:/lake` in the project.
+
+    To pass over such a folder would start an empty lakehouse, and publish a report that lacks its rows.
+    """
+    if info.context is None or not text.lower().startswith("file:/"):
+        return text
+    root = info.context["root"]
+    if (root / text).exists() or glob.glob(text, root_dir=root, recursive=True):  # noqa: PTH207 - takes any pattern
+        inside = (root / text).relative_to(root)
+        raise ValueError(
+            f"this URL names {local_path(text)}, but the project holds {inside}, which Assay 0.1.0 took it "
+            f"for. Move that to where the URL points, or keep it by writing ./{inside}"
+        )
+    return text
+
+
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str | int) else value
 
@@ -96,7 +114,7 @@ Share = Annotated[
     shaped(r"\d+|(\d\d?(\.\d+)?|100)%", "a count such as 10 or a share such as 5%"),
     _text("count or share", "integer"),
 ]
-Address = Annotated[str, AfterValidator(check_address)]
+Address = Annotated[str, AfterValidator(check_address), AfterValidator(_not_also_a_folder)]
 """A path from the project's root, an absolute path, or a URL."""
 Classification = Literal["public", "internal", "confidential", "restricted"]
 """From the least sensitive to the most."""

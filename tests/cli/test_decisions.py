@@ -1,4 +1,5 @@
 import json
+import shlex
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -132,6 +133,19 @@ def test_explain_tells_the_latest_or_a_chosen_decision(chain):
     assert f"assay verify {on_disk(chain[1].location)}" in assay("explain")[1]
     earlier = json.loads(assay("explain", PRODUCT, "--decision", "1", "--json")[1])["decisions"][0]
     assert "It was decided PASS" in earlier["narrative"]
+
+
+def test_the_command_that_explain_gives_can_be_pasted(store, tmp_path):
+    project = decision_commands.open_workspace(tmp_path).project
+    evidence = EvidenceStore(Location.of(tmp_path / "the bank's $HOME" / "evidence"))
+    with_verdict("PASS", now=datetime.now(UTC)).store_in(evidence)
+    with pytest.MonkeyPatch.context() as patch:
+        workspace = SimpleNamespace(project=project, evidence=evidence)
+        patch.setattr(decision_commands, "open_workspace", lambda _: workspace)
+        _, *arguments = shlex.split(assay("explain")[1].splitlines()[-1])
+
+    assert arguments[0] == "verify"
+    assert assay(*arguments)[0] == 0
 
 
 def test_explain_with_no_decision_says_what_to_run(chain):

@@ -47,6 +47,25 @@ def test_a_file_url_is_accepted(shop, key, tmp_path):
     assert shop.write({file: content(f"{tmp_path.as_uri()}/x.csv")}).load().datasets
 
 
+@pytest.mark.parametrize("key", [key for key in PLACES if not key.endswith("source_table")])
+def test_a_file_url_is_refused_while_the_first_releases_folder_for_it_is_there(shop, key):
+    file, content, line = PLACES[key]
+    (shop.root / "file:/data/x.csv").mkdir(parents=True)
+
+    fault = shop.write({file: content("file:///data/x.csv")}).fault()
+
+    assert fault.startswith(f"{file}:{line}: {key}: this URL names /data/x.csv")
+    assert "./file:/data/x.csv" in fault
+    assert shop.write({file: content("./file:/data/x.csv")}).load().datasets
+
+
+def test_a_glob_is_refused_while_it_matches_in_the_first_releases_folder(shop):
+    file, content, _ = PLACES["contract.landing_path"]
+    shop.write({"file:/data/orders.csv": "id", file: content("file:///data/*.csv")})
+
+    assert "the project holds file:/data/*.csv" in shop.fault()
+
+
 def test_a_table_in_sparks_spelling_is_refused_too(shop):
     assert "scheme abfss" in shop.write({"datasets/t.yaml": TABLE.format("delta.`abfss://c@a/t`")}).fault()
 
