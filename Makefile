@@ -20,7 +20,7 @@ test: install  ## Run all tests but the long repetitions, as CI does
 	$(PYTEST) -m "not soak"
 
 test-fast: install  ## Run the tests of pure logic, in under a minute
-	$(BIN)/python -m pytest -m "not (spark or process or project or soak)"
+	$(PYTEST) -m "not (spark or process or project or soak)"
 
 soak: install  ## Run the long repetitions, then kill whole runs at random moments
 	$(PYTEST) -m soak
