@@ -20,13 +20,16 @@ from tests.lake import on_disk
 
 
 @pytest.fixture
-def store(tmp_path, monkeypatch):
-    store = EvidenceStore(Location.of(tmp_path / "evidence"))
+def workspace(tmp_path, monkeypatch):
     project = SimpleNamespace(root=tmp_path, products={PRODUCT: None, "undecided": None})
-    monkeypatch.setattr(
-        decision_commands, "open_workspace", lambda _: SimpleNamespace(project=project, evidence=store)
-    )
-    return store
+    workspace = SimpleNamespace(project=project, evidence=EvidenceStore(Location.of(tmp_path / "evidence")))
+    monkeypatch.setattr(decision_commands, "open_workspace", lambda _: workspace)
+    return workspace
+
+
+@pytest.fixture
+def store(workspace):
+    return workspace.evidence
 
 
 @pytest.fixture
@@ -135,14 +138,11 @@ def test_explain_tells_the_latest_or_a_chosen_decision(chain):
     assert "It was decided PASS" in earlier["narrative"]
 
 
-def test_the_command_that_explain_gives_can_be_pasted(store, tmp_path):
-    project = decision_commands.open_workspace(tmp_path).project
-    evidence = EvidenceStore(Location.of(tmp_path / "the bank's $HOME" / "evidence"))
-    with_verdict("PASS", now=datetime.now(UTC)).store_in(evidence)
-    with pytest.MonkeyPatch.context() as patch:
-        workspace = SimpleNamespace(project=project, evidence=evidence)
-        patch.setattr(decision_commands, "open_workspace", lambda _: workspace)
-        _, *arguments = shlex.split(assay("explain")[1].splitlines()[-1])
+def test_the_command_that_explain_gives_can_be_pasted(workspace, tmp_path):
+    workspace.evidence = EvidenceStore(Location.of(tmp_path / "the bank's $HOME" / "evidence"))
+    with_verdict("PASS", now=datetime.now(UTC)).store_in(workspace.evidence)
+
+    _, *arguments = shlex.split(assay("explain")[1].splitlines()[-1])
 
     assert arguments[0] == "verify"
     assert assay(*arguments)[0] == 0
