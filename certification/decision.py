@@ -4,10 +4,13 @@ import re
 from collections import Counter
 from datetime import datetime
 from enum import StrEnum
+from typing import Annotated
 
+from certification.disclosures import Note, RemovalOutcome
 from certification.governance import Approval, PolicyException
 from certification.records import Balance, ContractRef, RecertificationTrigger, Subject
 from certification.values import (
+    OMITTED_IF_EMPTY,
     Count,
     GateKind,
     Quantity,
@@ -31,6 +34,7 @@ _QUALIFIED_NAME = re.compile(r"^(?P<landing>landing\.)?\w+\.\w+\.(?P<table>\w+)$
 class Label(StrEnum):
     SELF_ATTESTED = "SELF-ATTESTED"
     ROOT_ATTESTED = "ROOT-ATTESTED"
+    SELF_APPROVED = "SELF-APPROVED"
     SYNTHETIC = "SYNTHETIC"
 
 
@@ -40,6 +44,7 @@ class Status(StrEnum):
     NOT_PROVEN = "not_proven"
     EXPIRED = "expired"
     CONDITIONAL = "conditional"
+    NOTED = "noted"
     PASSED = "passed"
 
 
@@ -143,6 +148,9 @@ class Decision(Record):
     """Those that decide the verdict, worst first."""
     beyond_target: tuple[Finding, ...]
     """Those that only withhold a tier above the target."""
+    notes: Annotated[tuple[Note, ...], OMITTED_IF_EMPTY] = ()
+    removals: Annotated[tuple[RemovalOutcome, ...], OMITTED_IF_EMPTY] = ()
+    """In the order of their gates."""
     metric_contract: ContractRef | None = None
     metric_contract_hash: Sha256 | None = None
     approval: ApprovalRef | None = None

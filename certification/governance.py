@@ -1,11 +1,14 @@
 """What people sign, who may sign it, and what the host has registered."""
 
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
+from certification.disclosures import RemovalKind
 from certification.values import (
+    OMITTED_IF_EMPTY,
+    Count,
     Criticality,
     Name,
     PublicKey,
@@ -36,7 +39,7 @@ class Authority(Value):
     public_key: PublicKey
     """`ed25519:` and the key in hexadecimal."""
     roles: Unordered[Role] = ()
-    """sme approves metric contracts, policy_authority exceptions; an owner answers incidents."""
+    """sme approves calculations, policy_authority exceptions and removals; an owner answers incidents."""
     domain: Name = ANY_DOMAIN
     """The domain whose products the roles apply to, or `*` for all."""
     synthetic: bool = False
@@ -57,6 +60,19 @@ class Authorities(Record):
         return self
 
 
+class Definition(Value):
+    """Those keys of one YAML document that a record binds."""
+
+    hash: Name
+    """Of their values. It alone says whether two definitions are the same."""
+    text: dict[str, str]
+    """Each value by the path of its key, for people. A value from the environment stands as `${NAME}`."""
+
+
+Definitions = dict[str, Definition]
+"""By the name of what they define."""
+
+
 # What the registry pins of one product.
 class Registration(Value):
     topology_hash: Sha256
@@ -64,6 +80,8 @@ class Registration(Value):
     domain: str
     """It decides who may approve, so it is pinned too."""
     audiences: dict[str, str]
+    rules: Annotated[Definitions, OMITTED_IF_EMPTY] = {}
+    """`Product.rules`. They count if the product aims at T3 or more, or there is a trust root."""
 
 
 class Registry(Record):
@@ -81,6 +99,8 @@ class Approval(Record):
     contract_version: Version
     contract_hash: Sha256
     """`MetricContract.content_hash`."""
+    calculation: Annotated[Definitions, OMITTED_IF_EMPTY] = {}
+    """The contract and every definition upstream of it, as the approver saw them."""
     approver: Name
     approved_at: Timestamp
     expires_at: Timestamp
@@ -94,6 +114,8 @@ class PolicyException(Record):
     """Absent for a check that is made once for the product."""
     check: Name
     bound: Quantity
+    failures: Annotated[Unordered[Name], OMITTED_IF_EMPTY] = ()
+    """`CheckResult.failures` when it was signed. It covers no others."""
     owner: Name
     reason: Name
     remediation: Name
@@ -104,8 +126,22 @@ class PolicyException(Record):
     expires_at: Timestamp
 
 
+class RemovalConsent(Record):
+    """A policy authority's word that exactly these rows may be left out. It does not expire."""
+
+    removal: Sha256
+    """`Removal.id`."""
+    dataset: Name
+    kind: RemovalKind
+    file: Name
+    rows: Count
+    reason: Name
+    approver: Name
+    approved_at: Timestamp
+
+
 class Revocation(Record):
-    """Withdraws an approval or an exception for good."""
+    """Withdraws a signed record for good."""
 
     record: Sha256
     """The withdrawn record's `Statement.id`."""

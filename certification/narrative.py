@@ -25,6 +25,7 @@ VERDICT_MEANINGS = {
 LABEL_MEANINGS = {
     Label.SELF_ATTESTED: "No key from outside the project vouches for its registry, policy and authorities.",
     Label.ROOT_ATTESTED: "The host's trust root signed the registry, which pins the policy and authorities.",
+    Label.SELF_APPROVED: "The product's own owner approved its calculation.",
     Label.SYNTHETIC: "It rests on demonstration data or keys, and says nothing about a real report.",
 }
 

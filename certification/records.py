@@ -2,12 +2,15 @@
 
 from decimal import Decimal
 from enum import StrEnum
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from certification.governance import Authorities, Envelope, Registry
+from certification.disclosures import Note, Removal
+from certification.governance import Authorities, Definitions, Envelope, Registry
 from certification.policy import Policy
 from certification.values import (
+    OMITTED_IF_EMPTY,
     Count,
     Criticality,
     GateKind,
@@ -108,6 +111,10 @@ class Product(Record):
     metric_contract: ContractRef | None = None
     definition_hash: Sha256
     synthetic: bool = False
+    calculation: Annotated[Definitions, OMITTED_IF_EMPTY] = {}
+    """Every definition that can change one of its figures. An approval must cover them all."""
+    rules: Annotated[Definitions, OMITTED_IF_EMPTY] = {}
+    """Its calendars, quality rules and tolerances, which the registry pins."""
 
     @property
     def subject(self) -> Subject:
@@ -130,6 +137,9 @@ class Amounts(Record):
     """An edge's balance for each money column. A total can give a row away, so this is an artifact."""
 
     columns: dict[str, Balance]
+    """By column, and as `balance (EUR)` by currency where a column names its currency column."""
+    removals: Annotated[dict[Sha256, dict[str, Number]], OMITTED_IF_EMPTY] = {}
+    """The money of each of the edge's removals, by its id, under the same names."""
 
 
 class Gate(Record):
@@ -188,8 +198,15 @@ class CheckResult(Record):
     subjects: Unordered[Subject] = ()
     """The gate's downstream subject, and its upstream if the policy says `both_ends`; or the product's."""
     control_hash: Name
+    """Of the code that measured it, and of the definitions that it measured."""
+    query_hash: Sha256 | None = None
+    """Of the SQL that its measurement ran. Absent where that ran none."""
     parameters: dict[str, str] = Field(default={})
     window: str = ""
+    failures: Annotated[Unordered[Name], OMITTED_IF_EMPTY] = ()
+    """A short hash of each thing that fails. An exception covers these and no others."""
+    awaited_until: Timestamp | None = None
+    """Until then, what fails is only a load that has not run yet, and is still in time."""
     owner: str = ""
     """If empty, the gate's owner or the product's."""
     artifacts: Unordered[Sha256] = ()
@@ -246,6 +263,8 @@ class Run(Record):
     code_revision: Name
     manifest_hash: Sha256
     semantic_model_version: Version
+    evaluator_version: Literal["1", "2"] | None = None
+    """The evaluator that is to decide. Without it, that is the first."""
     fingerprint: Fingerprint = Field(default={})
     triggers: Unordered[RecertificationTrigger] = ()
 
@@ -256,6 +275,15 @@ class Gap(Value):
     cause: Name
     tier: Tier = Tier.T1
     """The tier that cannot be proven without it."""
+
+
+class FirstUse(Value):
+    """What a record that does not say what it covers was first used for. It covers that from then on."""
+
+    definitions: Annotated[Definitions, OMITTED_IF_EMPTY] = {}
+    """For an approval or a registry entry of format 1."""
+    failures: Annotated[Unordered[Name], OMITTED_IF_EMPTY] = ()
+    """For an exception of format 1, or one that was signed before its check failed."""
 
 
 class EvaluationInput(Record):
@@ -274,5 +302,9 @@ class EvaluationInput(Record):
     """The registry as the trust root signed it."""
     trust_root: PublicKey | None = None
     records: Unordered[Envelope] = ()
-    """Approvals, exceptions, revocations and incidents. Those about other products are ignored."""
+    """What people signed. Records about other products are ignored."""
     gaps: Unordered[Gap] = ()
+    removals: Annotated[Unordered[Removal], OMITTED_IF_EMPTY] = ()
+    notes: Annotated[Unordered[Note], OMITTED_IF_EMPTY] = ()
+    first_uses: Annotated[dict[Sha256, FirstUse], OMITTED_IF_EMPTY] = {}
+    """By the id of the record, or the hash of the registry entry."""

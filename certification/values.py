@@ -200,6 +200,9 @@ def _sorted_set(items: tuple[_Item, ...]) -> tuple[_Item, ...]:
 Unordered = Annotated[tuple[_Item, ...], AfterValidator(_sorted_set)]
 """A set, kept sorted so that the order in which it was given never reaches a hash."""
 
+OMITTED_IF_EMPTY = Field(exclude_if=lambda value: not value)
+"""For a field that format 1 did not have: while it is empty, a record has the bytes that it had then."""
+
 Name = Annotated[str, Field(min_length=1, pattern=r"\S")]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 PublicKey = Annotated[str, Field(pattern=r"^ed25519:[0-9a-f]{64}$")]

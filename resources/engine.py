@@ -31,6 +31,7 @@ class Engine:
         self._failure: UnavailableError | None = None
         self._sharing_blocks: list[ExitStack] = []
         self._shared_views: dict[str, str] = {}
+        self._recordings: list[list[str]] = []
 
     @cached_property
     def spark(self) -> "SparkSession":
@@ -50,7 +51,19 @@ class Engine:
         """`frames` are the tables that the query names."""
         for name, frame in frames.items():
             frame.createOrReplaceTempView(name)
+        for recording in self._recordings:
+            recording.append(query)
         return self.spark.sql(query)
+
+    @contextmanager
+    def recording(self) -> Iterator[list[str]]:
+        """Gives a list that gets the text of each query in the block."""
+        queries: list[str] = []
+        self._recordings.append(queries)
+        try:
+            yield queries
+        finally:
+            self._recordings.pop()
 
     def parquet(self, files: Iterable[Location], schema: "StructType | str") -> "DataFrame":
         # Spark takes a path as a glob.
@@ -82,7 +95,7 @@ class Engine:
         with self.sharing():
             if query not in self._shared_views:
                 outermost = self._sharing_blocks[0]
-                name = f"shared_{uuid.uuid4().hex}"
+                name = f"shared_{uuid.uuid5(uuid.NAMESPACE_OID, query).hex}"
                 outermost.enter_context(cached(self.sql(query))).createOrReplaceTempView(name)
                 outermost.callback(self.spark.catalog.dropTempView, name)
                 self._shared_views[query] = name

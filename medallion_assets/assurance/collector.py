@@ -16,7 +16,7 @@ from certification.records import (
 )
 from certification.redaction import redact_text
 from certification.values import canonical, sha256, span
-from medallion_assets.assurance.fingerprint import ProjectState, installed_version
+from medallion_assets.assurance.fingerprint import ProjectState
 from medallion_assets.assurance.gate_chain import contract_record, gates_of, product_record
 from medallion_assets.assurance.governance.incident_response import incident_timelines
 from medallion_assets.assurance.recertification import triggers_since
@@ -28,6 +28,7 @@ from medallion_assets.controls.governance_controls import governance_controls
 from medallion_assets.controls.measurement import ArtifactKind, Control, GateEvidence, Measurement
 from medallion_assets.pipelines.kinds import pipeline_of
 from resources.errors import DataError
+from resources.revision import installed_version
 
 AGENT = "assay"
 

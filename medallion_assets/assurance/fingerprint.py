@@ -3,12 +3,9 @@
 It is taken at each `assay status` and each sensor tick, so it must stay cheap: no Spark, and no rows.
 """
 
-import hashlib
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
-from importlib import metadata
-from pathlib import Path
 
 from certification.governance import PolicyException
 from certification.records import Fingerprint, TriggerKind
@@ -24,10 +21,7 @@ from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.controls import assurance_controls
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.report import report_name
-
-# The libraries that read or compute values, so that an upgrade can change a result.
-_DEPENDENCIES = ("pyspark", "delta-spark", "deltalake", "pyarrow", "openpyxl", "sqlglot")
-_OWN_PACKAGES = ("certification", "resources", "medallion_assets")
+from resources import revision
 
 
 class ProjectState:
@@ -66,22 +60,15 @@ class ProjectState:
         Each `ProjectState` reads them anew. After an upgrade, a sensor that kept the old hash would disagree
         with every run that it starts.
         """
-        root = Path(__file__).parents[2]
-        files: list[Path] = []
-        for package in _OWN_PACKAGES:
-            files.extend((root / package).rglob("*.py"))
-        hashed = hashlib.sha256()
-        for file in sorted(files):
-            hashed.update(file.read_bytes())
-        return shortened(hashed.hexdigest())
+        return shortened(revision.source_hash())
 
     @cached_property
     def _shared_facts(self) -> list[Fact]:
         """The facts that are the same for every product."""
         monitoring = assurance_controls.monitoring(self.ticks, self.project.policy, self.now)
         facts = [Fact(TriggerKind.CODE, "assay", self.code_revision)]
-        for package in _DEPENDENCIES:
-            facts.append(Fact(TriggerKind.PACKAGES, package, installed_version(package)))
+        for package in revision.DEPENDENCIES:
+            facts.append(Fact(TriggerKind.PACKAGES, package, revision.installed_version(package)))
         facts.extend(project_facts(self.project))
         facts.append(Fact(TriggerKind.MONITORING, "sensors", "healthy" if monitoring.passed else "stale"))
         return facts
@@ -107,10 +94,3 @@ class ProjectState:
         routing = assurance_controls.alert_routing(self.project, product, self.waiting_since, self.now)
         state = "working" if routing.passed else f"{routing.observed} not working"
         return Fact(TriggerKind.MONITORING, "alert routes", state)
-
-
-def installed_version(package: str) -> str:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return "not installed"

@@ -128,6 +128,11 @@ class Dataset(ABC):
         return None
 
     @property
+    def currencies(self) -> Mapping[str, str]:
+        """For each money column that names one, its currency column. Both are as this table names them."""
+        return {}
+
+    @property
     def is_view(self) -> bool:
         return False
 
@@ -158,6 +163,10 @@ class ContractedDataset(Dataset):
     def declared(self) -> dict[str, Column]:
         """The declared columns, by the names that they have in Bronze."""
         return self.contract.columns
+
+    @property
+    def currencies(self) -> Mapping[str, str]:
+        return {name: column.currency for name, column in self.declared.items() if column.currency}
 
     @property
     def allow_empty(self) -> bool:
@@ -283,6 +292,11 @@ class Silver(ContractedDataset):
         declared = {name: own.pop(name.lower(), column) for name, column in self.source.declared.items()}
         further = {name: column for name, column in self.contract.columns.items() if name.lower() in own}
         return declared | further
+
+    @property
+    def currencies(self) -> Mapping[str, str]:
+        in_bronze = {**self.source.currencies, **super().currencies}
+        return {self.renamed(money): self.renamed(currency) for money, currency in in_bronze.items()}
 
     @property
     def deletes_absent_keys(self) -> bool:

@@ -48,6 +48,11 @@ class Column(Model):
     position: int | None = Field(
         default=None, ge=1, description="Place in the file, from 1, of an unnamed or repeated header."
     )
+    currency: str | None = Field(
+        default=None,
+        description="For a decimal column, the column that holds its currency. Its money is then balanced "
+        "by currency too.",
+    )
     description: str = Field(default="", description="What the column means.")
 
     @model_validator(mode="before")

@@ -6,6 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
+from certification.disclosures import Note, RemovalKind
 from certification.records import Balance, Subject
 from medallion_assets.contracts.base import Model
 from medallion_assets.contracts.datasets import Dataset
@@ -45,9 +46,19 @@ class Control(Model):
     """A sentence with no row values, or the cause where the control could not run."""
     samples: tuple[str, ...] = ()
     """Offending groups and totals. These hold row values, and so stay in the artifact."""
+    failures: tuple[str, ...] | None = None
+    """A name for each thing that fails, which stays the same while that thing does. An exception covers the
+    things that were named when it was signed. With None, it covers this one result on these versions.
+    """
+    parameters: dict[str, str] = {}
+    """The settings that it went by. They stand in the bundle, and so hold no row values."""
+    window: str = ""
+    """The time that it looked at, if that is not all that the table holds."""
     upstream: str | None = None
     """Set where the result is about the edge from that dataset alone."""
     valid_until: datetime | None = None
+    awaited_until: datetime | None = None
+    """Set where all that fails is a load that has not run yet: the time by which it must have."""
     tolerance: Decimal = Decimal(0)
     blocking: bool = True
     """This and `tolerance` decide promotion. A certificate goes by the policy instead."""
@@ -107,6 +118,11 @@ def amounts_control(amounts: Mapping[str, Balance]) -> Control:
     return counted("fidelity.amounts", len(unbalanced), len(amounts), fault)
 
 
+def by_currency(column: str, currency: str | None) -> str:
+    """The name under which a column's money in one currency is balanced."""
+    return f"{column} ({currency or 'no currency'})"
+
+
 def some(names: list[str]) -> str:
     """The first few, for a sentence: `a, b, c and 2 more`."""
     shown = ", ".join(names[:_NAMES_SHOWN])
@@ -158,6 +174,23 @@ class RunningTotals:
     """When the totals were last worked out from nothing."""
 
 
+class RemovedRows(Model):
+    """Rows that do not go on from an edge. The decision lists them, and its artifacts hold their money."""
+
+    kind: RemovalKind
+    rows: int
+    reason: str
+    """With no row values."""
+    amounts: dict[str, Decimal] = {}
+    """Named as in `Measurement.amounts`."""
+    upstream: str | None = None
+    """The input that they belong to, where the dataset has several."""
+    file: str | None = None
+    identity: str | None = None
+    """A hash of exactly which rows they are. Only those that a person took out have one."""
+    needs_signature: bool = False
+
+
 class Measurement(Model):
     """Controls that were measured together. Its JSON is their artifact."""
 
@@ -173,6 +206,14 @@ class Measurement(Model):
     """Single rules, totals and users' own controls, which `controls` sums up."""
     balance: Balance | None = None
     amounts: dict[str, Balance] = {}
+    """By column, and as `by_currency` names them where a column has a currency column."""
+    removals: tuple[RemovedRows, ...] = ()
+    notes: tuple[Note, ...] = ()
+    """They name no gate. The collector puts them on the dataset's own."""
+    code: str = ""
+    """The revision of the code that measured it."""
+    query_hash: str | None = None
+    """Of the SQL that it ran, if it ran any."""
     totals: dict[str, Decimal] = {}
     """Running sums, from which the next measurement can go on."""
     files: str = ""

@@ -13,6 +13,8 @@ from resources.ops.tracker import TrackerEntry
 from resources.repository.snapshots import Snapshot
 
 Sums = dict[str, Decimal]
+# The reason that the tracker holds for a replacement that no person asked for.
+REPLACED_BY_CONTRACT = "changed_file is replace."
 
 
 class Receipt(Model):

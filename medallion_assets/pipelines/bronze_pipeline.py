@@ -13,7 +13,7 @@ from certification.records import Subject
 from certification.values import quantity
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import Bronze, data_columns
-from medallion_assets.controls import bronze_controls, delivery_controls
+from medallion_assets.controls import bronze_controls, delivery_controls, removed_deliveries
 from medallion_assets.controls.measurement import Control, GateEvidence, Measurement, table_subject
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.inputs import Inputs
@@ -102,7 +102,13 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
         # A table with no stamp was made by another tool, and so not from this source.
         undeclared = [] if version.stamp else [source.name]
         fresh = self._fresh_measurements((own, source), now, controls, undeclared)
-        return GateEvidence(self.name, own, {source.name: source}, (stored, *fresh))
+        removed = Measurement(
+            dataset=self.name,
+            measured_at=now,
+            controls=(),
+            removals=tuple(removed_deliveries.removals(self.workspace, self.dataset, scan.tracker)),
+        )
+        return GateEvidence(self.name, own, {source.name: source}, (stored, *fresh, removed))
 
     def _evidence_with_no_table(self, scan: SourceScan, source: Subject, now: datetime) -> GateEvidence:
         if not scan.problems:

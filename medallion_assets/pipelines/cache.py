@@ -17,6 +17,7 @@ from medallion_assets.controls.measurement import (
     is_worth_continuing,
 )
 from medallion_assets.lakehouse.workspace import Version, Workspace
+from resources import clock, revision
 from resources.engine import explained
 from resources.errors import AssayError, UnavailableError
 from resources.evidence import EvidenceError
@@ -24,16 +25,27 @@ from resources.ops.reconciliation import ReconciliationEntry
 from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import Pin
 
-# Raise this when a control changes its meaning, so that older results are not taken for its own.
-CONTROLS_VERSION = 1
 _FOLDERS = re.compile(r"(?<![\w.])/[^:,]*/")
 _ERROR_CLASS = re.compile(r"\[([A-Z_.]+)\]")
 
 
 def key(definition: str, versions: Iterable[Version | None], *more: object) -> str:
-    """Changes with anything that could change the result, a data file lost or written over included."""
+    """Changes with anything that could change the result, the code that measures included."""
+    return digest(revision.running_code(), definition, stored_state(versions, *more))
+
+
+def stored_state(versions: Iterable[Version | None], *more: object) -> str:
+    """Changes with each version, and when one of its data files is lost or written over."""
     states = [(version.pin, version.files_signature()) if version else None for version in versions]
-    return digest(CONTROLS_VERSION, definition, states, more)
+    return digest(states, more)
+
+
+def recorded(workspace: Workspace, measure: Callable[[], Measurement]) -> Measurement:
+    """The measurement, with the hashes of the code and of the queries that made it."""
+    with workspace.engine.recording() as queries:
+        found = measure()
+    query_hash = digest(queries) if queries else None
+    return found.model_copy(update={"code": revision.running_code(), "query_hash": query_hash})
 
 
 def recall(workspace: Workspace, name: str, cache_key: str, now: datetime) -> Measurement | None:
@@ -55,7 +67,7 @@ def running_totals(
     if not last or last.blockers or not last.totals or last.subjects[0].definition_hash != dataset.definition:
         return None
     since = last.continued_from or last.measured_at
-    if not _is_recent(workspace, since, now):
+    if last.code != revision.running_code() or not _is_recent(workspace, since, now):
         return None
     pins = {each.name: Pin(str(each.table_id), each.version or 0) for each in last.subjects}
     return RunningTotals(pins, last.totals, last.files, since)
@@ -107,7 +119,10 @@ def _latest(workspace: Workspace, name: str, **index: object) -> Measurement | N
 
 
 def _is_recent(workspace: Workspace, measured_at: datetime, now: datetime) -> bool:
-    return now < measured_at + workspace.project.policy.evidence_max_age
+    """A measurement from the future was made while the clock ran fast, and no evaluator would take it."""
+    # `now` is when the caller began, or the time of a what-if, and so may lie before a sound measurement.
+    has_happened = measured_at <= clock.now()
+    return has_happened and now < measured_at + workspace.project.policy.evidence_max_age
 
 
 def _entry(workspace: Workspace, found: Measurement, control: Control, artifact: str) -> ReconciliationEntry:

@@ -81,7 +81,8 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
             inputs = self._built_from(version)
             if stored := cache.recall(self.workspace, self.name, self._cache_key(version, inputs), now):
                 return stored
-            return self._store(version, inputs, self._measure(version, inputs, now))
+            found = cache.recorded(self.workspace, lambda: self._measure(version, inputs, now))
+            return self._store(version, inputs, found)
 
         return cache.attempt(self.name, self.checks, now, recall_or_measure, strict=strict)
 
@@ -110,7 +111,9 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
         return self.workspace.quarantine(self.dataset).snapshot() if self.dataset.has_quarantine else None
 
     def _state_hash(self, tracker_entries: int = 0, refused_candidates: Sequence[str] = ()) -> str:
-        return cache.key("", [self.latest_version(), self._quarantine()], tracker_entries, refused_candidates)
+        return cache.stored_state(
+            [self.latest_version(), self._quarantine()], tracker_entries, refused_candidates
+        )
 
     # Where it stands. None of this needs Spark.
 

@@ -34,7 +34,9 @@ class GoldPipeline(DerivedPipeline[Gold]):
             raise _not_published(refused)
         resolved = ResolvedSpec(self.dataset.spec, inputs)
         with cached(self.workspace.engine.sql(gold_writer.query(resolved))) as candidate:
-            audit = gold_controls.measure(self.dataset, resolved, candidate)
+            audit = cache.recorded(
+                self.workspace, lambda: gold_controls.measure(self.dataset, resolved, candidate)
+            )
             if audit.blockers:
                 self._store_refused(inputs, audit)
                 raise _not_published(audit)

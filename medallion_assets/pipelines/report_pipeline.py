@@ -63,9 +63,10 @@ class ReportPipeline(Pipeline):
             if stored := cache.recall(self.workspace, self.name, key, now):
                 return stored
             subjects = [own, *table_subjects(self.workspace.project, built_from).values()]
-            return cache.store(
-                self.workspace, consumer_controls.measure(self.report, files, inputs), key, subjects
+            found = cache.recorded(
+                self.workspace, lambda: consumer_controls.measure(self.report, files, inputs)
             )
+            return cache.store(self.workspace, found, key, subjects)
 
         found = cache.attempt(self.name, consumer_controls.CHECKS, now, recall_or_measure, strict=strict)
         return self._evidence_on_inputs(

@@ -8,6 +8,7 @@ from typing import Any
 
 from certification.values import quantity
 from medallion_assets.contracts.base import digest
+from medallion_assets.lakehouse.deliveries import REPLACED_BY_CONTRACT
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.writers import acceptance, bronze_commits
 from medallion_assets.pipelines.writers.batch import Batch
@@ -185,7 +186,7 @@ class _BronzeLoad:
         old = self._scan.live(arrival.name)
         if not old or not (self._replace_reason or self._contract.on_change == "replace"):
             return None
-        reason = self._replace_reason or "changed_file is replace."
+        reason = self._replace_reason or REPLACED_BY_CONTRACT
         self._entries.append(follow_up(old, self._workspace.run_id, "replaced", reason))
         return old.delivered_at
 

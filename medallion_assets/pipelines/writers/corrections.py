@@ -61,9 +61,8 @@ def withdraw_file(scan: SourceScan, name: str, reason: str) -> str:
     if delivery is None:
         known = [*(each.file for each in live.values()), *problems]
         raise UsageError(f"{scan.bronze.name} has no open delivery {name}.", nearest(name, known))
-    bronze_commits.commit(
-        workspace, scan.bronze, [follow_up(delivery, workspace.run_id, "withdrawn", reason)]
-    )
+    entry = follow_up(delivery, workspace.run_id, "withdrawn", reason, definition=scan.bronze.definition)
+    bronze_commits.commit(workspace, scan.bronze, [entry])
     return f"{delivery.file}: delivery {delivery.id} is withdrawn, with its {quantity(delivery.rows, 'row')}"
 
 
@@ -77,7 +76,8 @@ def dismiss(scan: SourceScan, file: str | None, rows: Collection[int], reason: s
     for key, numbers in row_numbers.items():
         closed = Receipt(rows=tuple(sorted(numbers))).model_dump_json()
         delivery = scan.tracker.deliveries[key]
-        entries.append(follow_up(delivery, scan.workspace.run_id, "dismissed", reason, receipt=closed))
+        fields = {"receipt": closed, "definition": scan.bronze.definition}
+        entries.append(follow_up(delivery, scan.workspace.run_id, "dismissed", reason, **fields))
     scan.workspace.ops.tracker.record(entries)
     return f"{quantity(chosen.num_rows, 'row')} dismissed"
 
