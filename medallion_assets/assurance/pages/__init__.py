@@ -1,4 +1,4 @@
-"""The certificate page. It shows the redacted decision, and loads nothing from elsewhere.
+"""The certificate pages and their index. They show redacted decisions, and load nothing from elsewhere.
 
-It may import the evidence store and `certification`, and nothing else of `assurance`.
+It may import the evidence store, `certification` and `standing`, and nothing else of `assurance`.
 """

@@ -1,7 +1,10 @@
-"""The certificate page: one self-contained HTML file about one stored decision."""
+"""Renders a certificate, or the index of all products, as one self-contained HTML file."""
 
 import re
 from base64 import b64encode
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from functools import cache
@@ -13,43 +16,124 @@ from pydantic import ValidationError
 
 from certification import narrative
 from certification.decision import GateDecision, Status
-from certification.records import Amounts, Balance
-from certification.redaction import redact
+from certification.records import Amounts
+from certification.redaction import pseudonym, redact, redact_text
 from certification.triggers import describe
-from certification.values import Tier, Verdict
+from certification.values import Tier, Verdict, quantity
 from medallion_assets.assurance.pages import diagram
+from medallion_assets.assurance.pages.addresses import INDEX, page_name
+from medallion_assets.assurance.standing import Standing, Undecided, Validity
+from medallion_assets.contracts.base import digest
 from resources.evidence import EvidenceError, EvidenceReader, StoredDecision
 
 _IN_BACKTICKS = re.compile(r"`([^`]+)`")
+_DECISIONS_IN_INDEX = 10
+_MARK = '<meta name="assay-standing" content="{}">'
+REPLACED_MARK = _MARK.format("replaced")
+
+
+@dataclass(frozen=True)
+class _IndexEntry:
+    product: str
+    owner: str
+    standing: Standing | None
+    damage: str
+    history: list[StoredDecision]
 
 
 def render_page(stored: StoredDecision, evidence: EvidenceReader, now: datetime) -> str:
-    """The store is needed for the money balances, which bundles refer to but do not hold."""
+    return render_certificate(Standing(stored, now), evidence)
+
+
+def render_latest(standing: Standing | Undecided, evidence: EvidenceReader, now: datetime) -> str:
+    """The page under the product's own name."""
+    if isinstance(standing, Standing):
+        return render_certificate(standing, evidence)
+    return _render("undecided.html", mark_of([standing]), now, undecided=standing)
+
+
+def render_certificate(standing: Standing, evidence: EvidenceReader, *, is_numbered: bool = False) -> str:
+    """The store is needed for the money, which bundles refer to but do not hold.
+
+    A numbered page lies one folder further down, and its links must allow for that.
+    """
+    stored = standing.stored
     decision = redact(stored.decision)
-    script = _inline_file("certificate.js")
-    # The page's content security policy lets only the script with this hash run.
-    script_hash = b64encode(sha256(script.encode()).digest()).decode()
-    template = _environment().get_template("certificate.html")
-    return template.render(
+    amounts = {gate.id: _amounts(gate, evidence) for gate in decision.gates}
+    return _render(
+        "certificate.html",
+        mark_of([standing]),
+        standing.checked_at,
+        standing=standing,
         decision=decision,
         stored=stored,
+        top="../" if is_numbered else "",
         bundle_path=stored.location.relative_to(evidence.root),
-        lapsed=decision.lapsed(now),
         picture=diagram.lay_out(decision),
         numbers={gate.id: number for number, gate in enumerate(decision.gates, start=1)},
-        amounts={gate.id: _amounts(gate, evidence) for gate in decision.gates},
-        style=_inline_file("certificate.css"),
-        script=script,
-        script_hash=script_hash,
+        amounts=amounts,
     )
 
 
-def _amounts(gate: GateDecision, evidence: EvidenceReader) -> dict[str, Balance] | None:
-    """The gate's balance of each money column. None if the artifact is lost, which the page then says."""
+def render_index(
+    standings: Mapping[str, Standing | Undecided],
+    owners: Mapping[str, str],
+    evidence: EvidenceReader,
+    now: datetime,
+) -> str:
+    """All products, each with its verdict, its owner and its latest decisions."""
+    entries = [_index_entry(name, standing, owners, evidence) for name, standing in standings.items()]
+    return _render("index.html", mark_of(standings.values()), now, entries=entries)
+
+
+def mark_of(standings: Iterable[Standing | Undecided]) -> str:
+    """A line of a page's head that changes with what the page says, apart from when it was checked."""
+    states: list[object] = []
+    for standing in standings:
+        if isinstance(standing, Undecided):
+            states.append([standing.product, standing.damage])
+        elif standing.validity is Validity.REPLACED:
+            return REPLACED_MARK
+        else:
+            states.append([standing.stored.sha256, standing.validity, standing.reasons])
+    return _MARK.format(digest(states)[:16])
+
+
+def _render(template_name: str, mark: str, checked_at: datetime, **values: object) -> str:
+    script = _inline_file("certificate.js")
+    # The page's content security policy lets only the script with this hash run.
+    script_hash = b64encode(sha256(script.encode()).digest()).decode()
+    template = _environment().get_template(template_name)
+    return template.render(
+        mark=Markup(mark),
+        checked_at=checked_at,
+        style=_inline_file("certificate.css"),
+        script=script,
+        script_hash=script_hash,
+        **values,
+    )
+
+
+def _index_entry(
+    product: str, standing: Standing | Undecided, owners: Mapping[str, str], evidence: EvidenceReader
+) -> _IndexEntry:
+    owner = owners.get(product, "")
+    if isinstance(standing, Undecided):
+        return _IndexEntry(product, pseudonym(owner), None, standing.damage, [])
+    history = []
+    for link in reversed(evidence.links(product)[-_DECISIONS_IN_INDEX:]):
+        # A lost bundle must not hide the others. `assay history` names it.
+        with suppress(EvidenceError):
+            history.append(evidence.read(link))
+    return _IndexEntry(product, pseudonym(owner or standing.stored.decision.owner), standing, "", history)
+
+
+def _amounts(gate: GateDecision, evidence: EvidenceReader) -> Amounts | None:
+    """The gate's money. None if the artifact is lost, which the page then says."""
     if not gate.amounts:
-        return {}
+        return Amounts(columns={})
     try:
-        return Amounts.model_validate_json(evidence.artifact(gate.amounts)).columns
+        return Amounts.model_validate_json(evidence.artifact(gate.amounts))
     except (EvidenceError, ValidationError):
         return None
 
@@ -69,10 +153,21 @@ def _environment() -> Environment:
     environment = Environment(
         loader=_loader(), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"number": _number, "when": _when, "prose": _prose, "describe": describe}
+    environment.filters |= {
+        "number": _number,
+        "when": _when,
+        "milliseconds": _milliseconds,
+        "prose": _prose,
+        "describe": describe,
+        "redacted": redact_text,
+    }
     environment.globals |= {
         "narrative": narrative,
         "sizes": diagram,
+        "page_name": page_name,
+        "quantity": quantity,
+        "INDEX": INDEX,
+        "Validity": Validity,
         "Status": Status,
         "Tier": Tier,
         "Verdict": Verdict,
@@ -88,6 +183,11 @@ def _number(value: Decimal | int | None) -> str:
 
 def _when(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC"
+
+
+def _milliseconds(moment: datetime) -> int:
+    """As the page's script counts time."""
+    return int(moment.timestamp() * 1000)
 
 
 def _prose(text: str) -> Markup:

@@ -1,12 +1,10 @@
-const validUntil = Number(document.body.dataset.validUntil);
-
 // The file outlives the decision, and a tab can stay open for days.
-function watchValidity() {
-  if (Date.now() < validUntil) return setTimeout(watchValidity, 1000);
-  document.body.classList.add("lapsed");
-  document.title = document.body.dataset.lapsedTitle;
+function watchValidity(element) {
+  if (Date.now() < Number(element.dataset.validUntil)) return setTimeout(watchValidity, 1000, element);
+  element.classList.add("lapsed");
+  if (element.dataset.lapsedTitle) document.title = element.dataset.lapsedTitle;
 }
-watchValidity();
+document.querySelectorAll("[data-valid-until]").forEach(watchValidity);
 
 let folded = [];
 addEventListener("beforeprint", () => {
