@@ -1,7 +1,6 @@
 """Evidence bundles: a decision with all its input, as one signed RFC 8785 document."""
 
 import re
-from collections.abc import Callable
 from datetime import datetime
 
 import rfc8785
@@ -10,14 +9,15 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from certification import evaluator
 from certification.decision import Decision
-from certification.records import EvaluationInput, Run
+from certification.records import EvaluationInput, FirstUse, Run
 from certification.signatures import public_key, sign_bytes, signature_holds
 from certification.values import Count, PublicKey, Record, Sha256, Timestamp, Value, document
 
 PAYLOAD_TYPE = "application/vnd.assay.bundle+json"
 
-EVALUATORS: dict[str, Callable[[EvaluationInput, datetime], Decision]] = {"1": evaluator.evaluate}
-"""Every version that was ever released stays here, so that its bundles can be replayed."""
+
+EVALUATORS = dict.fromkeys(evaluator.VERSIONS, evaluator.evaluate)
+"""What replays a bundle of each version. The bundle's input names the version too."""
 
 # `signature` sorts last among a bundle's keys, so the signed bytes are the file without its tail.
 _TAIL = re.compile(rb',"signature":"([A-Za-z0-9+/]{86}==)"\}')
@@ -48,10 +48,11 @@ class Bundle(_Sealed):
     input: EvaluationInput
 
 
-# An `EvaluationInput` of which only the run is read.
+# An `EvaluationInput` of which only what the next decision needs is read.
 class _RunOnly(Value):
     model_config = ConfigDict(extra="ignore")
     run: Run
+    first_uses: dict[Sha256, FirstUse] = {}
 
 
 class BundleHead(_Sealed):
@@ -74,7 +75,7 @@ def seal(
         input=evaluator.normalize(given),
         decision=decision,
         evaluated_at=decision.evaluated_at,
-        evaluator_version=evaluator.VERSION,
+        evaluator_version=decision.evaluator_version,
         sequence=sequence,
         previous=previous,
         host_key=public_key(key),

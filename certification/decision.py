@@ -202,11 +202,8 @@ class Decision(Record):
 
     @property
     def weakest_gate(self) -> GateDecision | None:
-        """The first gate whose own checks hold the product back, if one does."""
-        weak = [gate for gate in self.gates if self._is_held_back_by(gate)]
-        return min(weak, key=lambda gate: (gate.own_verdict.rank, gate.own_tier), default=None)
-
-    def _is_held_back_by(self, gate: GateDecision) -> bool:
-        if gate.own_verdict is not Verdict.PASS:
-            return True
-        return self.tier < self.target_tier and gate.own_tier is self.tier
+        """The first gate whose own checks give the verdict. None for a PASS, or if no gate is the cause."""
+        if self.verdict is Verdict.PASS:
+            return None
+        weak = [gate for gate in self.gates if gate.own_verdict is self.verdict]
+        return min(weak, key=lambda gate: gate.own_tier, default=None)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from certification.decision import Decision
-from certification.values import Value, plain, short_hash
+from certification.values import Value, plain, quantity, short_hash
 
 
 class _DiffFact(NamedTuple):
@@ -54,6 +54,14 @@ def _facts(decision: Decision) -> Iterator[_DiffFact]:
     for finding in decision.findings:
         name = _on_gate(f"{finding.code} {finding.check}", finding.gate)
         yield _DiffFact("finding", name, finding.verdict)
+    for note in decision.notes:
+        yield _DiffFact("note", _on_gate(f"{note.code} {note.message}", note.gate), "noted")
+    for removal in decision.removals:
+        state = quantity(removal.rows, "row")
+        if removal.approver:
+            state += f", signed by {removal.approver}"
+        name = f"{removal.kind} {removal.file or removal.reason} ({short_hash(removal.id)})"
+        yield _DiffFact("left out", _on_gate(name, removal.gate), state)
     for check in decision.checks:
         state = str(check.status)
         if check.observed is not None:

@@ -22,6 +22,13 @@ from certification.values import (
 )
 
 ANY_DOMAIN = "*"
+HASH_ONLY = "format-1:"
+"""Starts the hash of a `Definition` that is known only from a decision of format 1, which kept no text."""
+
+
+def same_person(one: str, other: str) -> bool:
+    """One identity, in any letter case and with any spaces around it, is one person."""
+    return one.strip().casefold() == other.strip().casefold()
 
 
 class Role(StrEnum):
@@ -67,6 +74,10 @@ class Definition(Value):
     """Of their values. It alone says whether two definitions are the same."""
     text: dict[str, str]
     """Each value by the path of its key, for people. A value from the environment stands as `${NAME}`."""
+
+    @property
+    def is_hash_only(self) -> bool:
+        return self.hash.startswith(HASH_ONLY)
 
 
 Definitions = dict[str, Definition]

@@ -1,12 +1,14 @@
 """A decision in words. It adds nothing: every sentence is read off the decision."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
+from decimal import Decimal
 
 from certification.decision import CheckOutcome, Decision, Finding, Label, Status
+from certification.disclosures import RemovalOutcome
 from certification.triggers import describe
-from certification.values import Tier, Verdict, plain, short_hash, stamp
+from certification.values import Tier, Verdict, plain, quantity, short_hash, stamp
 
 TIER_NAMES = {
     Tier.T0: "not established",
@@ -28,6 +30,9 @@ LABEL_MEANINGS = {
     Label.SELF_APPROVED: "The product's own owner approved its calculation.",
     Label.SYNTHETIC: "It rests on demonstration data or keys, and says nothing about a real report.",
 }
+
+RemovedMoney = Mapping[str, Mapping[str, Decimal]]
+"""The sums of each removal, by its id. They come from the artifacts, since a decision holds no money."""
 
 
 def status_counts(checks: Iterable[CheckOutcome]) -> str:
@@ -54,11 +59,13 @@ def check_names(group: list[Finding]) -> str:
     return first.check
 
 
-def explain(decision: Decision, now: datetime) -> str:
+def explain(decision: Decision, now: datetime, amounts: RemovedMoney | None = None) -> str:
     """The whole decision as plain text, as it reads at `now`. Empty sections are left out."""
     sections = {
         "Chain": _chain(decision),
         "Findings": _findings(decision.findings),
+        "Notes": _notes(decision),
+        "Rows that were left out": _removals(decision, amounts or {}),
         f"{decision.tier.above} needs": _next_tier(decision),
         "Contract, approval and exceptions": _governance(decision),
         "Why it was decided now": (describe(trigger) for trigger in decision.triggers),
@@ -129,6 +136,31 @@ def _findings(findings: Iterable[Finding]) -> Iterator[str]:
         yield f"  Expected {first.expected}; observed {first.observed}."
         yield f"  Affects {', '.join(first.impact)}."
         yield f"  For {first.owner}: {first.remedy}"
+
+
+def _notes(decision: Decision) -> Iterator[str]:
+    for note in decision.notes:
+        place = f" on {note.gate}" if note.gate else ""
+        yield f"{note.code}{place}: {note.message}"
+
+
+def _removals(decision: Decision, amounts: RemovedMoney) -> Iterator[str]:
+    for removal in decision.removals:
+        source = f" of {removal.file}" if removal.file else ""
+        yield f"{quantity(removal.rows, 'row')}{source}: {removal.kind}, on {removal.gate}"
+        yield f"  {removal.reason}"
+        if sums := amounts.get(removal.id):
+            yield "  " + "; ".join(f"{name} {total:,f}" for name, total in sums.items())
+        if signature := _signature(removal):
+            yield f"  {signature}"
+
+
+def _signature(removal: RemovalOutcome) -> str:
+    if removal.approver:
+        return f"Signed by {removal.approver}, in record {short_hash(removal.record or '')}."
+    if removal.needs_signature:
+        return "Not signed, which T3 needs."
+    return ""
 
 
 def _next_tier(decision: Decision) -> Iterator[str]:

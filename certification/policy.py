@@ -59,6 +59,11 @@ class CheckRule(Value):
     both_ends: bool = Field(
         default=False, description="Whether it must have measured the gate's upstream as well."
     )
+    blocking: bool = Field(
+        default=True,
+        exclude_if=lambda blocking: blocking,
+        description="If false, a failure is only a note on the decision.",
+    )
     remedy: Name = Field(description="What the owner should do when it fails.")
 
 
@@ -93,6 +98,9 @@ class Policy(Record):
 
     id: Name = Field(description="The policy's name.")
     version: Version = Field(description="Exceptions are bound to this; raise it when the rules change.")
+    continues: Name | None = Field(
+        default=None, description="An earlier policy, as `id@version`, whose exceptions count under this one."
+    )
     targets: dict[Criticality, Tier] = Field(description="The tier that each criticality must reach.")
     required_gates: Unordered[GateKind] = Field(
         min_length=1, description="The kinds of gate that every path from a source must pass."
@@ -101,6 +109,10 @@ class Policy(Record):
     decision_max_age: Duration = Field(description="How long a decision is valid at most.")
     evidence_max_age: Duration = Field(description="How long a measurement of unchanged data is reused.")
     approval_max_length: Duration = Field(description="The longest time for which an SME can approve.")
+    self_approval: Literal["label", "forbid"] | None = Field(
+        default=None,
+        description="Whether an approval by the product's owner is labelled SELF-APPROVED, or refused.",
+    )
     exceptions: Exceptions = Field(description="The limits on exceptions.")
     operations: Operations = Field(description="How runs and deliveries are judged.")
     assurance: Assurance = Field(description="How monitoring and incidents are judged.")
@@ -125,17 +137,18 @@ class Policy(Record):
 
     @model_validator(mode="after")
     def _no_tier_is_free(self) -> Self:
-        tiers = {rule.tier for rule in self.checks.values()}
+        tiers = {rule.tier for rule in self.checks.values() if rule.blocking}
         if tiers != set(Tier) - {Tier.T0}:
             raise ValueError("checks: each tier from T1 to T4 needs a check, and T0 can have none")
         for kind in GateKind:
-            if not any(rule.tier is Tier.T2 for rule in self.checks_for(kind).values()):
+            if not any(rule.tier is Tier.T2 and rule.blocking for rule in self.checks_for(kind).values()):
                 raise ValueError(f"checks: {kind} needs at least one T2 check")
         return self
 
     @model_validator(mode="after")
     def _assurance_duties_are_separate(self) -> Self:
-        duties = [set(rule.artifacts) for name, rule in self.checks.items() if family(name) == "assurance"]
+        blocking = {name: rule for name, rule in self.checks.items() if rule.blocking}
+        duties = [set(rule.artifacts) for name, rule in blocking.items() if family(name) == "assurance"]
         share_a_kind = any(first & second for first, second in combinations(duties, 2))
         if len(duties) < ASSURANCE_DUTIES or share_a_kind:
             raise ValueError("checks: four assurance checks are needed, each with its own artifact kind")

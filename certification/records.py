@@ -284,6 +284,8 @@ class FirstUse(Value):
     """For an approval or a registry entry of format 1."""
     failures: Annotated[Unordered[Name], OMITTED_IF_EMPTY] = ()
     """For an exception of format 1, or one that was signed before its check failed."""
+    under_evaluator_1: Annotated[bool, OMITTED_IF_EMPTY] = False
+    """Whether that evaluator applied the exception. It then stands, although its signer owns the gate."""
 
 
 class EvaluationInput(Record):

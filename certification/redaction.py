@@ -12,6 +12,8 @@ from certification.decision import Decision
 from certification.values import document, sha256
 
 _IDENTITY_FIELDS = {"owner", "steward", "approver"}
+# These hold the text of SQL.
+_DEFINITION_FIELDS = {"calculation", "rules"}
 _PROSE_FIELDS = {
     "message",
     "detail",
@@ -87,7 +89,8 @@ def _redact_document(data: dict[str, Any]) -> dict[str, Any]:
 def _redact_value(value: Any, field: str, mentions: re.Pattern[str]) -> Any:
     """Redacts JSON data of any depth. `field` is the nearest key above the value."""
     if isinstance(value, dict):
-        return {key: _redact_value(item, key, mentions) for key, item in value.items()}
+        shown = {key: item for key, item in value.items() if key not in _DEFINITION_FIELDS}
+        return {key: _redact_value(item, key, mentions) for key, item in shown.items()}
     if isinstance(value, list):
         return [_redact_value(item, field, mentions) for item in value]
     if not isinstance(value, str):

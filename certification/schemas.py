@@ -4,7 +4,15 @@ from typing import Any
 
 from certification.bundles import Bundle
 from certification.decision import Decision
-from certification.governance import Approval, Authorities, Incident, PolicyException, Registry, Revocation
+from certification.governance import (
+    Approval,
+    Authorities,
+    Incident,
+    PolicyException,
+    Registry,
+    RemovalConsent,
+    Revocation,
+)
 from certification.policy import Policy
 from certification.records import (
     Artifact,
@@ -34,6 +42,7 @@ RECORDS: dict[str, type[Record]] = {
     "registry": Registry,
     "revocation": Revocation,
     "incident": Incident,
+    "removal_consent": RemovalConsent,
     "evaluation_input": EvaluationInput,
     "bundle": Bundle,
 }

@@ -15,6 +15,7 @@ from certification.governance import (
     Incident,
     PolicyException,
     Registry,
+    RemovalConsent,
     Revocation,
     Signature,
 )
@@ -23,7 +24,7 @@ from certification.values import digest, document, sha256
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 KEY_PREFIX = "ed25519:"
 
-Signable = Approval | PolicyException | Revocation | Incident | Registry
+Signable = Approval | PolicyException | Revocation | Incident | Registry | RemovalConsent
 Signed = TypeVar("Signed", bound=Signable, covariant=True)
 
 _PREDICATE_TYPES: dict[type[Signable], str] = {
@@ -32,6 +33,7 @@ _PREDICATE_TYPES: dict[type[Signable], str] = {
     Revocation: "urn:assay:revocation:v1",
     Incident: "urn:assay:incident:v1",
     Registry: "urn:assay:registry:v1",
+    RemovalConsent: "urn:assay:removal:v1",
 }
 _MODELS = {name: model for model, name in _PREDICATE_TYPES.items()}
 
@@ -134,6 +136,8 @@ def _subject(record: Signable) -> tuple[str, str]:
             return f"{record.contract_id}@{record.contract_version}", record.contract_hash
         case Revocation():
             return "record", record.record
+        case RemovalConsent():
+            return record.dataset, record.removal
         case Registry():
             return "registry", digest(record)
         case _:

@@ -23,6 +23,7 @@ def registration(product: Product, gates: Iterable[Gate]) -> Registration:
         criticality=product.criticality,
         domain=product.domain,
         audiences=product.audiences,
+        rules=product.rules,
     )
 
 

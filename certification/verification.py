@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from enum import StrEnum
 
-from certification.bundles import EVALUATORS, Bundle, BundleError, parse, signed_by
+from certification.bundles import Bundle, BundleError, parse, signed_by
 from certification.decision import STATE_APPLIED, Decision, Label
+from certification.evaluator import VERSIONS, evaluate
 from certification.signatures import open_envelope
 from certification.values import Value, canonical, sha256
 
@@ -126,11 +127,11 @@ def _check_signature(bundle: Bundle, data: bytes) -> Step:
 
 def _check_replay(bundle: Bundle) -> Step:
     version = bundle.evaluator_version
-    if version not in EVALUATORS:
+    if version not in VERSIONS:
         detail = f"evaluator {version} is unknown here; use the Assay that wrote the bundle, or a later one"
         return Step.failed("replay", detail)
-    replayed = EVALUATORS[version](bundle.input, bundle.evaluated_at)
-    if canonical(replayed) != canonical(bundle.decision):
+    replayed = evaluate(bundle.input, bundle.evaluated_at)
+    if replayed.evaluator_version != version or canonical(replayed) != canonical(bundle.decision):
         detail = f"evaluator {version} reaches another decision: {replayed.tier} {replayed.verdict}"
         return Step.failed("replay", detail)
     return Step.passed("replay", f"evaluator {version} reaches the same decision, byte for byte")
@@ -160,8 +161,9 @@ def _check_approvers(bundle: Bundle, trusted: Collection[str]) -> Step:
 
 
 def _records_relied_on(decision: Decision) -> set[str]:
-    """The ids of the approval and of the exceptions that were applied."""
+    """The ids of the approval, of the exceptions that were applied, and of the consents to removals."""
     record_ids = {exception.id for exception in decision.exceptions if exception.state == STATE_APPLIED}
+    record_ids |= {removal.record for removal in decision.removals if removal.record}
     if decision.approval:
         record_ids.add(decision.approval.id)
     return record_ids

@@ -8,9 +8,10 @@ remembered/<sha256>.json                   revocations and incidents, once seen
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -19,7 +20,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from certification.bundles import Bundle, BundleError, parse, read_head, seal
 from certification.decision import Decision
 from certification.governance import Envelope, Incident, Revocation
-from certification.records import Artifact, EvaluationInput, Run
+from certification.records import Amounts, Artifact, EvaluationInput, Run
 from certification.signatures import open_envelope
 from certification.values import canonical, sha256
 from certification.verification import Step
@@ -144,6 +145,16 @@ class EvidenceReader:
 
     def bundle_location(self, product: str, content_hash: str) -> Location:
         return self._folder("bundles", product) / f"{content_hash}.json"
+
+    def removed_money(self, decision: Decision) -> dict[str, dict[str, Decimal]]:
+        """The sums of each of the decision's removals, by its id. Those of a lost artifact are left out."""
+        gates_with_removals = {removal.gate for removal in decision.removals}
+        sums = {}
+        for gate in decision.gates:
+            if gate.amounts and gate.id in gates_with_removals:
+                with suppress(EvidenceError):
+                    sums.update(Amounts.model_validate_json(self.artifact(gate.amounts)).removals)
+        return sums
 
     def remembered(self) -> list[Envelope]:
         """Hand these to the evaluator with the project's records, so that deleting a file undoes nothing."""

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar, cast
 from certification.decision import Finding
 from certification.evaluator.codes import Code
 from certification.governance import ANY_DOMAIN, Revocation, Role
-from certification.records import EvaluationInput, Gate
+from certification.records import EvaluationInput, FirstUse, Gate
 from certification.signatures import Signable, Statement, open_envelope
 from certification.topology import downstream_of, in_flow_order
 from certification.values import Tier, digest
@@ -45,6 +45,9 @@ class Case:
         """The readable records of one kind, whether or not their signatures hold."""
         matching = [statement for statement in self._statements if isinstance(statement.record, kind)]
         return cast(list[Statement[_SignedRecord]], matching)
+
+    def first_use(self, record_id: str) -> FirstUse:
+        return self.given.first_uses.get(record_id, FirstUse())
 
     def authorizes(self, signer: str | None, identity: str, role: Role) -> bool:
         """Whether the key is that of the named human, who has the role for this product's domain."""

@@ -66,6 +66,8 @@ class Check:
             worst = min(self.findings, key=lambda finding: finding.verdict.rank)
             status = _STATUS_OF_VERDICT[worst.verdict]
             code = worst.code
+            if not self.rule.blocking:
+                status = Status.NOTED
         outcome = CheckOutcome(
             check=self.name,
             gate=self.gate_id,

@@ -59,6 +59,9 @@ class Code(Enum):
     APPROVAL_PENDING = _UNPROVEN, "Wait until the approval starts, or check the signer's clock."
     APPROVAL_EXPIRED = _EXPIRED, "Have the SME renew the approval with `assay approve`."
 
+    REMOVAL_UNSIGNED = _UNPROVEN, "Have a policy authority review the rows and run `assay sign`."
+    LOAD_PENDING = _UNPROVEN, "Run `assay run`, or leave it to the landing sensor."
+
     INCIDENT_OPEN = _UNPROVEN, "Mend the cause, then have the owner run `assay incident resolve`."
     INCIDENT_UNEXERCISED = _UNPROVEN, "Run `assay incident drill`; the owner acknowledges and resolves it."
 

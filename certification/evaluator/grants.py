@@ -11,7 +11,7 @@ from certification.decision import STATE_APPLIED, STATE_UNUSED, ApprovalRef, Exc
 from certification.evaluator.case import Case, Defect
 from certification.evaluator.checks import Check
 from certification.evaluator.codes import Code
-from certification.governance import Approval, PolicyException, Role
+from certification.governance import Approval, PolicyException, Role, same_person
 from certification.policy import Failure
 from certification.records import MetricContract
 from certification.signatures import Statement
@@ -41,7 +41,13 @@ class Flaw:
         return Defect(Code[f"EXCEPTION_{self.name}"], message, self.expected, self.observed)
 
 
-def apply_exceptions(case: Case, checks: Sequence[Check]) -> tuple[list[Check], list[ExceptionRef]]:
+ApprovalFlaws = Callable[[Case, MetricContract, Statement[Approval]], Iterator[Flaw]]
+ExceptionFlaws = Callable[[Case, Check, Statement[PolicyException]], Iterator[Flaw]]
+
+
+def apply_exceptions(
+    case: Case, checks: Sequence[Check], flaws_of: ExceptionFlaws
+) -> tuple[list[Check], list[ExceptionRef]]:
     """The checks after their exceptions, and each exception of the product with what became of it."""
     statements = [
         statement
@@ -55,7 +61,7 @@ def apply_exceptions(case: Case, checks: Sequence[Check]) -> tuple[list[Check], 
         if not offered or not _can_be_excepted(check):
             judged.append(check)
             continue
-        chosen, flaw = _best_grant(offered, partial(_exception_flaws, case, check))
+        chosen, flaw = _best_grant(offered, partial(flaws_of, case, check))
         if flaw is None:
             states[chosen.id] = STATE_APPLIED
             judged.append(_with_exception_applied(case, check, chosen.record))
@@ -73,7 +79,7 @@ def apply_exceptions(case: Case, checks: Sequence[Check]) -> tuple[list[Check], 
     return judged, exceptions
 
 
-def find_approval(case: Case) -> tuple[ApprovalRef | None, list[Finding]]:
+def find_approval(case: Case, flaws_of: ApprovalFlaws) -> tuple[ApprovalRef | None, list[Finding]]:
     """The approval that covers the product's metric contract now, or else the finding that says why not."""
     contract = case.given.metric_contract
     if contract is None or contract.ref != case.product.metric_contract:
@@ -84,7 +90,7 @@ def find_approval(case: Case) -> tuple[ApprovalRef | None, list[Finding]]:
     if not offered:
         missing = Defect(Code.APPROVAL_MISSING, f"No SME has approved {contract.ref}.", "an approval", "none")
         return None, [_approval_finding(case, missing)]
-    chosen, flaw = _best_grant(offered, partial(_approval_flaws, case, contract))
+    chosen, flaw = _best_grant(offered, partial(flaws_of, case, contract))
     if flaw:
         return None, [_approval_finding(case, flaw.of_approval(contract.id))]
     return ApprovalRef(id=chosen.id, record=chosen.record), []
@@ -129,31 +135,38 @@ def _best_grant(
     return latest, next(flaws_of(latest))
 
 
-def _approval_flaws(case: Case, contract: MetricContract, statement: Statement[Approval]) -> Iterator[Flaw]:
-    approval = statement.record
+def approver_flaws(case: Case, statement: Statement[Approval]) -> Iterator[Flaw]:
     yield from _signing_flaws(case, statement, Role.SME, case.policy.approval_max_length)
+
+
+def version_flaws(contract: MetricContract, approval: Approval) -> Iterator[Flaw]:
     if approval.contract_version != contract.version:
         yield Flaw("MISMATCH", "is for another version", contract.version, approval.contract_version)
+
+
+def content_flaws(contract: MetricContract, approval: Approval) -> Iterator[Flaw]:
     if approval.contract_hash != contract.content_hash:
         yield Flaw("MISMATCH", "is for other content", contract.content_hash, approval.contract_hash)
-    yield from _lifetime_flaws(case, statement)
 
 
-def _exception_flaws(case: Case, check: Check, statement: Statement[PolicyException]) -> Iterator[Flaw]:
-    """Only the first flaw is reported. Expiry comes last, as it alone can soften BLOCKED to EXPIRED."""
-    exception = statement.record
-    policy = case.policy
-    yield from _signing_flaws(case, statement, Role.POLICY_AUTHORITY, policy.exceptions.max_length)
-    if exception.approver.strip().casefold() == exception.owner.strip().casefold():
+def authority_flaws(case: Case, statement: Statement[PolicyException]) -> Iterator[Flaw]:
+    yield from _signing_flaws(case, statement, Role.POLICY_AUTHORITY, case.policy.exceptions.max_length)
+    if same_person(statement.record.approver, statement.record.owner):
         yield Flaw("UNAUTHORIZED", "was approved by its own owner", "two people", "one")
+
+
+def policy_flaws(case: Case, exception: PolicyException) -> Iterator[Flaw]:
+    policy = case.policy
     if exception.policy_id != policy.id or exception.policy_version != policy.version:
         in_force = f"{policy.id}@{policy.version}"
         granted_under = f"{exception.policy_id}@{exception.policy_version}"
         yield Flaw("MISMATCH", "was granted under another policy", in_force, granted_under)
+
+
+def bound_flaws(check: Check, exception: PolicyException) -> Iterator[Flaw]:
     if check.measured is not None and check.measured > exception.bound:
         allowed = f"at most {plain(exception.bound)}"
         yield Flaw("EXCEEDED", "covers less than this", allowed, plain(check.measured))
-    yield from _lifetime_flaws(case, statement)
 
 
 def _signing_flaws(case: Case, statement: Statement[Grant], role: Role, longest: timedelta) -> Iterator[Flaw]:
@@ -171,7 +184,7 @@ def _signing_flaws(case: Case, statement: Statement[Grant], role: Role, longest:
         yield Flaw("INVALID", reason, f"at most {span(longest)}", window)
 
 
-def _lifetime_flaws(case: Case, statement: Statement[Grant]) -> Iterator[Flaw]:
+def lifetime_flaws(case: Case, statement: Statement[Grant]) -> Iterator[Flaw]:
     """Why it is not in force at the time of the evaluation."""
     grant = statement.record
     if statement.id in case.revoked:

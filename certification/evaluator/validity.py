@@ -18,6 +18,7 @@ def deadlines(
 ) -> tuple[Deadline, ...]:
     """Earliest first. `claimed` is the highest tier that the decision says anything is proven for."""
     others = set(_evidence_deadlines(case, claimed, checks))
+    others.update(_awaited_loads(checks))
     others.update(_governance_deadlines(case, claimed, approval, exceptions))
     max_age = Deadline(
         at=case.given.run.started_at + case.policy.decision_max_age,
@@ -59,3 +60,10 @@ def _governance_deadlines(
             yield Deadline(at=exception.record.expires_at, reason=reason)
     if claimed is Tier.T4 and (until := exercised_until(case)):
         yield Deadline(at=until, reason="the incident path must be exercised again")
+
+
+def _awaited_loads(checks: Sequence[Check]) -> Iterator[Deadline]:
+    """Whatever the tier, since a load that is late turns a lack of proof into a failure."""
+    for check in checks:
+        if check.result and check.result.awaited_until:
+            yield Deadline(at=check.result.awaited_until, reason="a file that has landed must be loaded")

@@ -10,6 +10,7 @@ import yaml
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from certification import Decision, EvaluationInput, Policy, evaluate, seal
+from certification.evaluator import VERSION
 from certification.governance import (
     Approval,
     Authorities,
@@ -202,6 +203,7 @@ class Simulator:
         return Run(
             id="synthetic-run",
             started_at=self.now - MINUTE,
+            evaluator_version=VERSION,
             policy_id=self.policy.id,
             policy_version=self.policy.version,
             agent_id="simulator",

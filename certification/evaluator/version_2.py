@@ -1,0 +1,81 @@
+"""Evaluator 2: an approval binds the calculation, an exception what failed, and no row leaves unseen."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from typing import ClassVar
+
+from certification.decision import Decision, Finding, Label
+from certification.evaluator import bindings, grants, notes, removals
+from certification.evaluator.case import Case, Defect
+from certification.evaluator.checks import Check
+from certification.evaluator.codes import Code
+from certification.evaluator.grants import Flaw
+from certification.evaluator.version_1 import Version1
+from certification.governance import Approval, PolicyException, same_person
+from certification.records import MetricContract
+from certification.signatures import Statement
+from certification.values import stamp
+
+
+class Version2(Version1):
+    name: ClassVar[str] = "2"
+
+    def validate(self, case: Case) -> list[Finding]:
+        return [*super().validate(case), *bindings.unregistered_rules(case), *removals.unsigned(case)]
+
+    def judge(self, case: Case, check: Check, approved_tolerances: dict[str, Decimal]) -> Check:
+        """A load that is still in time is a lack of proof, and no failure."""
+        judged = super().judge(case, check, approved_tolerances)
+        result = judged.result
+        if result is None or result.awaited_until is None:
+            return judged
+        if not judged.failed or case.at >= result.awaited_until:
+            return judged
+        expected = f"loaded by {stamp(result.awaited_until)}"
+        defect = Defect(Code.LOAD_PENDING, f"{judged.summary} {result.detail}", expected, "not loaded yet")
+        return replace(check, measured=None, findings=(check.finding(case, defect), *check.findings))
+
+    def approval_flaws(
+        self, case: Case, contract: MetricContract, statement: Statement[Approval]
+    ) -> Iterator[Flaw]:
+        approval = statement.record
+        yield from grants.approver_flaws(case, statement)
+        if case.policy.self_approval == "forbid" and _is_self_approved(case, approval):
+            reason = "was signed by the product's own owner, which the policy forbids"
+            yield Flaw("UNAUTHORIZED", reason, "two people", "one")
+        yield from grants.version_flaws(contract, approval)
+        # The contract's hash covers its descriptions too. A calculation holds the contract without them.
+        if not (approval.calculation and case.product.calculation):
+            yield from grants.content_flaws(contract, approval)
+        yield from bindings.calculation_flaws(case, statement)
+        yield from grants.lifetime_flaws(case, statement)
+
+    def exception_flaws(
+        self, case: Case, check: Check, statement: Statement[PolicyException]
+    ) -> Iterator[Flaw]:
+        exception = statement.record
+        yield from grants.authority_flaws(case, statement)
+        is_own = same_person(exception.approver, case.owner(check.gate))
+        if is_own and not case.first_use(statement.id).under_evaluator_1:
+            yield Flaw("UNAUTHORIZED", "was approved by the owner of what fails", "two people", "one")
+        if f"{exception.policy_id}@{exception.policy_version}" != case.policy.continues:
+            yield from grants.policy_flaws(case, exception)
+        yield from grants.bound_flaws(check, exception)
+        yield from bindings.failure_flaws(case, check, statement)
+        yield from grants.lifetime_flaws(case, statement)
+
+    def disclose(self, case: Case, decision: Decision, advisory: Sequence[Check]) -> Decision:
+        labels = decision.labels
+        if decision.approval and _is_self_approved(case, decision.approval.record):
+            labels += (Label.SELF_APPROVED,)
+        disclosed = {
+            "labels": labels,
+            "notes": notes.of_decision(case, decision, advisory),
+            "removals": removals.outcomes(case),
+        }
+        return decision.model_copy(update=disclosed)
+
+
+def _is_self_approved(case: Case, approval: Approval) -> bool:
+    return same_person(approval.approver, case.product.owner)
