@@ -200,7 +200,7 @@ class CheckResult(Record):
     control_hash: Name
     """Of the code that measured it, and of the definitions that it measured."""
     query_hash: Sha256 | None = None
-    """Of the SQL that its measurement ran. Absent where that ran none."""
+    """Of the SQL that its measurement ran, or of its code where that ran none."""
     parameters: dict[str, str] = Field(default={})
     window: str = ""
     failures: Annotated[Unordered[Name], OMITTED_IF_EMPTY] = ()
@@ -250,6 +250,20 @@ class RecertificationTrigger(Record):
     detected_at: Timestamp
 
 
+class OpsMark(Value):
+    """What an ops table held of one dataset. The next run looks whether it still does."""
+
+    table: Name
+    dataset: Name
+    until: Timestamp
+    """The time of the last entry that it covers."""
+    entries_hash: Sha256 | None = None
+    """Absent where all that is known is that there were some."""
+    taken_at: Timestamp
+    missed_at: Timestamp | None = None
+    """When a run first found these entries gone or changed."""
+
+
 class Run(Record):
     """The versions under which the evidence was collected, and why."""
 
@@ -267,6 +281,7 @@ class Run(Record):
     """The evaluator that is to decide. Without it, that is the first."""
     fingerprint: Fingerprint = Field(default={})
     triggers: Unordered[RecertificationTrigger] = ()
+    ops_marks: Annotated[Unordered[OpsMark], OMITTED_IF_EMPTY] = ()
 
 
 class Gap(Value):

@@ -7,11 +7,12 @@ remembered/<sha256>.json                   revocations and incidents, once seen
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -19,8 +20,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from certification.bundles import Bundle, BundleError, parse, read_head, seal
 from certification.decision import Decision
+from certification.disclosures import NoteCode
 from certification.governance import Envelope, Incident, Revocation
-from certification.records import Amounts, Artifact, EvaluationInput, Run
+from certification.records import Amounts, Artifact, EvaluationInput, FirstUse, Run
 from certification.signatures import open_envelope
 from certification.values import canonical, sha256
 from certification.verification import Step
@@ -55,6 +57,8 @@ class StoredDecision:
     previous: str | None
     sha256: str
     location: Location
+    host_key: str
+    first_uses: Mapping[str, FirstUse]
 
 
 class EvidenceReader:
@@ -124,7 +128,7 @@ class EvidenceReader:
         return self.read(matches[0])
 
     def history(self, product: str, limit: int | None = None) -> list[StoredDecision]:
-        """Newest first, each checked to follow the one before it."""
+        """Newest first, each checked to follow the one before it, or else to note the gap."""
         links = self.links(product)
         newest_first = list(reversed(range(len(links))))
         return [self.read_in_chain(links, index) for index in newest_first[:limit]]
@@ -132,7 +136,10 @@ class EvidenceReader:
     def read_in_chain(self, links: list[Link], index: int) -> StoredDecision:
         stored = self.read(links[index])
         before = links[index - 1].sha256 if index else None
-        if stored.previous != before:
+        follows = stored.previous == before and stored.sequence == (
+            links[index - 1].sequence + 1 if index else 1
+        )
+        if not follows and not _notes_a_gap(stored):
             product = stored.decision.product
             raise EvidenceError(f"Decision {stored.sequence} of {product} follows a bundle that is gone.")
         return stored
@@ -184,7 +191,14 @@ class EvidenceReader:
             return Step.of("chain", False, "", "the store's chain does not hold this bundle")
         latest = chain[0].decision
         standing = "the latest" if own is chain[0] else f"superseded by {latest.tier} {latest.verdict}"
-        return Step.of("chain", True, f"unbroken; number {own.sequence} of {len(chain)}, {standing}", "")
+        if _notes_a_gap(own):
+            return Step.failed(
+                "chain", f"the decision before number {own.sequence} is gone, as this one notes"
+            )
+        # A later decision rests on nothing before a break, and so only names it.
+        breaks = list(_breaks(chain))
+        state = ", ".join(breaks) or "unbroken"
+        return Step.passed("chain", f"{state}; number {own.sequence} of {chain[0].sequence}, {standing}")
 
     def _open(self, product: str, content_hash: str) -> StoredDecision:
         location = self.bundle_location(product, content_hash)
@@ -195,7 +209,14 @@ class EvidenceReader:
         if head.decision.product != product:
             raise EvidenceError(f"{self._shown(location)} is a decision about {head.decision.product}.")
         return StoredDecision(
-            head.decision, head.input.run, head.sequence, head.previous, content_hash, location
+            head.decision,
+            head.input.run,
+            head.sequence,
+            head.previous,
+            content_hash,
+            location,
+            head.host_key,
+            head.input.first_uses,
         )
 
     def _read(self, location: Location, content_hash: str) -> bytes:
@@ -233,13 +254,21 @@ class EvidenceStore(EvidenceReader):
         uri = f"evidence:{location.relative_to(self.root)}"
         return Artifact(sha256=content_hash, kind=kind, uri=uri, producer=producer, observed_at=observed_at)
 
-    def append(self, given: EvaluationInput, at: datetime, host_key: Ed25519PrivateKey) -> StoredDecision:
-        """Decide, and add the signed bundle to the product's chain. A lost bundle stays a visible gap."""
+    def append(
+        self, given: EvaluationInput, at: datetime, host_key: Ed25519PrivateKey, lost: Link | None = None
+    ) -> StoredDecision:
+        """Decide, and add the signed bundle to the product's chain. A lost bundle stays a visible gap.
+
+        `lost` is a later decision that others know of and the store does not. The numbers go on from it.
+        """
         product = given.product.id
         with self._writing(), (self.root / ".work/append.lock").lock():
             links = self.links(product)
-            sequence, previous = (links[-1].sequence + 1, links[-1].sha256) if links else (1, None)
-            data = seal(given, at, host_key, sequence=sequence, previous=previous)
+            last = links[-1] if links else Link(product, 0, "")
+            if lost and lost.sequence >= last.sequence:
+                last = lost
+            sequence = last.sequence + 1
+            data = seal(given, at, host_key, sequence=sequence, previous=last.sha256 or None)
             link = Link(product, sequence, sha256(data))
             self._write(self.bundle_location(product, link.sha256), data)
             # The one before as well, in case a crash came between its bundle and its entry.
@@ -266,6 +295,19 @@ class EvidenceStore(EvidenceReader):
                 f"Evidence can't be written to {self.root}: {error.strerror}.",
                 "Free some space or mend the permissions, then try again. What is stored is intact.",
             ) from error
+
+
+def _notes_a_gap(stored: StoredDecision) -> bool:
+    return any(note.code is NoteCode.EVIDENCE_LOST for note in stored.decision.notes)
+
+
+def _breaks(newest_first: list[StoredDecision]) -> Iterator[str]:
+    for stored in newest_first:
+        if _notes_a_gap(stored):
+            yield f"decisions before number {stored.sequence} were lost"
+    for later, earlier in pairwise(newest_first):
+        if later.host_key != earlier.host_key:
+            yield f"the host key changed at number {later.sequence}"
 
 
 def _must_outlast_its_file(envelope: Envelope) -> bool:

@@ -6,17 +6,19 @@ from datetime import datetime, timedelta
 
 from certification import Decision, evaluate
 from certification.records import RecertificationTrigger
+from certification.signatures import public_key
 from medallion_assets.assurance.alerts.announcements import announce
 from medallion_assets.assurance.alerts.outbox import Outbox
 from medallion_assets.assurance.collector import collect
+from medallion_assets.assurance.continuity.witness import record_witness
 from medallion_assets.assurance.fingerprint import ProjectState
 from medallion_assets.assurance.governance.keys import host_key
-from medallion_assets.assurance.pages.page import render_page
+from medallion_assets.assurance.governance.signed_files import remember
+from medallion_assets.assurance.pages.publishing import refresh_pages
+from medallion_assets.lakehouse.ownership import record_lakehouse
 from medallion_assets.lakehouse.workspace import Workspace
 from resources import clock
-from resources.errors import UnavailableError
 from resources.evidence import StoredDecision
-from resources.locations import Location
 
 # A what-if for a time at most this long ago asks about the present.
 _PRESENT_MARGIN = timedelta(minutes=1)
@@ -30,12 +32,15 @@ def certify(
     key = host_key(workspace)
     with workspace.storage.lock(f"product.{product_name}"):
         state = ProjectState(workspace, clock.now())
-        # The store keeps copies of revocations and incidents, so that deleting their files undoes nothing.
-        workspace.evidence.remember(state.governance.envelopes)
-        evaluation_input = collect(state, product, triggers)
-        stored = workspace.evidence.append(evaluation_input, clock.now(), key)
+        remember(workspace, state.governance.envelopes)
+        evaluation_input = collect(state, product, triggers, public_key(key))
+        stored = workspace.evidence.append(
+            evaluation_input, clock.now(), key, state.predecessor(product).lost
+        )
+        record_witness(workspace, stored)
+        record_lakehouse(workspace.root, workspace.storage)
         announce(workspace, stored)
-        _publish_page(workspace, stored)
+        refresh_pages(workspace)
     Outbox(workspace).deliver()
     return stored
 
@@ -52,23 +57,3 @@ def what_if(workspace: Workspace, product_name: str, at: datetime) -> Decision:
     # Measuring takes time, and a question about the present must not find its own evidence postdated.
     observation_times = [result.observed_at for result in evaluation_input.results]
     return evaluate(evaluation_input, max([at, *observation_times]))
-
-
-def certificate_page(workspace: Workspace, product_name: str, sequence: int | None = None) -> Location:
-    """The page of the decision with this number, or of the latest."""
-    folder = workspace.root / "reports" / "certificates"
-    if sequence:
-        return folder / product_name / f"{sequence:06}.html"
-    return folder / f"{product_name}.html"
-
-
-def _publish_page(workspace: Workspace, stored: StoredDecision) -> None:
-    page = render_page(stored, workspace.evidence, stored.decision.evaluated_at)
-    numbered = certificate_page(workspace, stored.decision.product, stored.sequence)
-    latest = certificate_page(workspace, stored.decision.product)
-    for location in (numbered, latest):
-        try:
-            location.replace(page.encode())
-        except OSError as error:
-            cause = f"The decision is stored, but its page {location} can't be written: {error.strerror}."
-            raise UnavailableError(cause) from error

@@ -1,8 +1,12 @@
 """Gathers a product's evidence, and binds it to its gates, as the evaluator's input. It judges nothing."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
+from decimal import Decimal
 
+from certification import evaluator
+from certification.disclosures import Note, Removal
 from certification.records import (
     Amounts,
     Artifact,
@@ -15,7 +19,12 @@ from certification.records import (
     Subject,
 )
 from certification.redaction import redact_text
-from certification.values import canonical, sha256, span
+from certification.values import Tier, canonical, sha256
+from medallion_assets.assurance.check_results import check_result
+from medallion_assets.assurance.continuity.first_uses import FirstUses
+from medallion_assets.assurance.continuity.ops_marks import next_marks
+from medallion_assets.assurance.disclosures import gate_disclosures, source_files
+from medallion_assets.assurance.disclosures.policy_notes import policy_notes
 from medallion_assets.assurance.fingerprint import ProjectState
 from medallion_assets.assurance.gate_chain import contract_record, gates_of, product_record
 from medallion_assets.assurance.governance.incident_response import incident_timelines
@@ -26,6 +35,7 @@ from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.controls import assurance_controls
 from medallion_assets.controls.governance_controls import governance_controls
 from medallion_assets.controls.measurement import ArtifactKind, Control, GateEvidence, Measurement
+from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.pipelines.kinds import pipeline_of
 from resources.errors import DataError
 from resources.revision import installed_version
@@ -34,24 +44,35 @@ AGENT = "assay"
 
 
 def collect(
-    state: ProjectState, product: ProductSpec, triggers: Sequence[RecertificationTrigger] = ()
+    state: ProjectState,
+    product: ProductSpec,
+    triggers: Sequence[RecertificationTrigger] = (),
+    host_key: str | None = None,
 ) -> EvaluationInput:
-    """Also stores the artifacts that the input refers to, unless the workspace is read-only."""
-    return _Collector(state, product).collect(triggers)
+    """Also stores the artifacts that the input refers to, unless the workspace is read-only.
+
+    `host_key` is the public key that will sign the decision, if one will.
+    """
+    return _Collector(state, product, host_key).collect(triggers)
 
 
 class _Collector:
     """Builds one input, and gathers its artifacts and gaps on the way."""
 
-    def __init__(self, state: ProjectState, product: ProductSpec) -> None:
+    def __init__(self, state: ProjectState, product: ProductSpec, host_key: str | None) -> None:
         self.state = state
         self.workspace = state.workspace
         self.project = state.project
         self.now = state.now
         self.product = product
-        self.governance = state.governance.about(product)
+        self.host_key = host_key
+        self.governance = state.governance.about(state.project, product)
+        self.predecessor = state.predecessor(product)
+        self.ops_review = state.ops_review(product)
         self.artifacts: dict[str, Artifact] = {}
+        self.removals: list[Removal] = []
         self.gaps = list(self.governance.gaps)
+        self.gaps += [Gap(cause=cause, tier=Tier.T2) for cause in self.ops_review.causes(product.product)]
 
     def collect(self, triggers: Sequence[RecertificationTrigger]) -> EvaluationInput:
         # The fingerprint comes first, so that a change made while measuring reopens the decision.
@@ -72,6 +93,8 @@ class _Collector:
             results.extend(self._gate_results(gate, evidence[gate.downstream]))
         results.extend(self._product_results(record.subject))
         self._archive_reports()
+        notes = tuple(self._notes(gates, evidence))
+        first_uses = FirstUses(self.workspace, record, self.governance, self.predecessor)
 
         return EvaluationInput(
             run=run,
@@ -87,6 +110,9 @@ class _Collector:
             trust_root=self.governance.trust_root,
             records=self.governance.envelopes,
             gaps=tuple(Gap(cause=self._redacted(gap.cause), tier=gap.tier) for gap in self.gaps),
+            removals=tuple(self.removals),
+            notes=notes,
+            first_uses=first_uses.all(results, self.now),
         )
 
     def _run_record(self, triggers: Sequence[RecertificationTrigger]) -> Run:
@@ -94,7 +120,7 @@ class _Collector:
         product = self.product
         fingerprint = self.state.fingerprint(product)
         if not triggers:
-            triggers = triggers_since(self.workspace, product.product, fingerprint, self.now)
+            triggers = triggers_since(self.state, product)
         definitions = {dataset.name: dataset.definition for dataset in project.upstream(product.mart)}
         semantic_model = short_hash(project.shown_by(product).meaning(), product.consumer.meaning())
         return Run(
@@ -107,8 +133,10 @@ class _Collector:
             code_revision=self.state.code_revision,
             manifest_hash=digest(definitions),
             semantic_model_version=semantic_model,
+            evaluator_version=evaluator.VERSION,
             fingerprint=fingerprint,
             triggers=tuple(triggers),
+            ops_marks=tuple(next_marks(self.workspace, product, self.ops_review.lost, self.now)),
         )
 
     def _measure(self, name: str) -> GateEvidence:
@@ -133,12 +161,26 @@ class _Collector:
         }
 
         balanced = downstream.balanced
+        columns = {}
         if balanced and self._carries_balance(gate):
             update["balance"] = balanced.balance
-            if balanced.amounts:
-                amounts = canonical(Amounts(columns=balanced.amounts))
-                update["amounts"] = self._add_artifact(amounts, "amounts", balanced.measured_at)
+            columns = balanced.amounts
+        removed_money = self._add_removals(gate, downstream)
+        if columns or removed_money:
+            amounts = canonical(Amounts(columns=columns, removals=removed_money))
+            update["amounts"] = self._add_artifact(amounts, "amounts", self.now)
         return gate.model_copy(update=update)
+
+    def _add_removals(self, gate: Gate, evidence: GateEvidence) -> dict[str, dict[str, Decimal]]:
+        """Gives the money of the gate's removals, by their ids."""
+        money = {}
+        for removal, amounts in gate_disclosures.removals(
+            gate, evidence, is_main_gate=self._carries_balance(gate)
+        ):
+            self.removals.append(removal.model_copy(update={"reason": self._redacted(removal.reason)}))
+            if amounts:
+                money[removal.id] = amounts
+        return money
 
     def _carries_balance(self, gate: Gate) -> bool:
         dataset = self.project.datasets.get(gate.downstream)
@@ -163,7 +205,7 @@ class _Collector:
     def _product_results(self, subject: Subject) -> Iterator[CheckResult]:
         """The results of the controls that belong to no gate."""
         for kind, controls in self._product_controls().items():
-            redacted = tuple(self._with_redacted_detail(control) for control in controls)
+            redacted = tuple(self._with_redacted_text(control) for control in controls)
             measurement = Measurement(
                 kind=kind, dataset=subject.name, subjects=(subject,), measured_at=self.now, controls=redacted
             )
@@ -191,32 +233,33 @@ class _Collector:
         if not controls:
             return
         artifact = self._add_artifact(measurement.dumps(), measurement.kind, measurement.measured_at)
-        definitions = [subject.definition_hash for subject in measurement.subjects]
-        window = ""
-        if measurement.kind == "run_history":
-            window = span(self.project.policy.operations.window)
-
         for control in controls:
-            detail = self._redacted(control.detail)
-            cause = ""
-            if control.observed is None:
-                # The control could not run, and its detail says why.
-                cause = detail
-                detail = ""
-            yield CheckResult(
-                check=control.check,
-                gate=gate_id,
-                observed=control.observed,
-                cause=cause,
-                examined=control.examined,
-                detail=detail,
-                observed_at=measurement.measured_at,
-                valid_until=control.valid_until,
-                subjects=measurement.subjects,
-                control_hash=short_hash(control.check, measurement.format, definitions),
-                window=window,
-                artifacts=(artifact,),
-            )
+            yield check_result(self._with_redacted_text(control), measurement, gate_id, artifact)
+
+    def _notes(self, gates: Sequence[Gate], evidence: Mapping[str, GateEvidence]) -> Iterator[Note]:
+        trackers = self._archive_source_files()
+        notes = [
+            *self.predecessor.notes(self.host_key),
+            *self.ops_review.notes,
+            *policy_notes(self.project),
+            *source_files.date_notes(trackers),
+        ]
+        for gate in filter(self._carries_balance, gates):
+            notes.extend(gate_disclosures.notes(gate, evidence[gate.downstream], self.project.policy))
+        for note in notes:
+            yield note.model_copy(update={"message": self._redacted(note.message)})
+
+    def _archive_source_files(self) -> dict[str, TrackerState]:
+        """Keeps the list of each Bronze dataset's files as an artifact, and gives the trackers by name."""
+        trackers = {}
+        for dataset in self.project.upstream(self.product.mart):
+            if dataset.loader is dataset:
+                with suppress(DataError):  # Its gate says that it can't be read.
+                    trackers[dataset.name] = TrackerState.of(self.workspace, dataset.loader)
+        for name, tracker in trackers.items():
+            listing = source_files.source_files(name, tracker)
+            self._add_artifact(listing.model_dump_json().encode(), "source_files", self.now)
+        return trackers
 
     def _archive_reports(self) -> None:
         """Keeps the report's files as artifacts, also those that another tool wrote."""
@@ -242,8 +285,9 @@ class _Collector:
         self.artifacts[content_hash] = artifact
         return content_hash
 
-    def _with_redacted_detail(self, control: Control) -> Control:
-        return control.model_copy(update={"detail": self._redacted(control.detail)})
+    def _with_redacted_text(self, control: Control) -> Control:
+        parameters = {name: self._redacted(value) for name, value in control.parameters.items()}
+        return control.model_copy(update={"detail": self._redacted(control.detail), "parameters": parameters})
 
     def _redacted(self, text: str) -> str:
         """With no secret and no absolute path."""

@@ -10,10 +10,13 @@ from functools import cached_property
 from certification.governance import PolicyException
 from certification.records import Fingerprint, TriggerKind
 from medallion_assets.assurance.alerts.outbox import Outbox
+from medallion_assets.assurance.continuity.ops_marks import OpsReview, review
+from medallion_assets.assurance.continuity.witness import Predecessor
 from medallion_assets.assurance.facts.definition_facts import product_facts, project_facts
 from medallion_assets.assurance.facts.fact import Fact
 from medallion_assets.assurance.facts.governance_facts import record_facts, registration_facts
 from medallion_assets.assurance.facts.operation_facts import AssetState, breach_fact, read_asset_state
+from medallion_assets.assurance.governance.incident_response import incident_timelines
 from medallion_assets.assurance.governance.signed_files import Governance
 from medallion_assets.assurance.monitors import recent_ticks
 from medallion_assets.assurance.short_hashes import shortened
@@ -35,10 +38,18 @@ class ProjectState:
         self.ticks = recent_ticks(workspace)
         self.waiting_since = Outbox(workspace).waiting_since()
         self._asset_states: dict[str, AssetState] = {}
+        self._fingerprints: dict[str, Fingerprint] = {}
+        self._predecessors: dict[str, Predecessor] = {}
+        self._ops_reviews: dict[str, OpsReview] = {}
 
     def fingerprint(self, product: ProductSpec) -> Fingerprint:
         """The state of each subject that the product's decision depends on, by kind of trigger."""
-        governance = self.governance.about(product)
+        if product.product not in self._fingerprints:
+            self._fingerprints[product.product] = self._take_fingerprint(product)
+        return self._fingerprints[product.product]
+
+    def _take_fingerprint(self, product: ProductSpec) -> Fingerprint:
+        governance = self.governance.about(self.project, product)
         facts = [
             *self._shared_facts,
             *product_facts(self.project, product),
@@ -46,12 +57,30 @@ class ProjectState:
             *record_facts(self.workspace, product, governance),
             *self._asset_facts(product, governance),
             self._routing_fact(product),
+            *self._lost_entry_facts(product),
         ]
         fingerprint: Fingerprint = {}
         for fact in facts:
             states = fingerprint.setdefault(fact.kind, {})
             states[fact.subject] = fact.state
         return fingerprint
+
+    def predecessor(self, product: ProductSpec) -> Predecessor:
+        if product.product not in self._predecessors:
+            self._predecessors[product.product] = Predecessor.of(self.workspace, product.product)
+        return self._predecessors[product.product]
+
+    def ops_review(self, product: ProductSpec) -> OpsReview:
+        """Whether the ops tables still hold what the product's last decision saw in them."""
+        if product.product not in self._ops_reviews:
+            incidents = incident_timelines(self.workspace, product, self.governance)
+            found = review(self.workspace, product, self.predecessor(product), incidents, self.now)
+            self._ops_reviews[product.product] = found
+        return self._ops_reviews[product.product]
+
+    def _lost_entry_facts(self, product: ProductSpec) -> Iterator[Fact]:
+        for mark in self.ops_review(product).lost:
+            yield Fact(TriggerKind.DATA_VERSION, f"ops.{mark.table} of {mark.dataset}", "entries lost")
 
     @cached_property
     def code_revision(self) -> str:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from certification import records
 from certification.records import ContractRef, Gate
 from certification.values import Criticality, GateKind
+from medallion_assets.assurance import bound_definitions
 from medallion_assets.assurance.short_hashes import short_hash
 from medallion_assets.assurance.stage_kinds import KINDS_BY_STAGE
 from medallion_assets.contracts.base import digest
@@ -59,8 +60,10 @@ def gates_of(project: Project, product: ProductSpec) -> list[Gate]:
 
 def product_record(project: Project, product: ProductSpec, gates: Sequence[Gate]) -> records.Product:
     contract_ref = None
+    calculation = {}
     if contract := project.metric_of(product):
         contract_ref = ContractRef(id=contract.metric_contract, version=str(contract.version))
+        calculation = bound_definitions.calculation(project, contract, [product.mart])
     dimensions = tuple(dimension.name for dimension in project.shown_by(product).dimensions)
     sources = {gate.upstream for gate in gates} - {gate.downstream for gate in gates}
     audiences = product.consumer.audiences
@@ -80,6 +83,8 @@ def product_record(project: Project, product: ProductSpec, gates: Sequence[Gate]
         metric_contract=contract_ref,
         definition_hash=digest(product.meaning()),
         synthetic=project.settings.synthetic,
+        calculation=calculation,
+        rules=bound_definitions.rules(project, product),
     )
 
 

@@ -7,8 +7,9 @@ from certification.records import Fingerprint, RecertificationTrigger, TriggerKi
 from certification.triggers import reopen
 from medallion_assets.assurance.facts.governance_facts import REGISTRY_SUBJECT
 from medallion_assets.assurance.fingerprint import ProjectState
+from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.lakehouse.workspace import Workspace
-from resources.evidence import EvidenceError
+from resources import clock
 
 Triggers = tuple[RecertificationTrigger, ...]
 
@@ -20,26 +21,34 @@ def due(workspace: Workspace, now: datetime, only: Collection[str] | None = None
     for name, product in workspace.project.products.items():
         if only is not None and name not in only:
             continue
-        if triggers := triggers_since(workspace, name, state.fingerprint(product), now):
+        if triggers := triggers_since(state, product):
             triggers_by_product[name] = triggers
     return triggers_by_product
 
 
-def triggers_since(workspace: Workspace, product: str, fingerprint: Fingerprint, now: datetime) -> Triggers:
+def triggers_since(state: ProjectState, product: ProductSpec) -> Triggers:
     """What has happened since the product's last decision."""
-    try:
-        links = workspace.evidence.links(product)
-        last = workspace.evidence.read(links[-1]) if links else None
-    except EvidenceError:
-        return (_damaged_bundle_trigger(now),)
+    now = state.now
+    predecessor = state.predecessor(product)
+    if predecessor.lost:
+        return (_last_bundle_trigger("gone", now),)
+    if predecessor.is_damaged:
+        return (_last_bundle_trigger("damaged", now),)
+
+    fingerprint = state.fingerprint(product)
+    last = predecessor.stored
     if last is None:
-        return _first_triggers(product, fingerprint, now)
-    return reopen(last.decision, last.run.fingerprint, fingerprint, now)
+        return _first_triggers(product.product, fingerprint, now)
+    triggers = reopen(last.decision, last.run.fingerprint, fingerprint, now)
+    # Not `now`, since another process may have decided after that was read.
+    if last.decision.evaluated_at > clock.now():
+        return (*triggers, _last_bundle_trigger("dated in the future", now))
+    return triggers
 
 
-def _damaged_bundle_trigger(now: datetime) -> RecertificationTrigger:
+def _last_bundle_trigger(state: str, now: datetime) -> RecertificationTrigger:
     return RecertificationTrigger(
-        kind=TriggerKind.INCIDENT, subject="the last bundle", before="sound", after="damaged", detected_at=now
+        kind=TriggerKind.INCIDENT, subject="the last bundle", before="sound", after=state, detected_at=now
     )
 
 

@@ -22,6 +22,7 @@ from medallion_assets.cli import (
     incident_commands,
     init_commands,
     project_commands,
+    removal_commands,
     run_commands,
     status_commands,
 )
@@ -55,6 +56,7 @@ _PANELS = {
         governance_commands.keygen,
         governance_commands.approve,
         governance_commands.exception,
+        removal_commands.sign,
         governance_commands.revoke,
     ),
 }

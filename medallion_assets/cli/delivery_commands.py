@@ -1,17 +1,22 @@
 """The commands files and quarantine: they list deliveries and rejected rows, and correct them."""
 
+import sys
 from collections.abc import Callable
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from medallion_assets.cli import listings
+from medallion_assets.cli import listings, signing
 from medallion_assets.cli.console import HERE, Directory, Json, Reason, open_workspace, out, print_json
+from medallion_assets.cli.removal_commands import RemovalSigner
+from medallion_assets.cli.signing import Yes
 from resources.errors import UsageError
 
 if TYPE_CHECKING:
     from medallion_assets.contracts.datasets import Bronze, Dataset
+    from medallion_assets.lakehouse.workspace import Workspace
     from medallion_assets.sources.scan import SourceScan
     from resources.ops.audit import Correction
 
@@ -25,6 +30,23 @@ DatasetName = Annotated[str, typer.Argument(help="The dataset that loads it.", s
 FileName = Annotated[str, typer.Argument(help="Its name in the landing folder.", show_default=False)]
 FileFilter = Annotated[str | None, typer.Option("--file", help="Only the rows of this file.")]
 RowFilter = Annotated[list[int] | None, typer.Option("--row", help="Only this row; may be repeated.")]
+AuthorityKey = Annotated[
+    Path | None,
+    typer.Option("--key", metavar="FILE", help="Sign for the rows with this policy authority's key."),
+]
+
+_REMOVAL_KINDS = {"withdraw": "withdrawn", "dismiss": "dismissed"}
+
+
+class _Signature(NamedTuple):
+    """The options by which a correction is signed for."""
+
+    key: Path | None = None
+    yes: bool = False
+    file: str | None = None
+
+
+_NO_SIGNATURE = _Signature()
 
 
 @files.command("list")
@@ -59,12 +81,21 @@ def replace(
 
 @files.command()
 def withdraw(
-    dataset: DatasetName, file: FileName, reason: Reason, directory: Directory = HERE, as_json: Json = False
+    dataset: DatasetName,
+    file: FileName,
+    reason: Reason,
+    key: AuthorityKey = None,
+    yes: Yes = False,
+    directory: Directory = HERE,
+    as_json: Json = False,
 ) -> None:
     """Close a rejected or held file, or take a loaded one, by name or id, out of Silver and Gold."""
     from medallion_assets.pipelines.writers.corrections import withdraw_file
 
-    _correct(directory, dataset, "withdraw", reason, as_json, lambda scan: withdraw_file(scan, file, reason))
+    def withdraw_it(scan: "SourceScan") -> str:
+        return withdraw_file(scan, file, reason)
+
+    _correct(directory, dataset, "withdraw", reason, as_json, withdraw_it, _Signature(key, yes, file))
 
 
 @quarantine.command("list")
@@ -111,6 +142,8 @@ def dismiss(
     reason: Reason,
     file: FileFilter = None,
     row: RowFilter = None,
+    key: AuthorityKey = None,
+    yes: Yes = False,
     directory: Directory = HERE,
     as_json: Json = False,
 ) -> None:
@@ -120,7 +153,7 @@ def dismiss(
     def dismiss_rows(scan: "SourceScan") -> str:
         return corrections.dismiss(scan, file, row or (), reason)
 
-    _correct(directory, dataset, "dismiss", reason, as_json, dismiss_rows)
+    _correct(directory, dataset, "dismiss", reason, as_json, dismiss_rows, _Signature(key, yes, file))
 
 
 def _correct(
@@ -130,8 +163,10 @@ def _correct(
     reason: str,
     as_json: bool,
     action: "Callable[[SourceScan], str]",
+    signature: _Signature = _NO_SIGNATURE,
 ) -> None:
     """Applies a correction to the Bronze dataset behind `name`. `action` makes it, and returns a summary."""
+    from medallion_assets.assurance.governance import consents
     from medallion_assets.pipelines.kinds import bronze_pipeline
 
     if not reason.strip():
@@ -141,11 +176,61 @@ def _correct(
     bronze = _bronze_of(dataset)
     if event in ("replay", "dismiss"):
         _require_rows_of_bronze(dataset, bronze)
-    summary = bronze_pipeline(workspace, bronze).correct(event, reason, action)
+
+    def correct() -> str:
+        return bronze_pipeline(workspace, bronze).correct(event, reason, action)
+
+    # What is shown for signing goes to standard error, so that --json prints one document.
+    with redirect_stdout(sys.stderr) if as_json else nullcontext():
+        summary = _signed(workspace, bronze, event, correct, signature) if signature.key else correct()
+    signing.refresh_pages(workspace)
+
+    unsigned = len(
+        consents.unsigned_removals(workspace, bronze, consents.domains_of_t3(workspace.project, bronze))
+    )
     if as_json:
-        print_json({"dataset": bronze.name, "action": event, "summary": summary})
-    else:
-        out.print(f"{summary}.\nNext: assay run")
+        print_json({"dataset": bronze.name, "action": event, "summary": summary, "unsigned": unsigned})
+        return
+    out.print(f"{summary}.")
+    if unsigned:
+        out.print(f"For T3, a policy authority has to sign for these rows: assay sign {bronze.name}")
+    out.print("Next: assay run")
+
+
+def _signed(
+    workspace: "Workspace",
+    bronze: "Bronze",
+    event: "Correction",
+    correct: Callable[[], str],
+    signature: _Signature,
+) -> str:
+    """Makes the correction and signs for it. If it was made before, it only signs."""
+    from medallion_assets.assurance.governance.consents import domains_fed_by
+
+    # The key comes first, so that one which may not sign changes nothing.
+    signer = RemovalSigner.of(
+        workspace, signature.key, domains_fed_by(workspace.project, bronze), signature.yes
+    )
+    earlier = signer.unsigned(bronze)
+    try:
+        summary = correct()
+        removals = [removal for removal in signer.unsigned(bronze) if removal not in earlier]
+    except UsageError:
+        removals = [
+            removal
+            for removal in earlier
+            if removal.kind == _REMOVAL_KINDS[event] and signature.file in (None, removal.file)
+        ]
+        if not removals:
+            raise
+        summary = f"The rows were {_REMOVAL_KINDS[event]} before, and are now signed for"
+
+    try:
+        signer.sign(bronze, removals)
+    except UsageError as error:
+        remedy = f"The rows stay {_REMOVAL_KINDS[event]}. To sign for them: assay sign {bronze.name}"
+        raise UsageError(error.cause, remedy) from None
+    return summary
 
 
 def _bronze_of(dataset: "Dataset") -> "Bronze":

@@ -44,9 +44,10 @@ def register(
     directory: Directory = HERE,
     as_json: Json = False,
 ) -> None:
-    """Pin each product's lineage, criticality and audiences, with the policy and the authorities."""
+    """Pin each product's lineage, audiences, calendars and rules, with the policy and the authorities."""
     from certification.values import document
     from medallion_assets.assurance.governance import signed_files
+    from medallion_assets.contracts.policies import REGISTRY
 
     workspace = open_workspace(directory)
     project = workspace.project
@@ -66,13 +67,14 @@ def register(
         signing.show_yaml("The registry makes these keys trusted:", trusted_keys)
         signing.confirm(registry, "You are signing this registry as the trust root:", yes)
     signed_files.register(project, root_key)
+    signing.refresh_pages(open_workspace(directory))
     if as_json:
         print_json({"registry": document(registry), "changes": changes})
         return
     if root_key:
-        out.print(f"Registered in {signed_files.REGISTRY}, and signed. Have it reviewed.")
+        out.print(f"Registered in {REGISTRY}, and signed. Have it reviewed.")
     else:
-        out.print(f"Registered in {signed_files.REGISTRY}. Have it reviewed.")
+        out.print(f"Registered in {REGISTRY}. Have it reviewed.")
     if before.trust_root and not (project.root / signed_files.REGISTRY_SIGNATURE).exists():
         out.print("ASSAY_TRUST_ROOT is set, so nothing is proven until `assay register --key FILE` signs it.")
 
@@ -140,8 +142,9 @@ def approve(
     yes: Yes = False,
     directory: Directory = HERE,
 ) -> None:
-    """As a subject-matter expert, approve one exact metric contract; by default for as long as allowed."""
+    """As a subject-matter expert, approve a metric contract and all that it is calculated from."""
     from certification.governance import Role
+    from medallion_assets.assurance.continuity.first_uses import last_approved
     from medallion_assets.assurance.governance import approvals
 
     workspace = open_workspace(directory)
@@ -159,7 +162,8 @@ def approve(
     record = approvals.draft_approval(project, metric, holder.identity, now, expires_at)
     definition = {"metric_contract": metric.metric_contract, "version": metric.version} | metric.meaning()
     signing.show_yaml(f"The metric contract {metric.reference}:", definition)
-    signing.sign(workspace, record, private_key, "You are signing this approval of it:", yes)
+    signing.show_calculation(record.calculation, last_approved(workspace, metric.metric_contract))
+    signing.sign(workspace, record, private_key, "You are signing this approval of all of it:", yes)
 
 
 def exception(
@@ -181,7 +185,7 @@ def exception(
     yes: Yes = False,
     directory: Directory = HERE,
 ) -> None:
-    """As a policy authority, accept one failed check up to a bound; by default for 14 days."""
+    """As a policy authority, accept what fails in one check, up to a bound; by default for 14 days."""
     from certification.governance import PolicyException, Role
     from medallion_assets.assurance.governance import approvals
 
@@ -194,6 +198,7 @@ def exception(
     last_decision = stored.decision if stored else None
     gate, gate_owner = approvals.exception_gate(project, definition, check, gate, last_decision)
     limit = approvals.observed_failure(last_decision, check, gate) if bound is None else _parse_bound(bound)
+    failing = approvals.failing_result(workspace.evidence.bundle(stored) if stored else None, check, gate)
     private_key, holder = signing.signer(workspace, key, Role.POLICY_AUTHORITY, [definition.domain])
     default_length = min(_DEFAULT_EXCEPTION_LENGTH, project.policy.exceptions.max_length)
     record = PolicyException(
@@ -201,6 +206,7 @@ def exception(
         gate=gate,
         check=check,
         bound=limit,
+        failures=failing.failures if failing else (),
         owner=(owner or "").strip() or gate_owner,
         reason=project.redact(reason),
         remediation=project.redact(remediation),
@@ -210,7 +216,14 @@ def exception(
         approved_at=now,
         expires_at=_expiry(now, length, until, default_length),
     )
-    approvals.check_exception(project, record)
+    approvals.check_exception(project, record, gate_owner)
+
+    if failing:
+        signing.show_yaml("It covers what failed in the latest decision, and nothing else:", [failing.detail])
+    else:
+        out.print(
+            "The check does not fail now. This will cover the first failure within its bound, and no other."
+        )
     heading = f"You are signing this exception. Its bound is in {project.policy.checks[check].counts}:"
     signing.sign(workspace, record, private_key, heading, yes)
 
@@ -224,7 +237,7 @@ def revoke(
     yes: Yes = False,
     directory: Directory = HERE,
 ) -> None:
-    """Withdraw an approval or an exception for good."""
+    """Withdraw an approval, an exception or a signature over removed rows, for good."""
     from certification.governance import Revocation
     from medallion_assets.assurance.governance import approvals, authorities, keys
     from medallion_assets.assurance.governance.signed_files import Governance

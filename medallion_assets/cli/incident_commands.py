@@ -82,6 +82,7 @@ def _open(directory: Path, name: str, note: str, as_json: bool, *, is_drill: boo
     workspace = open_workspace(directory)
     product = workspace.project.product(name)
     opened = incident_response.open_incident(workspace, product, note, clock.now(), drill=is_drill)
+    signing.refresh_pages(workspace)
     if as_json:
         _, timeline = _find(workspace, opened.id)
         print_json(_incident_json(product, timeline))

@@ -14,7 +14,7 @@ from resources.errors import UsageError
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-    from certification.governance import Authority, Role
+    from certification.governance import Authority, Definitions, Role
     from certification.signatures import Signable
     from medallion_assets.lakehouse.workspace import Workspace
 
@@ -74,11 +74,31 @@ def show_yaml(heading: str, data: object) -> None:
     out.print(textwrap.indent(text, "  "))
 
 
+def show_calculation(calculation: "Definitions", last_approved: "Definitions | None") -> None:
+    """Every key that an approval binds, and then what has changed, since that is what to look at."""
+    from certification.definitions import changes
+
+    texts = {name: definition.text for name, definition in calculation.items() if definition.text}
+    show_yaml("All that can change its figures:", texts)
+    if last_approved is None:
+        out.print("There is no earlier approval to compare it with.\n")
+    elif changed := changes(last_approved, calculation):
+        show_yaml("Changed since the last approval:", changed)
+    else:
+        out.print("None of it has changed since the last approval.\n")
+
+
 def confirm(record: "Signable", heading: str, yes: bool) -> None:
     """Shows every field that the signature will cover, and raises unless the user agrees."""
     from certification.values import document
 
-    show_yaml(heading, document(record))
+    fields = document(record)
+    # Those who call this have shown these in words.
+    if "calculation" in fields:
+        fields["calculation"] = {name: each["hash"] for name, each in fields["calculation"].items()}
+    if "failures" in fields:
+        fields["failures"] = f"{len(fields['failures']):,}, each by its hash"
+    show_yaml(heading, fields)
     if yes:
         return
     try:
@@ -99,3 +119,11 @@ def sign(
     confirm(record, heading, yes)
     path = add_record(workspace, record, key).relative_to(workspace.project.root)
     out.print(f"Signed {record_id(record)[:12]}: {path.as_posix()}. It counts from the next `assay certify`.")
+    refresh_pages(workspace)
+
+
+def refresh_pages(workspace: "Workspace") -> None:
+    """So that no page shows a decision as current that the command has just reopened."""
+    from medallion_assets.assurance.pages import publishing
+
+    publishing.refresh_pages(workspace)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from medallion_assets.contracts.base import digest
+from medallion_assets.contracts.base import Model, digest
 from medallion_assets.contracts.calendar import Expect
 from medallion_assets.contracts.dataset_file import DatasetTarget, SourceContract
 from medallion_assets.contracts.faults import YamlPlace
@@ -71,6 +71,11 @@ class Dataset(ABC):
     @abstractmethod
     def definition(self) -> str:
         """A hash of all that decides its rows. Tables and approvals store it, so it must stay as it is."""
+
+    @property
+    @abstractmethod
+    def sections(self) -> Mapping[str, Model]:
+        """Its YAML with all that it inherits, by the keys at the top of its document."""
 
     @property
     @abstractmethod
@@ -153,6 +158,10 @@ class ContractedDataset(Dataset):
     has_quarantine: ClassVar[bool] = True
 
     contract: SourceContract
+
+    @property
+    def sections(self) -> Mapping[str, Model]:
+        return {"contract": self.contract}
 
     @property
     def looks_up(self) -> tuple[str, ...]:
@@ -243,6 +252,10 @@ class Silver(ContractedDataset):
     def inputs(self) -> tuple[str, ...]:
         return (self.source.name,)
 
+    @property
+    def sections(self) -> Mapping[str, Model]:
+        return {"contract": self.contract, "target": self.target}
+
     @cached_property
     def definition(self) -> str:
         target = self.target.meaning("catalog", "schema_name", "dataset_name", "path", "max_deleted")
@@ -318,6 +331,10 @@ class Gold(Dataset):
     @property
     def inputs(self) -> tuple[str, ...]:
         return self.spec.inputs
+
+    @property
+    def sections(self) -> Mapping[str, Model]:
+        return {"semantic_spec": self.spec}
 
     @cached_property
     def definition(self) -> str:

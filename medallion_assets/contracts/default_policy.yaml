@@ -1,8 +1,9 @@
 # Assay's default certification policy. A project changes any part of it in governance/policy.yaml,
 # which is merged over this file key by key; after a change, run `assay register` again.
-# Registries pin all of it but these comments, so even a reworded remedy has every project register again.
+# Registries pin all of it but these comments. Each difference from version 1 is undone in policy_1.yaml.
 id: assay-default
-version: 1
+version: 2
+continues: assay-default@1  # its exceptions still count; not so for a policy with its own id or version
 
 targets: {low: T2, medium: T2, high: T3, critical: T4}
 required_gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
@@ -12,6 +13,7 @@ source_revisions: {}        # name: revision; a change reopens certification
 decision_max_age: 24h
 evidence_max_age: 30d       # unchanged data is measured again after this long
 approval_max_length: 366d
+self_approval: label        # or forbid
 
 exceptions:
   max_tier: T3
@@ -35,6 +37,7 @@ assurance:
 # failure: fault     the data or the access is wrong: BLOCKED, whatever the target tier
 #          breach    a duty was not met: BLOCKED, if the target tier needs the check
 #          unproven  nothing is known to be wrong, but proof is lacking: NOT_PROVEN
+# With `blocking: false`, a failure is only a note on the decision.
 checks:
   # T1: the product and its lineage are known
   registration.product:

@@ -181,3 +181,11 @@ def _merged_mappings(value: yaml.Node) -> list[yaml.MappingNode]:
     parents = value.value if isinstance(value, yaml.SequenceNode) else [value]
     mappings = [parent for parent in parents if isinstance(parent, yaml.MappingNode)]
     return mappings if len(mappings) == len(parents) else []
+
+
+def merged(base: Any, own: Any) -> Any:
+    """`own` over `base`, key by key. A null takes a key of `base` away."""
+    if not (isinstance(base, dict) and isinstance(own, dict)):
+        return own
+    merged = base | {key: merged(base.get(key), value) for key, value in own.items()}
+    return {key: value for key, value in merged.items() if value is not None or key not in base}

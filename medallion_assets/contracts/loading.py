@@ -3,14 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
-from certification.policy import Policy
 from medallion_assets.contracts import semantic_validation, validation
 from medallion_assets.contracts.dataset_file import DatasetFile
 from medallion_assets.contracts.datasets import Bronze, Dataset, Gold, Silver
-from medallion_assets.contracts.documents import Document, YamlReader
+from medallion_assets.contracts.documents import Document, YamlReader, merged
 from medallion_assets.contracts.faults import Fault, Keys, YamlPlace, closest
 from medallion_assets.contracts.file_options import DEFAULT_FORMAT
 from medallion_assets.contracts.inheritance import Resolver
@@ -48,11 +46,6 @@ class Loader:
             self._check_schedules(settings, document.place, inventory)
         return settings, inventory, metrics
 
-    def policy(self) -> Policy | None:
-        """The project's own keys over the default policy."""
-        own = self.reader.single("governance/policy.yaml")
-        return self.reader.parse(Policy, replace(own, data=_merged(default_policy(), own.data)))
-
     def _datasets(self, settings: Settings | None) -> dict[str, Dataset]:
         defaults = (settings or Settings()).defaults
         parsed = [(self._dataset_file(each, defaults), each.place) for each in self.reader.folder("datasets")]
@@ -79,7 +72,7 @@ class Loader:
             return self.reader.parse(GoldFile, document)
         if isinstance(contract := data.get("contract"), dict):
             inherited = {"contract": defaults.of(contract.get("format", DEFAULT_FORMAT))}
-            document = replace(document, data=_merged(inherited, data))
+            document = replace(document, data=merged(inherited, data))
         return self.reader.parse(DatasetFile, document)
 
     def _check_dataset(self, dataset: Dataset, datasets: Mapping[str, Dataset]) -> None:
@@ -156,15 +149,3 @@ class Loader:
                 message = f"{name!r} is also used at {other}. Change one of them."
                 self.reader.faults.append(place.fault(keys, message))
             first.setdefault(name.lower(), place.where(keys))
-
-
-def default_policy() -> Any:
-    return YamlReader(Path(__file__).parent).single("default_policy.yaml").data
-
-
-def _merged(base: Any, own: Any) -> Any:
-    """`own` over `base`, key by key. A null takes a key of `base` away."""
-    if not (isinstance(base, dict) and isinstance(own, dict)):
-        return own
-    merged = base | {key: _merged(base.get(key), value) for key, value in own.items()}
-    return {key: value for key, value in merged.items() if value is not None or key not in base}

@@ -12,6 +12,7 @@ from medallion_assets.contracts.environment import Environment
 from medallion_assets.contracts.faults import ProjectError
 from medallion_assets.contracts.loading import Loader
 from medallion_assets.contracts.owners import Owners
+from medallion_assets.contracts.policies import REGISTRY, default_policy, read_policies
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.selection import Inventory
 from medallion_assets.contracts.semantic_spec import MetricContractSpec, Semantics
@@ -34,6 +35,8 @@ class Project(Inventory):
     owners: Owners
     revision: str
     _environment: Environment
+    successor_policy: Policy | None = None
+    """What `assay register` would put in force, while the registry still pins version 1 of the default."""
 
     def metric_of(self, product: ProductSpec) -> MetricContractSpec | None:
         return self.metrics.get(product.metric_contract or "")
@@ -49,8 +52,9 @@ class Project(Inventory):
 
 
 def revision(root: Path) -> str:
-    """A hash of the project's YAML files."""
-    files = [root / "assay.yaml", *(file for folder in _FOLDERS for file in yaml_files(root / folder))]
+    """A hash of the project's YAML files, and of the registry, which says which policy is in force."""
+    files = [root / "assay.yaml", root / REGISTRY]
+    files += [file for folder in _FOLDERS for file in yaml_files(root / folder)]
     hashed = hashlib.sha256()
     for file in filter(Path.is_file, files):
         with file.open("rb") as content:
@@ -70,10 +74,10 @@ def load_project(root: Path | str) -> Project:
     reader = YamlReader(root)
     loader = Loader(reader)
     settings, inventory, metrics = loader.definitions()
-    policy = loader.policy()
+    policies = read_policies(reader)
     authorities = reader.parse(Authorities, reader.single("governance/authorities.yaml"))
     owners = reader.parse(Owners, reader.single("governance/owners.yaml"))
-    if reader.faults or not (settings and policy and authorities and owners):
+    if reader.faults or not (settings and policies and authorities and owners):
         raise ProjectError(map(reader.environment.redact_fault, reader.faults))
     return Project(
         datasets=inventory.datasets,
@@ -81,9 +85,32 @@ def load_project(root: Path | str) -> Project:
         root=root,
         settings=settings,
         metrics=metrics,
-        policy=policy,
+        policy=policies.in_force,
         authorities=authorities,
         owners=owners,
         revision=before,
+        _environment=reader.environment,
+        successor_policy=policies.successor,
+    )
+
+
+def load_remains(root: Path) -> Project:
+    """What is needed to raise an alert about a project that does not load: no datasets and no products.
+
+    Where the routes can't be read, alerts wait for them.
+    """
+    reader = YamlReader(root)
+    settings = reader.parse(Settings, reader.single("assay.yaml"))
+    owners = reader.parse(Owners, reader.single("governance/owners.yaml"))
+    return Project(
+        datasets={},
+        products={},
+        root=root,
+        settings=settings or Settings(),
+        metrics={},
+        policy=Policy.model_validate(default_policy()),
+        authorities=Authorities(),
+        owners=owners or Owners(default=None),
+        revision=revision(root),
         _environment=reader.environment,
     )

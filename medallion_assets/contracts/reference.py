@@ -13,8 +13,8 @@ from certification.policy import Policy
 from medallion_assets.contracts import syntax
 from medallion_assets.contracts.dataset_file import DatasetFile
 from medallion_assets.contracts.json_schemas import json_schema, json_schemas
-from medallion_assets.contracts.loading import default_policy
 from medallion_assets.contracts.owners import Owners
+from medallion_assets.contracts.policies import default_policy
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.semantic_spec import GoldFile, MetricContractSpec
 from medallion_assets.contracts.settings import Settings

@@ -94,7 +94,8 @@ def listing_faults(check: str, faults: Sequence[str], examined: int) -> Control:
     shown = "; ".join(faults[:_FAULTS_SHOWN])
     if len(faults) > _FAULTS_SHOWN:
         shown += f"; and {len(faults) - _FAULTS_SHOWN} more"
-    return counted(check, len(faults), examined, f"Found: {shown}.", faults)
+    control = counted(check, len(faults), examined, f"Found: {shown}.", faults)
+    return control.model_copy(update={"failures": tuple(faults)})
 
 
 def warning(control: Control) -> Control:

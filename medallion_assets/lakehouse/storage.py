@@ -37,6 +37,11 @@ class Storage:
         """The record of what a product's report files were made from."""
         return self.root / f"_reports/{product}.json"
 
+    @property
+    def witnesses(self) -> Location:
+        """What the lakehouse knows of the decisions that were made about it."""
+        return self.root / "_witness"
+
     def lock_file(self, name: str) -> Location:
         return self.root / f"_locks/{name}.lock"
 

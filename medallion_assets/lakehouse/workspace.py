@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from medallion_assets.contracts.base import period
 from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.project import Project, load_project
+from medallion_assets.lakehouse.ownership import require_own_lakehouse
 from medallion_assets.lakehouse.storage import Storage
 from resources.engine import Engine
 from resources.errors import DataError
@@ -64,7 +65,9 @@ class Workspace:
 
     @cached_property
     def storage(self) -> Storage:
-        return Storage(self.root.locate(self.project.settings.storage.root).canonical())
+        storage = Storage(self.root.locate(self.project.settings.storage.root).canonical())
+        require_own_lakehouse(self.root, storage)
+        return storage
 
     @cached_property
     def ops(self) -> Ops:

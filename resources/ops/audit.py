@@ -8,7 +8,7 @@ from resources.ops.ops_table import Entry, OpsTable
 from resources.repository.stamps import Pin
 
 Correction = Literal["replace", "withdraw", "replay", "dismiss"]
-AuditEvent = Literal["started", "succeeded", "failed", "refused", "committed", Correction]
+AuditEvent = Literal["started", "succeeded", "failed", "refused", "committed", "discarded", Correction]
 
 _ENDS = ("succeeded", "failed", "refused")
 
@@ -17,7 +17,8 @@ _ENDS = ("succeeded", "failed", "refused")
 class AuditEntry(Entry):
     """Work begins with `started` and ends with `succeeded`, `failed` or `refused`, unless it was killed.
 
-    A run with nothing to do leaves no entry. `committed` stands once for each commit that Assay made.
+    A run with nothing to do leaves no entry. `committed` stands once for each commit that Assay made, and
+    `discarded` where a rebuild gave up the receipts of loads that Bronze had lost.
     """
 
     event: AuditEvent
@@ -37,7 +38,7 @@ class AuditLogger(OpsTable[AuditEntry]):
     entry_type = AuditEntry
 
     def log(self, entry: AuditEntry) -> None:
-        self.append([entry])
+        self._append_in_order([entry])
 
     def has_commit(self, dataset: str, pin: Pin) -> bool:
         return bool(self.of(dataset, event="committed", table_id=pin.id, version=pin.version))

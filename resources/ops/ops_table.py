@@ -1,8 +1,8 @@
 """What the ops tables share: entries that are dataclasses, appended under a lock and read by dataset."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
-from datetime import date, datetime
+from dataclasses import dataclass, field, fields, replace
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from types import NoneType, UnionType
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
@@ -60,6 +60,18 @@ class OpsTable(Generic[E]):
             rows = rows.filter(pc.equal(rows[name], value))
         entries = [self.entry_type(**row) for row in rows.to_pylist()]
         return sorted(entries, key=lambda entry: entry.recorded_at)
+
+    def _append_in_order(self, entries: Sequence[E]) -> None:
+        """For entries of one dataset. Their times keep increasing, even if the clock does not."""
+        rows = self._all_rows()
+        stored_times = rows["recorded_at"].filter(pc.equal(rows["dataset"], entries[0].dataset))
+        times = [pc.max(stored_times).as_py(), *(entry.recorded_at for entry in entries)]
+        start = max(time for time in times if time)
+        ordered = [
+            replace(entry, recorded_at=start + timedelta(microseconds=number))
+            for number, entry in enumerate(entries, 1)
+        ]
+        self.append(ordered)
 
     def append(self, entries: Sequence[E]) -> None:
         """One commit for all of them."""

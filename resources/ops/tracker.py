@@ -1,8 +1,8 @@
 """`ops.tracker`: a row for each thing that happened to a delivery."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from dataclasses import dataclass
+from datetime import date
 from typing import Literal
 
 import pyarrow.compute as pc
@@ -41,15 +41,8 @@ class TrackerStore(OpsTable[TrackerEntry]):
 
     def record(self, entries: Sequence[TrackerEntry]) -> None:
         """Appends entries of one dataset. Their times keep increasing, even if the clock does not."""
-        if not entries:
-            return
-        last_stored = self.of(entries[0].dataset)[-1:]
-        start = max(entry.recorded_at for entry in (*last_stored, *entries))
-        ordered = [
-            replace(entry, recorded_at=start + timedelta(microseconds=number))
-            for number, entry in enumerate(entries, 1)
-        ]
-        self.append(ordered)
+        if entries:
+            self._append_in_order(entries)
 
     def after_load(self, dataset: str, load: int) -> list[TrackerEntry]:
         """The entries that belong to later loads than this one."""

@@ -9,8 +9,9 @@ from typing import Literal
 from pydantic import Field
 
 from certification.decision import Decision, Finding
+from certification.disclosures import NoteCode
 from certification.policy import family
-from certification.redaction import pseudonym, redact
+from certification.redaction import pseudonym, redact, redact_text
 from certification.values import Verdict
 from medallion_assets.assurance.alerts.outbox import Alert, Outbox
 from medallion_assets.contracts.base import Model, digest
@@ -21,7 +22,7 @@ from resources.locations import Location
 _FINDINGS_SHOWN = 5
 _ALERT_ID_LENGTH = 24
 
-_AlertEvent = Literal["slo_breach", "worsened", "recovered"]
+_AlertEvent = Literal["slo_breach", "worsened", "recovered", "anomaly"]
 
 
 class _OwnerStatus(Model):
@@ -39,6 +40,7 @@ class _LastAnnouncement(Model):
     format: int = 1
     bundle: str = ""
     owners: dict[str, _OwnerStatus] = Field(default={})
+    anomalies: frozenset[str] = frozenset()
 
 
 def flush(workspace: Workspace, now: datetime | None = None) -> list[Alert]:
@@ -70,8 +72,33 @@ def announce(workspace: Workspace, stored: StoredDecision) -> None:
                 alerted = event != "recovered"
             statuses[owner] = after.model_copy(update={"alerted": alerted})
 
-        announcement = _LastAnnouncement(bundle=stored.sha256, owners=statuses)
+        anomalies = _announce_anomalies(workspace, stored, last.anomalies)
+        announcement = _LastAnnouncement(bundle=stored.sha256, owners=statuses, anomalies=anomalies)
         _announcement_file(workspace, product).replace(announcement.model_dump_json().encode())
+
+
+def _announce_anomalies(workspace: Workspace, stored: StoredDecision, told: frozenset[str]) -> frozenset[str]:
+    """They change no verdict, so each is told by itself, once. Gives those that the decision notes."""
+    decision = stored.decision
+    gate_owners = {gate.id: gate.owner for gate in decision.gates}
+    anomalies = set()
+    for note in decision.notes:
+        if note.code is not NoteCode.ANOMALY:
+            continue
+        anomaly = f"On {note.gate}, {redact_text(note.message)}"
+        anomalies.add(anomaly)
+        if anomaly not in told:
+            owner = gate_owners.get(note.gate or "", decision.owner)
+            text = f"{decision.product} rests on an unusual delivery. For {pseudonym(owner)}:\n- {anomaly}"
+            alert = Alert(
+                id=digest(stored.sha256, owner, anomaly)[:_ALERT_ID_LENGTH],
+                owner=owner,
+                raised_at=decision.evaluated_at,
+                text=workspace.project.redact(text),
+                facts=_alert_facts(stored, owner, "anomaly", findings=()),
+            )
+            Outbox(workspace).add(alert)
+    return frozenset(anomalies)
 
 
 def _has_unannounced_decision(workspace: Workspace, product: str) -> bool:
@@ -95,6 +122,8 @@ def _findings_by_owner(decision: Decision) -> dict[str, list[Finding]]:
     gate_owners = {gate.id: gate.owner for gate in decision.gates}
     findings_by_owner = defaultdict(list)
     for finding in redact(decision).findings:
+        if finding.code == "LOAD_PENDING":
+            continue  # Nobody has to act while the load is in time.
         owner = gate_owners.get(finding.gate or "", decision.owner)
         findings_by_owner[owner].append(finding)
     return findings_by_owner
@@ -131,23 +160,29 @@ def _alert(
 ) -> Alert:
     decision = stored.decision
     shown = findings[:_FINDINGS_SHOWN]
-    facts = {
+    return Alert(
+        id=digest(stored.sha256, owner)[:_ALERT_ID_LENGTH],
+        owner=owner,
+        raised_at=decision.evaluated_at,
+        text=workspace.project.redact(_alert_text(decision, owner, event, shown)),
+        facts=_alert_facts(stored, owner, event, shown),
+    )
+
+
+def _alert_facts(
+    stored: StoredDecision, owner: str, event: _AlertEvent, findings: Sequence[Finding]
+) -> dict[str, object]:
+    decision = stored.decision
+    return {
         "event": event,
         "product": decision.product,
         "tier": decision.tier,
         "verdict": decision.verdict,
         "labels": decision.labels,
         "owner": pseudonym(owner),
-        "findings": [finding.model_dump(include={"code", "gate", "check", "impact"}) for finding in shown],
+        "findings": [finding.model_dump(include={"code", "gate", "check", "impact"}) for finding in findings],
         "bundle_sha256": stored.sha256,
     }
-    return Alert(
-        id=digest(stored.sha256, owner)[:_ALERT_ID_LENGTH],
-        owner=owner,
-        raised_at=decision.evaluated_at,
-        text=workspace.project.redact(_alert_text(decision, owner, event, shown)),
-        facts=facts,
-    )
 
 
 def _alert_text(decision: Decision, owner: str, event: _AlertEvent, findings: Sequence[Finding]) -> str:

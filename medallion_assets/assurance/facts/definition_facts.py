@@ -58,13 +58,22 @@ def product_facts(project: Project, product: ProductSpec) -> Iterator[Fact]:
         content_hash = contract_record(contract).content_hash
         yield Fact(TriggerKind.METRIC_CONTRACT, contract.reference, shortened(content_hash))
 
+    for subject, definitions in (("the calculation", record.calculation), ("the rules", record.rules)):
+        hashes = {name: definition.hash for name, definition in definitions.items()}
+        yield Fact(TriggerKind.CONFIGURATION, subject, short_hash(hashes))
+
     for dataset in project.upstream(product.mart):
         yield from _dataset_facts(dataset)
 
 
+def configuration_hash(dataset: Dataset) -> str:
+    """Of its calendar and what else is no part of its definition."""
+    return short_hash(dataset.delivery_settings, dataset.description, dataset.allow_empty)
+
+
 def _dataset_facts(dataset: Dataset) -> Iterator[Fact]:
     definition_trigger = KINDS_BY_STAGE[dataset.stage].definition_trigger
-    configuration = short_hash(dataset.delivery_settings, dataset.description, dataset.allow_empty)
+    configuration = configuration_hash(dataset)
     yield Fact(definition_trigger, dataset.name, shortened(dataset.definition))
     yield Fact(TriggerKind.CONFIGURATION, dataset.name, configuration)
     yield Fact(TriggerKind.OWNER, dataset.name, short_hash(dataset.owner))

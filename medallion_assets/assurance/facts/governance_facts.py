@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from certification import values
-from certification.governance import Approval, PolicyException
+from certification.governance import Approval, PolicyException, Registry, RemovalConsent
 from certification.records import TriggerKind
+from certification.signatures import Signable
 from medallion_assets.assurance.facts.fact import Fact
 from medallion_assets.assurance.governance.incident_response import incident_timelines
 from medallion_assets.assurance.governance.signed_files import SHORT_ID_LENGTH, Governance
@@ -14,15 +15,18 @@ from medallion_assets.lakehouse.workspace import Workspace
 
 REGISTRY_SUBJECT = "registry"
 """Only the fingerprint of a registered product has a lineage fact with this subject."""
+_TRIGGERS: dict[type[Signable], TriggerKind] = {
+    Approval: TriggerKind.APPROVAL,
+    PolicyException: TriggerKind.EXCEPTION,
+    RemovalConsent: TriggerKind.EXCEPTION,
+}
 
 
 def registration_facts(product: ProductSpec, governance: Governance) -> Iterator[Fact]:
     """The product's entry in the registry, who vouches for the registry, and what could not be read."""
     registry = governance.registry
     if registry and product.product in registry.products:
-        entry_hash = values.digest(registry.products[product.product])
-        pinned = short_hash(entry_hash, registry.policy_hash, registry.authorities_hash)
-        yield Fact(TriggerKind.LINEAGE, REGISTRY_SUBJECT, pinned)
+        yield Fact(TriggerKind.LINEAGE, REGISTRY_SUBJECT, registration_hash(registry, product.product))
     if governance.trust_root:
         trusted = short_hash(governance.trust_root, governance.registry_envelope, registry)
         yield Fact(TriggerKind.SECURITY, "trust root", trusted)
@@ -32,9 +36,9 @@ def registration_facts(product: ProductSpec, governance: Governance) -> Iterator
 
 
 def record_facts(workspace: Workspace, product: ProductSpec, governance: Governance) -> Iterator[Fact]:
-    """Approvals, exceptions and incidents. `governance` must hold this product's records only."""
+    """What people signed. `governance` must hold this product's records only."""
     revoked = governance.revoked
-    for kind, model in ((TriggerKind.APPROVAL, Approval), (TriggerKind.EXCEPTION, PolicyException)):
+    for model, kind in _TRIGGERS.items():
         for statement in governance.statements(model):
             state = "revoked" if statement.id in revoked else "signed"
             yield Fact(kind, statement.id[:SHORT_ID_LENGTH], state)
@@ -42,3 +46,9 @@ def record_facts(workspace: Workspace, product: ProductSpec, governance: Governa
         yield Fact(TriggerKind.APPROVAL, "damaged records", str(governance.damaged))
     for timeline in incident_timelines(workspace, product, governance):
         yield Fact(TriggerKind.INCIDENT, timeline.id, ", ".join(timeline.steps))
+
+
+def registration_hash(registry: Registry, product: str) -> str:
+    """Of all that the registry pins for this product."""
+    entry_hash = values.digest(registry.products[product])
+    return short_hash(entry_hash, registry.policy_hash, registry.authorities_hash)

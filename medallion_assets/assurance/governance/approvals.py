@@ -3,11 +3,14 @@
 from datetime import datetime, timedelta
 from decimal import Decimal
 
+from certification.bundles import Bundle
 from certification.decision import CheckOutcome, Decision
-from certification.governance import Approval, PolicyException
+from certification.governance import Approval, PolicyException, RemovalConsent, same_person
 from certification.policy import Failure
+from certification.records import CheckResult
 from certification.signatures import Statement
 from certification.values import Tier, span
+from medallion_assets.assurance import bound_definitions
 from medallion_assets.assurance.gate_chain import contract_record, gates_of
 from medallion_assets.assurance.governance.signed_files import SHORT_ID_LENGTH, Governance
 from medallion_assets.contracts.faults import nearest
@@ -16,8 +19,8 @@ from medallion_assets.contracts.project import Project
 from medallion_assets.contracts.semantic_spec import MetricContractSpec
 from resources.errors import UsageError
 
-SignOff = Statement[Approval] | Statement[PolicyException]
-"""A signed approval or exception. It holds until it expires or is revoked."""
+SignOff = Statement[Approval] | Statement[PolicyException] | Statement[RemovalConsent]
+"""A signed approval, exception or consent. It holds until it expires or is revoked."""
 
 _SHORTEST_ID_PREFIX = 8
 
@@ -39,13 +42,21 @@ def contract_named(project: Project, name: str) -> MetricContractSpec:
 def draft_approval(
     project: Project, contract: MetricContractSpec, approver: str, start: datetime, end: datetime
 ) -> Approval:
-    """An approval of the contract as it reads now, ready to be signed."""
+    """An approval of the contract and all upstream of it as they read now, ready to be signed."""
+    products = [
+        product for product in project.products.values() if product.metric_contract == contract.reference
+    ]
+    owned = [product.product for product in products if same_person(product.owner, approver)]
+    if owned and project.policy.self_approval == "forbid":
+        cause = f"{approver} owns {owned[0]}, and the policy forbids an owner to approve their own product."
+        raise UsageError(cause, "Have another expert sign it.")
     _check_length("an approval", start, end, project.policy.approval_max_length)
     record = contract_record(contract)
     return Approval(
         contract_id=record.id,
         contract_version=record.version,
         contract_hash=record.content_hash,
+        calculation=bound_definitions.calculation(project, contract, [product.mart for product in products]),
         approver=approver,
         approved_at=start,
         expires_at=end,
@@ -79,7 +90,9 @@ def exception_gate(
 
     failing = [outcome.gate for outcome in _failures(latest, check) if outcome.gate in owners]
     candidates = failing or list(owners)
-    if len(candidates) != 1:
+    if not candidates:
+        raise UsageError(f"{product.product} has no gate with {check}.")
+    if len(candidates) > 1:
         raise UsageError(f"Several gates have {check}.", remedy)
     return candidates[0], owners[candidates[0]]
 
@@ -93,31 +106,45 @@ def observed_failure(latest: Decision | None, check: str, gate: str | None) -> D
     raise UsageError(cause, "State the limit with --bound.")
 
 
-def check_exception(project: Project, exception: PolicyException) -> None:
-    """Refuses an exception that lasts too long, or that its own owner approves."""
+def failing_result(latest: Bundle | None, check: str, gate: str | None) -> CheckResult | None:
+    """The result with which the check failed in the latest decision. An exception covers what that names."""
+    if latest is None or not any(outcome.gate == gate for outcome in _failures(latest.decision, check)):
+        return None
+    return next(result for result in latest.input.results if (result.check, result.gate) == (check, gate))
+
+
+def check_exception(project: Project, exception: PolicyException, gate_owner: str) -> None:
+    """Refuses an exception that lasts too long, or that its own owner or the gate's approves."""
     longest = project.policy.exceptions.max_length
     _check_length("an exception", exception.approved_at, exception.expires_at, longest)
-    if exception.approver.strip().casefold() == exception.owner.strip().casefold():
-        cause = "The owner of an exception can't approve it."
-        raise UsageError(cause, "Have another policy authority sign it.")
+    remedy = "Have another policy authority sign it."
+    if same_person(exception.approver, exception.owner):
+        raise UsageError("The owner of an exception can't approve it.", remedy)
+    if same_person(exception.approver, gate_owner):
+        raise UsageError(f"{gate_owner} owns what fails, and so can't approve an exception for it.", remedy)
 
 
 def in_force(governance: Governance, now: datetime) -> list[SignOff]:
-    """The approvals and exceptions that have neither expired nor been revoked."""
-    signed: list[SignOff] = [*governance.statements(Approval), *governance.statements(PolicyException)]
+    """Those that have neither expired nor been revoked."""
+    signed: list[SignOff] = [
+        *(approval for approval in governance.statements(Approval) if now < approval.record.expires_at),
+        *(each for each in governance.statements(PolicyException) if now < each.record.expires_at),
+        *governance.statements(RemovalConsent),
+    ]
     revoked = governance.revoked
-    unrevoked = [sign_off for sign_off in signed if sign_off.id not in revoked]
-    return [sign_off for sign_off in unrevoked if now < sign_off.record.expires_at]
+    return [sign_off for sign_off in signed if sign_off.id not in revoked]
 
 
 def describe(sign_off: SignOff) -> str:
     """One line, which starts with the id by which it can be revoked."""
     record = sign_off.record
+    short_id = sign_off.id[:SHORT_ID_LENGTH]
+    if isinstance(record, RemovalConsent):
+        return f"{short_id}  rows of {record.file} {record.kind}, by {record.approver}"
     if isinstance(record, Approval):
         subject = f"approval of {_contract_reference(record)}"
     else:
         subject = f"exception for {record.check} on {record.gate or 'all'} of {record.product}"
-    short_id = sign_off.id[:SHORT_ID_LENGTH]
     return f"{short_id}  {subject}, by {record.approver}, until {record.expires_at:%Y-%m-%d %H:%M} UTC"
 
 

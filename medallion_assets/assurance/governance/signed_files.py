@@ -2,7 +2,7 @@
 
 import codecs
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -11,20 +11,29 @@ from typing import TypeVar, cast
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import BaseModel
 
-from certification import topology
-from certification.governance import Approval, Envelope, Incident, PolicyException, Registry, Revocation
+from certification import definitions, topology
+from certification.governance import (
+    Approval,
+    Envelope,
+    Incident,
+    PolicyException,
+    Registry,
+    RemovalConsent,
+    Revocation,
+)
 from certification.records import Gap
 from certification.signatures import Signable, Statement, open_envelope, record_id, sign
 from certification.values import Tier, document
 from medallion_assets.assurance.gate_chain import gates_of, product_record
 from medallion_assets.assurance.governance.keys import trust_root
+from medallion_assets.contracts.policies import REGISTRY
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import AssayError, UnavailableError
+from resources.evidence import EvidenceStore
 from resources.locations import Location
 
-REGISTRY = "governance/registry.json"
 REGISTRY_SIGNATURE = "governance/registry.dsse.json"
 RECORDS = "governance/records"
 
@@ -36,9 +45,15 @@ _FILE_PREFIXES = {
     PolicyException: "exception",
     Revocation: "revocation",
     Incident: "incident",
+    RemovalConsent: "removal",
 }
 # The fields of a product's registry entry, and what a person is told has changed.
-_ENTRY_FIELD_LABELS = {"topology_hash": "lineage", "criticality": "criticality", "audiences": "audiences"}
+_ENTRY_FIELD_LABELS = {
+    "topology_hash": "lineage",
+    "criticality": "criticality",
+    "domain": "domain",
+    "audiences": "audiences",
+}
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _Record = TypeVar("_Record", bound=Signable)
@@ -88,12 +103,13 @@ class Governance:
         """The ids of the records that a revocation names."""
         return {statement.record.record for statement in self.statements(Revocation)}
 
-    def about(self, product: ProductSpec) -> "Governance":
+    def about(self, project: Project, product: ProductSpec) -> "Governance":
         """Without the records of other products."""
         opened = {envelope: _open_cached(envelope) for envelope in self.envelopes}
+        datasets = {dataset.name for dataset in project.upstream(product.mart)}
         record_ids = set()
         for statement in opened.values():
-            if statement and _is_about(statement.record, product):
+            if statement and _is_about(statement.record, product, datasets):
                 record_ids.add(statement.id)
         kept = [envelope for envelope, statement in opened.items() if _may_concern(statement, record_ids)]
         return replace(self, envelopes=tuple(kept))
@@ -115,7 +131,7 @@ def registry_of(project: Project) -> Registry:
     for product in project.products.values():
         gates = gates_of(project, product)
         products.append((product_record(project, product, gates), gates))
-    return topology.register(products, project.policy, project.authorities)
+    return topology.register(products, project.successor_policy or project.policy, project.authorities)
 
 
 def register(project: Project, root_key: Ed25519PrivateKey | None = None) -> Registry:
@@ -145,6 +161,11 @@ def registry_changes(before: Registry | None, after: Registry) -> Iterator[str]:
                 changed.append(label)
         if changed:
             yield f"{name}: changed {', '.join(changed)}"
+        if not old_entries[name].rules:
+            yield f"{name}: its calendars, rules and tolerances are pinned for the first time"
+            continue
+        for change in definitions.changes(old_entries[name].rules, entry.rules):
+            yield f"{name}: {change}"
     for name in old_entries:
         if name not in after.products:
             yield f"{name}: removed"
@@ -160,12 +181,25 @@ def add_record(workspace: Workspace, record: Signable, key: Ed25519PrivateKey) -
     prefix = _FILE_PREFIXES[type(record)]
     short_id = record_id(record)[:SHORT_ID_LENGTH]
     path = workspace.project.root / RECORDS / f"{prefix}-{short_id}.json"
-    workspace.evidence.remember([envelope])
+    remember(workspace, [envelope])
     _write_model(path, envelope)
     return path
 
 
-def _is_about(record: Signable, product: ProductSpec) -> bool:
+def remember(workspace: Workspace, envelopes: Sequence[Envelope]) -> None:
+    """Keeps copies of revocations and incidents, so that deleting their files undoes nothing."""
+    for store in _remembering_stores(workspace):
+        store.remember(envelopes)
+
+
+def _remembering_stores(workspace: Workspace) -> list[EvidenceStore]:
+    """The lakehouse has copies too, for when the evidence folder is lost."""
+    return [workspace.evidence, EvidenceStore(workspace.storage.witnesses)]
+
+
+def _is_about(record: Signable, product: ProductSpec, datasets: set[str]) -> bool:
+    if isinstance(record, RemovalConsent):
+        return record.dataset in datasets
     if isinstance(record, Approval):
         # An approval of any version of the product's contract is about it.
         contract_id = (product.metric_contract or "").partition("@")[0]
@@ -192,7 +226,8 @@ def _read_envelopes(workspace: Workspace, gaps: list[Gap]) -> tuple[Envelope, ..
         if envelope := _read_model(root, file, Envelope, Tier.T3, gaps):
             envelopes.append(envelope)
     try:
-        envelopes.extend(workspace.evidence.remembered())
+        for store in _remembering_stores(workspace):
+            envelopes.extend(store.remembered())
     except AssayError as error:
         gaps.append(Gap(cause=error.cause, tier=Tier.T2))
     return tuple(dict.fromkeys(envelopes))

@@ -13,6 +13,7 @@ from medallion_assets.contracts.sql.quoting import among
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.writers import quarantine
 from resources.errors import DataError
+from resources.ops.audit import AuditEntry
 from resources.ops.tracker import TrackerEntry
 from resources.repository.copies import ParquetCopy
 from resources.repository.delta import FEW_STATISTICS
@@ -62,7 +63,14 @@ def recover(workspace: Workspace, bronze: Bronze, *, rebuild: bool = False) -> N
     uncommitted = workspace.ops.tracker.after_load(bronze.name, last_load)
     if not uncommitted:
         return
-    if not rebuild:
+    if rebuild:
+        # Logged first, so that the tracker's entries are never gone without a word.
+        detail = f"The tracker's entries after load {last_load}"
+        entry = AuditEntry(
+            dataset=bronze.name, run_id=workspace.run_id, event="discarded", rebuild=True, detail=detail
+        )
+        workspace.ops.audit.log(entry)
+    else:
         _require_never_committed(workspace, bronze, uncommitted)
     _discard_quarantined_rows(workspace, bronze, uncommitted)
     workspace.ops.tracker.discard_after_load(bronze.name, last_load)

@@ -1,0 +1,128 @@
+"""Which record binds each key of a project's YAML.
+
+A key has the binding of the longest path here that it starts with. So a key that is added to a dataset or to
+a metric contract is bound by the approval, unless someone says here why it need not be.
+"""
+
+from enum import Enum, auto
+
+
+class Binding(Enum):
+    APPROVAL = auto()
+    """It can change a figure."""
+    REGISTRY = auto()
+    """It can change a verdict, and no figure without a finding."""
+    ELSEWHERE = auto()
+    """It is bound through what it takes effect in, such as a dataset's name or its merged keys."""
+    FREE = auto()
+    """It can change neither."""
+
+
+_BINDINGS = {
+    Binding.APPROVAL: ("contract", "target", "semantic_spec", "metric", "settings"),
+    Binding.REGISTRY: (
+        "contract.expect",
+        "contract.quality",
+        "contract.columns.*.mandatory",
+        "contract.columns.*.currency",
+        "contract.max_quarantined",
+        "contract.max_deleted",
+        "contract.allow_empty",
+        "contract.ready_marker",
+        "target.max_deleted",
+        "semantic_spec.controls",
+        "semantic_spec.allow_empty",
+        "semantic_spec.joins[].cardinality",
+        "semantic_spec.joins[].unmatched",
+        "semantic_spec.dimensions[].classification",
+        "semantic_spec.measures[].classification",
+        "semantic_spec.measures[].nulls",
+        "semantic_spec.measures[].tolerance",
+        "product",
+    ),
+    Binding.ELSEWHERE: (
+        # In the dataset's name, by which the approval and the registry know it.
+        "target.stage",
+        "target.catalog",
+        "target.schema",
+        "target.dataset_name",
+        "semantic_spec.name",
+        "semantic_spec.catalog",
+        "semantic_spec.schema",
+        # In the keys of the datasets that take them over.
+        "semantic_spec.shared_measures",
+        "semantic_spec.measure_refs",
+        "settings.shared_measures",
+        "settings.defaults",
+        # In fields of their own in the registry, at any target tier.
+        "product.product",
+        "product.mart",
+        "product.criticality",
+        "product.domain",
+        "product.consumer.audiences",
+        # In the approval, which is for one contract and version.
+        "product.metric_contract",
+    ),
+    Binding.FREE: (
+        # Words for people, and who answers for what. Controls ask only whether they are there.
+        "owner",
+        "description",
+        "contract.columns.*.description",
+        "semantic_spec.description",
+        "semantic_spec.dimensions[].description",
+        "semantic_spec.dimensions[].label",
+        "semantic_spec.measures[].description",
+        "semantic_spec.measures[].label",
+        "metric.description",
+        "metric.dimensions[].description",
+        "metric.measures[].description",
+        "product.purpose",
+        "product.owner",
+        "product.steward",
+        "settings.synthetic",
+        # Where and how rows are kept. Controls measure what is there.
+        "target.path",
+        "semantic_spec.path",
+        "semantic_spec.materialization",
+        "settings.storage",
+        # Where and when the work is done, and where it is shown.
+        "settings.engine.master",
+        "settings.engine.remote",
+        "settings.engine.jars",
+        "settings.schedules",
+        "settings.sensors",
+        "settings.ui",
+        # A file past a limit is rejected, which is a finding.
+        "settings.limits",
+    ),
+}
+_BY_PATH = {path: binding for binding, paths in _BINDINGS.items() for path in paths}
+
+ADDRESSES = ("contract.landing_path", "contract.table_options.source_table", "product.consumer.path")
+"""These are bound as they are written, so that `${VARIABLE}` may name another place on another host."""
+
+# Spark's SQL settings can change a result, apart from those that only say how or where it is worked out.
+_SQL_SETTINGS = "spark.sql."
+_TUNING = (
+    "adaptive.",
+    "autoBroadcastJoinThreshold",
+    "broadcastTimeout",
+    "catalog.",
+    "codegen.",
+    "execution.",
+    "files.max",
+    "shuffle.",
+    "warehouse.",
+)
+
+
+def binding_of(path: str) -> Binding:
+    """In `path`, `*` stands for a name that the user chose, and `[]` for an item of a list."""
+    while path not in _BY_PATH:
+        path = path.removesuffix("[]") if path.endswith("[]") else path[: path.rindex(".")]
+    return _BY_PATH[path]
+
+
+def can_change_a_result(spark_setting: str) -> bool:
+    is_about_sql = spark_setting.startswith(_SQL_SETTINGS)
+    return is_about_sql and not spark_setting.removeprefix(_SQL_SETTINGS).startswith(_TUNING)

@@ -1,0 +1,5 @@
+# Version 1 of the default policy, as its differences from default_policy.yaml. A null takes a key away.
+# It stays in force for a project whose registry pins it, until `assay register` is run again.
+version: 1
+continues: null
+self_approval: null
