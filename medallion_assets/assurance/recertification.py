@@ -5,6 +5,7 @@ from datetime import datetime
 
 from certification.records import Fingerprint, RecertificationTrigger, TriggerKind
 from certification.triggers import reopen
+from medallion_assets.assurance.facts.definition_facts import SUMMARY_SUBJECTS
 from medallion_assets.assurance.facts.governance_facts import REGISTRY_SUBJECT
 from medallion_assets.assurance.fingerprint import ProjectState
 from medallion_assets.contracts.product import ProductSpec
@@ -12,6 +13,13 @@ from medallion_assets.lakehouse.workspace import Workspace
 from resources import clock
 
 Triggers = tuple[RecertificationTrigger, ...]
+_DEFINITION_KINDS = (
+    TriggerKind.CODE,
+    TriggerKind.CONFIGURATION,
+    TriggerKind.SEMANTIC_MODEL,
+    TriggerKind.METRIC_CONTRACT,
+    TriggerKind.SECURITY,
+)
 
 
 def due(workspace: Workspace, now: datetime, only: Collection[str] | None = None) -> dict[str, Triggers]:
@@ -39,10 +47,18 @@ def triggers_since(state: ProjectState, product: ProductSpec) -> Triggers:
     last = predecessor.stored
     if last is None:
         return _first_triggers(product.product, fingerprint, now)
-    triggers = reopen(last.decision, last.run.fingerprint, fingerprint, now)
+    triggers = _most_specific(reopen(last.decision, last.run.fingerprint, fingerprint, now))
     # Not `now`, since another process may have decided after that was read.
     if last.decision.evaluated_at > clock.now():
         return (*triggers, _last_bundle_trigger("dated in the future", now))
+    return triggers
+
+
+def _most_specific(triggers: Triggers) -> Triggers:
+    """A summary of the definitions is named only if no single one is."""
+    specific = tuple(trigger for trigger in triggers if trigger.subject not in SUMMARY_SUBJECTS)
+    if any(trigger.kind in _DEFINITION_KINDS for trigger in specific):
+        return specific
     return triggers
 
 

@@ -38,7 +38,7 @@ AuthorityKey = Annotated[
 _REMOVAL_KINDS = {"withdraw": "withdrawn", "dismiss": "dismissed"}
 
 
-class _Signature(NamedTuple):
+class _SigningOptions(NamedTuple):
     """The options by which a correction is signed for."""
 
     key: Path | None = None
@@ -46,7 +46,7 @@ class _Signature(NamedTuple):
     file: str | None = None
 
 
-_NO_SIGNATURE = _Signature()
+_UNSIGNED = _SigningOptions()
 
 
 @files.command("list")
@@ -95,7 +95,7 @@ def withdraw(
     def withdraw_it(scan: "SourceScan") -> str:
         return withdraw_file(scan, file, reason)
 
-    _correct(directory, dataset, "withdraw", reason, as_json, withdraw_it, _Signature(key, yes, file))
+    _correct(directory, dataset, "withdraw", reason, as_json, withdraw_it, _SigningOptions(key, yes, file))
 
 
 @quarantine.command("list")
@@ -153,7 +153,7 @@ def dismiss(
     def dismiss_rows(scan: "SourceScan") -> str:
         return corrections.dismiss(scan, file, row or (), reason)
 
-    _correct(directory, dataset, "dismiss", reason, as_json, dismiss_rows, _Signature(key, yes, file))
+    _correct(directory, dataset, "dismiss", reason, as_json, dismiss_rows, _SigningOptions(key, yes, file))
 
 
 def _correct(
@@ -163,7 +163,7 @@ def _correct(
     reason: str,
     as_json: bool,
     action: "Callable[[SourceScan], str]",
-    signature: _Signature = _NO_SIGNATURE,
+    signature: _SigningOptions = _UNSIGNED,
 ) -> None:
     """Applies a correction to the Bronze dataset behind `name`. `action` makes it, and returns a summary."""
     from medallion_assets.assurance.governance import consents
@@ -202,7 +202,7 @@ def _signed(
     bronze: "Bronze",
     event: "Correction",
     correct: Callable[[], str],
-    signature: _Signature,
+    signature: _SigningOptions,
 ) -> str:
     """Makes the correction and signs for it. If it was made before, it only signs."""
     from medallion_assets.assurance.governance.consents import domains_fed_by

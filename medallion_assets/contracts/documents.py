@@ -187,5 +187,5 @@ def merged(base: Any, own: Any) -> Any:
     """`own` over `base`, key by key. A null takes a key of `base` away."""
     if not (isinstance(base, dict) and isinstance(own, dict)):
         return own
-    merged = base | {key: merged(base.get(key), value) for key, value in own.items()}
-    return {key: value for key, value in merged.items() if value is not None or key not in base}
+    both = base | {key: merged(base.get(key), value) for key, value in own.items()}
+    return {key: value for key, value in both.items() if value is not None or key not in base}

@@ -20,8 +20,9 @@ from dagster import (
 from certification.decision import Decision
 from certification.redaction import redact, redact_bundle
 from certification.values import Tier, Verdict, stamp
-from medallion_assets.assurance.certify import certificate_page, certify
+from medallion_assets.assurance.certify import certify
 from medallion_assets.assurance.gate_chain import gates_of
+from medallion_assets.assurance.pages.publishing import certificate_page
 from medallion_assets.assurance.recertification import due
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.product import ProductSpec

@@ -8,8 +8,9 @@ import pytest
 
 from certification import verify
 from certification.records import Amounts
-from medallion_assets.assurance.certify import certificate_page, certify, what_if
+from medallion_assets.assurance.certify import certify, what_if
 from medallion_assets.assurance.gate_chain import gates_of
+from medallion_assets.assurance.pages.publishing import certificate_page
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank, codes, now, standing
 from tests.lake import on_disk
 
@@ -109,6 +110,7 @@ def test_a_table_built_from_an_older_input_is_not_proven_and_its_faults_still_bl
 
 def test_a_new_contract_over_the_same_rows_unbinds_nothing_downstream(bank: Bank) -> None:
     bank.edit("datasets/accounts.yaml", "values: [I, U, D]", "values: [I, U, D, X]")
+    bank.register()
     assert standing(bank.certify()) == "T3 PASS"
 
 

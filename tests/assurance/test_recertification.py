@@ -6,10 +6,10 @@ import pytest
 from deltalake import DeltaTable, Field
 
 import fixtures
-from medallion_assets.assurance import fingerprint
 from medallion_assets.assurance.certify import certify
 from medallion_assets.assurance.monitors import TICKS_KEPT, recent_ticks
 from medallion_assets.assurance.recertification import due
+from resources import revision
 from resources.ops.audit import AuditEntry
 from resources.ops.tracker import TrackerEntry
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank, now, standing
@@ -112,7 +112,7 @@ def test_a_change_leaves_other_products_alone(bank: Bank) -> None:
 
 
 def test_an_upgraded_package_is_a_trigger(bank: Bank, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(fingerprint.metadata, "version", lambda _: "99")
+    monkeypatch.setattr(revision.metadata, "version", lambda _: "99")
     settles(bank, "packages")
 
 

@@ -40,12 +40,16 @@ def test_each_dataset_has_the_definition_hash_that_it_had(unpacked, folder):
 
 
 @pytest.mark.parametrize("folder", ["project", "demo"])
-def test_registering_again_changes_nothing(tmp_path, folder):
+def test_registering_again_only_pins_the_rules_and_moves_on_to_policy_2(tmp_path, folder):
     lake = Lake(released.unpack(tmp_path) / folder)
     registry = json.loads((lake.root / "governance/registry.json").read_bytes())
-    said = lake.assay("register", "--json").json
-    assert said["changes"] == []
-    assert said["registry"] == registry
+    assert lake.workspace.project.policy.version == "1"
+
+    registered = lake.assay("register", "--json").json["registry"]
+    assert lake.workspace.project.policy.version == "2"
+    assert registered["policy_hash"] != registry["policy_hash"]
+    assert narrowed(registered, registry) == registry | {"policy_hash": registered["policy_hash"]}
+    assert lake.assay("register", "--json").json["changes"] == []
 
 
 def test_another_delta_reader_finds_the_rows_that_the_release_read(old):

@@ -16,6 +16,8 @@ from medallion_assets.controls.governance_controls import owners_of
 
 # These keys of a product have facts of their own, so that a change to one raises the fitting trigger.
 _KEYS_WITH_OWN_FACTS = ("owner", "steward", "classification", "consumer", "metric_contract", "mart")
+SUMMARY_SUBJECTS = ("the calculation", "the rules")
+"""Each covers all keys that a record binds, so that none is missed that has no fact of its own."""
 
 
 def project_facts(project: Project) -> Iterator[Fact]:
@@ -58,7 +60,7 @@ def product_facts(project: Project, product: ProductSpec) -> Iterator[Fact]:
         content_hash = contract_record(contract).content_hash
         yield Fact(TriggerKind.METRIC_CONTRACT, contract.reference, shortened(content_hash))
 
-    for subject, definitions in (("the calculation", record.calculation), ("the rules", record.rules)):
+    for subject, definitions in zip(SUMMARY_SUBJECTS, (record.calculation, record.rules), strict=True):
         hashes = {name: definition.hash for name, definition in definitions.items()}
         yield Fact(TriggerKind.CONFIGURATION, subject, short_hash(hashes))
 
