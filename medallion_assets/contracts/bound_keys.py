@@ -39,6 +39,8 @@ _BINDINGS = {
         "semantic_spec.measures[].nulls",
         "semantic_spec.measures[].tolerance",
         "product",
+        "policy",
+        "authorities",
     ),
     Binding.ELSEWHERE: (
         # In the dataset's name, by which the approval and the registry know it.
@@ -80,6 +82,7 @@ _BINDINGS = {
         "product.owner",
         "product.steward",
         "settings.synthetic",
+        "owners",
         # Where and how rows are kept. Controls measure what is there.
         "target.path",
         "semantic_spec.path",
