@@ -29,20 +29,53 @@ def notes(decision):
 @pytest.mark.parametrize(
     ("file", "old", "new", "shown"),
     [
-        (ACCOUNTS_FILE, DELETE_WHEN, FILTER, "accounts_silver has the new key target.filter: `product <> 'savings'`"),
-        (ACCOUNTS_FILE, DELETE_WHEN, f"{DELETE_WHEN}\n  rename: {{balance: raw}}\n  derived: {{balance: raw * 100}}", "target.derived.balance: `raw * 100`"),
-        (ACCOUNTS_FILE, KEYS, f"{KEYS}\n  skip_rows_where: product = 'savings'", "accounts_bronze has the new key contract.skip_rows_where"),
-        (ACCOUNTS_FILE, "landing/accounts", "landing/accounts/*5.csv", "`landing/accounts/*5.csv` in place of `landing/accounts`"),
+        (
+            ACCOUNTS_FILE,
+            DELETE_WHEN,
+            FILTER,
+            "accounts_silver has the new key target.filter: `product <> 'savings'`",
+        ),
+        (
+            ACCOUNTS_FILE,
+            DELETE_WHEN,
+            f"{DELETE_WHEN}\n  rename: {{balance: raw}}\n  derived: {{balance: raw * 100}}",
+            "target.derived.balance: `raw * 100`",
+        ),
+        (
+            ACCOUNTS_FILE,
+            KEYS,
+            f"{KEYS}\n  skip_rows_where: product = 'savings'",
+            "accounts_bronze has the new key contract.skip_rows_where",
+        ),
+        (
+            ACCOUNTS_FILE,
+            "landing/accounts",
+            "landing/accounts/*5.csv",
+            "`landing/accounts/*5.csv` in place of `landing/accounts`",
+        ),
         (ACCOUNTS_FILE, f"  {DELETE_WHEN}\n", "", "has lost the key target.delete_when"),
-        ("datasets/branches.yaml", "changed_file: new_delivery", "changed_file: replace", "contract.changed_file"),
+        (
+            "datasets/branches.yaml",
+            "changed_file: new_delivery",
+            "changed_file: replace",
+            "contract.changed_file",
+        ),
         ("datasets/deposits.yaml", "<> 'loan'", "= 'current'", "deposits_gold has semantic_spec.filters[0]"),
-        ("assay.yaml", "storage:", "engine: {conf: {spark.sql.ansi.enabled: false}}\nstorage:", "spark.sql.ansi.enabled"),
+        (
+            "assay.yaml",
+            "storage:",
+            "engine: {conf: {spark.sql.ansi.enabled: false}}\nstorage:",
+            "spark.sql.ansi.enabled",
+        ),
     ],
 )
 def test_a_change_upstream_needs_a_new_approval_and_the_finding_shows_it(bank, file, old, new, shown):
     bank.edit(file, old, new)
     decision = bank.certify()
-    assert (standing(decision), codes(decision)) == ("T2 NOT_PROVEN", {("APPROVAL_MISMATCH", "governance.approval")})
+    assert (standing(decision), codes(decision)) == (
+        "T2 NOT_PROVEN",
+        {("APPROVAL_MISMATCH", "governance.approval")},
+    )
     assert shown in decision.findings[0].message
 
     said = bank.assay("approve", "deposits@2", "--yes")
@@ -100,7 +133,10 @@ def test_a_calendar_rule_or_tolerance_of_a_t3_product_must_be_registered_again(b
     bank.edit(file, old, new)
     assert bank.due()
     decision = bank.certify()
-    assert (standing(decision), codes(decision)) == ("T0 NOT_PROVEN", {("REGISTRY_MISMATCH", "registration.registry")})
+    assert (standing(decision), codes(decision)) == (
+        "T0 NOT_PROVEN",
+        {("REGISTRY_MISMATCH", "registration.registry")},
+    )
     assert f"{DEPOSITS}: " in bank.assay("register")
     assert standing(bank.certify()) == "T3 PASS"
 
@@ -155,7 +191,11 @@ def test_an_owners_approval_is_labelled_and_the_policy_can_forbid_it(bank, tmp_p
 def test_a_policy_that_keeps_the_defaults_name_says_what_it_loosened(bank):
     assert notes(bank.certify()) == {}
     policy = {
-        "checks": {"consumer.metrics": None, "structure.quarantine": {"tolerance": 5}, "fidelity.groups": {"blocking": False}},
+        "checks": {
+            "consumer.metrics": None,
+            "structure.quarantine": {"tolerance": 5},
+            "fidelity.groups": {"blocking": False},
+        },
         "operations": {"freshness": "70d"},
         "decision_max_age": "1h",
     }
@@ -163,6 +203,11 @@ def test_a_policy_that_keeps_the_defaults_name_says_what_it_loosened(bank):
     bank.register()
     found = notes(bank.certify())
     assert "is not Assay's default policy" in found["POLICY_CHANGED"]
-    for loosened in ("consumer.metrics is dropped", "tolerance 5, not 0", "freshness is 70d, not 7d", "fidelity.groups has blocking"):
+    for loosened in (
+        "consumer.metrics is dropped",
+        "tolerance 5, not 0",
+        "freshness is 70d, not 7d",
+        "fidelity.groups has blocking",
+    ):
         assert loosened in found["POLICY_LOOSENED"]
     assert "decision_max_age" not in found["POLICY_LOOSENED"]

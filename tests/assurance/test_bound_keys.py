@@ -27,7 +27,9 @@ A_NAME = "spark.sql.ansi.enabled"
 def schema_keys():
     """The path of each key that holds no further keys, as `binding_of` takes it."""
     forms = yaml_keys()
-    paths = {f"{path}.{key}" for path in forms for form in forms[path] for key in form["keys"] if "=" not in key}
+    paths = {
+        f"{path}.{key}" for path in forms for form in forms[path] for key in form["keys"] if "=" not in key
+    }
     parents = {path.rstrip("[].*") for path in forms}
     return sorted(path.removeprefix("dataset.") for path in paths - parents)
 
@@ -66,8 +68,14 @@ def with_value(old, annotation, steps, value):
         for name, field in model.model_fields.items():
             if step == (field.alias or name):
                 required = {key: VALUES[0] for key, each in model.model_fields.items() if each.is_required()}
-                base = old if isinstance(old, model) else model.model_construct(**required | _known_table(required))
-                return base.model_copy(update={name: with_value(getattr(base, name), field.annotation, rest, value)})
+                base = (
+                    old
+                    if isinstance(old, model)
+                    else model.model_construct(**required | _known_table(required))
+                )
+                return base.model_copy(
+                    update={name: with_value(getattr(base, name), field.annotation, rest, value)}
+                )
     raise AssertionError(f"No model has the key {step}")
 
 
@@ -133,7 +141,10 @@ def test_the_registry_pins_every_key_of_the_policy_and_of_the_authorities(tmp_pa
     lake.assay("keygen", "role:synthetic_expert", "--role", "sme")
     project = lake.workspace.project
     registry = registry_of(project)
-    assert (registry.policy_hash, registry.authorities_hash) == (digest(project.policy), digest(project.authorities))
+    assert (registry.policy_hash, registry.authorities_hash) == (
+        digest(project.policy),
+        digest(project.authorities),
+    )
 
     def paths(value, path):
         yield path
@@ -144,7 +155,10 @@ def test_the_registry_pins_every_key_of_the_policy_and_of_the_authorities(tmp_pa
             for item in value:
                 yield from paths(item, f"{path}[]")
 
-    hashed = {*paths(document(project.policy), "policy"), *paths(document(project.authorities), "authorities")}
+    hashed = {
+        *paths(document(project.policy), "policy"),
+        *paths(document(project.authorities), "authorities"),
+    }
     assert set(HASHED_WHOLE) - hashed == set()
 
 
@@ -153,22 +167,59 @@ PRODUCT_FILE = "products/deposits_report.yaml"
 SHARED = "[{name: rows, expression: count(*)}]"
 # For each key that takes effect in something else, edits to the demo that change nothing but that key.
 EDITS = {
-    "target.stage": [("datasets/branches.yaml", "branches, stage: bronze", "branches, stage: silver"), ("datasets/branches.yaml", "main.banking.branches_bronze}\ntarget: {", "main.banking.branches_silver}\ntarget: {dataset_name: open, "), (GOLD_FILE, "branches_silver", "open_silver")],
-    "target.catalog": [("datasets/branches.yaml", "catalog: main", "catalog: other"), ("*", "main.banking.branches", "other.banking.branches")],
-    "target.schema": [("datasets/branches.yaml", "schema: banking", "schema: other"), ("*", "main.banking.branches", "main.other.branches")],
-    "target.dataset_name": [("datasets/branches.yaml", "dataset_name: branches", "dataset_name: sites"), ("*", "banking.branches", "banking.sites")],
-    "semantic_spec.name": [(GOLD_FILE, "name: deposits", "name: sums"), (PRODUCT_FILE, "deposits_gold", "sums_gold")],
-    "semantic_spec.catalog": [(GOLD_FILE, "name: deposits", "name: deposits\n  catalog: other"), (PRODUCT_FILE, "main.", "other.")],
-    "semantic_spec.schema": [(GOLD_FILE, "name: deposits", "name: deposits\n  schema: other"), (PRODUCT_FILE, ".banking.", ".other.")],
-    "semantic_spec.shared_measures": [(GOLD_FILE, "name: deposits", f"name: deposits\n  shared_measures: {SHARED}")],
-    "semantic_spec.measure_refs": [(GOLD_FILE, "name: deposits", "name: deposits\n  measure_refs: [rows]"), ("assay.yaml", "storage:", f"shared_measures: {SHARED}\nstorage:")],
+    "target.stage": [
+        ("datasets/branches.yaml", "branches, stage: bronze", "branches, stage: silver"),
+        (
+            "datasets/branches.yaml",
+            "main.banking.branches_bronze}\ntarget: {",
+            "main.banking.branches_silver}\ntarget: {dataset_name: open, ",
+        ),
+        (GOLD_FILE, "branches_silver", "open_silver"),
+    ],
+    "target.catalog": [
+        ("datasets/branches.yaml", "catalog: main", "catalog: other"),
+        ("*", "main.banking.branches", "other.banking.branches"),
+    ],
+    "target.schema": [
+        ("datasets/branches.yaml", "schema: banking", "schema: other"),
+        ("*", "main.banking.branches", "main.other.branches"),
+    ],
+    "target.dataset_name": [
+        ("datasets/branches.yaml", "dataset_name: branches", "dataset_name: sites"),
+        ("*", "banking.branches", "banking.sites"),
+    ],
+    "semantic_spec.name": [
+        (GOLD_FILE, "name: deposits", "name: sums"),
+        (PRODUCT_FILE, "deposits_gold", "sums_gold"),
+    ],
+    "semantic_spec.catalog": [
+        (GOLD_FILE, "name: deposits", "name: deposits\n  catalog: other"),
+        (PRODUCT_FILE, "main.", "other."),
+    ],
+    "semantic_spec.schema": [
+        (GOLD_FILE, "name: deposits", "name: deposits\n  schema: other"),
+        (PRODUCT_FILE, ".banking.", ".other."),
+    ],
+    "semantic_spec.shared_measures": [
+        (GOLD_FILE, "name: deposits", f"name: deposits\n  shared_measures: {SHARED}")
+    ],
+    "semantic_spec.measure_refs": [
+        (GOLD_FILE, "name: deposits", "name: deposits\n  measure_refs: [rows]"),
+        ("assay.yaml", "storage:", f"shared_measures: {SHARED}\nstorage:"),
+    ],
     "settings.defaults": [("assay.yaml", "storage:", "defaults: {csv_options: {skip_footer: 1}}\nstorage:")],
     "product.product": [(PRODUCT_FILE, "product: deposits_report", "product: other_report")],
-    "product.mart": [(GOLD_FILE, "name: deposits", "name: sums"), (PRODUCT_FILE, "deposits_gold", "sums_gold")],
+    "product.mart": [
+        (GOLD_FILE, "name: deposits", "name: sums"),
+        (PRODUCT_FILE, "deposits_gold", "sums_gold"),
+    ],
     "product.criticality": [(PRODUCT_FILE, "criticality: high", "criticality: low")],
     "product.domain": [(PRODUCT_FILE, "domain: deposits", "domain: loans")],
     "product.consumer.audiences": [(PRODUCT_FILE, "'north'", "'south'")],
-    "product.metric_contract": [("*", "deposits@2", "deposits@3"), ("metrics/deposits.yaml", "version: 2", "version: 3")],
+    "product.metric_contract": [
+        ("*", "deposits@2", "deposits@3"),
+        ("metrics/deposits.yaml", "version: 2", "version: 3"),
+    ],
 }
 EDITS["settings.shared_measures"] = EDITS["semantic_spec.measure_refs"]
 

@@ -61,7 +61,13 @@ def delete_the_audit_table_and_the_evidence(bank):
 
 @pytest.mark.parametrize(
     "damage",
-    [delete_the_audit_table, delete_the_rejected_row, edit_an_audit_row, delete_the_audit_table_and_the_witness, delete_the_audit_table_and_the_evidence],
+    [
+        delete_the_audit_table,
+        delete_the_rejected_row,
+        edit_an_audit_row,
+        delete_the_audit_table_and_the_witness,
+        delete_the_audit_table_and_the_evidence,
+    ],
 )
 def test_lost_entries_of_an_ops_table_are_not_proven_until_they_are_back(bank, tmp_path, damage):
     backup = shutil.copytree(bank.root / "lakehouse/_ops", tmp_path / "backup")
@@ -140,7 +146,10 @@ def test_a_new_host_key_is_noted_and_shown(bank):
     assert note_codes(bank.certify()) == {"HOST_KEY_CHANGED"}
     assert "HOST_KEY_CHANGED" in assay("diff", DEPOSITS, "-C", bank.root).out
     bundle = bank.workspace.evidence.latest(DEPOSITS).location
-    assert "the host key changed at number 3" in assay("verify", bundle, "--evidence", bank.root / "evidence").out
+    assert (
+        "the host key changed at number 3"
+        in assay("verify", bundle, "--evidence", bank.root / "evidence").out
+    )
 
 
 def point_at(bank, folder):
