@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from certification.disclosures import Note, Removal
-from certification.governance import Authorities, Definitions, Envelope, Registry
+from certification.governance import Authorities, Definition, Definitions, Envelope, Registry
 from certification.policy import Policy
 from certification.values import (
     OMITTED_IF_EMPTY,
@@ -292,6 +292,15 @@ class Gap(Value):
     """The tier that cannot be proven without it."""
 
 
+class EarlierReading(Value):
+    """Live deliveries that another contract than today's loaded. Their rows stay as they were read."""
+
+    dataset: Name
+    files: Name
+    """The first few, in words."""
+    definition: Definition
+
+
 class FirstUse(Value):
     """What a record that does not say what it covers was first used for. It covers that from then on."""
 
@@ -323,5 +332,6 @@ class EvaluationInput(Record):
     gaps: Unordered[Gap] = ()
     removals: Annotated[Unordered[Removal], OMITTED_IF_EMPTY] = ()
     notes: Annotated[Unordered[Note], OMITTED_IF_EMPTY] = ()
+    earlier_readings: Annotated[Unordered[EarlierReading], OMITTED_IF_EMPTY] = ()
     first_uses: Annotated[dict[Sha256, FirstUse], OMITTED_IF_EMPTY] = {}
     """By the id of the record, or the hash of the registry entry."""

@@ -8,16 +8,27 @@ from certification.evaluator.case import Case, Defect
 from certification.evaluator.checks import Check
 from certification.evaluator.codes import Code
 from certification.evaluator.grants import Flaw
-from certification.governance import Approval, PolicyException
+from certification.governance import Approval, Definitions, PolicyException, Role
 from certification.signatures import Statement
 from certification.values import Tier, digest, quantity
 
 
 def calculation_flaws(case: Case, statement: Statement[Approval]) -> Iterator[Flaw]:
-    approved = statement.record.calculation or case.first_use(statement.id).definitions
-    if changes := definitions.changes(approved, case.product.calculation):
+    if changes := definitions.changes(_approved_by(case, statement), case.product.calculation):
         reason = f"is for another calculation. Since then, {definitions.in_brief(changes)}"
         yield Flaw("MISMATCH", reason, "the approved definitions", quantity(len(changes), "change"))
+
+
+def reading_flaws(case: Case) -> Iterator[Flaw]:
+    """Putting a contract back does not put back the rows that it read in the meantime."""
+    for reading in case.given.earlier_readings:
+        if reading.definition.hash not in _ever_approved(case):
+            changes = definitions.changes(case.product.calculation, {reading.dataset: reading.definition})
+            reason = (
+                f"does not cover the contract under which {reading.files} loaded, where "
+                f"{definitions.in_brief(changes)}. `assay files replace` reads a file again"
+            )
+            yield Flaw("MISMATCH", reason, "rows that were read as approved", "rows that were not")
 
 
 def unregistered_rules(case: Case) -> Iterator[Finding]:
@@ -42,3 +53,17 @@ def failure_flaws(case: Case, check: Check, statement: Statement[PolicyException
     if uncovered := set(check.result.failures) - set(covered):
         observed = f"{len(uncovered)} of {len(check.result.failures)} are others"
         yield Flaw("EXCEEDED", "was granted for other failures", "only those that it names", observed)
+
+
+def _approved_by(case: Case, statement: Statement[Approval]) -> Definitions:
+    return statement.record.calculation or case.first_use(statement.id).definitions
+
+
+def _ever_approved(case: Case) -> set[str]:
+    """The hashes of the definitions in each approval that was not revoked, also if it has expired."""
+    hashes = set()
+    for statement in case.statements(Approval):
+        is_genuine = case.authorizes(statement.signer, statement.record.approver, Role.SME)
+        if is_genuine and statement.id not in case.revoked:
+            hashes |= {definition.hash for definition in _approved_by(case, statement).values()}
+    return hashes

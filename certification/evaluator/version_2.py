@@ -50,6 +50,7 @@ class Version2(Version1):
             yield from grants.content_flaws(contract, approval)
         yield from bindings.calculation_flaws(case, statement)
         yield from grants.lifetime_flaws(case, statement)
+        yield from bindings.reading_flaws(case)
 
     def exception_flaws(
         self, case: Case, check: Check, statement: Statement[PolicyException]

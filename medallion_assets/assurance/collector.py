@@ -25,6 +25,7 @@ from medallion_assets.assurance.continuity.first_uses import FirstUses
 from medallion_assets.assurance.continuity.ops_marks import next_marks
 from medallion_assets.assurance.disclosures import gate_disclosures, source_files
 from medallion_assets.assurance.disclosures.policy_notes import policy_notes
+from medallion_assets.assurance.earlier_readings import earlier_readings
 from medallion_assets.assurance.fingerprint import ProjectState
 from medallion_assets.assurance.gate_chain import contract_record, gates_of, product_record
 from medallion_assets.assurance.governance.incident_response import incident_timelines
@@ -112,6 +113,7 @@ class _Collector:
             gaps=tuple(Gap(cause=self._redacted(gap.cause), tier=gap.tier) for gap in self.gaps),
             removals=tuple(self.removals),
             notes=notes,
+            earlier_readings=tuple(earlier_readings(self.workspace, record.calculation)),
             first_uses=first_uses.all(results, self.now),
         )
 

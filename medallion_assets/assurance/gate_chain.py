@@ -7,9 +7,9 @@ from functools import lru_cache
 from certification import records
 from certification.records import ContractRef, Gate
 from certification.values import Criticality, GateKind
-from medallion_assets.assurance import bound_definitions
 from medallion_assets.assurance.short_hashes import short_hash
 from medallion_assets.assurance.stage_kinds import KINDS_BY_STAGE
+from medallion_assets.contracts import bound_definitions
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.product import ProductSpec

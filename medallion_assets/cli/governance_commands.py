@@ -159,7 +159,7 @@ def approve(
         domains = [authority.domain for authority in project.authorities.authorities]
     private_key, holder = signing.signer(workspace, key, Role.SME, domains)
     expires_at = _expiry(now, length, until, project.policy.approval_max_length)
-    record = approvals.draft_approval(project, metric, holder.identity, now, expires_at)
+    record = approvals.draft_approval(workspace, metric, holder.identity, now, expires_at)
     definition = {"metric_contract": metric.metric_contract, "version": metric.version} | metric.meaning()
     signing.show_yaml(f"The metric contract {metric.reference}:", definition)
     signing.show_calculation(record.calculation, last_approved(workspace, metric.metric_contract))

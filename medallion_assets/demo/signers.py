@@ -48,7 +48,7 @@ def approve_deposits(workspace: Workspace, at: datetime) -> None:
     """Signs an approval of the deposits' metric contract, which lifts its report to T3."""
     project = workspace.project
     contract = project.metrics["deposits@2"]
-    approval = approvals.draft_approval(project, contract, _DEPOSITS_EXPERT, at, at + _APPROVAL_LENGTH)
+    approval = approvals.draft_approval(workspace, contract, _DEPOSITS_EXPERT, at, at + _APPROVAL_LENGTH)
     add_record(workspace, approval, load_key(default_path(project.root, _DEPOSITS_EXPERT)))
 
 

@@ -6,6 +6,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Literal
 
+from certification.governance import Definition
 from medallion_assets.contracts.base import Model
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.lakehouse.workspace import Workspace
@@ -39,6 +40,8 @@ class Receipt(Model):
     """Strictly increasing. A replacement takes the time of the delivery that it replaces."""
     rows: tuple[int, ...] = ()
     """The quarantined rows that a replay or a dismissal closes."""
+    read_by: Definition | None = None
+    """The keys of the contract that could change a figure, as they were. Release 0.1.0 did not keep them."""
 
 
 @dataclass(eq=False)

@@ -2,5 +2,5 @@
 
 These are the project's own files, which lie beside its YAML, and so they are read with `pathlib`.
 
-Of `assurance`, it may import `alerts` and `gate_chain`.
+Of `assurance`, it may import `alerts`, `gate_chain` and `earlier_readings`.
 """

@@ -10,13 +10,15 @@ from certification.policy import Failure
 from certification.records import CheckResult
 from certification.signatures import Statement
 from certification.values import Tier, span
-from medallion_assets.assurance import bound_definitions
+from medallion_assets.assurance.earlier_readings import earlier_readings, name_in_approval
 from medallion_assets.assurance.gate_chain import contract_record, gates_of
 from medallion_assets.assurance.governance.signed_files import SHORT_ID_LENGTH, Governance
+from medallion_assets.contracts import bound_definitions
 from medallion_assets.contracts.faults import nearest
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
 from medallion_assets.contracts.semantic_spec import MetricContractSpec
+from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import UsageError
 
 SignOff = Statement[Approval] | Statement[PolicyException] | Statement[RemovalConsent]
@@ -40,9 +42,10 @@ def contract_named(project: Project, name: str) -> MetricContractSpec:
 
 
 def draft_approval(
-    project: Project, contract: MetricContractSpec, approver: str, start: datetime, end: datetime
+    workspace: Workspace, contract: MetricContractSpec, approver: str, start: datetime, end: datetime
 ) -> Approval:
     """An approval of the contract and all upstream of it as they read now, ready to be signed."""
+    project = workspace.project
     products = [
         product for product in project.products.values() if product.metric_contract == contract.reference
     ]
@@ -52,11 +55,14 @@ def draft_approval(
         raise UsageError(cause, "Have another expert sign it.")
     _check_length("an approval", start, end, project.policy.approval_max_length)
     record = contract_record(contract)
+    calculation = bound_definitions.calculation(project, contract, [product.mart for product in products])
+    for reading in earlier_readings(workspace, calculation):
+        calculation[name_in_approval(reading)] = reading.definition
     return Approval(
         contract_id=record.id,
         contract_version=record.version,
         contract_hash=record.content_hash,
-        calculation=bound_definitions.calculation(project, contract, [product.mart for product in products]),
+        calculation=calculation,
         approver=approver,
         approved_at=start,
         expires_at=end,

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from certification.values import quantity
+from medallion_assets.contracts import bound_definitions
 from medallion_assets.contracts.base import digest
 from medallion_assets.lakehouse.deliveries import REPLACED_BY_CONTRACT
 from medallion_assets.pipelines.outcome import Outcome
@@ -169,6 +170,7 @@ class _BronzeLoad:
                 warnings=warnings,
                 delivered_at=delivered_at,
                 size=arrival.size,
+                read_by=bound_definitions.reading(self._workspace.project, self._bronze.name),
             ),
         )
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 import pyarrow as pa
 
 from certification.values import quantity
+from medallion_assets.contracts import bound_definitions
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.contracts.faults import nearest
 from medallion_assets.lakehouse.deliveries import Delivery, Receipt, TrackerState
@@ -148,6 +149,7 @@ def _replay_entry(batch: Batch, delivery: Delivery, reason: str) -> TrackerEntry
         in_bronze = sum((each.loaded.get(column, Decimal(0)) for each in delivery.receipts), Decimal(0))
         still_quarantined[column] = amount - in_bronze
     reading = batch.staged.readings[delivery.id]
+    read_by = bound_definitions.reading(batch.workspace.project, batch.bronze.name)
     return follow_up(
         delivery,
         batch.workspace.run_id,
@@ -155,5 +157,7 @@ def _replay_entry(batch: Batch, delivery: Delivery, reason: str) -> TrackerEntry
         reason,
         rows_loaded=len(counts.replayed),
         definition=batch.bronze.definition,
-        receipt=receipt(reading, counts, rows=counts.replayed, quarantined=still_quarantined),
+        receipt=receipt(
+            reading, counts, rows=counts.replayed, quarantined=still_quarantined, read_by=read_by
+        ),
     )

@@ -1,4 +1,4 @@
-"""The definitions that an approval and the registry bind, key by key, as `contracts.bound_keys` says."""
+"""The definitions that an approval and the registry bind, key by key, as `bound_keys` says."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -41,6 +41,11 @@ def rules(project: Project, product: ProductSpec) -> Definitions:
     definitions = {dataset.name: _of_dataset(project, dataset.name, Binding.REGISTRY) for dataset in datasets}
     definitions[f"product {product.product}"] = _definition(project, {"product": product}, Binding.REGISTRY)
     return definitions
+
+
+def reading(project: Project, bronze: str) -> Definition:
+    """The part of a calculation that a load goes by. Its receipt keeps it, as Bronze is never rebuilt."""
+    return _of_dataset(project, bronze, Binding.APPROVAL)
 
 
 # Products share their datasets, and each fingerprint asks again.

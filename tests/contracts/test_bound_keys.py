@@ -8,9 +8,8 @@ from pydantic import BaseModel
 
 import fixtures
 from certification.values import digest, document
-from medallion_assets.assurance import bound_definitions
 from medallion_assets.assurance.governance.signed_files import registry_of
-from medallion_assets.contracts import load_project
+from medallion_assets.contracts import bound_definitions, load_project
 from medallion_assets.contracts.bound_keys import Binding, binding_of
 from resources import clock
 from tests.lake import Lake
