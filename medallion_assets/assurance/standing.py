@@ -5,18 +5,22 @@ rests on has changed. Finding that out starts no Spark and writes nothing.
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from certification.decision import STATE_APPLIED, Decision
 from certification.records import RecertificationTrigger, TriggerKind
+from certification.redaction import redact, redact_text
 from certification.triggers import describe
 from certification.values import Verdict
-from medallion_assets.assurance.recertification import Triggers, due
-from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import AssayError
 from resources.evidence import EvidenceError, EvidenceReader, StoredDecision
+
+if TYPE_CHECKING:
+    from medallion_assets.assurance.recertification import Triggers
+    from medallion_assets.lakehouse.workspace import Workspace
 
 PROJECT_DOES_NOT_LOAD = "the project's files do not load; `assay validate` lists the faults"
 
@@ -50,7 +54,7 @@ class Standing:
     """The number of the decision that followed it."""
     reasons: tuple[str, ...] = ()
     """What it rests on and has changed since, in words."""
-    triggers: Triggers = ()
+    triggers: "Triggers" = ()
     """All that calls for a new decision, also where this one still holds."""
 
     @property
@@ -79,6 +83,19 @@ class Standing:
             return Verdict.NOT_PROVEN
         return decided
 
+    def report(self) -> dict[str, object]:
+        """The keys that every JSON document about a decision has."""
+        return {
+            "standing": self.validity.value,
+            "reopened_by": list(self.reasons),
+            "replaced_by": self.replaced_by,
+        }
+
+    def redacted(self) -> "Standing":
+        """For readers who may not see people or paths."""
+        stored = replace(self.stored, decision=redact(self.stored.decision))
+        return replace(self, stored=stored, reasons=tuple(map(redact_text, self.reasons)), triggers=())
+
 
 @dataclass(frozen=True)
 class Undecided:
@@ -90,9 +107,12 @@ class Undecided:
 
 
 def latest_standings(
-    workspace: Workspace, now: datetime, products: Collection[str]
+    workspace: "Workspace", now: datetime, products: Collection[str]
 ) -> dict[str, Standing | Undecided]:
     """How the latest decision on each of these products stands. They need not be in the project any more."""
+    # Here, since it brings all the pipelines, which `assay verify` must not wait for.
+    from medallion_assets.assurance.recertification import due
+
     # The triggers come first. A decision that is stored meanwhile then reads as reopened, which is safe.
     try:
         triggers_of = due(workspace, now, products)
@@ -110,7 +130,9 @@ def latest_standings(
     return standings
 
 
-def standings_of(workspace: Workspace, decisions: Iterable[StoredDecision], now: datetime) -> list[Standing]:
+def standings_of(
+    workspace: "Workspace", decisions: Iterable[StoredDecision], now: datetime
+) -> list[Standing]:
     """How each of these decisions stands, whether or not it is its product's latest."""
     decisions = list(decisions)
     newest = {}
@@ -121,7 +143,7 @@ def standings_of(workspace: Workspace, decisions: Iterable[StoredDecision], now:
     return [_standing_of(stored, latest.get(stored.decision.product), now) for stored in decisions]
 
 
-def standing_of(workspace: Workspace, stored: StoredDecision, now: datetime) -> Standing:
+def standing_of(workspace: "Workspace", stored: StoredDecision, now: datetime) -> Standing:
     return standings_of(workspace, [stored], now)[0]
 
 
@@ -154,13 +176,19 @@ def _read_latest(evidence: EvidenceReader, product: str) -> StoredDecision | Und
 
 
 def _after_triggers(
-    evidence: EvidenceReader, product: str, now: datetime, triggers: Triggers
+    evidence: EvidenceReader, product: str, now: datetime, triggers: "Triggers"
 ) -> Standing | Undecided:
     latest = _read_latest(evidence, product)
     if isinstance(latest, Undecided):
         return latest
-    reasons = [_in_words(trigger) for trigger in triggers if not _is_harmless(trigger, latest.decision)]
+    # A deadline that has passed is no reason of its own: the decision has lapsed.
+    changes = [trigger for trigger in triggers if not _is_passed_deadline(trigger, latest.decision, now)]
+    reasons = [_in_words(trigger) for trigger in changes if not _is_harmless(trigger, latest.decision)]
     return Standing(latest, now, reasons=tuple(reasons), triggers=triggers)
+
+
+def _is_passed_deadline(trigger: RecertificationTrigger, decision: Decision, now: datetime) -> bool:
+    return trigger.kind is TriggerKind.DEADLINE and decision.lapsed(now)
 
 
 def _is_harmless(trigger: RecertificationTrigger, decision: Decision) -> bool:

@@ -1,5 +1,6 @@
 """`assay mcp`: the read-only agent, over standard input and output."""
 
+from collections.abc import Sequence
 from threading import Lock
 from typing import TYPE_CHECKING
 
@@ -8,11 +9,13 @@ from resources import clock
 
 if TYPE_CHECKING:
     from certification import Decision
+    from resources.evidence import StoredDecision
 
 
 def mcp(directory: Directory = HERE) -> None:
     """Serve read-only tools about this project's certificates to an MCP client."""
     from medallion_assets.assurance.agent.server import Agent, build_server
+    from medallion_assets.assurance.standing import Standing, standings_of
 
     one_at_a_time = Lock()
 
@@ -26,5 +29,8 @@ def mcp(directory: Directory = HERE) -> None:
         with one_at_a_time:
             return decide(open_workspace(directory), product, clock.now())
 
-    agent = Agent(open_workspace(directory).evidence, products, what_if)
+    def judge(decisions: Sequence["StoredDecision"]) -> list[Standing]:
+        return standings_of(open_workspace(directory), decisions, clock.now())
+
+    agent = Agent(open_workspace(directory).evidence, products, what_if, judge)
     build_server(agent).run("stdio")

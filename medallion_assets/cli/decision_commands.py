@@ -1,18 +1,21 @@
 """The commands that read decisions: verify, history, diff and explain. None of them writes."""
 
 import shlex
-from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from medallion_assets.cli.console import HERE, Directory, Json, open_workspace, out, print_json
+from medallion_assets.cli.escapes import printable
 from resources import clock
 from resources.errors import DataError, UsageError
 from resources.locations import local_path
 
 if TYPE_CHECKING:
+    from medallion_assets.assurance.standing import Standing
+    from medallion_assets.lakehouse.workspace import Workspace
     from resources.evidence import EvidenceReader, StoredDecision
 
 OptionalProduct = Annotated[str | None, typer.Argument(help="A product's name; all products if left out.")]
@@ -59,21 +62,26 @@ def history(
     as_json: Json = False,
 ) -> None:
     """List stored decisions, newest first, with what caused each."""
+    from medallion_assets.assurance.standing import standings_of
     from medallion_assets.cli.summary import decision_json
 
-    evidence, products = _evidence_and_products(directory, product)
+    workspace, products = _workspace_and_products(directory, product)
     now = clock.now()
     damage: list[DataError] = []
-    chains = {name: _readable_history(evidence, name, limit, damage) for name in products}
+    chains = {}
+    for name in products:
+        chains[name] = standings_of(
+            workspace, _readable_history(workspace.evidence, name, limit, damage), now
+        )
     causes = [error.cause for error in damage]
     if as_json:
         decisions: list[dict[str, object]] = []
         for chain in chains.values():
-            decisions += [decision_json(stored, now) for stored in chain]
+            decisions += [decision_json(standing, now) for standing in chain]
         print_json({"decisions": decisions, "damage": causes})
     else:
         for name, chain in chains.items():
-            _print_history(name, chain, now)
+            _print_history(name, chain)
     if damage:
         raise DataError("\n".join(causes), damage[0].remedy)
 
@@ -92,15 +100,16 @@ def diff(
 ) -> None:
     """Show what changed between two decisions; by default, the last two."""
     from medallion_assets.assurance.comparison import compare
+    from medallion_assets.assurance.standing import standings_of
 
-    evidence, products = _evidence_and_products(directory, product)
-    now = clock.now()
-    decided = _products_with_decisions(evidence, products)
-    comparisons = [compare(evidence, name, older, newer) for name in decided]
+    workspace, products = _workspace_and_products(directory, product)
+    judge = partial(standings_of, workspace, now=clock.now())
+    decided = _products_with_decisions(workspace.evidence, products)
+    comparisons = [compare(workspace.evidence, judge, name, older, newer) for name in decided]
     if as_json:
-        print_json({"diffs": [comparison.report(now) for comparison in comparisons]})
+        print_json({"diffs": [comparison.report() for comparison in comparisons]})
     else:
-        out.print("\n\n".join(comparison.text(now) for comparison in comparisons))
+        out.print(printable("\n\n".join(comparison.text() for comparison in comparisons)))
 
 
 def explain(
@@ -112,35 +121,38 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Say in words what a decision is, why, and who should do what."""
-    from certification import narrative
+    from medallion_assets.assurance.explanation import explain_standing
+    from medallion_assets.assurance.standing import standings_of
     from medallion_assets.cli.summary import decision_json
 
-    evidence, products = _evidence_and_products(directory, product)
+    workspace, products = _workspace_and_products(directory, product)
+    evidence = workspace.evidence
     now = clock.now()
+    chosen = [evidence.find(name, decision) for name in _products_with_decisions(evidence, products)]
     documents = []
     texts = []
-    for name in _products_with_decisions(evidence, products):
-        stored = evidence.find(name, decision)
-        explanation = narrative.explain(stored.decision, now)
-        documents.append(decision_json(stored, now) | {"narrative": explanation})
-        texts.append(f"{explanation}\n\nTo replay it\n  assay verify {shlex.quote(str(stored.location))}")
+    for standing in standings_of(workspace, chosen, now):
+        money = None
+        explanation = explain_standing(standing, money)
+        documents.append(decision_json(standing, now, money) | {"narrative": explanation})
+        bundle = shlex.quote(str(standing.stored.location))
+        texts.append(f"{explanation}\n\nTo replay it\n  assay verify {bundle}")
     if as_json:
         print_json({"decisions": documents})
     else:
-        out.print("\n\n\n".join(texts))
+        out.print(printable("\n\n\n".join(texts)))
 
 
-def _evidence_and_products(directory: Path, product: str | None) -> tuple["EvidenceReader", list[str]]:
+def _workspace_and_products(directory: Path, product: str | None) -> tuple["Workspace", list[str]]:
     """A product that has left the project can still be asked for by name: its decisions remain."""
     workspace = open_workspace(directory)
-    evidence = workspace.evidence
     if product is None:
-        return evidence, sorted(workspace.project.products)
-    known = sorted({*workspace.project.products, *evidence.products()})
+        return workspace, sorted(workspace.project.products)
+    known = sorted({*workspace.project.products, *workspace.evidence.products()})
     if product not in known:
         listed = ", ".join(known) or "none"
         raise UsageError(f"There is no product named {product}.", f"The products are: {listed}.")
-    return evidence, [product]
+    return workspace, [product]
 
 
 def _products_with_decisions(evidence: "EvidenceReader", products: list[str]) -> list[str]:
@@ -167,7 +179,7 @@ def _readable_history(
     return chain
 
 
-def _print_history(product: str, chain: list["StoredDecision"], now: datetime) -> None:
+def _print_history(product: str, chain: list["Standing"]) -> None:
     from rich.text import Text
 
     from medallion_assets.cli.summary import minute, verdict_text
@@ -176,14 +188,19 @@ def _print_history(product: str, chain: list["StoredDecision"], now: datetime) -
     if not chain:
         heading.append(" has no decision to show.")
     out.print(heading)
-    for stored in chain:
+    for standing in chain:
+        stored = standing.stored
         decision = stored.decision
-        verdict = verdict_text(decision.verdict_at(now))
-        if decision.verdict_at(now) is not decision.verdict:
+        verdict = verdict_text(standing.verdict)
+        if standing.verdict is not decision.verdict:
             verdict.append(f" (was {decision.verdict})", style="not bold dim")
+        elif standing.replaced_by:
+            verdict = Text(f"{decision.verdict} (replaced)", style="dim")
         identity = f"{stored.sequence:5}  {minute(decision.evaluated_at)}  {stored.sha256[:12]}"
         line = Text.assemble(f"{identity}  {decision.tier} ", verdict)
         trigger_kinds = dict.fromkeys(trigger.kind.value for trigger in decision.triggers)
         if trigger_kinds:
             line.append(f"  after: {', '.join(trigger_kinds)}", style="dim")
         out.print(line)
+        for reason in standing.reasons:
+            out.print(f"       reopened: {printable(reason)}")

@@ -7,6 +7,7 @@ from rich.status import Status
 from rich.text import Text
 
 from medallion_assets.cli.console import err
+from medallion_assets.cli.escapes import printable
 from medallion_assets.contracts.project import Project
 from medallion_assets.graph.asset_keys import lineage_name
 from medallion_assets.graph.observer import RunObserver
@@ -104,13 +105,15 @@ class Progress(RunObserver):
         result.problems += problems
 
         width = max(map(len, self._project.datasets), default=0)
-        err.print(Text.assemble(f"{name:<{width}}  ", (outcome.summary, "red" if problems else "dim")))
+        err.print(
+            Text.assemble(f"{name:<{width}}  ", (printable(outcome.summary), "red" if problems else "dim"))
+        )
         _print_indented(problems, "red")
         _print_indented(warnings, "yellow")
 
 
 def _print_indented(lines: list[str], style: str) -> None:
     for line in lines[:_LINES_SHOWN]:
-        err.print(f"  {line}", style=style)
+        err.print(f"  {printable(line)}", style=style)
     if len(lines) > _LINES_SHOWN:
         err.print(f"  and {len(lines) - _LINES_SHOWN} more: see `assay files`", style=style)

@@ -16,11 +16,10 @@ from resources.errors import DataError, UsageError
 from resources.locations import local_path
 
 if TYPE_CHECKING:
-    from certification.decision import Decision
     from medallion_assets.cli.progress import Progress
+    from medallion_assets.cli.summary import Shown
     from medallion_assets.contracts.project import Project
     from medallion_assets.demo.scenarios import Scenario
-    from resources.evidence import StoredDecision
 
 # Far enough from the ends of `datetime` that time zones and validity periods cannot overflow it.
 _AS_OF_YEARS = range(1900, 9000)
@@ -77,7 +76,7 @@ def certify(
         all_acceptable = all(decision.verdict.acceptable for decision in decisions)
         raise typer.Exit(0 if all_acceptable else DataError.exit_code)
     progress = _launch(project, build=set(), products=products)
-    _report_decisions(progress.decisions, clock.now(), as_json)
+    _report_stored(progress, as_json)
     raise typer.Exit(progress.exit_code)
 
 
@@ -160,11 +159,20 @@ def _launch(
 
 def _report_run(progress: "Progress", as_json: bool) -> None:
     datasets = [asdict(result) for result in progress.results.values()]
-    _report_decisions(progress.decisions, clock.now(), as_json, datasets=datasets)
+    _report_stored(progress, as_json, datasets=datasets)
+
+
+def _report_stored(progress: "Progress", as_json: bool, **more_json: object) -> None:
+    """The decisions were made a moment ago, and are not checked again."""
+    from medallion_assets.assurance.standing import Standing
+
+    now = clock.now()
+    standings = [Standing(stored, now) for stored in progress.decisions]
+    _report_decisions(standings, now, as_json, **more_json)
 
 
 def _report_decisions(
-    decisions: Sequence["StoredDecision | Decision"], now: datetime, as_json: bool, **more_json: object
+    decisions: Sequence["Shown"], now: datetime, as_json: bool, **more_json: object
 ) -> None:
     from medallion_assets.cli.summary import decision_json, print_decision
 

@@ -1,7 +1,12 @@
-"""`assay status`. It reads what earlier runs stored, and starts neither Spark nor Dagster."""
+"""`assay status`. It reads what earlier runs stored, and starts neither Spark nor Dagster.
 
-from dataclasses import asdict, dataclass
+The one thing that it writes is a certificate page that no longer says what holds.
+"""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,10 +21,13 @@ from medallion_assets.cli.console import (
     print_table,
     short_name,
 )
+from medallion_assets.cli.escapes import printable
 from resources import clock
-from resources.errors import DataError
+from resources.errors import AssayError, DataError
+from resources.locations import Location
 
 if TYPE_CHECKING:
+    from medallion_assets.assurance.standing import Standing
     from medallion_assets.controls.measurement import Control, Measurement
     from medallion_assets.lakehouse.workspace import Workspace
     from medallion_assets.pipelines.dataset_status import DatasetStatus
@@ -28,6 +36,7 @@ if TYPE_CHECKING:
 _DISPOSITIONS = ("in", "published", "quarantined", "repeated", "superseded", "filtered")
 _CONTROL_FIELDS = {"check", "upstream", "observed", "tolerance", "examined", "detail"}
 _SAMPLES_SHOWN = 3
+_REASONS_SHOWN = 5
 
 
 @dataclass
@@ -41,6 +50,7 @@ class ProductStatus:
     note: str = ""
     next: str = "assay certify"
     """The command to type."""
+    reopened_by: list[str] = field(default_factory=list)
 
     @property
     def is_trouble(self) -> bool:
@@ -62,7 +72,7 @@ def status(
     """Where datasets and products stand, and the next command to type."""
     from medallion_assets.pipelines.kinds import dataset_pipeline
 
-    workspace = open_workspace(directory)
+    workspace = _open_or_mark_pages(directory)
     project = workspace.project
     now = clock.now()
     product_names = [product for product in project.products if name is None or product == name]
@@ -96,49 +106,73 @@ def status(
         raise typer.Exit(DataError.exit_code)
 
 
+def _open_or_mark_pages(directory: Path) -> "Workspace":
+    """While the YAML does not load, nothing shows that a decision still holds, and its page must say so."""
+    from medallion_assets.contracts.faults import ProjectError
+
+    try:
+        return open_workspace(directory)
+    except ProjectError:
+        from medallion_assets.assurance.pages.publishing import refresh_pages_without_project
+        from resources.evidence import EvidenceReader
+
+        root = Location.of(directory)
+        with suppress(AssayError, OSError):
+            refresh_pages_without_project(EvidenceReader(root / "evidence"), root)
+        raise
+
+
 def _products_and_decisions(
     workspace: "Workspace", names: list[str], now: datetime
 ) -> tuple[list[ProductStatus], list[dict[str, Any]]]:
     """The status of each product, and as JSON the latest decision of those that have one."""
-    if not names:
-        return [], []
-
-    from medallion_assets.assurance.recertification import due
+    from medallion_assets.assurance.pages.publishing import listed_products, refresh_stale_pages
+    from medallion_assets.assurance.standing import Standing, latest_standings
     from medallion_assets.cli.summary import decision_json
-    from resources.evidence import EvidenceError
 
-    triggers_of = due(workspace, now, names)
+    standings = latest_standings(workspace, now, listed_products(workspace))
+    refresh_stale_pages(workspace, standings)
     products = []
     decisions = []
     for name in names:
-        product = ProductStatus(name)
-        products.append(product)
-        try:
-            stored = workspace.evidence.latest(name)
-        except EvidenceError as error:
-            product.verdict = "NOT_PROVEN"
-            product.note = error.cause
-            continue
-        if not stored:
-            continue
-
-        decision = decision_json(stored, now)
-        decisions.append(decision)
-        product.tier = decision["tier"]
-        product.verdict = decision["verdict"]
-        product.valid_until = decision["valid_until"]
-        if name in triggers_of:
-            trigger_kinds = dict.fromkeys(trigger.kind.value for trigger in triggers_of[name])
-            product.note = f"reopened by {', '.join(trigger_kinds)}"
-        elif stored.decision.verdict.acceptable:
-            product.next = ""
+        standing = standings[name]
+        if isinstance(standing, Standing):
+            products.append(_product_status(standing))
+            decisions.append(decision_json(standing, now))
+        elif standing.damage:
+            products.append(ProductStatus(name, verdict="NOT_PROVEN", note=standing.damage))
         else:
-            product.next = f"assay explain {name}"
+            products.append(ProductStatus(name))
 
     if not (workspace.root / "governance" / "registry.json").exists():
         for product in products:
             product.next = "assay register"
     return products, decisions
+
+
+def _product_status(standing: "Standing") -> ProductStatus:
+    from certification.values import quantity, stamp
+
+    decision = standing.stored.decision
+    product = ProductStatus(
+        decision.product,
+        decision.tier.value,
+        standing.verdict.value,
+        stamp(decision.valid_until),
+        reopened_by=list(standing.reasons),
+    )
+    trigger_kinds = ", ".join(dict.fromkeys(trigger.kind.value for trigger in standing.triggers))
+    if not standing.is_current:
+        product.note = f"reopened by {trigger_kinds}" if trigger_kinds else "reopened"
+    elif standing.triggers:
+        product.note = f"it holds; a new decision is due after {trigger_kinds}"
+    elif decision.verdict.acceptable:
+        product.next = ""
+        if decision.notes:
+            product.note = f"{quantity(len(decision.notes), 'note')}: assay explain {decision.product}"
+    else:
+        product.next = f"assay explain {decision.product}"
+    return product
 
 
 def _next_command(datasets: "list[DatasetStatus]", products: list[ProductStatus]) -> str | None:
@@ -203,6 +237,18 @@ def _print_overview(datasets: "list[DatasetStatus]", products: list[ProductStatu
         ]
         print_table(["Product", "Tier", "Verdict", "Valid until", ""], product_rows)
         out.print()
+    for product in products:
+        if product.reopened_by:
+            _print_reasons(product)
+
+
+def _print_reasons(product: ProductStatus) -> None:
+    out.print(f"{product.product} is reopened:")
+    for reason in product.reopened_by[:_REASONS_SHOWN]:
+        out.print(f"  {printable(reason)}")
+    if hidden := len(product.reopened_by[_REASONS_SHOWN:]):
+        out.print(f"  and {hidden} more: assay explain {product.product}")
+    out.print()
 
 
 def _print_measurement(measurement: "Measurement") -> None:

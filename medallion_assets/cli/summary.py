@@ -9,15 +9,22 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from certification.decision import Decision, Finding, Status
+from certification.decision import Decision, Finding, GateDecision, Status
+from certification.disclosures import RemovalOutcome
 from certification.narrative import TIER_NAMES, check_names, grouped
-from certification.values import Verdict, document, stamp
+from certification.values import Verdict, document, quantity, stamp
+from medallion_assets.assurance.comparison import BREAK_CODES
+from medallion_assets.assurance.explanation import RemovedMoney, removal_in_words
+from medallion_assets.assurance.standing import Standing
 from medallion_assets.cli.console import out
+from medallion_assets.cli.escapes import printable
 from resources.evidence import StoredDecision
 
 WIDTH = 100
 FINDINGS_SHOWN = 6
 NEEDS_SHOWN = 3
+NOTES_SHOWN = 3
+REMOVALS_SHOWN = 2
 _INDENT = (0, 0, 0, 2)  # Top, right, bottom, left.
 COLORS = {
     Verdict.PASS: "green",
@@ -28,15 +35,20 @@ COLORS = {
 }
 
 
-def decision_json(subject: StoredDecision | Decision, now: datetime) -> dict[str, Any]:
-    """A bare `Decision` is a what-if, and has no bundle."""
+Shown = Standing | Decision
+"""A bare `Decision` is a what-if, or comes from a bundle outside the store. Only time can outdate it."""
+
+
+def decision_json(subject: Shown, now: datetime, money: RemovedMoney | None = None) -> dict[str, Any]:
+    """Without `money`, each removal's `amounts` is null."""
     decision, stored = _unpack(subject)
     weakest = decision.weakest_gate
     return {
         "product": decision.product,
         "tier": decision.tier.value,
-        "verdict": decision.verdict_at(now).value,
+        "verdict": _reading(subject, decision.verdict, now).value,
         "decided_verdict": decision.verdict.value,
+        **_standing_json(subject),
         "target_tier": decision.target_tier.value,
         "tier_without_exceptions": decision.tier_without_exceptions.value,
         "labels": [label.value for label in decision.labels],
@@ -45,11 +57,34 @@ def decision_json(subject: StoredDecision | Decision, now: datetime) -> dict[str
         "valid_until": stamp(decision.valid_until),
         **_bundle_json(stored),
         "weakest_gate": weakest.id if weakest else None,
-        "gates": _gates_json(decision, now),
+        "gates": [_gate_json(gate, _reading(subject, gate.verdict, now)) for gate in decision.gates],
         "findings": [finding.model_dump(mode="json") for finding in decision.findings],
         "next_tier_needs": [finding.model_dump(mode="json") for finding in decision.next_tier_needs],
+        "notes": [note.model_dump(mode="json") for note in decision.notes],
+        "removals": [_removal_json(removal, money or {}) for removal in decision.removals],
         "triggers": [document(trigger) for trigger in decision.triggers],
     }
+
+
+def _reading(subject: Shown, decided: Verdict, now: datetime) -> Verdict:
+    if isinstance(subject, Standing):
+        return subject.reading(decided)
+    if subject.lapsed(now):
+        return Verdict.EXPIRED
+    return decided
+
+
+def _standing_json(subject: Shown) -> dict[str, object]:
+    if isinstance(subject, Standing):
+        return subject.report()
+    return {"standing": None, "reopened_by": [], "replaced_by": None}
+
+
+def _removal_json(removal: RemovalOutcome, money: RemovedMoney) -> dict[str, Any]:
+    amounts = None
+    if removal.id in money:
+        amounts = {name: format(amount, "f") for name, amount in money[removal.id].items()}
+    return removal.model_dump(mode="json") | {"amounts": amounts}
 
 
 def _bundle_json(stored: StoredDecision | None) -> dict[str, Any]:
@@ -58,20 +93,21 @@ def _bundle_json(stored: StoredDecision | None) -> dict[str, Any]:
     return {"sequence": stored.sequence, "bundle": str(stored.location), "bundle_sha256": stored.sha256}
 
 
-def _gates_json(decision: Decision, now: datetime) -> list[dict[str, Any]]:
-    gates = []
-    for gate in decision.gates:
-        fields = gate.model_dump(mode="json", exclude={"upstream_subject", "downstream_subject", "amounts"})
-        fields["verdict"] = decision.gate_verdict_at(gate, now).value
-        gates.append(fields)
-    return gates
+def _gate_json(gate: GateDecision, verdict: Verdict) -> dict[str, Any]:
+    fields = gate.model_dump(mode="json", exclude={"upstream_subject", "downstream_subject", "amounts"})
+    return fields | {"verdict": verdict.value}
 
 
-def print_decision(subject: StoredDecision | Decision, now: datetime) -> None:
+def print_decision(subject: Shown, now: datetime, money: RemovedMoney | None = None) -> None:
     decision, stored = _unpack(subject)
-    _print_wrapped(_headline(decision, now))
-    parts: list[RenderableType] = [_validity(decision, now), _gate_table(decision, now)]
+    _print_wrapped(_headline(decision, _reading(subject, decision.verdict, now)))
+    parts: list[RenderableType] = [_validity(decision, now)]
+    if isinstance(subject, Standing):
+        parts += [Text(f"reopened: {printable(reason)}") for reason in subject.reasons]
+    parts.append(_gate_table(subject, now))
     parts += _findings(decision)
+    parts += _notes(decision)
+    parts += _removals(decision, money or {})
     parts += _footer(decision, stored)
     for part in parts:
         _print_wrapped(Padding(part, _INDENT))
@@ -99,16 +135,16 @@ def minute(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC"
 
 
-def _unpack(subject: StoredDecision | Decision) -> tuple[Decision, StoredDecision | None]:
+def _unpack(subject: Shown) -> tuple[Decision, StoredDecision | None]:
     if isinstance(subject, Decision):
         return subject, None
-    return subject.decision, subject
+    return subject.stored.decision, subject.stored
 
 
-def _headline(decision: Decision, now: datetime) -> Text:
+def _headline(decision: Decision, verdict: Verdict) -> Text:
     return Text.assemble(
         (f"{decision.product}  {decision.tier} ", "bold"),
-        verdict_text(decision.verdict_at(now)),
+        verdict_text(verdict),
         (f"  {TIER_NAMES[decision.tier]}; target {decision.target_tier}", "dim"),
     )
 
@@ -121,8 +157,9 @@ def _validity(decision: Decision, now: datetime) -> Text:
     return Text("  ".join([state, *decision.labels]), style="dim")
 
 
-def _gate_table(decision: Decision, now: datetime) -> Table:
+def _gate_table(subject: Shown, now: datetime) -> Table:
     """A line for each gate, from the sources to the report."""
+    decision, _ = _unpack(subject)
     table = Table.grid(padding=(0, 1))
     for column in ("from", "arrow", "to"):
         table.add_column(column, overflow="fold")
@@ -139,7 +176,7 @@ def _gate_table(decision: Decision, now: datetime) -> Table:
             Text(names[gate.downstream]),
             Text(f" {statuses.count(Status.PASSED)}/{len(statuses)} ", style="dim"),
             gate.tier.value,
-            verdict_text(decision.gate_verdict_at(gate, now)),
+            verdict_text(_reading(subject, gate.verdict, now)),
             Text("<- weakest" if gate is weakest else "", style=COLORS[gate.own_verdict]),
         )
     return table
@@ -158,8 +195,32 @@ def _finding(group: list[Finding]) -> Iterator[RenderableType]:
     place = f" on {first.gate}" if first.gate else ""
     code = (first.code, f"bold {COLORS[first.verdict]}")
     yield Text.assemble(code, f" {check_names(group)}", (place, "dim"))
-    advice = Text.assemble(first.message, "\n", (f"For {first.owner}: ", "dim"), first.remedy)
+    advice = Text.assemble(
+        printable(first.message), "\n", (f"For {first.owner}: ", "dim"), printable(first.remedy)
+    )
     yield Padding(advice, _INDENT, expand=False)
+
+
+def _notes(decision: Decision) -> Iterator[Text]:
+    """Those about a break in the evidence come first, and are never left out."""
+    breaks = [note for note in decision.notes if note.code in BREAK_CODES]
+    others = [note for note in decision.notes if note.code not in BREAK_CODES]
+    shown = [*breaks, *others][: max(NOTES_SHOWN, len(breaks))]
+    for note in shown:
+        place = f" on {note.gate}" if note.gate else ""
+        yield Text(f"Warning{place}: {printable(note.message)}", style="yellow")
+    if hidden := len(decision.notes) - len(shown):
+        yield Text(f"{quantity(hidden, 'more note')}: assay explain {decision.product}", style="yellow")
+
+
+def _removals(decision: Decision, money: RemovedMoney) -> Iterator[Text]:
+    """Rows that a person took out come first."""
+    removals = sorted(decision.removals, key=lambda removal: not removal.needs_signature)
+    for removal in removals[:REMOVALS_SHOWN]:
+        line = f"{removal.gate}: {removal_in_words(removal, money.get(removal.id, {}))}"
+        yield Text(printable(line), style="" if removal.needs_signature else "dim")
+    if hidden := len(removals[REMOVALS_SHOWN:]):
+        yield Text(f"{quantity(hidden, 'more removal')}: assay explain {decision.product}", style="dim")
 
 
 def _footer(decision: Decision, stored: StoredDecision | None) -> Iterator[Text]:
