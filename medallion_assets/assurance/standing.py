@@ -140,11 +140,7 @@ def standings_of(
         newest[product] = workspace.evidence.links(product)[-1].sequence
     unreplaced = {one.decision.product for one in decisions if one.sequence == newest[one.decision.product]}
     latest = latest_standings(workspace, now, unreplaced) if unreplaced else {}
-    return [_standing_of(stored, latest.get(stored.decision.product), now) for stored in decisions]
-
-
-def standing_of(workspace: "Workspace", stored: StoredDecision, now: datetime) -> Standing:
-    return standings_of(workspace, [stored], now)[0]
+    return [standing_beside(stored, latest.get(stored.decision.product), now) for stored in decisions]
 
 
 def unconfirmed(evidence: EvidenceReader, product: str, now: datetime, reason: str) -> Standing | Undecided:
@@ -160,7 +156,8 @@ def replaced(stored: StoredDecision, now: datetime) -> Standing:
     return Standing(stored, now, replaced_by=stored.sequence + 1)
 
 
-def _standing_of(stored: StoredDecision, latest: Standing | Undecided | None, now: datetime) -> Standing:
+def standing_beside(stored: StoredDecision, latest: Standing | Undecided | None, now: datetime) -> Standing:
+    """`latest` is how its product's latest decision stands. None says that this one is older."""
     if isinstance(latest, Undecided):
         return Standing(stored, now, reasons=(latest.damage or "its bundle is gone",))
     if latest and latest.stored.sha256 == stored.sha256:

@@ -119,16 +119,30 @@ def _json_value(value: Any) -> Any:
     return value
 
 
-def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, directory: Directory = HERE) -> None:
-    """Open Dagster's UI on loopback, with the sensors and schedules running."""
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+    pages_port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, help="For the certificate pages. Default: --port + 1, if free."),
+    ] = None,
+    directory: Directory = HERE,
+) -> None:
+    """Open Dagster's UI and the certificate pages on loopback, with the sensors and schedules running."""
+    from medallion_assets.assurance.pages.addresses import record_served_url
+    from medallion_assets.cli.page_process import start_page_process
     from medallion_assets.graph.home import dagster_home
 
-    root = open_workspace(directory).project.root
-    _require_free_port(port)
+    workspace = open_workspace(directory)
+    root = workspace.project.root
+    _require_free_port(port, "--port")
+    pages_port = _port_for_pages(port, pages_port)
     home = dagster_home(root)
-    err.print(f"Starting Dagster at http://127.0.0.1:{port}; Ctrl-C stops it.")
     # From the project's own folder, a definitions.py or a resources package there would shadow Assay's.
     os.chdir(home)
+    pages_url, _page_process = start_page_process(root, pages_port)
+    record_served_url(workspace, pages_url)
+    err.print(f"The certificates are at {pages_url}.")
+    err.print(f"Starting Dagster at http://127.0.0.1:{port}; Ctrl-C stops both.")
     # A script's background job inherits an ignored SIGINT, and Dagster then ignores SIGTERM too.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     level = "info" if is_verbose() else "warning"
@@ -141,14 +155,31 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, directory: D
     os.execve(sys.executable, command, environment)
 
 
-def _require_free_port(port: int) -> None:
+def _port_for_pages(ui_port: int, chosen: int | None) -> int:
+    """0 stands for any free port."""
+    if chosen == ui_port:
+        raise UsageError("The UI and the pages can't share a port.", "Choose another with --pages-port.")
+    if chosen:
+        _require_free_port(chosen, "--pages-port")
+        return chosen
+    return 0 if _why_unusable(ui_port + 1) else ui_port + 1
+
+
+def _require_free_port(port: int, option: str) -> None:
+    if reason := _why_unusable(port):
+        raise UnavailableError(f"Port {port} can't be used: {reason}.", f"Choose another with {option}.")
+
+
+def _why_unusable(port: int) -> str | None:
     import socket
 
     with socket.socket() as probe:
-        # As the webserver does, so that the connections of a server that has just ended do not count.
+        # As the servers do, so that the connections of one that has just ended do not count.
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             probe.bind(("127.0.0.1", port))
         except OSError as error:
-            cause = f"Port {port} can't be used: {error.strerror}."
-            raise UnavailableError(cause, "Choose another with --port.") from None
+            return error.strerror
+        except OverflowError:
+            return "there is no such port"
+    return None

@@ -58,6 +58,17 @@ class SensorSettings(Model):
     retries: int = Field(2, ge=0, le=10, description="How often a sensor starts a failed run again.")
 
 
+_WebAddress = Annotated[
+    str, shaped(r"https?://[\w.:-]+(/[\w.~%/-]*)?", "an address such as https://host/path")
+]
+
+
+class PageSettings(Model):
+    url: _WebAddress | None = Field(
+        None, description="Where Dagster's links to them lead. Default: the server of `assay ui`."
+    )
+
+
 def _format_defaults_model() -> type[Model]:
     """A model with the optional key `<format>_options` for each file format."""
     fields: dict[str, Any] = {}
@@ -102,6 +113,7 @@ class Settings(Model):
         None, description="Default: everything, daily at 06:00 UTC."
     )
     sensors: SensorSettings = Field(default_factory=SensorSettings, description="How sensors watch.")
+    pages: PageSettings = Field(default_factory=PageSettings, description="The certificate pages.")
     limits: Limits = Field(default_factory=Limits, description="The largest input that is read.")
     defaults: Defaults = Field(default_factory=Defaults, description="Defaults for reading files.")
     shared_measures: tuple[Measure, ...] = Field((), description="Measures for any `measure_refs`.")

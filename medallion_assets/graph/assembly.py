@@ -16,7 +16,7 @@ from dagster import (
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.contracts.project import Project, load_project
 from medallion_assets.contracts.settings import Schedule
-from medallion_assets.graph.asset_keys import CERTIFICATION_JOB, PIPELINE_JOB, selected_keys
+from medallion_assets.graph.asset_keys import CERTIFICATION_JOB, PIPELINE_JOB, project_tags, selected_keys
 from medallion_assets.graph.assets import dataset_asset, landing_asset, report_asset
 from medallion_assets.graph.certificates import certificate_asset
 from medallion_assets.graph.dagster_resources import resources_of
@@ -31,15 +31,15 @@ def build_definitions(project: Project | Path | str) -> Definitions:
     """The Dagster definitions of a project, or of the project in a folder."""
     if not isinstance(project, Project):
         project = load_project(project)
-    definitions = assemble_definitions(project, RunObserver())
+    definitions = assemble_definitions(LoadedProject(project, RunObserver()))
     # Dagster would find a conflict, such as a schedule with a sensor's name, only at their first use.
     Definitions.validate_loadable(definitions)
     return definitions
 
 
-def assemble_definitions(project: Project, observer: RunObserver) -> Definitions:
-    """Definitions whose assets report to the observer. A job that would have no asset is left out."""
-    loaded = LoadedProject(project, observer)
+def assemble_definitions(loaded: LoadedProject) -> Definitions:
+    """A job that would have no asset is left out."""
+    project = loaded.project
     sources = _landing_assets(project)
     datasets = [dataset_asset(loaded, dataset) for dataset in project.datasets.values()]
     reports = [report_asset(loaded, product) for product in project.products.values()]
@@ -53,6 +53,7 @@ def assemble_definitions(project: Project, observer: RunObserver) -> Definitions
             PIPELINE_JOB,
             AssetSelection.assets(*datasets, *reports),
             description="From the sources to the reports.",
+            run_tags=project_tags(project),
         )
         jobs.append(pipeline)
         schedules = _schedules(project, pipeline)
@@ -61,7 +62,8 @@ def assemble_definitions(project: Project, observer: RunObserver) -> Definitions
         certification = define_asset_job(
             CERTIFICATION_JOB,
             AssetSelection.assets(*certificates),
-            description="A decision for each product.",
+            description="A decision for each product that needs one.",
+            run_tags=project_tags(project),
         )
         jobs.append(certification)
         sensors.append(recertification_sensor(loaded, certification))
@@ -97,7 +99,9 @@ def _schedule(project: Project, schedule: Schedule, pipeline: Any) -> ScheduleDe
     job = pipeline
     if schedule.select:
         keys = selected_keys(project, project.select(schedule.select))
-        job = define_asset_job(f"{schedule.name}_selection", AssetSelection.assets(*keys))
+        job = define_asset_job(
+            f"{schedule.name}_selection", AssetSelection.assets(*keys), run_tags=project_tags(project)
+        )
     return ScheduleDefinition(
         name=schedule.name,
         job=job,

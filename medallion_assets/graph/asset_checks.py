@@ -7,7 +7,7 @@ from dagster import AssetCheckKey, AssetCheckResult, AssetCheckSeverity, AssetCh
 from certification.redaction import pseudonym
 from certification.values import quantity
 from medallion_assets.contracts.project import Project
-from medallion_assets.controls.measurement import Control, GateEvidence
+from medallion_assets.controls.measurement import Control, GateEvidence, some
 from medallion_assets.graph import metadata
 
 DATASET_FAMILIES = ("registration", "structure", "movement", "fidelity", "operations")
@@ -22,7 +22,9 @@ _DESCRIPTIONS = {
     "operations": "Is it fresh, and do its runs succeed in time?",
     "consumer": "Does the file, read back, show each audience the right figures and no more?",
 }
-_HEADER = ("Control", "Observed", "Tolerance", "Examined", "Status", "Owner", "Detail")
+_HEADER = ("Status", "Control", "Observed", "Tolerance", "Examined", "Owner", "Detail")
+# A user's own controls are checks of the figures, although the policy knows none of them by name.
+_USER_CONTROLS = "control."
 
 
 def check_specs(key: AssetKey, families: Sequence[str]) -> list[AssetCheckSpec]:
@@ -54,6 +56,9 @@ def _controls_of_family(project: Project, evidence: GateEvidence, family: str) -
         if is_report and control.observed is None and not control.blocking:
             continue
         controls.append(_with_policy_tolerance(project, control))
+    if family == "fidelity":
+        details = [detail for measurement in evidence.measurements for detail in measurement.details]
+        controls += [detail for detail in details if detail.check.startswith(_USER_CONTROLS)]
     return controls
 
 
@@ -76,20 +81,27 @@ def _result(project: Project, check: AssetCheckKey, controls: list[Control], own
     if failed and not any(control.blocking for control in failed):
         severity = AssetCheckSeverity.WARN
 
-    details = dict.fromkeys(control.detail for control in failed)
-    description = project.redact(" ".join(details))
-    if not description:
-        description = f"{quantity(len(controls), 'control passes', 'controls pass')}."
+    problems = [project.redact(problem) for problem in _problems(failed)]
+    description = " ".join(problems) or f"{quantity(len(controls), 'control passes', 'controls pass')}."
 
-    rows = [_row(project, control, owner) for control in controls]
+    passing = [control for control in controls if control.passed]
+    rows = [_row(project, control, owner) for control in (*failed, *passing)]
     return AssetCheckResult(
         asset_key=check.asset_key,
         check_name=check.name,
         passed=not failed,
         severity=severity,
         description=description,
-        metadata={"controls": metadata.table(_HEADER, rows)},
+        metadata={**metadata.numbered("problem", problems), "controls": metadata.table(_HEADER, rows)},
     )
+
+
+def _problems(failed: list[Control]) -> list[str]:
+    """Controls that fail with the same words, as when none could run, give them once."""
+    checks_by_detail: dict[str, list[str]] = {}
+    for control in failed:
+        checks_by_detail.setdefault(control.detail, []).append(control.check)
+    return [f"{some(list(dict.fromkeys(checks)))}: {detail}" for detail, checks in checks_by_detail.items()]
 
 
 def _row(project: Project, control: Control, owner: str) -> list[object]:
@@ -98,11 +110,11 @@ def _row(project: Project, control: Control, owner: str) -> list[object]:
         table_name = control.upstream.rpartition(".")[2]
         label = f"{control.check} ({table_name})"
     return [
+        control.status,
         label,
         control.observed,
         control.tolerance,
         control.examined,
-        control.status,
         pseudonym(owner),
         project.redact(control.detail),
     ]

@@ -4,20 +4,32 @@ from collections.abc import Iterable
 
 from dagster import AssetKey
 
+from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.project import Project
 from medallion_assets.semantics.report import report_name
 
 PIPELINE_JOB = "pipeline"
 CERTIFICATION_JOB = "certification"
 
+VERDICT_CHECK = "verdict"
+# On a report, so that it is not green while nobody may rely on it.
+CERTIFICATE_CHECK = "certificate"
+
+# On each run of a project, which may share its Dagster instance with other projects and teams.
+PROJECT_TAG = "assay/project"
+# On a certificate's materialization: a hash of what it shows.
+STATE_TAG = "assay/state"
 REBUILD_TAG = "assay/rebuild"
 ATTEMPT_TAG = "assay/attempt"
-# On a sensor's run, which skips a product that has been certified since the tick.
-IF_DUE_TAG = "assay/only_if_due"
 TRIGGER_TAG_PREFIX = "assay/trigger."
 PROCESS_TAG = "assay/process"
 # On a command's pipeline run, if that command will certify afterwards.
 CERTIFIES_NEXT_TAG = "assay/certifies_next"
+
+
+def project_tags(project: Project) -> dict[str, str]:
+    """The tag holds a hash, since the UI must not show a path of this host."""
+    return {PROJECT_TAG: digest(str(project.root))[:12]}
 
 
 def key_of(name: str) -> AssetKey:

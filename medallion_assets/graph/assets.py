@@ -6,6 +6,7 @@ from typing import Any
 
 from dagster import (
     AssetCheckResult,
+    AssetCheckSpec,
     AssetExecutionContext,
     AssetKey,
     AssetsDefinition,
@@ -17,14 +18,16 @@ from dagster import (
 )
 
 from certification.records import Subject
+from medallion_assets.assurance.standing import latest_standings
 from medallion_assets.contracts.datasets import Bronze, Dataset
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
 from medallion_assets.graph import interrupts, metadata
 from medallion_assets.graph.asset_checks import DATASET_FAMILIES, REPORT_FAMILIES, check_results, check_specs
-from medallion_assets.graph.asset_keys import REBUILD_TAG, key_of
+from medallion_assets.graph.asset_keys import CERTIFICATE_CHECK, REBUILD_TAG, key_of
+from medallion_assets.graph.certificate_view import CertificateView
 from medallion_assets.graph.dagster_resources import RESOURCE_KEYS
-from medallion_assets.graph.freshness import freshness_policy
+from medallion_assets.graph.freshness import freshness_policy, report_delivery
 from medallion_assets.graph.loaded_project import LoadedProject
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.kinds import pipeline_of
@@ -37,7 +40,7 @@ from resources.errors import AssayError
 
 
 def landing_asset(bronze: Bronze, project: Project) -> AssetSpec:
-    """An external asset: Assay reads the source, and never materializes it."""
+    """An external asset: Assay only reads the source, and reports each delivery that it loads."""
     contract = bronze.contract
     where = contract.source_table or contract.landing_path or "the contract"
     return AssetSpec(
@@ -46,6 +49,7 @@ def landing_asset(bronze: Bronze, project: Project) -> AssetSpec:
         group_name="landing",
         owners=[bronze.owner] if bronze.owner else [],
         kinds={ADAPTERS[contract.format].icon},
+        freshness_policy=freshness_policy(bronze),
     )
 
 
@@ -61,10 +65,9 @@ def dataset_asset(loaded: LoadedProject, dataset: Dataset) -> AssetsDefinition:
         owners=[dataset.owner] if dataset.owner else [],
         kinds={"pyspark", "deltalake", dataset.stage},
         code_version=dataset.definition[:16],
-        freshness_policy=freshness_policy(dataset),
         skippable=True,
     )
-    return _pipeline_asset(loaded, dataset.name, spec, DATASET_FAMILIES)
+    return _pipeline_asset(loaded, dataset.name, spec, check_specs(spec.key, DATASET_FAMILIES))
 
 
 def report_asset(loaded: LoadedProject, product: ProductSpec) -> AssetsDefinition:
@@ -79,32 +82,44 @@ def report_asset(loaded: LoadedProject, product: ProductSpec) -> AssetsDefinitio
         code_version=report.definition[:16],
         skippable=True,
     )
-    return _pipeline_asset(loaded, report.name, spec, REPORT_FAMILIES)
+    certificate = AssetCheckSpec(
+        CERTIFICATE_CHECK, asset=spec.key, description="May it be relied on, by its latest decision?"
+    )
+    return _pipeline_asset(loaded, report.name, spec, [*check_specs(spec.key, REPORT_FAMILIES), certificate])
 
 
 def _pipeline_asset(
-    loaded: LoadedProject, name: str, spec: AssetSpec, families: Sequence[str]
+    loaded: LoadedProject, name: str, spec: AssetSpec, checks: Sequence[AssetCheckSpec]
 ) -> AssetsDefinition:
-    """An asset that runs the pipeline of this name, with a check for each family of controls."""
+    """An asset that runs the pipeline of this name."""
 
     # A docstring on `compute` would become the op's description in the UI.
     @multi_asset(
         name="__".join(spec.key.path),
         specs=[spec],
-        check_specs=check_specs(spec.key, families),
+        check_specs=checks,
         can_subset=True,
         required_resource_keys=RESOURCE_KEYS,
     )
     def compute(context: AssetExecutionContext) -> Iterator[Any]:
-        yield from _build_and_check(loaded, context, name, spec.key)
+        workspace = loaded.begin_step(context)
+        checks_certificate = any(key.name == CERTIFICATE_CHECK for key in context.selected_asset_check_keys)
+        yield from _build_and_check(loaded, workspace, context, name, spec.key)
+        if checks_certificate:
+            yield _certificate_check(workspace, name.removeprefix("report."))
 
     return compute
 
 
+def _certificate_check(workspace: Workspace, product: str) -> AssetCheckResult:
+    """A report that was just published again is not proven. The next decision brings another result."""
+    standing = latest_standings(workspace, clock.now(), [product])[product]
+    return CertificateView(workspace, standing).check_result(CERTIFICATE_CHECK)
+
+
 def _build_and_check(
-    loaded: LoadedProject, context: AssetExecutionContext, name: str, key: AssetKey
+    loaded: LoadedProject, workspace: Workspace, context: AssetExecutionContext, name: str, key: AssetKey
 ) -> Iterator[MaterializeResult[Any] | AssetCheckResult]:
-    workspace = loaded.begin_step(context)
     project = workspace.project
     pipeline = pipeline_of(workspace, name)
     selected_checks = context.selected_asset_check_keys
@@ -130,6 +145,9 @@ def _build_and_check(
         loaded.observer.failed(name, refusal("It fails its gate.", evidence.blockers, pipeline.remedy))
     for line in (*outcome.warnings, *outcome.problems):
         context.log.warning(project.redact(line))
+
+    if isinstance(dataset := project.datasets.get(name), Bronze):
+        report_delivery(context, workspace, dataset, evidence)
 
     results = list(check_results(project, evidence, selected_checks))
     if should_build and evidence.subject:

@@ -1,21 +1,28 @@
-"""Dagster's freshness policies, from each contract's `expect`.
+"""Dagster's freshness, from each contract's `expect`.
 
-They tell when an asset was last materialized. Whether its data is fresh is for `operations.freshness` to say,
-which knows business dates and holidays.
+Dagster goes by an asset's last materialization, and every run materializes a dataset, even with nothing to
+load. So the policy is on the landing asset, which is materialized only by a delivery. The certificate does
+not use it: `operations.freshness` also knows holidays.
 """
 
 from datetime import timedelta
 
-from dagster import FreshnessPolicy
+from dagster import AssetExecutionContext, AssetMaterialization, FreshnessPolicy
 
-from medallion_assets.contracts.datasets import Dataset
+from certification.values import stamp
+from medallion_assets.contracts.datasets import Bronze
+from medallion_assets.controls.measurement import GateEvidence
+from medallion_assets.graph.asset_keys import key_of
+from medallion_assets.graph.overview import latest_materialization
+from medallion_assets.lakehouse.deliveries import TrackerState
+from medallion_assets.lakehouse.workspace import Workspace
 
 _CRON_DAYS = {"day": "* * *", "business_day": "* * 1-5"}
 _PERIOD_LENGTHS = {"week": timedelta(days=7), "month": timedelta(days=31)}
 
 
-def freshness_policy(dataset: Dataset) -> FreshnessPolicy | None:
-    expect = dataset.calendar
+def freshness_policy(bronze: Bronze) -> FreshnessPolicy | None:
+    expect = bronze.calendar
     if not expect or expect.every == "once":
         return None
     if expect.every in _PERIOD_LENGTHS:
@@ -24,3 +31,22 @@ def freshness_policy(dataset: Dataset) -> FreshnessPolicy | None:
     deadline = f"{expect.by.minute} {expect.by.hour} {_CRON_DAYS[expect.every]}"
     # Dagster wants less than the shortest gap between two deadlines, and a day can have 23 hours.
     return FreshnessPolicy.cron(deadline, lower_bound_delta=timedelta(hours=23), timezone=expect.timezone)
+
+
+def report_delivery(
+    context: AssetExecutionContext, workspace: Workspace, bronze: Bronze, evidence: GateEvidence
+) -> None:
+    """Materializes the landing asset, if a delivery has been loaded since and has made the feed fresh."""
+    is_fresh = any(
+        control.check == "operations.freshness" and control.passed for control in evidence.controls
+    )
+    if not bronze.feed or not is_fresh:
+        return
+    entries = [delivery.entry for delivery in TrackerState.of(workspace, bronze).live]
+    newest = max(entries, key=lambda entry: entry.recorded_at, default=None)
+    key = key_of(bronze.feed)
+    reported = latest_materialization(context.instance, key)
+    if newest is None or (reported and reported.timestamp >= newest.recorded_at.timestamp()):
+        return
+    facts = {"file": workspace.project.redact(newest.file), "loaded_at": stamp(newest.recorded_at)}
+    context.log_event(AssetMaterialization(key, metadata=facts))

@@ -17,11 +17,14 @@ class LoadedProject:
 
     `project` is as it was when they were built. Runs and ticks use the YAML that is on disk now, as long
     as it describes the same graph.
+
+    A command `always_decides`, since someone asked for a decision. Any other run makes one only if it is due.
     """
 
-    def __init__(self, project: Project, observer: RunObserver) -> None:
+    def __init__(self, project: Project, observer: RunObserver, *, always_decides: bool = False) -> None:
         self.project = project
         self.observer = observer
+        self.always_decides = always_decides
         self._latest = project
         self._workspace: Workspace | None = None
 
@@ -46,7 +49,7 @@ class LoadedProject:
         interrupts.install_handlers()
         if self._workspace and self._workspace.run_id == context.run.run_id:
             return self._workspace
-        runs.tag_with_this_process(context.instance, context.run)
+        runs.claim(context.instance, context.run, self.project)
         try:
             latest = self.latest()
             self.require_same_graph(latest)

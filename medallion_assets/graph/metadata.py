@@ -23,6 +23,17 @@ from medallion_assets.lakehouse.workspace import Version, Workspace
 from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline
 from medallion_assets.pipelines.kinds import dataset_pipeline
 
+_ENTRIES_SHOWN = 8
+
+
+def numbered(name: str, texts: Iterable[str]) -> dict[str, str]:
+    """An entry for each of the first few texts, as `finding 1`. Unlike a table, text wraps."""
+    texts = list(texts)
+    entries = {f"{name} {number}": text for number, text in enumerate(texts[:_ENTRIES_SHOWN], start=1)}
+    if hidden := len(texts) - len(entries):
+        entries[f"{name}s not shown"] = str(hidden)
+    return entries
+
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> TableMetadataValue:
     records = []

@@ -2,8 +2,9 @@
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from dagster import (
@@ -18,42 +19,70 @@ from dagster import (
 
 from medallion_assets.assurance.alerts import announcements
 from medallion_assets.assurance.monitors import record_tick
+from medallion_assets.assurance.pages.publishing import (
+    listed_products,
+    refresh_pages_without_project,
+    refresh_stale_pages,
+)
 from medallion_assets.assurance.recertification import due
+from medallion_assets.assurance.standing import (
+    PROJECT_DOES_NOT_LOAD,
+    Standing,
+    Undecided,
+    latest_standings,
+    unconfirmed,
+)
 from medallion_assets.contracts.base import digest
-from medallion_assets.graph import runs
+from medallion_assets.contracts.faults import ProjectError
+from medallion_assets.graph import overview, runs
 from medallion_assets.graph.asset_keys import (
     ATTEMPT_TAG,
-    IF_DUE_TAG,
     TRIGGER_TAG_PREFIX,
     certificate_key,
     selected_keys,
 )
+from medallion_assets.graph.certificate_view import CertificateView
 from medallion_assets.graph.loaded_project import LoadedProject
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines import backlog
 from resources import clock
 from resources.errors import AssayError
 
-Tick = Callable[[SensorEvaluationContext, Workspace], RunRequest | SkipReason]
 
+@dataclass(frozen=True)
+class _Work:
+    """A run that a sensor wants."""
+
+    cause: str | None
+    """A hash of what calls for it. None stands for the same cause as last time."""
+    keys: list[AssetKey]
+    tags: dict[str, str]
+
+
+# What a sensor finds. It says why there is nothing to run, if so.
+Look = Callable[[SensorEvaluationContext, Workspace], _Work | SkipReason]
+
+_NOTHING_IS_NEW = SkipReason("Nothing is new.")
+_STILL_WRITTEN = SkipReason("Files are still being written.")
+_NOTHING_HAS_CHANGED = SkipReason("Nothing has changed.")
 _RELOAD_TIMEOUT_SECONDS = 180
 _reloaded_revisions: set[str] = set()
 
 
 def landing_sensor(loaded: LoadedProject, job: Any) -> SensorDefinition:
     description = "Loads files once they have settled, and takes up work that a failed run left."
-    return _sensor(loaded, "landing", description, job, _landing_tick)
+    return _sensor(loaded, "landing", description, job, _look_at_landing)
 
 
 def recertification_sensor(loaded: LoadedProject, job: Any) -> SensorDefinition:
     description = (
         "Certifies a product again when anything that its last decision rests on has changed or run out."
     )
-    return _sensor(loaded, "recertification", description, job, _recertification_tick)
+    return _sensor(loaded, "recertification", description, job, _look_at_certificates)
 
 
-def _sensor(loaded: LoadedProject, name: str, description: str, job: Any, tick: Tick) -> SensorDefinition:
-    """A sensor that calls `tick` on the project as it is on disk, unless its graph has changed."""
+def _sensor(loaded: LoadedProject, name: str, description: str, job: Any, look: Look) -> SensorDefinition:
+    """A sensor that calls `look` on the project as it is on disk, unless its graph has changed."""
 
     @sensor(
         name=name,
@@ -70,30 +99,69 @@ def _sensor(loaded: LoadedProject, name: str, description: str, job: Any, tick: 
                 if is_reloading:
                     return SkipReason("The YAML files changed, and the definitions are being reloaded.")
             loaded.require_same_graph(latest)
+        except ProjectError as error:
+            _show_project_faults(context, loaded, error)
+            return SkipReason(str(error))
         except AssayError as error:
             return SkipReason(str(error))
-        workspace = Workspace(latest)
-        record_tick(workspace, name, clock.now())
-        return tick(context, workspace)
+        return _tick(context, Workspace(latest), name, look)
 
     return evaluate
 
 
-def _landing_tick(context: SensorEvaluationContext, workspace: Workspace) -> RunRequest | SkipReason:
-    if runs.is_busy(context.instance):
+def _tick(
+    context: SensorEvaluationContext, workspace: Workspace, name: str, look: Look
+) -> RunRequest | SkipReason:
+    """A tick is evidence of monitoring only if it ran to its end, and no run kept it from its work."""
+    is_busy = runs.is_busy(context.instance, workspace.project)
+    found = look(context, workspace)
+    is_starved = is_busy and isinstance(found, _Work)
+    if not is_starved:
+        record_tick(workspace, name, clock.now())
+    if is_busy:
         return SkipReason("A run is under way.")
+    if isinstance(found, _Work):
+        return _request_run(context, workspace, found)
+    # The retries start afresh once their cause is gone.
+    if found in (_NOTHING_IS_NEW, _STILL_WRITTEN, _NOTHING_HAS_CHANGED):
+        context.update_cursor(None)
+    return found
+
+
+def _show_project_faults(
+    context: SensorEvaluationContext, loaded: LoadedProject, error: ProjectError
+) -> None:
+    """While the YAML does not load, no decision is current."""
+    workspace = Workspace(loaded.project)
+    # UNLOADABLE
+    refresh_pages_without_project(workspace.evidence, workspace.root)
+    standings = {}
+    for name in loaded.project.products:
+        standings[name] = unconfirmed(workspace.evidence, name, clock.now(), PROJECT_DOES_NOT_LOAD)
+    _show_in_dagster(context, workspace, standings)
+
+
+def _show_in_dagster(
+    context: SensorEvaluationContext, workspace: Workspace, standings: Mapping[str, Standing | Undecided]
+) -> None:
+    for name in workspace.project.products:
+        view = CertificateView(workspace, standings[name])
+        if not overview.is_shown(context.instance, view):
+            overview.show(context.instance, workspace.project, view)
+
+
+def _look_at_landing(context: SensorEvaluationContext, workspace: Workspace) -> _Work | SkipReason:
     pending = list(backlog.pending_files(workspace))
     settled = _settled_files(workspace, pending)
     names = {file.dataset for file in settled} | backlog.unfinished(workspace)
     if not names:
-        context.update_cursor(None)
-        return SkipReason("Files are still being written." if pending else "Nothing is new.")
+        return _STILL_WRITTEN if pending else _NOTHING_IS_NEW
 
     cause = None
     if settled:
         cause = digest([(file.dataset, file.content) for file in settled])
     keys = selected_keys(workspace.project, workspace.project.downstream(names))
-    return _request_run(context, workspace, cause, keys, tags={})
+    return _Work(cause, keys, tags={})
 
 
 def _settled_files(workspace: Workspace, pending: list[backlog.PendingFile]) -> list[backlog.PendingFile]:
@@ -106,14 +174,16 @@ def _settled_files(workspace: Workspace, pending: list[backlog.PendingFile]) -> 
     return [file for file in pending if file.dataset not in waiting]
 
 
-def _recertification_tick(context: SensorEvaluationContext, workspace: Workspace) -> RunRequest | SkipReason:
+def _look_at_certificates(context: SensorEvaluationContext, workspace: Workspace) -> _Work | SkipReason:
     announcements.flush(workspace)
-    if runs.is_busy(context.instance):
-        return SkipReason("A run is under way.")
+    # The next decision may have to wait, and no reader may see a stale PASS until then.
+    standings = latest_standings(workspace, clock.now(), listed_products(workspace))
+    refresh_stale_pages(workspace, standings)
+    _show_in_dagster(context, workspace, standings)
+
     triggers_of = due(workspace, clock.now())
     if not triggers_of:
-        context.update_cursor(None)
-        return SkipReason("Nothing has changed.")
+        return _NOTHING_HAS_CHANGED
     # A file that is about to be loaded would block a decision that is made a moment too early.
     awaiting_load = _awaiting_load(workspace)
     products = [name for name in triggers_of if name not in awaiting_load]
@@ -122,14 +192,14 @@ def _recertification_tick(context: SensorEvaluationContext, workspace: Workspace
 
     last_links = {}
     changes = {}
-    tags = {IF_DUE_TAG: "true"}
+    tags = {}
     for name in products:
         last_links[name] = workspace.evidence.links(name)[-1:]
         changes[name] = [(trigger.kind, trigger.subject) for trigger in triggers_of[name]]
         for trigger in triggers_of[name]:
             tags[f"{TRIGGER_TAG_PREFIX}{trigger.kind.value}"] = "true"
     keys = [certificate_key(name) for name in products]
-    return _request_run(context, workspace, digest(last_links, changes), keys, tags)
+    return _Work(digest(last_links, changes), keys, tags)
 
 
 def _awaiting_load(workspace: Workspace) -> set[str]:
@@ -147,25 +217,19 @@ def _longest_wait_seconds(workspace: Workspace) -> int:
 
 
 def _request_run(
-    context: SensorEvaluationContext,
-    workspace: Workspace,
-    cause: str | None,
-    keys: list[AssetKey],
-    tags: dict[str, str],
+    context: SensorEvaluationContext, workspace: Workspace, work: _Work
 ) -> RunRequest | SkipReason:
     """Requests a run, unless its cause has used up the retries.
 
-    `cause` is a hash of what calls for the run; None stands for the same cause as last time. The cursor
-    holds the last cause and the attempts at it. A run key would allow only one attempt.
+    The cursor holds the last cause and the attempts at it. A run key would allow only one attempt.
     """
     last_cause, attempts = json.loads(context.cursor or "[null, 0]")
-    if cause is None:
-        cause = last_cause
+    cause = work.cause or last_cause
     attempt = attempts + 1 if cause == last_cause else 1
     if attempt > workspace.project.settings.sensors.retries + 1:
         return SkipReason("No retry is left. See why the last run failed, then use `assay run`.")
     context.update_cursor(json.dumps([cause, attempt]))
-    return RunRequest(asset_selection=keys, tags=tags | {ATTEMPT_TAG: str(attempt)})
+    return RunRequest(asset_selection=work.keys, tags=work.tags | {ATTEMPT_TAG: str(attempt)})
 
 
 def _request_reload(context: SensorEvaluationContext, revision: str) -> bool:

@@ -81,7 +81,7 @@ class Agent:
         }
 
     def get_findings(self, product: str) -> JsonObject:
-        """What decides the verdict and what the next tier needs, with owners and remedies; notes; removals."""
+        """The findings and what the next tier needs, with owners and remedies; the notes and removals."""
         standing = self._standing(product)
         return _summary(standing) | _details(standing.stored.decision)
 

@@ -1,0 +1,186 @@
+"""How a product's latest decision appears in Dagster: the certificate's metadata, and the checks.
+
+Anyone who opens the UI can read these, so they are made from the redacted decision. Whatever a steward must
+read is plain text, which wraps. A table's last columns lie off a laptop's screen.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from dagster import AssetCheckResult, AssetCheckSeverity, MetadataValue
+
+from certification import narrative
+from certification.decision import Decision, Finding, Status
+from certification.redaction import redact_bundle, redact_text
+from certification.triggers import describe
+from certification.values import Tier, Verdict, quantity, stamp
+from medallion_assets.assurance.explanation import removal_in_words
+from medallion_assets.assurance.pages.addresses import INDEX, page_name, pages_url
+from medallion_assets.assurance.pages.publishing import certificate_page
+from medallion_assets.assurance.standing import Standing, Undecided, Validity
+from medallion_assets.contracts.base import digest
+from medallion_assets.graph import metadata
+from medallion_assets.graph.asset_keys import CERTIFICATE_CHECK, VERDICT_CHECK, certificate_key, key_of
+from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.semantics.report import report_name
+
+_CONTROLS_HEADER = ("Status", "Control", "Observed", "Tolerance", "Owner", "Detail")
+_BUNDLE_NOTE = (
+    "The bundle shown here is redacted, so it has another hash and can't be verified. "
+    "The signed one is at bundle_location."
+)
+
+
+class CertificateView:
+    """One product's latest decision, as it stands."""
+
+    def __init__(self, workspace: Workspace, standing: Standing | Undecided) -> None:
+        self._workspace = workspace
+        self._pages_url = pages_url(workspace)
+        self._standing: Standing | None = None
+        self._why_undecided = ""
+        if isinstance(standing, Standing):
+            self.product = standing.stored.decision.product
+            self._standing = standing.redacted()
+        else:
+            self.product = standing.product
+            self._why_undecided = redact_text(standing.damage) or "There is no decision about it."
+
+    @property
+    def has_decision(self) -> bool:
+        return self._standing is not None
+
+    @property
+    def data_version(self) -> str:
+        """The start of the bundle's hash."""
+        return self._standing.stored.sha256[:16] if self._standing else "none"
+
+    @property
+    def state(self) -> str:
+        """A short hash that changes whenever Dagster should show something else."""
+        validity = self._standing.validity if self._standing else None
+        reasons = self._standing.reasons if self._standing else self._why_undecided
+        return digest(self.data_version, validity, reasons, self._pages_url)[:16]
+
+    def metadata(self) -> dict[str, Any]:
+        standing = self._standing
+        if standing is None:
+            return {"verdict": Verdict.NOT_PROVEN.value, "meaning": self._why_undecided, **self._links()}
+        stored = standing.stored
+        decision = stored.decision
+        root = self._workspace.root
+        page = certificate_page(self._workspace, self.product, stored.sequence)
+        gates = [[gate.id, gate.tier, standing.reading(gate.verdict), gate.owner] for gate in decision.gates]
+        return {
+            "verdict": _verdict_in_words(standing, decision.verdict),
+            "tier": decision.tier.value,
+            "meaning": _meaning(standing, decision.verdict),
+            **self._links(),
+            **metadata.numbered("finding", _findings(decision.findings)),
+            **metadata.numbered("note", [note.message for note in decision.notes]),
+            **metadata.numbered("removal", self._removals(standing)),
+            "valid_until": stamp(decision.valid_until),
+            "decided_verdict": decision.verdict.value,
+            "labels": ", ".join(decision.labels),
+            "triggers": "; ".join(map(describe, decision.triggers)),
+            "gates": metadata.table(["Gate", "Tier", "Verdict", "Owner"], gates),
+            "bundle": MetadataValue.json(redact_bundle(self._workspace.evidence.bundle(stored))),
+            "bundle_note": _BUNDLE_NOTE,
+            "bundle_sha256": stored.sha256,
+            "bundle_location": stored.location.relative_to(root),
+            "certificate_page": page.relative_to(root),
+        }
+
+    def check_result(self, name: str) -> AssetCheckResult:
+        """The certificate's check for a gate or the verdict, or the report's for its certificate."""
+        is_on_report = name == CERTIFICATE_CHECK
+        key = key_of(report_name(self.product)) if is_on_report else certificate_key(self.product)
+        standing = self._standing
+        if standing is None:
+            description = f"{Verdict.NOT_PROVEN}. {self._why_undecided}"
+            return AssetCheckResult(asset_key=key, check_name=name, passed=False, description=description)
+
+        decision = standing.stored.decision
+        tier, decided = _tier_and_verdict(decision, name)
+        verdict = standing.reading(decided)
+        is_gate = name not in (VERDICT_CHECK, CERTIFICATE_CHECK)
+        # A CONDITIONAL product may be relied on. Only the gate whose control fails shows a warning.
+        passed = verdict is Verdict.PASS if is_gate else verdict.acceptable
+        findings = [one for one in decision.findings if not is_gate or one.gate in (name, None)]
+        facts = {**self._links(), **metadata.numbered("finding", _findings(findings))}
+        if not is_on_report:
+            facts["controls"] = _controls(decision, name if is_gate else None)
+        return AssetCheckResult(
+            asset_key=key,
+            check_name=name,
+            passed=passed,
+            severity=AssetCheckSeverity.WARN if verdict.acceptable else AssetCheckSeverity.ERROR,
+            description=f"{tier} {_verdict_in_words(standing, decided)}. {_meaning(standing, decided)}",
+            metadata=facts,
+        )
+
+    def _links(self) -> dict[str, Any]:
+        if not self._pages_url:
+            return {}
+        sequence = self._standing.stored.sequence if self._standing else None
+        return {
+            "page": MetadataValue.url(f"{self._pages_url}/{page_name(self.product, sequence)}"),
+            "all_products": MetadataValue.url(f"{self._pages_url}/{INDEX}"),
+        }
+
+    def _removals(self, standing: Standing) -> list[str]:
+        decision = standing.stored.decision
+        money: dict[str, dict[str, Any]] = {}  # MONEY
+        removals = sorted(decision.removals, key=lambda removal: not removal.needs_signature)
+        return [f"{one.gate}: {removal_in_words(one, money.get(one.id, {}))}" for one in removals]
+
+
+def _tier_and_verdict(decision: Decision, check_name: str) -> tuple[Tier, Verdict]:
+    for gate in decision.gates:
+        if gate.id == check_name:
+            return gate.tier, gate.verdict
+    if check_name in (VERDICT_CHECK, CERTIFICATE_CHECK):
+        return decision.tier, decision.verdict
+    # The gate has joined the graph since, or the decision could not establish it.
+    return Tier.T0, Verdict.NOT_PROVEN
+
+
+def _verdict_in_words(standing: Standing, decided: Verdict) -> str:
+    """With no daemon, nothing takes a PASS off the screen. So it says by itself when it ends."""
+    until = _minute(standing.stored.decision.valid_until)
+    verdict = standing.reading(decided)
+    if verdict.acceptable:
+        return f"{verdict} until {until}"
+    if verdict is Verdict.EXPIRED and standing.validity is Validity.LAPSED:
+        return f"{verdict} since {until}"
+    return verdict.value
+
+
+def _meaning(standing: Standing, decided: Verdict) -> str:
+    if standing.validity is Validity.REOPENED:
+        return f"It was decided {decided}, and is reopened: {'; '.join(standing.reasons)}."
+    sentences = [narrative.VERDICT_MEANINGS[standing.reading(decided)]]
+    if notes := standing.stored.decision.notes:
+        sentences.append(f"The certificate has {quantity(len(notes), 'note')}.")
+    return " ".join(sentences)
+
+
+def _findings(findings: Sequence[Finding]) -> Iterator[str]:
+    for group in narrative.grouped(findings):
+        first = group[0]
+        place = f" on {first.gate}" if first.gate else ""
+        heading = f"{first.code}, {narrative.check_names(group)}{place}"
+        yield f"{heading}: {first.message} For {first.owner}: {first.remedy}"
+
+
+def _controls(decision: Decision, gate_id: str | None) -> MetadataValue[Any]:
+    """With no gate, those of the product as a whole. The worst come first."""
+    checks = [check for check in decision.checks if check.gate == gate_id]
+    checks.sort(key=lambda check: list(Status).index(check.status))
+    rows = [[one.status, one.check, one.observed, one.tolerance, one.owner, one.detail] for one in checks]
+    return metadata.table(_CONTROLS_HEADER, rows)
+
+
+def _minute(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"
