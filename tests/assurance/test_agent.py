@@ -6,6 +6,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from medallion_assets.assurance.agent.server import Agent, build_server
+from medallion_assets.assurance.standing import Standing
 from resources.evidence import EvidenceStore
 from resources.locations import Location
 from tests.certification.simulator import DAY, GOLD, NOW, PRODUCT, SOURCE, with_verdict
@@ -26,12 +27,14 @@ TOOLS = {
 SERVE = """
 import sys
 from medallion_assets.assurance.agent.server import Agent, build_server
+from medallion_assets.assurance.standing import Standing
 from resources.evidence import EvidenceReader
 from resources.locations import Location
-from tests.certification.simulator import PRODUCT, Simulator
+from tests.certification.simulator import NOW, PRODUCT, Simulator
 
 reader = EvidenceReader(Location.of(sys.argv[1]))
-build_server(Agent(reader, lambda: [PRODUCT], lambda product: Simulator().decide())).run("stdio")
+judge = lambda decisions: [Standing(stored, NOW) for stored in decisions]
+build_server(Agent(reader, lambda: [PRODUCT], lambda product: Simulator().decide(), judge)).run("stdio")
 """
 
 
@@ -44,8 +47,11 @@ def store(tmp_path):
 
 
 def server(store, now=NOW):
+    def judge(decisions):
+        return [Standing(stored, now) for stored in decisions]
+
     return build_server(
-        Agent(store, lambda: [PRODUCT, "new"], lambda _: with_verdict("PASS").decide(), lambda: now)
+        Agent(store, lambda: [PRODUCT, "new"], lambda _: with_verdict("PASS").decide(), judge, lambda: now)
     )
 
 
@@ -99,7 +105,7 @@ def test_a_real_client_calling_every_tool_changes_no_file_and_sees_no_person_or_
 
 
 def test_the_agent_does_not_keep_a_store_that_can_write(store):
-    agent = Agent(store, list, with_verdict)
+    agent = Agent(store, list, with_verdict, list)
     assert not any(isinstance(held, EvidenceStore) for held in vars(agent).values())
 
 

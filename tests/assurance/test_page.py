@@ -6,7 +6,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from certification.records import Amounts, Balance
 from certification.values import GateKind, canonical
-from medallion_assets.assurance.pages.page import render_page
+from medallion_assets.assurance.pages.page import render_certificate
+from medallion_assets.assurance.standing import Standing
 from resources.evidence import EvidenceStore
 from resources.locations import Location
 from tests.certification.simulator import (
@@ -30,7 +31,9 @@ MARKUP = "</title></script><img src=x onerror=\"document.title='ran'\"> `<b>x</b
 @pytest.fixture
 def render(tmp_path):
     store = EvidenceStore(Location.of(tmp_path / "evidence"))
-    return lambda host, now=NOW: render_page(host.store_in(store), store, now)
+    return lambda host, now=NOW, **facts: render_certificate(
+        Standing(host.store_in(store), now, **facts), store
+    )
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +53,8 @@ def visit(browser, render, tmp_path):
     page.on("pageerror", noise.append)
     page.on("request", lambda request: noise.append(request.url))
 
-    def open_(host, now=NOW):
-        file.write_text(render(host), "utf-8")
+    def open_(host, now=NOW, **facts):
+        file.write_text(render(host, **facts), "utf-8")
         page.clock.install(time=now)
         page.goto(file.as_uri())
         return page

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from certification.records import TriggerKind
 from certification.signatures import public_key
 from certification.triggers import compare
+from medallion_assets.assurance.standing import Standing
 from medallion_assets.cli import decision_commands
 from medallion_assets.cli.summary import decision_json, print_decision
 from resources.errors import AssayError
@@ -24,6 +25,7 @@ def workspace(tmp_path, monkeypatch):
     project = SimpleNamespace(root=tmp_path, products={PRODUCT: None, "undecided": None})
     workspace = SimpleNamespace(project=project, evidence=EvidenceStore(Location.of(tmp_path / "evidence")))
     monkeypatch.setattr(decision_commands, "open_workspace", lambda _: workspace)
+    monkeypatch.setattr("medallion_assets.assurance.recertification.due", lambda *_: {})
     return workspace
 
 
@@ -158,7 +160,7 @@ def test_explain_with_no_decision_says_what_to_run(chain):
 
 def test_the_json_summary_has_the_documented_fields(store):
     stored = with_verdict("BLOCKED").store_in(store)
-    summary = json.loads(json.dumps(decision_json(stored, NOW)))
+    summary = json.loads(json.dumps(decision_json(Standing(stored, NOW), NOW)))
     assert summary.items() >= {"product": PRODUCT, "tier": "T1", "bundle_sha256": stored.sha256}.items()
     assert summary["valid_until"] == "2031-03-05T08:59:00Z"
     assert (
@@ -166,6 +168,7 @@ def test_the_json_summary_has_the_documented_fields(store):
         >= {"id": SOURCE, "kind": "source_to_staging", "verdict": "BLOCKED"}.items()
     )
     assert summary["findings"][0].keys() >= {"code", "gate", "check", "owner", "impact"}
+    assert (summary["notes"], summary["removals"], summary["standing"]) == ([], [], "current")
     assert decision_json(stored.decision, NOW)["bundle"] is None
 
 

@@ -54,10 +54,9 @@ def test_the_graph_has_its_keys_edges_owners_and_checks(bank):
         "fidelity",
         "operations",
     }
-    assert (silver.freshness_policy.deadline_cron, silver.freshness_policy.timezone) == (
-        "0 7 * * *",
-        "Europe/Berlin",
-    )
+    freshness = graph.get(AssetKey(["landing", "main", "banking", "customers"])).freshness_policy
+    assert (freshness.deadline_cron, freshness.timezone) == ("0 7 * * *", "Europe/Berlin")
+    assert silver.freshness_policy is None
     certificate = {key.name for key in graph.get(AssetKey(["certificate", "deposits_report"])).check_keys}
     assert len(certificate) == 8
     assert {"verdict", "landing_to_accounts_bronze", "deposits_gold_to_report"} < certificate
