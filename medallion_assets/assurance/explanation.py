@@ -8,19 +8,16 @@ from certification.disclosures import RemovalOutcome
 from certification.values import quantity, stamp
 from medallion_assets.assurance.standing import Standing, Validity
 
-RemovedMoney = Mapping[str, Mapping[str, Decimal]]
-"""For each removal's id, its money by column."""
 
-
-def explain_standing(standing: Standing, money: RemovedMoney | None = None) -> str:
+def explain_standing(standing: Standing, money: narrative.RemovedMoney | None = None) -> str:
     """The narrative knows only the decision. One that is replaced or reopened gets another opening."""
     decision = standing.stored.decision
     if standing.validity in (Validity.CURRENT, Validity.LAPSED):
-        return narrative.explain(decision, standing.checked_at)
+        return narrative.explain(decision, standing.checked_at, money)
 
     gates = [gate.model_copy(update={"verdict": standing.reading(gate.verdict)}) for gate in decision.gates]
     decision = decision.model_copy(update={"gates": tuple(gates)})
-    _opening, _, sections = narrative.explain(decision, standing.checked_at).partition("\n\n")
+    _opening, _, sections = narrative.explain(decision, standing.checked_at, money).partition("\n\n")
     return "\n".join([*_opening_lines(standing), "", sections])
 
 

@@ -248,6 +248,8 @@ def _in_words(trigger: RecertificationTrigger) -> str:
         return f"the files of {trigger.subject}, or what they are made from, changed"
     if trigger.kind is TriggerKind.MONITORING and trigger.subject == "sensors":
         return "the sensors have stopped"
-    if trigger.kind is TriggerKind.CODE:
+    if trigger.kind is TriggerKind.INCIDENT and trigger.subject == "the last bundle":
+        return f"the last bundle is {trigger.after}"
+    if trigger.kind is TriggerKind.CODE and trigger.subject == "assay":
         return "Assay's own code changed"
     return describe(trigger)

@@ -77,7 +77,9 @@ def history(
     if as_json:
         decisions: list[dict[str, object]] = []
         for chain in chains.values():
-            decisions += [decision_json(standing, now) for standing in chain]
+            for standing in chain:
+                money = workspace.evidence.removed_money(standing.stored.decision)
+                decisions.append(decision_json(standing, now, money))
         print_json({"decisions": decisions, "damage": causes})
     else:
         for name, chain in chains.items():
@@ -132,7 +134,7 @@ def explain(
     documents = []
     texts = []
     for standing in standings_of(workspace, chosen, now):
-        money = None
+        money = evidence.removed_money(standing.stored.decision)
         explanation = explain_standing(standing, money)
         documents.append(decision_json(standing, now, money) | {"narrative": explanation})
         bundle = shlex.quote(str(standing.stored.location))

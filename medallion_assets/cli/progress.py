@@ -34,7 +34,7 @@ class Progress(RunObserver):
 
     def __init__(self, project: Project) -> None:
         self.results: dict[str, AssetResult] = {}
-        self._project = project
+        self.project = project
         self._decisions: dict[str, StoredDecision] = {}
         self._errors: list[AssayError] = []
         self._spinner: Status | None = None
@@ -70,15 +70,15 @@ class Progress(RunObserver):
         """Adds a line for each selected dataset or product that the run did not reach."""
         if self.could_not_run:
             return
-        for name in (*self._project.datasets, *self._project.products):
-            asset = lineage_name(self._project, name)
+        for name in (*self.project.datasets, *self.project.products):
+            asset = lineage_name(self.project, name)
             if name in selected and asset not in self.results:
                 self._record(asset, "skipped", Outcome("skipped, because an input is not ready"))
 
     @property
     def decisions(self) -> list[StoredDecision]:
         """In the project's order of products, whichever order Dagster ran them in."""
-        return [self._decisions[name] for name in self._project.products if name in self._decisions]
+        return [self._decisions[name] for name in self.project.products if name in self._decisions]
 
     @property
     def could_not_run(self) -> bool:
@@ -95,8 +95,8 @@ class Progress(RunObserver):
         return max(codes, default=0)
 
     def _record(self, name: str, status: str, outcome: Outcome) -> None:
-        warnings = [self._project.redact(line) for line in outcome.warnings]
-        problems = [self._project.redact(line) for line in outcome.problems]
+        warnings = [self.project.redact(line) for line in outcome.warnings]
+        problems = [self.project.redact(line) for line in outcome.problems]
         # An asset that is built and then fails its gate comes here twice.
         result = self.results.setdefault(name, AssetResult(name))
         result.status = status
@@ -104,7 +104,7 @@ class Progress(RunObserver):
         result.warnings += warnings
         result.problems += problems
 
-        width = max(map(len, self._project.datasets), default=0)
+        width = max(map(len, self.project.datasets), default=0)
         err.print(
             Text.assemble(f"{name:<{width}}  ", (printable(outcome.summary), "red" if problems else "dim"))
         )

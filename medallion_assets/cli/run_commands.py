@@ -12,14 +12,16 @@ import typer
 
 from medallion_assets.cli.console import HERE, Directory, Json, err, open_workspace, print_json
 from resources import clock
-from resources.errors import DataError, UsageError
+from resources.errors import AssayError, DataError, UsageError
 from resources.locations import local_path
 
 if TYPE_CHECKING:
+    from certification.narrative import RemovedMoney
     from medallion_assets.cli.progress import Progress
     from medallion_assets.cli.summary import Shown
     from medallion_assets.contracts.project import Project
     from medallion_assets.demo.scenarios import Scenario
+    from medallion_assets.lakehouse.workspace import Workspace
 
 # Far enough from the ends of `datetime` that time zones and validity periods cannot overflow it.
 _AS_OF_YEARS = range(1900, 9000)
@@ -43,7 +45,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Bring datasets and reports up to date, then certify the products that they belong to."""
-    project = open_workspace(directory).project
+    project = _open_or_decide_without(directory).project
     names = project.select(selection or ())
     downstream = project.downstream(names)
     products = [name for name in project.products if name in downstream]
@@ -62,7 +64,7 @@ def certify(
     as_json: Json = False,
 ) -> None:
     """Collect the evidence as it is now, and decide."""
-    workspace = open_workspace(directory)
+    workspace = open_workspace(directory) if as_of else _open_or_decide_without(directory)
     project = workspace.project
     products = [project.product(product).product] if product else list(project.products)
     if not products:
@@ -72,7 +74,7 @@ def certify(
 
         moment = _parse_as_of(as_of)
         decisions = [what_if(workspace, name, moment) for name in products]
-        _report_decisions(decisions, moment, as_json)
+        _report_decisions(decisions, moment, {}, as_json)
         all_acceptable = all(decision.verdict.acceptable for decision in decisions)
         raise typer.Exit(0 if all_acceptable else DataError.exit_code)
     progress = _launch(project, build=set(), products=products)
@@ -111,6 +113,22 @@ def demo(
     err.print(f"Certificates: {place / 'reports' / 'certificates'}")
     argument = shlex.quote(str(place))
     err.print(f"Next: assay status -C {argument}, assay ui -C {argument}")
+
+
+def _open_or_decide_without(directory: Path) -> "Workspace":
+    """If the YAML has faults, the last PASS must not stand. The command still ends with those faults."""
+    from medallion_assets.contracts.faults import ProjectError
+
+    try:
+        return open_workspace(directory)
+    except ProjectError as faults:
+        from medallion_assets.assurance.unloadable import decide_without_project
+
+        try:
+            decide_without_project(directory, faults)
+        except (AssayError, OSError) as error:
+            err.print(f"No decision could be stored about the faults below: {error}")
+        raise
 
 
 def _play(scenario: "Scenario", root: Path) -> "Progress":
@@ -165,22 +183,29 @@ def _report_run(progress: "Progress", as_json: bool) -> None:
 def _report_stored(progress: "Progress", as_json: bool, **more_json: object) -> None:
     """The decisions were made a moment ago, and are not checked again."""
     from medallion_assets.assurance.standing import Standing
+    from medallion_assets.lakehouse.workspace import Workspace
 
     now = clock.now()
     standings = [Standing(stored, now) for stored in progress.decisions]
-    _report_decisions(standings, now, as_json, **more_json)
+    evidence = Workspace(progress.project).evidence
+    money = {}
+    for stored in progress.decisions:
+        money.update(evidence.removed_money(stored.decision))
+    _report_decisions(standings, now, money, as_json, **more_json)
 
 
 def _report_decisions(
-    decisions: Sequence["Shown"], now: datetime, as_json: bool, **more_json: object
+    decisions: Sequence["Shown"], now: datetime, money: "RemovedMoney", as_json: bool, **more_json: object
 ) -> None:
     from medallion_assets.cli.summary import decision_json, print_decision
 
     if as_json:
-        print_json({"decisions": [decision_json(decision, now) for decision in decisions], **more_json})
+        print_json(
+            {"decisions": [decision_json(decision, now, money) for decision in decisions], **more_json}
+        )
         return
     for decision in decisions:
-        print_decision(decision, now)
+        print_decision(decision, now, money)
 
 
 def _parse_as_of(text: str) -> datetime:

@@ -138,7 +138,8 @@ def _products_and_decisions(
         standing = standings[name]
         if isinstance(standing, Standing):
             products.append(_product_status(standing))
-            decisions.append(decision_json(standing, now))
+            money = workspace.evidence.removed_money(standing.stored.decision)
+            decisions.append(decision_json(standing, now, money))
         elif standing.damage:
             products.append(ProductStatus(name, verdict="NOT_PROVEN", note=standing.damage))
         else:

@@ -11,10 +11,10 @@ from rich.text import Text
 
 from certification.decision import Decision, Finding, GateDecision, Status
 from certification.disclosures import RemovalOutcome
-from certification.narrative import TIER_NAMES, check_names, grouped
+from certification.narrative import TIER_NAMES, RemovedMoney, check_names, grouped
 from certification.values import Verdict, document, quantity, stamp
 from medallion_assets.assurance.comparison import BREAK_CODES
-from medallion_assets.assurance.explanation import RemovedMoney, removal_in_words
+from medallion_assets.assurance.explanation import removal_in_words
 from medallion_assets.assurance.standing import Standing
 from medallion_assets.cli.console import out
 from medallion_assets.cli.escapes import printable

@@ -22,7 +22,8 @@ _DESCRIPTIONS = {
     "operations": "Is it fresh, and do its runs succeed in time?",
     "consumer": "Does the file, read back, show each audience the right figures and no more?",
 }
-_HEADER = ("Status", "Control", "Observed", "Tolerance", "Examined", "Owner", "Detail")
+# With more columns, the whole pane grows wider than a laptop's screen.
+_HEADER = ("Status", "Control", "Observed", "Tolerance", "Examined")
 # A user's own controls are checks of the figures, although the policy knows none of them by name.
 _USER_CONTROLS = "control."
 
@@ -85,14 +86,14 @@ def _result(project: Project, check: AssetCheckKey, controls: list[Control], own
     description = " ".join(problems) or f"{quantity(len(controls), 'control passes', 'controls pass')}."
 
     passing = [control for control in controls if control.passed]
-    rows = [_row(project, control, owner) for control in (*failed, *passing)]
+    rows = [_row(control) for control in (*failed, *passing)]
     return AssetCheckResult(
         asset_key=check.asset_key,
         check_name=check.name,
         passed=not failed,
         severity=severity,
         description=description,
-        metadata={**metadata.numbered("problem", problems), "controls": metadata.table(_HEADER, rows)},
+        metadata={"controls": metadata.table(_HEADER, rows), "owner": pseudonym(owner)},
     )
 
 
@@ -104,17 +105,9 @@ def _problems(failed: list[Control]) -> list[str]:
     return [f"{some(list(dict.fromkeys(checks)))}: {detail}" for detail, checks in checks_by_detail.items()]
 
 
-def _row(project: Project, control: Control, owner: str) -> list[object]:
+def _row(control: Control) -> list[object]:
     label = control.check
     if control.upstream:
         table_name = control.upstream.rpartition(".")[2]
         label = f"{control.check} ({table_name})"
-    return [
-        control.status,
-        label,
-        control.observed,
-        control.tolerance,
-        control.examined,
-        pseudonym(owner),
-        project.redact(control.detail),
-    ]
+    return [control.status, label, control.observed, control.tolerance, control.examined]

@@ -1,7 +1,7 @@
 """How a product's latest decision appears in Dagster: the certificate's metadata, and the checks.
 
-Anyone who opens the UI can read these, so they are made from the redacted decision. Whatever a steward must
-read is plain text, which wraps. A table's last columns lie off a laptop's screen.
+Anyone who opens the UI can read these, so they are made from the redacted decision. The UI makes all entries
+as wide as the widest that can't wrap. So sentences are plain text, tables are narrow, and hashes are paths.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ from certification.decision import Decision, Finding, Status
 from certification.redaction import redact_bundle, redact_text
 from certification.triggers import describe
 from certification.values import Tier, Verdict, quantity, stamp
+from medallion_assets.assurance.comparison import BREAK_CODES
 from medallion_assets.assurance.explanation import removal_in_words
 from medallion_assets.assurance.pages.addresses import INDEX, page_name, pages_url
 from medallion_assets.assurance.pages.publishing import certificate_page
@@ -25,7 +26,7 @@ from medallion_assets.graph.asset_keys import CERTIFICATE_CHECK, VERDICT_CHECK, 
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.report import report_name
 
-_CONTROLS_HEADER = ("Status", "Control", "Observed", "Tolerance", "Owner", "Detail")
+_CONTROLS_HEADER = ("Status", "Control", "Observed", "Tolerance")
 _BUNDLE_NOTE = (
     "The bundle shown here is redacted, so it has another hash and can't be verified. "
     "The signed one is at bundle_location."
@@ -71,25 +72,26 @@ class CertificateView:
         decision = stored.decision
         root = self._workspace.root
         page = certificate_page(self._workspace, self.product, stored.sequence)
-        gates = [[gate.id, gate.tier, standing.reading(gate.verdict), gate.owner] for gate in decision.gates]
+        edges = _edges(decision)
+        gates = [[edges[gate.id], f"{gate.tier} {standing.reading(gate.verdict)}"] for gate in decision.gates]
         return {
             "verdict": _verdict_in_words(standing, decision.verdict),
             "tier": decision.tier.value,
             "meaning": _meaning(standing, decision.verdict),
             **self._links(),
-            **metadata.numbered("finding", _findings(decision.findings)),
-            **metadata.numbered("note", [note.message for note in decision.notes]),
-            **metadata.numbered("removal", self._removals(standing)),
+            **metadata.numbered("finding", _findings(decision, decision.findings)),
+            **metadata.numbered("note", _notes(decision)),
+            **metadata.numbered("removal", self._removals(decision)),
             "valid_until": stamp(decision.valid_until),
             "decided_verdict": decision.verdict.value,
             "labels": ", ".join(decision.labels),
             "triggers": "; ".join(map(describe, decision.triggers)),
-            "gates": metadata.table(["Gate", "Tier", "Verdict", "Owner"], gates),
+            "gates": metadata.table(["Gate", "Verdict"], gates),
             "bundle": MetadataValue.json(redact_bundle(self._workspace.evidence.bundle(stored))),
             "bundle_note": _BUNDLE_NOTE,
-            "bundle_sha256": stored.sha256,
-            "bundle_location": stored.location.relative_to(root),
-            "certificate_page": page.relative_to(root),
+            "bundle_sha256": MetadataValue.path(stored.sha256),
+            "bundle_location": MetadataValue.path(stored.location.relative_to(root)),
+            "certificate_page": MetadataValue.path(page.relative_to(root)),
         }
 
     def check_result(self, name: str) -> AssetCheckResult:
@@ -108,15 +110,20 @@ class CertificateView:
         # A CONDITIONAL product may be relied on. Only the gate whose control fails shows a warning.
         passed = verdict is Verdict.PASS if is_gate else verdict.acceptable
         findings = [one for one in decision.findings if not is_gate or one.gate in (name, None)]
-        facts = {**self._links(), **metadata.numbered("finding", _findings(findings))}
+        sentences = [f"{tier} {_verdict_in_words(standing, decided)}.", _meaning(standing, decided)]
+        # The UI sorts a check's metadata by name, which puts the findings below the long table.
+        if findings and standing.is_current:
+            sentences.append(f"{findings[0].message} For {findings[0].owner}: {findings[0].remedy}")
+        facts = {**self._links(), **metadata.numbered("finding", _findings(decision, findings))}
         if not is_on_report:
+            facts["owner"] = next((gate.owner for gate in decision.gates if gate.id == name), decision.owner)
             facts["controls"] = _controls(decision, name if is_gate else None)
         return AssetCheckResult(
             asset_key=key,
             check_name=name,
             passed=passed,
             severity=AssetCheckSeverity.WARN if verdict.acceptable else AssetCheckSeverity.ERROR,
-            description=f"{tier} {_verdict_in_words(standing, decided)}. {_meaning(standing, decided)}",
+            description=" ".join(sentences),
             metadata=facts,
         )
 
@@ -129,11 +136,19 @@ class CertificateView:
             "all_products": MetadataValue.url(f"{self._pages_url}/{INDEX}"),
         }
 
-    def _removals(self, standing: Standing) -> list[str]:
-        decision = standing.stored.decision
-        money: dict[str, dict[str, Any]] = {}  # MONEY
-        removals = sorted(decision.removals, key=lambda removal: not removal.needs_signature)
-        return [f"{one.gate}: {removal_in_words(one, money.get(one.id, {}))}" for one in removals]
+    def _removals(self, decision: Decision) -> Iterator[str]:
+        """Rows that a person took out come first."""
+        money = self._workspace.evidence.removed_money(decision)
+        edges = _edges(decision)
+        for removal in sorted(decision.removals, key=lambda removal: not removal.needs_signature):
+            place = edges.get(removal.gate, removal.gate)
+            yield f"{place}: {removal_in_words(removal, money.get(removal.id, {}))}"
+
+
+def _edges(decision: Decision) -> dict[str, str]:
+    """Each gate by its two ends. Its id is one long word, which would not wrap."""
+    names = decision.short_names
+    return {gate.id: f"{names[gate.upstream]} → {names[gate.downstream]}" for gate in decision.gates}
 
 
 def _tier_and_verdict(decision: Decision, check_name: str) -> tuple[Tier, Verdict]:
@@ -166,10 +181,20 @@ def _meaning(standing: Standing, decided: Verdict) -> str:
     return " ".join(sentences)
 
 
-def _findings(findings: Sequence[Finding]) -> Iterator[str]:
+def _notes(decision: Decision) -> Iterator[str]:
+    edges = _edges(decision)
+    for note in sorted(decision.notes, key=lambda note: note.code not in BREAK_CODES):
+        if note.gate in edges:
+            yield f"{edges[note.gate]}: {note.message}"
+        else:
+            yield note.message
+
+
+def _findings(decision: Decision, findings: Sequence[Finding]) -> Iterator[str]:
+    edges = _edges(decision)
     for group in narrative.grouped(findings):
         first = group[0]
-        place = f" on {first.gate}" if first.gate else ""
+        place = f" on {edges[first.gate]}" if first.gate in edges else ""
         heading = f"{first.code}, {narrative.check_names(group)}{place}"
         yield f"{heading}: {first.message} For {first.owner}: {first.remedy}"
 
@@ -178,7 +203,7 @@ def _controls(decision: Decision, gate_id: str | None) -> MetadataValue[Any]:
     """With no gate, those of the product as a whole. The worst come first."""
     checks = [check for check in decision.checks if check.gate == gate_id]
     checks.sort(key=lambda check: list(Status).index(check.status))
-    rows = [[one.status, one.check, one.observed, one.tolerance, one.owner, one.detail] for one in checks]
+    rows = [[one.status, one.check, one.observed, one.tolerance] for one in checks]
     return metadata.table(_CONTROLS_HEADER, rows)
 
 

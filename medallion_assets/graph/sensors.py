@@ -21,7 +21,6 @@ from medallion_assets.assurance.alerts import announcements
 from medallion_assets.assurance.monitors import record_tick
 from medallion_assets.assurance.pages.publishing import (
     listed_products,
-    refresh_pages_without_project,
     refresh_stale_pages,
 )
 from medallion_assets.assurance.recertification import due
@@ -32,8 +31,10 @@ from medallion_assets.assurance.standing import (
     latest_standings,
     unconfirmed,
 )
+from medallion_assets.assurance.unloadable import decide_without_project
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.faults import ProjectError
+from medallion_assets.contracts.project import Project
 from medallion_assets.graph import overview, runs
 from medallion_assets.graph.asset_keys import (
     ATTEMPT_TAG,
@@ -100,9 +101,11 @@ def _sensor(loaded: LoadedProject, name: str, description: str, job: Any, look: 
                     return SkipReason("The YAML files changed, and the definitions are being reloaded.")
             loaded.require_same_graph(latest)
         except ProjectError as error:
-            _show_project_faults(context, loaded, error)
+            decide_without_project(loaded.project.root, error)
+            _show_unconfirmed(context, loaded.project, PROJECT_DOES_NOT_LOAD)
             return SkipReason(str(error))
         except AssayError as error:
+            _show_unconfirmed(context, loaded.project, error.cause.removesuffix("."))
             return SkipReason(str(error))
         return _tick(context, Workspace(latest), name, look)
 
@@ -128,16 +131,11 @@ def _tick(
     return found
 
 
-def _show_project_faults(
-    context: SensorEvaluationContext, loaded: LoadedProject, error: ProjectError
-) -> None:
-    """While the YAML does not load, no decision is current."""
-    workspace = Workspace(loaded.project)
-    # UNLOADABLE
-    refresh_pages_without_project(workspace.evidence, workspace.root)
-    standings = {}
-    for name in loaded.project.products:
-        standings[name] = unconfirmed(workspace.evidence, name, clock.now(), PROJECT_DOES_NOT_LOAD)
+def _show_unconfirmed(context: SensorEvaluationContext, project: Project, reason: str) -> None:
+    """For a tick that can't follow the YAML on disk. `project` is the one that Dagster has loaded."""
+    workspace = Workspace(project)
+    now = clock.now()
+    standings = {name: unconfirmed(workspace.evidence, name, now, reason) for name in project.products}
     _show_in_dagster(context, workspace, standings)
 
 

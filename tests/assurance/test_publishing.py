@@ -8,7 +8,7 @@ import pytest
 
 from medallion_assets.assurance.pages import publishing
 from medallion_assets.assurance.pages.addresses import INDEX, page_name
-from medallion_assets.assurance.pages.page import REPLACED_MARK
+from medallion_assets.assurance.pages.page import REPLACED_MARK, cards_of
 from medallion_assets.assurance.pages.page_server import PageServer
 from medallion_assets.assurance.pages.publishing import refresh_pages
 from medallion_assets.cli.page_process import start_page_process
@@ -94,10 +94,7 @@ def test_the_page_of_a_lost_bundle_is_kept_and_the_latest_page_shows_no_pass(ban
     shutil.rmtree(bank.root / "evidence")
     refresh_pages(bank.workspace)
     assert f"<title>{DEPOSITS}: NOT_PROVEN</title>" in (pages / f"{DEPOSITS}.html").read_text()
-    # Even if a new decision were to take its number.
     decide(bank)
-    (pages / DEPOSITS / "000001.html").write_bytes(kept)
-    refresh_pages(bank.workspace)
     decide(bank)
     assert (pages / DEPOSITS / "000001.html").read_bytes() == kept
 
@@ -110,6 +107,17 @@ def test_the_index_has_each_product_with_its_verdict_owner_and_history(bank, pag
         assert text in deposits
     assert payments.startswith(PAYMENTS)
     assert "There is no decision about it yet." in payments
+
+
+def test_a_refresh_of_one_product_leaves_the_others_card_and_page(bank, pages):
+    bank.certify(PAYMENTS)
+    payments = cards_of((pages / INDEX).read_text())[PAYMENTS]
+    bank.observed[ACCOUNTS, "operations.freshness"] = 10**6
+    refresh_pages(bank.workspace, [DEPOSITS])
+    cards = cards_of((pages / INDEX).read_text())
+    assert ("T3 · NOT_PROVEN" in cards[DEPOSITS], cards[PAYMENTS]) == (True, payments)
+    refresh_pages(bank.workspace)
+    assert "T2 · NOT_PROVEN" in cards_of((pages / INDEX).read_text())[PAYMENTS]
 
 
 def test_a_product_named_index_does_not_take_the_place_of_the_index():

@@ -158,6 +158,20 @@ def test_a_tick_that_meets_faults_in_the_yaml_shows_no_pass_and_is_no_evidence(b
     assert ui.overview()["verdict"] == "NOT_PROVEN"
     assert not ui.check("certificate", DEPOSITS, "deposits_gold_to_report").passed
     assert recent_ticks(workspace) == ticks
+    ui.tick("landing")
+    assert [stored.decision.verdict for stored in workspace.evidence.history(DEPOSITS)] == ["NOT_PROVEN", "PASS"]
+
+
+@pytest.mark.parametrize("command", ["certify", "run"])
+def test_a_command_that_meets_faults_in_the_yaml_stores_one_not_proven_and_alerts(bank, command):
+    bank.certify()
+    evidence = bank.workspace.evidence
+    next((bank.root / "metrics").iterdir()).unlink()
+    assert assay("certify", "--as-of", "2030-01-01", "-C", bank.root).code == 2
+    assert evidence.latest(DEPOSITS).sequence == 1
+    assert [assay(command, "-C", bank.root).code for _ in range(2)] == [2, 2]
+    assert [stored.decision.verdict for stored in evidence.history(DEPOSITS)] == ["NOT_PROVEN", "PASS"]
+    assert [alert["verdict"] for alert in bank.alerts("finance")] == ["NOT_PROVEN"]
 
 
 def test_a_tick_that_raises_is_no_evidence_of_monitoring(bank, ui, monkeypatch):

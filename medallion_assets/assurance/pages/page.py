@@ -28,28 +28,17 @@ from resources.evidence import EvidenceError, EvidenceReader, StoredDecision
 
 _IN_BACKTICKS = re.compile(r"`([^`]+)`")
 _DECISIONS_IN_INDEX = 10
-_MARK = '<meta name="assay-standing" content="{}">'
+_MARK = "<!-- standing: {} -->"
 REPLACED_MARK = _MARK.format("replaced")
-
-
-@dataclass(frozen=True)
-class _IndexEntry:
-    product: str
-    owner: str
-    standing: Standing | None
-    damage: str
-    history: list[StoredDecision]
-
-
-def render_page(stored: StoredDecision, evidence: EvidenceReader, now: datetime) -> str:
-    return render_certificate(Standing(stored, now), evidence)
+# Users' text is escaped, and so can't pass for these comments.
+_CARD = re.compile(r"<!-- card: (\w+) -->.*?<!-- end of card -->", re.DOTALL)
 
 
 def render_latest(standing: Standing | Undecided, evidence: EvidenceReader, now: datetime) -> str:
     """The page under the product's own name."""
     if isinstance(standing, Standing):
         return render_certificate(standing, evidence)
-    return _render("undecided.html", mark_of([standing]), now, undecided=standing)
+    return _render("undecided.html", mark=mark_of(standing), checked_at=now, undecided=standing)
 
 
 def render_certificate(standing: Standing, evidence: EvidenceReader, *, is_numbered: bool = False) -> str:
@@ -62,8 +51,8 @@ def render_certificate(standing: Standing, evidence: EvidenceReader, *, is_numbe
     amounts = {gate.id: _amounts(gate, evidence) for gate in decision.gates}
     return _render(
         "certificate.html",
-        mark_of([standing]),
-        standing.checked_at,
+        mark=mark_of(standing),
+        checked_at=standing.checked_at,
         standing=standing,
         decision=decision,
         stored=stored,
@@ -75,38 +64,45 @@ def render_certificate(standing: Standing, evidence: EvidenceReader, *, is_numbe
     )
 
 
-def render_index(
-    standings: Mapping[str, Standing | Undecided],
-    owners: Mapping[str, str],
-    evidence: EvidenceReader,
-    now: datetime,
+def render_index(cards: Iterable[str]) -> str:
+    """Each card says when it was checked, so that one can be renewed without judging all other products."""
+    return _render("index.html", cards=[Markup(card) for card in cards])
+
+
+def render_card(
+    product: str, standing: Standing | Undecided, owner: str, evidence: EvidenceReader, now: datetime
 ) -> str:
-    """All products, each with its verdict, its owner and its latest decisions."""
-    entries = [_index_entry(name, standing, owners, evidence) for name, standing in standings.items()]
-    return _render("index.html", mark_of(standings.values()), now, entries=entries)
+    """A product's part of the index: its verdict, its owner and its latest decisions."""
+    if isinstance(standing, Undecided):
+        values: dict[str, object] = {"standing": None, "damage": standing.damage}
+    else:
+        values = {"standing": standing, "history": _recent_decisions(evidence, product)}
+        owner = owner or standing.stored.decision.owner
+    template = _environment().get_template("card.html")
+    card = template.render(product=product, owner=pseudonym(owner), checked_at=now, **values)
+    return f"<!-- card: {escape(product)} -->{mark_of(standing)}\n{card}\n<!-- end of card -->"
 
 
-def mark_of(standings: Iterable[Standing | Undecided]) -> str:
-    """A line of a page's head that changes with what the page says, apart from when it was checked."""
-    states: list[object] = []
-    for standing in standings:
-        if isinstance(standing, Undecided):
-            states.append([standing.product, standing.damage])
-        elif standing.validity is Validity.REPLACED:
-            return REPLACED_MARK
-        else:
-            states.append([standing.stored.sha256, standing.validity, standing.reasons])
-    return _MARK.format(digest(states)[:16])
+def cards_of(index: str) -> dict[str, str]:
+    """The cards of an index that was rendered earlier, by product."""
+    return {match[1]: match[0] for match in _CARD.finditer(index)}
 
 
-def _render(template_name: str, mark: str, checked_at: datetime, **values: object) -> str:
+def mark_of(standing: Standing | Undecided) -> Markup:
+    """A comment in a page or a card that changes with what it says, apart from when it was checked."""
+    if isinstance(standing, Undecided):
+        return Markup(_MARK.format(digest(standing.damage)[:16]))
+    if standing.validity is Validity.REPLACED:
+        return Markup(REPLACED_MARK)
+    return Markup(_MARK.format(digest(standing.stored.sha256, standing.validity, standing.reasons)[:16]))
+
+
+def _render(template_name: str, **values: object) -> str:
     script = _inline_file("certificate.js")
     # The page's content security policy lets only the script with this hash run.
     script_hash = b64encode(sha256(script.encode()).digest()).decode()
     template = _environment().get_template(template_name)
     return template.render(
-        mark=Markup(mark),
-        checked_at=checked_at,
         style=_inline_file("certificate.css"),
         script=script,
         script_hash=script_hash,
@@ -114,18 +110,14 @@ def _render(template_name: str, mark: str, checked_at: datetime, **values: objec
     )
 
 
-def _index_entry(
-    product: str, standing: Standing | Undecided, owners: Mapping[str, str], evidence: EvidenceReader
-) -> _IndexEntry:
-    owner = owners.get(product, "")
-    if isinstance(standing, Undecided):
-        return _IndexEntry(product, pseudonym(owner), None, standing.damage, [])
-    history = []
+def _recent_decisions(evidence: EvidenceReader, product: str) -> list[StoredDecision]:
+    """The newest first."""
+    decisions = []
     for link in reversed(evidence.links(product)[-_DECISIONS_IN_INDEX:]):
         # A lost bundle must not hide the others. `assay history` names it.
         with suppress(EvidenceError):
-            history.append(evidence.read(link))
-    return _IndexEntry(product, pseudonym(owner or standing.stored.decision.owner), standing, "", history)
+            decisions.append(evidence.read(link))
+    return decisions
 
 
 def _amounts(gate: GateDecision, evidence: EvidenceReader) -> Amounts | None:

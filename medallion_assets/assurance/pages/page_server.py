@@ -10,7 +10,7 @@ from threading import Lock
 from urllib.parse import urlsplit
 
 from medallion_assets.assurance.pages.addresses import INDEX, page_name
-from medallion_assets.assurance.pages.page import render_certificate, render_index, render_latest
+from medallion_assets.assurance.pages.page import render_card, render_certificate, render_index, render_latest
 from medallion_assets.assurance.pages.publishing import listed_products, owners_by_product
 from medallion_assets.assurance.standing import (
     PROJECT_DOES_NOT_LOAD,
@@ -58,8 +58,7 @@ class _Site:
     def page(self, name: str) -> str | None:
         products = listed_products(self._workspace) if self._workspace else self._evidence.products()
         if name in ("", INDEX):
-            owners = owners_by_product(self._workspace) if self._workspace else {}
-            return render_index(self._standings(products), owners, self._evidence, self._now)
+            return self._index(products)
         for product in products:
             if name == page_name(product):
                 return render_latest(self._standings([product])[product], self._evidence, self._now)
@@ -67,6 +66,13 @@ class _Site:
         if numbered and numbered["product"] in products:
             return self._numbered_page(numbered["product"], int(numbered["sequence"]))
         return None
+
+    def _index(self, products: list[str]) -> str:
+        owners = owners_by_product(self._workspace) if self._workspace else {}
+        cards = []
+        for name, standing in self._standings(products).items():
+            cards.append(render_card(name, standing, owners.get(name, ""), self._evidence, self._now))
+        return render_index(cards)
 
     def _numbered_page(self, product: str, sequence: int) -> str | None:
         links = [link for link in self._evidence.links(product) if link.sequence == sequence]

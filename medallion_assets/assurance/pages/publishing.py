@@ -1,13 +1,15 @@
 """Keeps the pages in `reports/certificates` true. A page is written only if it would say something else."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager, suppress
 from datetime import datetime
 
 from medallion_assets.assurance.pages.addresses import INDEX, page_name
 from medallion_assets.assurance.pages.page import (
     REPLACED_MARK,
+    cards_of,
     mark_of,
+    render_card,
     render_certificate,
     render_index,
     render_latest,
@@ -36,19 +38,30 @@ def certificate_page(workspace: Workspace, product_name: str, sequence: int | No
     return _folder(workspace.root) / page_name(product_name, sequence)
 
 
-def refresh_pages(workspace: Workspace) -> None:
-    """Writes each product's latest page as it stands now, marks replaced pages, and writes the index."""
+def refresh_pages(workspace: Workspace, only: Collection[str] | None = None) -> None:
+    """Writes each product's latest page as it stands now, marks replaced pages, and writes the index.
+
+    With `only`, any other product that the index has already is not judged again.
+    """
     with _lock(workspace.root):
         now = clock.now()
-        standings = latest_standings(workspace, now, listed_products(workspace))
-        _publish(workspace.evidence, workspace.root, standings, owners_by_product(workspace), now)
+        products = listed_products(workspace)
+        cards = _cards_on_disk(workspace.root)
+        judged = [name for name in products if only is None or name in only or name not in cards]
+        standings = latest_standings(workspace, now, judged)
+        _publish(workspace.evidence, workspace.root, standings, now)
+        _publish_index(workspace.evidence, workspace.root, owners_by_product(workspace), standings, now)
 
 
 def refresh_stale_pages(workspace: Workspace, standings: Mapping[str, Standing | Undecided]) -> None:
     """For a command that only reads: if a page says something else, it is refreshed where that is allowed."""
     with suppress(UnavailableError, OSError):
-        if any(_is_stale(workspace.root, name, standing) for name, standing in standings.items()):
-            refresh_pages(workspace)
+        cards = _cards_on_disk(workspace.root)
+        for name, standing in standings.items():
+            has_stale_card = isinstance(standing, Standing) and mark_of(standing) not in cards.get(name, "")
+            if has_stale_card or _is_stale(workspace.root, name, standing):
+                refresh_pages(workspace)
+                return
 
 
 def refresh_pages_without_project(evidence: EvidenceReader, root: Location) -> None:
@@ -59,7 +72,8 @@ def refresh_pages_without_project(evidence: EvidenceReader, root: Location) -> N
     with _lock(root):
         now = clock.now()
         standings = {name: unconfirmed(evidence, name, now, PROJECT_DOES_NOT_LOAD) for name in products}
-        _publish(evidence, root, standings, {}, now)
+        _publish(evidence, root, standings, now)
+        _publish_index(evidence, root, dict.fromkeys(products, ""), standings, now)
 
 
 def listed_products(workspace: Workspace) -> list[str]:
@@ -68,7 +82,9 @@ def listed_products(workspace: Workspace) -> list[str]:
 
 
 def owners_by_product(workspace: Workspace) -> dict[str, str]:
-    return {name: product.owner for name, product in workspace.project.products.items()}
+    """For all listed products. The owner is empty for one that has left the project."""
+    owners = dict.fromkeys(listed_products(workspace), "")
+    return owners | {name: product.owner for name, product in workspace.project.products.items()}
 
 
 def _folder(root: Location) -> Location:
@@ -85,15 +101,11 @@ def _is_stale(root: Location, product: str, standing: Standing | Undecided) -> b
     has_nothing_to_show = page is None and standing == Undecided(product)
     if has_nothing_to_show:
         return False
-    return mark_of([standing]) not in (page or "")
+    return mark_of(standing) not in (page or "")
 
 
 def _publish(
-    evidence: EvidenceReader,
-    root: Location,
-    standings: Mapping[str, Standing | Undecided],
-    owners: Mapping[str, str],
-    now: datetime,
+    evidence: EvidenceReader, root: Location, standings: Mapping[str, Standing | Undecided], now: datetime
 ) -> None:
     folder = _folder(root)
     for name, standing in standings.items():
@@ -103,8 +115,30 @@ def _publish(
             _refresh_numbered_page(evidence, folder, standing)
             _mark_replaced_pages(evidence, folder, standing.stored, now)
 
-    if folder.exists() and mark_of(standings.values()) not in (_read(folder / INDEX) or ""):
-        _write(folder / INDEX, render_index(standings, owners, evidence, now))
+
+def _publish_index(
+    evidence: EvidenceReader,
+    root: Location,
+    owners: Mapping[str, str],
+    standings: Mapping[str, Standing | Undecided],
+    now: datetime,
+) -> None:
+    """`owners` names the products to list. One that has no standing here keeps its card."""
+    if not _folder(root).exists():
+        return  # Nothing was ever decided.
+    before = _cards_on_disk(root)
+    cards = {}
+    for name, owner in owners.items():
+        card = before.get(name, "")
+        if name in standings and mark_of(standings[name]) not in card:
+            card = render_card(name, standings[name], owner, evidence, now)
+        cards[name] = card
+    if cards != before:
+        _write(_folder(root) / INDEX, render_index(cards.values()))
+
+
+def _cards_on_disk(root: Location) -> dict[str, str]:
+    return cards_of(_read(_folder(root) / INDEX) or "")
 
 
 def _refresh_numbered_page(evidence: EvidenceReader, folder: Location, standing: Standing) -> None:
@@ -112,7 +146,7 @@ def _refresh_numbered_page(evidence: EvidenceReader, folder: Location, standing:
     location = folder / page_name(stored.decision.product, stored.sequence)
     page = _read(location)
     # A page about another bundle is all that is left of evidence that was lost.
-    if page is None or (stored.sha256 in page and mark_of([standing]) not in page):
+    if page is None or (stored.sha256 in page and mark_of(standing) not in page):
         _write(location, render_certificate(standing, evidence, is_numbered=True))
 
 
