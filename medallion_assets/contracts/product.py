@@ -18,6 +18,7 @@ class Audience(Model):
     clearance: Classification | None = Field(
         None, description="The most sensitive data that it may see. Default: the product's classification."
     )
+    allow_empty: bool = Field(False, description="Whether its file can be certified with no rows.")
 
 
 class Consumer(Model):

@@ -97,6 +97,15 @@ class Measure(_Field):
         return self
 
 
+class MetricMeasure(Measure):
+    tolerance: Decimal | None = Field(
+        None,
+        ge=0,
+        description="How far its reported figures may be from the contract's. A count can have none. "
+        "Default: the contract's for an amount, and 0 for a whole number or a ratio.",
+    )
+
+
 class Reconciliation(Model):
     """A control of your own. It runs on the candidate, before Gold is published."""
 
@@ -181,8 +190,11 @@ class MetricContractSpec(Semantics):
     metric_contract: Name = Field(description="The contract's id.")
     version: int = Field(ge=1, description="Its version. A product binds `id@version`.")
     grain: Texts = Field((), description="The dimensions that make a report row. Default: all of them.")
+    measures: tuple[MetricMeasure, ...] = Field((), description="The figures of each group.")
     tolerance: Decimal = Field(
-        Decimal(0), ge=0, description="How far a reported figure may be from the contract's."
+        Decimal(0),
+        ge=0,
+        description="How far a reported amount may be from the contract's. It is not for counts or ratios.",
     )
     expect: tuple[dict[str, str | bool | None], ...] = Field(
         (), description="Figures known from elsewhere: each entry gives dimension values and measure values."

@@ -7,6 +7,7 @@ from medallion_assets.contracts import grain
 from medallion_assets.contracts.datasets import Dataset, Gold
 from medallion_assets.contracts.faults import Fault, Found, Keys, YamlPlace, nearest
 from medallion_assets.contracts.grain import Scope
+from medallion_assets.contracts.measure_kinds import is_count
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.semantic_spec import Join, MetricContractSpec, Semantics
 from medallion_assets.contracts.sql import expressions
@@ -48,7 +49,9 @@ def check_metric(
         if name not in datasets
     ]
     places: dict[str, Keys] = {measure.name: ("measures", at) for at, measure in enumerate(contract.measures)}
-    yield from place.faults(unknown or _semantics(contract, datasets, places))
+    found = unknown or list(_semantics(contract, datasets, places))
+    # This parses the measures, and so needs them sound.
+    yield from place.faults(found or _tolerances(contract))
     yield from place.faults(_grain_and_figures(contract))
 
 
@@ -156,6 +159,13 @@ def _scoped(keys: Keys, text: str | None, scope: Scope, *, aggregate: bool = Fal
             yield keys, f"{name!r} stands outside the aggregate. Move it inside."
         elif None not in holders:
             yield from check_names(keys, [name], [each for known in holders for each in known or ()])
+
+
+def _tolerances(contract: MetricContractSpec) -> Found:
+    for index, measure in enumerate(contract.measures):
+        if measure.tolerance and is_count(measure):
+            message = f"{measure.name} is a count, and counts compare exactly. Remove its tolerance."
+            yield ("measures", index, "tolerance"), message
 
 
 def _grain_and_figures(contract: MetricContractSpec) -> Found:

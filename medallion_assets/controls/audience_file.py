@@ -7,9 +7,10 @@ from typing import Any
 
 from medallion_assets.contracts.semantic_spec import Dimension, Measure
 from medallion_assets.controls import readback
+from medallion_assets.controls.audience_rules import AudienceRules
 from medallion_assets.controls.measurement import FLOAT_PRECISION
 from medallion_assets.controls.readback import as_in_file, is_empty
-from medallion_assets.semantics.report import Report, Row, heading, visible
+from medallion_assets.semantics.report import Report, Row, heading
 from resources.errors import DataError
 
 # The values of a row's dimensions.
@@ -19,13 +20,18 @@ Group = tuple[Any, ...]
 class AudienceFile:
     """Each method that yields text yields one phrase for each fault that it finds."""
 
-    def __init__(self, report: Report, audience: str, data: bytes, mart_rows: list[Row]) -> None:
+    def __init__(
+        self, report: Report, audience: str, data: bytes, mart_rows: list[Row], rules: AudienceRules
+    ) -> None:
         self.audience = audience
-        self.fields = report.fields(audience)
+        self._data = data
+        self._rules = rules
         self._product = report.product
         self._model = report.model
         self._mart_rows = mart_rows
-        self._hidden = [measure for measure in self._model.measures if measure not in self.fields]
+        self._hidden = rules.hidden(audience)
+        all_fields: list[Dimension | Measure] = [*self._model.dimensions, *self._model.measures]
+        self.fields = [field for field in all_fields if field not in self._hidden]
         consumer = report.product.consumer
         # Only Assay's own workbook is sure to have a sheet that lists the units and the joins.
         self._has_about_sheet = consumer.managed and consumer.suffix == ".xlsx"
@@ -35,7 +41,6 @@ class AudienceFile:
             raise DataError(f"The file for {audience} cannot be used: {error.cause}.") from error
 
         # A file has no types of its own, so each cell is read in the type of a value from the mart.
-        all_fields: list[Dimension | Measure] = [*self._model.dimensions, *self._model.measures]
         self._examples = {field.name: _first_value(mart_rows, field.name) for field in all_fields}
         self.rows = [self._typed_row(cells) for cells in self._table.rows]
         # The rows outside the table, by their first two cells.
@@ -57,10 +62,29 @@ class AudienceFile:
             if count > 1:
                 yield f"{_named(group)} stands {count} times"
 
-    def differences(self, expected_rows: list[Row], tolerance: Decimal) -> Iterator[str]:
+    def concealments(self) -> Iterator[str]:
+        """What a workbook does to hide or to misstate the figures that it holds."""
+        if self._product.consumer.suffix != ".xlsx":
+            return
+        # It brings openpyxl, which a command that reads no workbook does not need.
+        from medallion_assets.controls import workbook_display
+
+        columns = self._table.columns
+        fields = {columns[field.name] + 1: field for field in self.fields if field.name in columns}
+        try:
+            yield from workbook_display.concealments(self._data, self._table.header_row, fields)
+        except Exception as error:  # Whatever is wrong with the file, it proves nothing.
+            cause = f"its layout is not readable ({type(error).__name__})"
+            raise DataError(f"The file for {self.audience} cannot be used: {cause}.") from error
+
+    def due(self, calculated: list[Row]) -> list[Row]:
+        """Those of the rows of the mart or of the metric contract that this audience may see."""
+        return [row for row in calculated if self._rules.may_see(self.audience, row)]
+
+    def differences(self, expected_rows: list[Row], tolerances: Mapping[str, Decimal]) -> Iterator[str]:
         """The rows and figures that differ from those of `expected_rows` which this audience may see."""
-        expected = {self._group(row): row for row in visible(expected_rows, self.audience)}
-        for group in expected.keys() - set(self._groups(self.rows)):
+        expected = {self._group(row): row for row in self.due(expected_rows)}
+        for group in sorted(expected.keys() - set(self._groups(self.rows)), key=repr):
             yield f"{_named(group)} is missing"
         measures = [field.name for field in self.fields if isinstance(field, Measure)]
         for row in self.rows:
@@ -69,6 +93,7 @@ class AudienceFile:
                 yield f"{_named(group)} should not be there"
                 continue
             for name in measures:
+                tolerance = tolerances.get(name, Decimal(0))
                 if name in row and not is_close(row[name], as_in_file(expected[group][name]), tolerance):
                     yield f"{_named(group)}: {name} is {row[name]} for {expected[group][name]}"
 
@@ -93,7 +118,7 @@ class AudienceFile:
             if stated != [str(mart_version)]:
                 yield f"it does not show version {mart_version}"
         # A file that another tool wrote, and that names no version, is current if its figures are.
-        elif not self._product.consumer.managed and any(self.differences(self._mart_rows, Decimal(0))):
+        elif not self._product.consumer.managed and any(self.differences(self._mart_rows, {})):
             yield f"its figures are not those of version {mart_version}"
 
     def wrong_relationships(self) -> Iterator[str]:
@@ -105,14 +130,14 @@ class AudienceFile:
 
     def leaks(self) -> Iterator[str]:
         """The rows, the columns and the text outside the table that this audience must not see."""
-        allowed = set(self._groups(visible(self._mart_rows, self.audience)))
-        forbidden = set(self._groups(self._mart_rows)) - allowed
-        for group in self._groups(self.rows):
-            if group in forbidden:
-                yield f"it shows {_named(group)}"
+        for row in self.rows:
+            if not self._rules.may_read(self.audience, row):
+                yield f"it shows {_named(self._group(row))}"
         for measure in self._hidden:
             if measure.name in self._table.columns:
                 yield f"it shows {measure.name}"
+        allowed = set(self._groups(self.due(self._mart_rows)))
+        forbidden = set(self._groups(self._mart_rows)) - allowed
         outside = {cell for row in self._table.other_rows for cell in row if isinstance(cell, str)}
         for text in sorted(self._secret_texts(allowed, forbidden) & outside):
             yield f"{text} stands outside the table"
@@ -123,7 +148,7 @@ class AudienceFile:
         figures = [row.get(measure) for row in _matching(self.rows, wanted)]
         if not figures:
             return None
-        if not all(row["_for"][self.audience] for row in _matching(self._mart_rows, wanted)):
+        if not all(self._rules.may_see(self.audience, row) for row in _matching(self._mart_rows, wanted)):
             return None
         if not all(isinstance(figure, Decimal | float) for figure in figures):
             return None

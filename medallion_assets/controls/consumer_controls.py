@@ -4,10 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 
+from certification.values import sha256
+from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.semantic_spec import MetricContractSpec
+from medallion_assets.controls import measure_currencies, tolerances
 from medallion_assets.controls.audience_file import AudienceFile, is_close
+from medallion_assets.controls.audience_rules import AudienceRules
+from medallion_assets.controls.currency_columns import ANY_CURRENCY, is_currency_code
+from medallion_assets.controls.fault_lists import naming_faults
 from medallion_assets.controls.join_trace import JoinTrace
-from medallion_assets.controls.measurement import Control, Measurement, counted, some
+from medallion_assets.controls.measurement import Control, Measurement, some, warning
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.semantics.report import Report, Row
 from medallion_assets.semantics.resolved_spec import ResolvedSpec
@@ -17,6 +23,7 @@ from resources import clock
 _FAULTS = {
     "structure.schema": "Columns are missing or unknown",
     "structure.keys": "Rows occur more than once",
+    "structure.audiences": "The audience's `rows` match no row, and it does not say `allow_empty: true`",
     "consumer.figures": "Figures differ from the mart",
     "consumer.metrics": "Figures differ from the metric contract",
     "consumer.expected": "Figures differ from those that the metric contract expects",
@@ -26,6 +33,15 @@ _FAULTS = {
     "consumer.access": "Rows or columns are shown that the audience must not see",
 }
 CHECKS = tuple(_FAULTS)
+# The sentences for faults that need words of their own.
+_ALTERED = "{places} is not the file that Assay published. `assay run` publishes it again."
+_CONCEALED = "The workbook hides figures, or shows them as other than they are, for {places}."
+_LEFT_BEHIND = (
+    "{places} is no longer a file of this report, and is not kept up to date. "
+    "Assay removes only what is as it wrote it, so delete it or move it away."
+)
+_MIXED = "At the report's grain, the measures {places} " + measure_currencies.FAULT
+_OTHER_UNIT = "The mart's unit is not the metric contract's, for {places}."
 
 
 def measure(report: Report, files: Mapping[str, bytes], inputs: Inputs) -> Measurement:
@@ -34,33 +50,28 @@ def measure(report: Report, files: Mapping[str, bytes], inputs: Inputs) -> Measu
     results = _FaultsByCheck()
     mart_rows = report.from_mart(inputs)
     mart_version = inputs.pins[report.mart.name].version
+    contract_rows = _from_contract(report, contract, inputs, results) if contract else []
 
-    contract_rows: list[Row] = []
-    if contract:
-        # The same figures by another route: from the contract's own tables, and not from the mart.
-        trace = JoinTrace(ResolvedSpec(contract.at_grain, inputs))
-        contract_rows = report.with_audiences(trace.resolved.grouped(trace.kept))
-        faults = _broken_relationships(report, trace)
-        results.add("consumer.relationships", "the metric contract", len(contract.joins), faults)
+    rules = AudienceRules(report, inputs, mart_rows)
+    audience_files = [AudienceFile(report, name, data, mart_rows, rules) for name, data in files.items()]
+    rules.judge([*mart_rows, *contract_rows], [row for file in audience_files for row in file.rows])
+    _compare_with_record(report, files, results)
 
-    audience_files = [AudienceFile(report, audience, data, mart_rows) for audience, data in files.items()]
     for file in audience_files:
         audience = file.audience
         cells = len(file.rows) * len(file.fields)
         results.add("structure.schema", audience, len(file.fields), file.wrong_columns())
         results.add("structure.keys", audience, len(file.rows), file.repeated_rows())
-        results.add("consumer.figures", audience, cells, file.differences(mart_rows, Decimal(0)))
+        results.add("structure.audiences", audience, 1, _emptiness(report, file, mart_rows))
+        results.add("consumer.figures", audience, cells, file.differences(mart_rows, {}))
+        results.add("consumer.figures", audience, 0, file.concealments(), _CONCEALED)
         results.add("consumer.labels", audience, len(file.fields), file.wrong_labels())
         results.add("consumer.refresh", audience, 1, file.staleness(mart_version))
         results.add("consumer.relationships", audience, 0, file.wrong_relationships())
         results.add("consumer.access", audience, cells, file.leaks())
-        if contract:
-            results.add(
-                "consumer.metrics", audience, cells, file.differences(contract_rows, contract.tolerance)
-            )
+    _record_settings(report, results)
     if contract:
-        faults = _unmet_expectations(contract, audience_files)
-        results.add("consumer.expected", "the report", len(contract.expect), faults)
+        _compare_with_contract(contract, contract_rows, audience_files, results)
 
     controls = tuple(results.control(check) for check in CHECKS)
     return Measurement(
@@ -68,27 +79,131 @@ def measure(report: Report, files: Mapping[str, bytes], inputs: Inputs) -> Measu
     )
 
 
+def left_behind_advice(path: str) -> str:
+    return _LEFT_BEHIND.format(places=path)
+
+
 class _FaultsByCheck:
     """Gathers what was found in each place, such as one audience's file, into one control for each check."""
 
     def __init__(self) -> None:
+        self.parameters: dict[str, dict[str, str]] = defaultdict(dict)
         self._examined: dict[str, int] = {}
-        self._faults: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._faults: dict[str, list[str]] = defaultdict(list)
+        # By check, and then by the sentence that they go into.
+        self._places: dict[str, dict[str, list[str]]] = defaultdict(dict)
 
-    def add(self, check: str, place: str, examined: int, faults: Iterable[str]) -> None:
+    def add(self, check: str, place: str, examined: int, faults: Iterable[str], sentence: str = "") -> None:
+        """`sentence` has `{places}` in it. By default, it is the check's own."""
         self._examined[check] = self._examined.get(check, 0) + examined
-        self._faults[check] += [(place, fault) for fault in faults]
+        if found := [f"{place}: {fault}" for fault in faults]:
+            self._faults[check] += found
+            sentence = sentence or _FAULTS[check] + ", for {places}."
+            self._places[check].setdefault(sentence, []).append(place)
 
     def control(self, check: str) -> Control:
         # Only the checks against the metric contract are ever left out.
         if check not in self._examined:
             detail = "The product names no metric contract."
             return Control(check=check, observed=None, detail=detail, blocking=False)
-        faults = self._faults[check]
-        places = list(dict.fromkeys(place for place, _ in faults))
-        sentence = f"{_FAULTS[check]}, for {some(places)}."
-        samples = (f"{place}: {fault}" for place, fault in faults)
-        return counted(check, len(faults), self._examined[check], sentence, samples)
+        sentences = [text.format(places=some(places)) for text, places in self._places[check].items()]
+        control = naming_faults(
+            check, self._faults[check], self._examined[check], " ".join(sentences), self.parameters[check]
+        )
+        # An empty file is not known to be wrong.
+        return warning(control) if check == "structure.audiences" else control
+
+
+def _from_contract(
+    report: Report, contract: MetricContractSpec, inputs: Inputs, results: _FaultsByCheck
+) -> list[Row]:
+    """The same figures by another route: from the contract's own tables, and not from the mart."""
+    trace = JoinTrace(ResolvedSpec(contract.at_grain, inputs))
+    resolved = trace.resolved
+    tests = measure_currencies.currency_faults(resolved)
+    flags = {f"_mixed_{name}": sql for name, sql in tests.items()}
+    contract_rows = report.with_audiences(resolved.grouped(trace.kept, flags))
+
+    for name in tests:
+        groups = [row for row in contract_rows if row[f"_mixed_{name}"]]
+        faults = [", ".join(str(row[each]) for each in resolved.dimensions) or "the total" for row in groups]
+        results.add("consumer.labels", name, 0, faults, _MIXED)
+    results.parameters["consumer.labels"] |= measure_currencies.as_parameters(resolved)
+
+    in_mart = {measure.name.lower(): measure.unit for measure in report.mart.spec.measures}
+    for measure in contract.measures:
+        mart_unit = in_mart.get(measure.name.lower())
+        if measure.unit and mart_unit and not _units_agree(measure.unit, mart_unit):
+            conflict = f"{measure.name} ({mart_unit} against {measure.unit})"
+            results.add("consumer.labels", conflict, 0, ["the units differ"], _OTHER_UNIT)
+
+    faults = list(_broken_relationships(report, trace))
+    results.add("consumer.relationships", "the metric contract", len(contract.joins), faults)
+    return contract_rows
+
+
+def _units_agree(one: str, other: str) -> bool:
+    """`currency` and `EUR` may both be true. Whether they are is seen in the rows."""
+    units = {one.lower(), other.lower()}
+    if len(units) == 1:
+        return True
+    return ANY_CURRENCY in units and any(is_currency_code(unit) for unit in units)
+
+
+def _compare_with_record(report: Report, files: Mapping[str, bytes], results: _FaultsByCheck) -> None:
+    """A managed report is the bytes that were published, and no more files than those."""
+    if record := report.publication:
+        for audience, data in files.items():
+            path = report.product.consumer.files[audience]
+            found = sha256(data)
+            if record.files.get(path) != found:
+                results.add("consumer.figures", path, 0, [f"its hash is {found}"], _ALTERED)
+    for path in report.published.left_behind:
+        results.add("consumer.access", path, 0, ["it is still there"], _LEFT_BEHIND)
+
+
+def _compare_with_contract(
+    contract: MetricContractSpec,
+    contract_rows: list[Row],
+    files: Sequence[AudienceFile],
+    results: _FaultsByCheck,
+) -> None:
+    allowed = tolerances.by_measure(contract, contract_rows)
+    for file in files:
+        cells = len(file.rows) * len(file.fields)
+        results.add("consumer.metrics", file.audience, cells, file.differences(contract_rows, allowed))
+    faults = _unmet_expectations(contract, files, allowed)
+    results.add("consumer.expected", "the report", len(contract.expect), faults)
+    results.parameters["consumer.metrics"] = tolerances.as_parameters(allowed)
+    results.parameters["consumer.expected"] = tolerances.as_parameters(allowed)
+
+
+def _record_settings(report: Report, results: _FaultsByCheck) -> None:
+    consumer = report.product.consumer
+    model = report.model
+    parameters = results.parameters
+    exact = {measure.name: Decimal(0) for measure in model.measures}
+    parameters["consumer.figures"] = tolerances.as_parameters(exact)
+    parameters["consumer.figures"]["managed"] = str(consumer.managed).lower()
+    parameters["structure.keys"]["grain"] = ", ".join(each.name for each in model.dimensions) or "the total"
+    for measure in model.measures:
+        if measure.unit:
+            parameters["consumer.labels"][f"unit.{measure.name}"] = measure.unit
+    for name, audience in consumer.audiences.items():
+        parameters["structure.audiences"][f"allow_empty.{name}"] = str(audience.allow_empty).lower()
+        # A condition may quote row values, and so stands here by its hash.
+        parameters["consumer.access"][f"rows.{name}"] = digest(audience.rows)[:12] if audience.rows else "all"
+        parameters["consumer.access"][f"hide.{name}"] = ", ".join(audience.hide) or "none"
+
+
+def _emptiness(report: Report, file: AudienceFile, mart_rows: list[Row]) -> Iterator[str]:
+    """A condition with a slip in it matches nothing, and its empty file would agree with everything."""
+    if report.product.consumer.audiences[file.audience].allow_empty:
+        return
+    if report.mart.allow_empty and not mart_rows:
+        return
+    if not file.due(mart_rows):
+        yield "it has no row"
 
 
 def _broken_relationships(report: Report, trace: JoinTrace) -> Iterator[str]:
@@ -105,15 +220,17 @@ def _broken_relationships(report: Report, trace: JoinTrace) -> Iterator[str]:
             yield control.detail
 
 
-def _unmet_expectations(contract: MetricContractSpec, files: Sequence[AudienceFile]) -> Iterator[str]:
+def _unmet_expectations(
+    contract: MetricContractSpec, files: Sequence[AudienceFile], allowed: Mapping[str, Decimal]
+) -> Iterator[str]:
     """An entry that leaves a dimension out is held to the sum of the rows that it matches."""
     measures = {measure.name for measure in contract.measures}
     for number, entry in enumerate(contract.expect, 1):
         selection = {name: value for name, value in entry.items() if name not in measures}
-        for name in measures & entry.keys():
+        for name in sorted(measures & entry.keys()):
             totals = [file.total(selection, name) for file in files]
             shown = [total for total in totals if total is not None]
             if not shown:
                 yield f"entry {number}: {name} is in no file for {entry[name]}"
-            elif not all(is_close(total, Decimal(str(entry[name])), contract.tolerance) for total in shown):
+            elif not all(is_close(total, Decimal(str(entry[name])), allowed[name]) for total in shown):
                 yield f"entry {number}: {name} is {shown[0]} for {entry[name]}"

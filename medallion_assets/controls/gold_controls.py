@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 from medallion_assets.contracts.datasets import Gold
 from medallion_assets.contracts.semantic_spec import Reconciliation
 from medallion_assets.contracts.sql.quoting import enclose, quote
+from medallion_assets.controls.filter_loss import filters_control
 from medallion_assets.controls.group_comparison import GroupComparison, expected_groups, gold_types
 from medallion_assets.controls.join_trace import JoinTrace
+from medallion_assets.controls.joined_rows import joined_balances
 from medallion_assets.controls.measurement import Control, Measurement, counted, schema_control, unaccounted
+from medallion_assets.controls.time_windows import windows_control
 from medallion_assets.lakehouse.checksums import hash_sum, row_hash
 from medallion_assets.semantics.resolved_spec import ResolvedSpec
 from resources import clock
@@ -27,6 +30,9 @@ CHECKS = (
     "fidelity.null_inputs",
     "fidelity.groups",
     "fidelity.measures",
+    "fidelity.currencies",
+    "fidelity.filters",
+    "fidelity.windows",
     "fidelity.controls",
 )
 _USER_CONTROL_PREFIX = "control."
@@ -50,15 +56,23 @@ def measure(gold: Gold, resolved: ResolvedSpec, table: "DataFrame") -> Measureme
         counted("movement.balance", abs(unaccounted(balance)), int(balance.incoming), fault),
         *trace.controls(),
         *comparison.controls(),
+        filters_control(gold, trace, comparison),
+        windows_control(trace, types, comparison.held_totals, table),
         _user_controls_summary(user_controls),
     )
+    losses = list(trace.losses())
+    amounts = trace.amount_balances
+    for joined in joined_balances(trace):
+        losses.append(joined.loss)
+        amounts |= joined.amounts
     return Measurement(
         dataset=gold.name,
         measured_at=clock.now(),
         controls=controls,
-        details=(*trace.losses(), *comparison.grand_totals(), *user_controls),
+        details=(*(loss.control for loss in losses), *comparison.grand_totals(), *user_controls),
         balance=balance,
-        amounts=trace.amount_balances,
+        amounts=amounts,
+        removals=tuple(loss.removal for loss in losses if loss.removal.rows),
         totals=comparison.content,
     )
 
@@ -112,7 +126,9 @@ def _user_control(control: Reconciliation, source: Any, target: Any, examined: i
     else:
         samples = [f"source {source}, Gold {target}"]
         result = counted(check, difference, examined, "Source and target differ.", samples)
-    return result.model_copy(update={"tolerance": control.tolerance, "blocking": control.blocking})
+    parameters = {"tolerance": f"{control.tolerance:f}", "blocking": str(control.blocking).lower()}
+    settings = {"tolerance": control.tolerance, "blocking": control.blocking, "parameters": parameters}
+    return result.model_copy(update=settings)
 
 
 def _is_number(value: object) -> bool:
@@ -127,4 +143,9 @@ def _user_controls_summary(results: list[Control]) -> Control:
         if result.blocking and not result.passed
     ]
     fault = f"These controls fail: {', '.join(failed)}."
-    return counted("fidelity.controls", len(failed), len(results), fault)
+    parameters: dict[str, str] = {}
+    for result in results:
+        name = result.check.removeprefix(_USER_CONTROL_PREFIX)
+        parameters |= {f"{key}.{name}": value for key, value in result.parameters.items()}
+    summary = counted("fidelity.controls", len(failed), len(results), fault)
+    return summary.model_copy(update={"parameters": parameters})

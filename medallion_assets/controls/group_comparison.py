@@ -1,12 +1,16 @@
 """Compares a Gold table, group by group, with the groups that its source rows give."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+from medallion_assets.contracts.semantic_spec import Measure
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import any_of, names, quote
+from medallion_assets.controls import measure_currencies, tolerances
+from medallion_assets.controls.fault_lists import MOST_NAMED
 from medallion_assets.controls.join_trace import JoinTrace
-from medallion_assets.controls.measurement import FLOAT_PRECISION, SAMPLES, Control, counted
+from medallion_assets.controls.measurement import FLOAT_PRECISION, Control, counted, warning
 from medallion_assets.controls.null_inputs import null_input_count
 from medallion_assets.lakehouse.checksums import hash_sum, row_hash
 from resources.engine import rows
@@ -18,11 +22,16 @@ _FLOAT_TYPES = ("double", "float")
 
 
 def expected_groups(trace: JoinTrace) -> "DataFrame":
-    """The Gold rows that are due, each with its source `_rows` and the `_nulls_<n>` of each measure."""
+    """The Gold rows that are due, each with its source `_rows`, and `_nulls_<n>` and `_mixed_<n>`.
+
+    For each measure, these count its missing inputs, and say whether its currencies are at fault.
+    """
     resolved = trace.resolved
+    mixed = measure_currencies.currency_faults(resolved)
     counts = {}
     for index, measure in enumerate(resolved.spec.measures):
         counts[f"_nulls_{index}"] = null_input_count(resolved, measure)
+        counts[f"_mixed_{index}"] = mixed.get(measure.name, "false")
     counts["_rows"] = "count(*)"
     return resolved.engine.sql(resolved.grouped(trace.kept, counts))
 
@@ -38,6 +47,7 @@ class GroupComparison:
     def __init__(
         self, trace: JoinTrace, types: Mapping[str, str], expected: "DataFrame", table: "DataFrame"
     ) -> None:
+        self._resolved = trace.resolved
         self._engine = trace.resolved.engine
         self._dimensions = trace.resolved.dimensions
         self._measures = list(enumerate(trace.spec.measures))
@@ -50,31 +60,53 @@ class GroupComparison:
         """The number of the table's rows, and their digest."""
         return {"rows": self._summary["table_rows"], "digest": self._summary["digest"]}
 
+    @property
+    def held_totals(self) -> dict[Measure, Any]:
+        """The table's total of each measure that adds up exactly: no float, and not rounded by group."""
+        return {
+            measure: self._summary[f"held_{index}"]
+            for index, measure in self._measures
+            if self._adds_up(index, measure) and measure.scale is None
+        }
+
+    @property
+    def rows_in_held_groups(self) -> int:
+        """The source rows whose group the table has."""
+        return int(self._summary["rows_in_held_groups"])
+
     def controls(self) -> Iterator[Control]:
         summary = self._summary
         source_rows = summary["source_rows"]
         fault = "Groups occur more than once."
-        yield counted("structure.keys", summary["duplicates"], summary["table_rows"], fault)
+        keys = counted("structure.keys", summary["duplicates"], summary["table_rows"], fault)
+        yield keys.model_copy(update={"parameters": {"grain": ", ".join(self._dimensions) or "the total"}})
 
         nulls = sum(summary[f"nulls_{index}"] for index, _ in self._measures)
         with_nulls = [measure.name for index, measure in self._measures if summary[f"nulls_{index}"]]
         fault = f"NULLs go into {', '.join(with_nulls)}. Correct them, or say `nulls: allow`."
-        yield counted("fidelity.null_inputs", nulls, source_rows, fault)
+        allowed = [measure.name for _, measure in self._measures if measure.nulls == "allow"]
+        control = counted("fidelity.null_inputs", nulls, source_rows, fault)
+        yield control.model_copy(update={"parameters": {"nulls_allowed": ", ".join(allowed) or "none"}})
 
-        fault = "Groups are on one side only."
-        yield counted(
-            "fidelity.groups", summary["_one_sided"], source_rows, fault, self._samples("_one_sided")
-        )
+        yield self._on_groups("fidelity.groups", "_one_sided", "Groups are on one side only.", self._describe)
 
         differing = [measure.name for index, measure in self._measures if summary[f"differs_{index}"]]
         fault = f"The measures {', '.join(differing)} differ from the source."
-        yield counted("fidelity.measures", summary["_differs"], source_rows, fault, self._samples("_differs"))
+        control = self._on_groups("fidelity.measures", "_differs", fault, self._describe)
+        exact = {measure.name: Decimal(0) for _, measure in self._measures}
+        yield control.model_copy(update={"parameters": tolerances.as_parameters(exact)})
+
+        mixed = [measure.name for index, measure in self._measures if summary[f"mixed_{index}"]]
+        fault = f"The measures {', '.join(mixed)} {measure_currencies.FAULT}"
+        control = self._on_groups("fidelity.currencies", "_mixed", fault, self._describe_currencies)
+        parameters = measure_currencies.as_parameters(self._resolved)
+        yield warning(control.model_copy(update={"parameters": parameters}))
 
     def grand_totals(self) -> Iterator[Control]:
         """Only exact sums and counts add up. Other measures are compared group by group alone."""
         summary = self._summary
         for index, measure in self._measures:
-            if f"due_{index}" not in summary or self._types[measure.name] in _FLOAT_TYPES:
+            if not self._adds_up(index, measure):
                 continue
             due = summary[f"due_{index}"]
             held = summary[f"held_{index}"]
@@ -82,12 +114,16 @@ class GroupComparison:
             fault = "The totals differ."
             yield counted(f"total.{measure.name}", abs(due - held), summary["source_rows"], fault, samples)
 
+    def _adds_up(self, index: int, measure: Measure) -> bool:
+        return f"due_{index}" in self._summary and self._types[measure.name] not in _FLOAT_TYPES
+
     def _side_by_side(self, expected: "DataFrame", table: "DataFrame") -> "DataFrame":
         """One row for each group of either side, with its dimensions and these:
 
         `_due`, `_held`            how many rows the source gives for it, and how many the table holds
         `_due_<n>`, `_held_<n>`    each measure, on either side
         `_rows`, `_nulls_<n>`      from `expected_groups`
+        `_mixed_<n>`, `_mixed`     from there too: whether this measure or any has a currency fault
         `_hash`                    the hash of the table's row
         `_one_sided`               whether one side lacks it
         `_differs_<n>`, `_differs` whether both have it, and this measure or any measure differs
@@ -102,8 +138,9 @@ class GroupComparison:
                 f"{quote(measure.name)} AS _due_{index}",
                 f"NULL AS _held_{index}",
                 f"_nulls_{index}",
+                f"_mixed_{index}",
             ]
-            from_table += ["NULL", quote(measure.name), "0"]
+            from_table += ["NULL", quote(measure.name), "0", "false"]
         from_source += ["1 AS _due", "0 AS _held", "_rows", "NULL AS _hash"]
         from_table += ["0", "1", "0", row_hash(self._types)]
         stacked = f"""SELECT {", ".join(from_source)} FROM expected
@@ -112,7 +149,7 @@ class GroupComparison:
         # 2. Folded into one row for each group. Unlike in a join, a group with a NULL finds its partner.
         select = list(dimensions)
         for index, _ in self._measures:
-            for column in (f"_due_{index}", f"_held_{index}", f"_nulls_{index}"):
+            for column in (f"_due_{index}", f"_held_{index}", f"_nulls_{index}", f"_mixed_{index}"):
                 select.append(f"max({column}) AS {column}")
         select += ["sum(_due) AS _due", "sum(_held) AS _held", "sum(_rows) AS _rows", "max(_hash) AS _hash"]
         query = f"SELECT {', '.join(select)} FROM ({stacked})"
@@ -127,6 +164,8 @@ class GroupComparison:
             by_measure.append(f"_due > 0 AND _held > 0 AND NOT {is_equal} AS _differs_{index}")
         any_differs = any_of(f"_differs_{index}" for index, _ in self._measures)
         by_group = ["_due = 0 OR _held = 0 AS _one_sided", f"{any_differs} AS _differs"]
+        any_mixed = any_of(f"_mixed_{index}" for index, _ in self._measures)
+        by_group.append(f"{any_mixed} AS _mixed")
         return groups.selectExpr("*", *by_measure).selectExpr("*", *by_group)
 
     def _summarise(self) -> dict[str, Any]:
@@ -136,27 +175,44 @@ class GroupComparison:
             "duplicates": "sum(greatest(_held - 1, 0))",
             "_one_sided": "count_if(_one_sided)",
             "_differs": "count_if(_differs)",
+            "_mixed": "count_if(_mixed)",
+            "rows_in_held_groups": "sum(_rows) FILTER (WHERE _held > 0)",
             "digest": hash_sum("_hash"),
         }
         for index, measure in self._measures:
             aggregates[f"nulls_{index}"] = f"sum(_nulls_{index})"
             aggregates[f"differs_{index}"] = f"count_if(_differs_{index})"
+            aggregates[f"mixed_{index}"] = f"count_if(_mixed_{index})"
             if measure.expression and expressions.is_additive(measure.expression):
                 aggregates[f"due_{index}"] = f"sum(_due_{index})"
                 aggregates[f"held_{index}"] = f"sum(_held_{index})"
         select = [f"coalesce({sql}, 0) AS {name}" for name, sql in aggregates.items()]
         return rows(self._groups.selectExpr(*select))[0]
 
-    def _samples(self, flag: str) -> list[str]:
-        """The first groups for which the column `flag` is true, in words."""
-        if not self._summary[flag]:
-            return []
-        order = [quote(name) for name in self._dimensions or ["_due"]]
-        first_groups = self._groups.where(flag).orderBy(*order).limit(SAMPLES)
-        return [self._describe(group) for group in rows(first_groups)]
+    def _on_groups(
+        self, check: str, flag: str, fault: str, describe: Callable[[Mapping[str, Any]], str]
+    ) -> Control:
+        """Counts the groups for which the column `flag` is true, and names them unless they are too many."""
+        count = self._summary[flag]
+        phrases = []
+        if count:
+            order = [quote(name) for name in self._dimensions or ["_due"]]
+            first_groups = self._groups.where(flag).orderBy(*order).limit(MOST_NAMED)
+            phrases = [describe(group) for group in rows(first_groups)]
+        control = counted(check, count, self._summary["source_rows"], fault, phrases)
+        if count > MOST_NAMED:
+            return control
+        return control.model_copy(update={"failures": tuple(phrases)})
+
+    def _name(self, group: Mapping[str, Any]) -> str:
+        return ", ".join(f"{dimension}={group[dimension]}" for dimension in self._dimensions) or "the total"
+
+    def _describe_currencies(self, group: Mapping[str, Any]) -> str:
+        mixed = [measure.name for index, measure in self._measures if group[f"_mixed_{index}"]]
+        return f"{self._name(group)}: {', '.join(mixed)}"
 
     def _describe(self, group: Mapping[str, Any]) -> str:
-        name = ", ".join(f"{dimension}={group[dimension]}" for dimension in self._dimensions) or "the total"
+        name = self._name(group)
         figures = [
             f"{measure.name} is {group[f'_held_{index}']} for {group[f'_due_{index}']}"
             for index, measure in self._measures

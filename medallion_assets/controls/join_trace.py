@@ -9,11 +9,13 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from certification.disclosures import RemovalKind
 from certification.records import Balance
 from medallion_assets.contracts import grain
 from medallion_assets.contracts.sql.quoting import all_of, quote
-from medallion_assets.controls.measurement import Control, counted, warning
-from medallion_assets.lakehouse.checksums import money, total
+from medallion_assets.controls.measurement import Control, RemovedRows, counted, warning
+from medallion_assets.controls.table_money import TableMoney
+from medallion_assets.lakehouse.checksums import total
 from medallion_assets.semantics.resolved_spec import ResolvedSpec
 from resources.engine import rows
 
@@ -26,8 +28,25 @@ class _KeepCondition(NamedTuple):
     """An inner join or a filter, which drops each row for which `sql` is not true."""
 
     check: str
-    description: str
+    kind: RemovalKind
+    reason: str
     sql: str
+
+
+class Loss(NamedTuple):
+    """Rows that reach no Gold row, as the spec declares."""
+
+    check: str
+    removal: RemovedRows
+    examined: int
+
+    @property
+    def control(self) -> Control:
+        """It only informs, and always passes."""
+        samples = [f"{name}: {amount}" for name, amount in self.removal.amounts.items()]
+        control = counted(self.check, self.removal.rows, self.examined, self.removal.reason, samples)
+        tolerance = Decimal(max(self.examined, self.removal.rows))
+        return warning(control.model_copy(update={"tolerance": tolerance}))
 
 
 class JoinTrace:
@@ -36,10 +55,8 @@ class JoinTrace:
     def __init__(self, resolved: ResolvedSpec) -> None:
         self.resolved = resolved
         self.spec = resolved.spec
-        # The source's amounts, each with its name in the queries.
-        self._amount_columns = {
-            name: f"_amount_{index}" for index, name in enumerate(money(resolved.types[self.spec.alias]))
-        }
+        self.money = TableMoney(resolved, self.spec.alias)
+        self.fans_out = any(join.fans_out for join in self.spec.joins)
         self._unmatched_columns = [f"_unmatched_{index}" for index in range(len(self.spec.joins))]
         self._conditions = list(_keep_conditions(resolved))
 
@@ -49,22 +66,69 @@ class JoinTrace:
         return f"{self._joined(len(self.spec.joins))} WHERE {self._cause()} = {_KEPT}"
 
     @property
+    def kept_with_row_ids(self) -> str:
+        """As `kept`, with each table's row id in its `_match`."""
+        return f"{self._joined(len(self.spec.joins), numbered=True)} WHERE {self._cause()} = {_KEPT}"
+
+    def as_declared(self, *, numbered: bool = False) -> str:
+        """A FROM clause with each join of its declared type, for the controls that count a second time."""
+        clause = self._table(self.spec.alias, numbered=numbered)
+        for join in self.spec.joins:
+            clause += f" {join.type} JOIN {self._table(join.alias)} ON {self.resolved.condition(join)}"
+        return clause
+
+    @property
+    def delivery_window(self) -> str:
+        """SQL for a source row's business date, or else the month in which it was loaded, as text."""
+        source = quote(self.spec.alias)
+        columns = self.resolved.types[self.spec.alias]
+        choices = []
+        if "_business_date" in columns:
+            choices.append(f"CAST({source}._business_date AS STRING)")
+        if "_ingested_at" in columns:
+            choices.append(f"date_format({source}._ingested_at, 'yyyy-MM')")
+        choices.append("CAST(NULL AS STRING)")
+        return f"coalesce({', '.join(choices)})"
+
+    @property
+    def kept_totals(self) -> list[dict[str, Any]]:
+        """The `_rows` and each `_amount_<n>` that reach the measures, by `_window` and by currency."""
+        return self._totals_of(_KEPT)
+
+    @property
     def row_balance(self) -> Balance:
-        return self._balance("_rows")
+        return Balance(
+            incoming=Decimal(self._rows_of(_INCOMING)),
+            published=Decimal(self._rows_of(_KEPT)),
+            filtered=Decimal(self._rows_of(*self._dropping_causes)),
+        )
 
     @property
     def amount_balances(self) -> dict[str, Balance]:
-        return {name: self._balance(column) for name, column in self._amount_columns.items()}
+        kept = self.money.sums(self.kept_totals)
+        dropped = self.money.sums(self._totals_of(*self._dropping_causes))
+        zero = Decimal(0)
+        return {
+            name: Balance(incoming=amount, published=kept.get(name, zero), filtered=dropped.get(name, zero))
+            for name, amount in self.money.sums(self._totals_of(_INCOMING)).items()
+        }
 
-    def losses(self) -> Iterator[Control]:
-        """The rows that each inner join and filter drops, with their amounts. These only inform."""
-        for index, condition in enumerate(self._conditions):
-            incoming = self.row_balance.incoming
-            lost = self._totals_by_cause.get(index, {})
-            samples = [f"{name}: {lost.get(column, 0)}" for name, column in self._amount_columns.items()]
-            fault = f"Rows are dropped by {condition.description}."
-            control = counted(condition.check, lost.get("_rows", 0), int(incoming), fault, samples)
-            yield warning(control.model_copy(update={"tolerance": incoming}))
+    @property
+    def filtered_rows(self) -> int:
+        """Those that the filters drop, as against the inner joins."""
+        return sum(loss.removal.rows for loss in self.losses() if loss.removal.kind is RemovalKind.FILTERED)
+
+    def losses(self) -> Iterator[Loss]:
+        """The rows that each inner join and filter drops, with their amounts."""
+        for cause, condition in enumerate(self._conditions):
+            removal = RemovedRows(
+                kind=condition.kind,
+                rows=self._rows_of(cause),
+                reason=condition.reason,
+                amounts=self.money.sums(self._totals_of(cause)),
+                upstream=self.spec.source,
+            )
+            yield Loss(condition.check, removal, self._rows_of(_INCOMING))
 
     def controls(self) -> Iterator[Control]:
         """Cardinality and coverage, each once for every input."""
@@ -79,23 +143,32 @@ class JoinTrace:
         for upstream in self.spec.inputs:
             violations = 0
             sentences = []
+            parameters = {}
             for join, count in zip(self.spec.joins, counts_by_join, strict=True):
-                if count and upstream in (join.dataset, self.spec.source):
+                if upstream not in (join.dataset, self.spec.source):
+                    continue
+                parameters[f"join.{join.alias}"] = (
+                    f"{join.type}, {join.cardinality}, unmatched: {join.unmatched}"
+                )
+                if count:
                     violations += count
                     sentences.append(fault.format(join=join))
             control = counted(check, violations, examined, " ".join(sentences))
-            yield control.model_copy(update={"upstream": upstream})
+            yield control.model_copy(update={"upstream": upstream, "parameters": parameters})
 
-    def _balance(self, column: str) -> Balance:
-        by_cause = {cause: Decimal(totals[column]) for cause, totals in self._totals_by_cause.items()}
-        incoming = by_cause.pop(_INCOMING, Decimal(0))
-        kept = by_cause.pop(_KEPT, Decimal(0))
-        return Balance(incoming=incoming, published=kept, filtered=sum(by_cause.values(), Decimal(0)))
+    @property
+    def _dropping_causes(self) -> range:
+        return range(len(self._conditions))
+
+    def _totals_of(self, *causes: int) -> list[dict[str, Any]]:
+        return [row for row in self._totals if row["_cause"] in causes]
+
+    def _rows_of(self, *causes: int) -> int:
+        return sum(row["_rows"] for row in self._totals_of(*causes))
 
     def _unmatched_rows(self) -> list[int]:
         """For each join, the rows that needed a match and found none."""
-        all_totals = self._totals_by_cause.values()
-        return [sum(totals.get(column) or 0 for totals in all_totals) for column in self._unmatched_columns]
+        return [sum(row[column] for row in self._totals) for column in self._unmatched_columns]
 
     def _cardinality_violations(self) -> list[int]:
         """For each join, the rows that it repeats against its declaration."""
@@ -125,36 +198,34 @@ class JoinTrace:
         return violations
 
     @cached_property
-    def _totals_by_cause(self) -> dict[int, dict[str, Any]]:
-        """`_rows`, each `_amount_<n>` and each `_unmatched_<n>`, by `_cause`, from one query."""
+    def _totals(self) -> list[dict[str, Any]]:
+        """`_rows`, each `_amount_<n>` and each `_unmatched_<n>`, by `_cause`, `_window` and currency."""
         has_steps = bool(self.spec.joins or self._conditions)
         traced = self._incoming_rows()
         if has_steps:
             traced += f" UNION ALL {self._outgoing_rows()}"
-        select = ["_cause", "count(*) AS _rows"]
-        select += [f"{total(column)} AS {column}" for column in self._amount_columns.values()]
+        keys = ", ".join(["_cause", "_window", *self.money.currencies])
+        select = [keys, "count(*) AS _rows"]
+        select += [f"{total(column)} AS {column}" for column in self.money.amounts]
         select += [f"count_if({column}) AS {column}" for column in self._unmatched_columns]
-        query = f"SELECT {', '.join(select)} FROM ({traced}) GROUP BY _cause"
-        by_cause = {row["_cause"]: row for row in rows(self.resolved.engine.sql(query))}
-        if by_cause and not has_steps:
-            by_cause[_KEPT] = by_cause[_INCOMING]
-        return by_cause
+        totals = rows(self.resolved.engine.sql(f"SELECT {', '.join(select)} FROM ({traced}) GROUP BY {keys}"))
+        if not has_steps:
+            totals += [row | {"_cause": _KEPT} for row in totals]
+        return totals
 
     # The queries.
 
-    def _joined(self, join_count: int, *, numbered: bool = False) -> str:
-        """A FROM clause: the source, with the first `join_count` joins as left joins.
-
-        Each table gets `_match`, which is NULL where its join found nothing. If `numbered`, it is a row id.
-        """
+    def _table(self, alias: str, *, numbered: bool = False) -> str:
+        """The table with `_match`, which is NULL where its join found nothing. If `numbered`, a row id."""
         match = "monotonically_increasing_id()" if numbered else "0"
+        return f"(SELECT *, {match} AS _match FROM ({self.resolved.tables[alias]})) {quote(alias)}"
 
-        def table(alias: str) -> str:
-            return f"(SELECT *, {match} AS _match FROM ({self.resolved.tables[alias]})) {quote(alias)}"
-
-        clause = table(self.spec.alias)
+    def _joined(self, join_count: int, *, numbered: bool = False) -> str:
+        """A FROM clause: the source, with the first `join_count` joins as left joins."""
+        clause = self._table(self.spec.alias, numbered=numbered)
         for join in self.spec.joins[:join_count]:
-            clause += f" LEFT JOIN {table(join.alias)} ON {self.resolved.condition(join)}"
+            table = self._table(join.alias, numbered=numbered)
+            clause += f" LEFT JOIN {table} ON {self.resolved.condition(join)}"
         return clause
 
     def _cause(self) -> str:
@@ -166,28 +237,30 @@ class JoinTrace:
         ]
         return f"CASE {' '.join(cases)} ELSE {_KEPT} END"
 
-    def _source_amounts(self) -> list[str]:
-        source = quote(self.spec.alias)
-        return [f"{source}.{quote(name)} AS {column}" for name, column in self._amount_columns.items()]
+    def _source_columns(self) -> dict[str, str]:
+        return self.money.columns | {"_window": self.delivery_window}
 
     def _incoming_rows(self) -> str:
         """Each source row before any join, in the columns of `_outgoing_rows`."""
-        select = [f"{_INCOMING} AS _cause", *self._source_amounts()]
+        select = [f"{_INCOMING} AS _cause"]
+        select += [f"{sql} AS {name}" for name, sql in self._source_columns().items()]
         select += [f"false AS {column}" for column in self._unmatched_columns]
         return f"SELECT {', '.join(select)} FROM {self._joined(0)}"
 
     def _outgoing_rows(self) -> str:
         """Each row after all joins, with its `_cause`, its amounts, and which joins left it unmatched."""
-        fans_out = any(join.fans_out for join in self.spec.joins)
-        source_row = f"{quote(self.spec.alias)}._match"
-        select = [f"{self._cause()} AS _cause", *self._source_amounts(), *self._unmatched_flags(), source_row]
-        joined = f"SELECT {', '.join(select)} FROM {self._joined(len(self.spec.joins), numbered=fans_out)}"
-        if not fans_out:
+        select = [f"{self._cause()} AS _cause"]
+        select += [f"{sql} AS {name}" for name, sql in self._source_columns().items()]
+        select += [*self._unmatched_flags(), f"{quote(self.spec.alias)}._match"]
+        tables = self._joined(len(self.spec.joins), numbered=self.fans_out)
+        joined = f"SELECT {', '.join(select)} FROM {tables}"
+        if not self.fans_out:
             return f"SELECT * EXCEPT (_match) FROM ({joined})"
         # A row that a declared join fans out counts once, and is kept if any of its copies is.
-        folded = ["min(_cause)"]
-        folded += [f"max({column})" for column in (*self._amount_columns.values(), *self._unmatched_columns)]
-        return f"SELECT {', '.join(folded)} FROM ({joined}) GROUP BY _match"
+        folded = ["min(_cause)", *self._source_columns()]
+        folded += [f"max({column})" for column in self._unmatched_columns]
+        source_row = ", ".join(["_match", *self._source_columns()])
+        return f"SELECT {', '.join(folded)} FROM ({joined}) GROUP BY {source_row}"
 
     def _unmatched_flags(self) -> Iterator[str]:
         """A row needs no match if a filter is false for it, or an earlier join dropped it."""
@@ -217,8 +290,16 @@ def _keep_conditions(resolved: ResolvedSpec) -> Iterator[_KeepCondition]:
         if join.type == "inner":
             yield _KeepCondition(
                 check=f"loss.inner_join_to_{join.dataset}".replace(" ", "_"),
-                description=f"the inner join to {join.dataset}",
+                kind=RemovalKind.UNMATCHED,
+                reason=f"Rows are dropped by the inner join to {join.dataset}.",
                 sql=f"{quote(join.alias)}._match IS NOT NULL",
             )
-    for number, sql in enumerate(resolved.filters, 1):
-        yield _KeepCondition(check=f"loss.filter_{number}", description=f"filter {number}", sql=sql)
+    project = resolved.inputs.workspace.project
+    for number, text in enumerate(resolved.spec.filters, 1):
+        on_one_line = " ".join(project.redact(text).split())
+        yield _KeepCondition(
+            check=f"loss.filter_{number}",
+            kind=RemovalKind.FILTERED,
+            reason=f"Rows are dropped by filter {number}: {on_one_line}",
+            sql=resolved.sql(text),
+        )

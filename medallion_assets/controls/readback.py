@@ -30,6 +30,8 @@ class ReportTable:
     """The table of figures in a report file."""
 
     header: list[str]
+    header_row: int
+    """Its number, from 1."""
     rows: Grid
     columns: dict[str, int]
     """The position of each field that was recognised, by its name."""
@@ -90,7 +92,9 @@ def read(data: bytes, suffix: str, fields: Collection[Dimension | Measure]) -> R
     other_rows = first_sheet[:header_index]
     for sheet in other_sheets:
         other_rows.extend(sheet)
-    return ReportTable(header, body, headings.columns, headings.units, other_rows, decimal_comma)
+    return ReportTable(
+        header, header_index + 1, body, headings.columns, headings.units, other_rows, decimal_comma
+    )
 
 
 def _find_header(sheet: Grid, fields: Collection[Dimension | Measure]) -> tuple[int, _RecognisedHeadings]:

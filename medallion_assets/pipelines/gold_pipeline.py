@@ -1,12 +1,13 @@
 """`GoldPipeline`: from Silver to figures by group. A candidate is published only once it passes its audit."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from certification.records import Subject
 from medallion_assets.contracts import grain
 from medallion_assets.contracts.datasets import Gold
 from medallion_assets.contracts.sql import expressions
-from medallion_assets.controls import gold_controls
+from medallion_assets.controls import currency_columns, gold_controls
 from medallion_assets.controls.measurement import GateEvidence, Measurement, table_subjects
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version
@@ -46,9 +47,8 @@ class GoldPipeline(DerivedPipeline[Gold]):
         if version and gold_controls.content(self.workspace.frame(version)) == audit.totals:
             self._store(version, inputs, audit)
         users_controls = [each for each in audit.details if each.check.startswith("control.")]
-        warnings = [
-            f"{each.check} is {each.observed}: {each.detail}" for each in users_controls if not each.passed
-        ]
+        failed = [each for each in (*audit.controls, *users_controls) if not each.passed]
+        warnings = [f"{each.check} is {each.observed}: {each.detail}" for each in failed]
         return Outcome("audited and published", warnings)
 
     def _measure(self, version: Version, inputs: Inputs, now: datetime) -> Measurement:
@@ -94,6 +94,14 @@ class GoldPipeline(DerivedPipeline[Gold]):
                 origins[measure.name] = origins[numerator] | origins[denominator]
         return origins
 
+    def _receipts(self, version: Version) -> Sequence[object]:
+        return self._audit_settings()
+
+    def _audit_settings(self) -> list[object]:
+        """What the audit goes by, although it is no part of the definition."""
+        currencies = currency_columns.settings(self.workspace.project, self.dataset.inputs)
+        return [self.dataset.allow_empty, currencies]
+
     def _columns_of(self, name: str) -> list[str] | None:
         version = self.workspace.version(name)
         return list(version.columns) if version else None
@@ -111,7 +119,9 @@ class GoldPipeline(DerivedPipeline[Gold]):
         cache.store(self.workspace, audit, key, [candidate, *upstream.values()])
 
     def _candidate_key(self, inputs: Inputs) -> str:
-        return cache.key(self.dataset.definition, inputs.versions.values(), "candidate")
+        return cache.key(
+            self.dataset.definition, inputs.versions.values(), "candidate", *self._audit_settings()
+        )
 
 
 def _not_published(audit: Measurement) -> RefusedError:

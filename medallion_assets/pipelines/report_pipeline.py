@@ -1,13 +1,14 @@
 """`ReportPipeline`: from a mart to a file for each audience, measured by reading the files back."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 
 from certification.records import Subject
 from certification.values import sha256
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.product import ProductSpec
-from medallion_assets.controls import consumer_controls
+from medallion_assets.controls import consumer_controls, currency_columns
 from medallion_assets.controls.measurement import GateEvidence, Measurement, some, table_subjects
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
@@ -29,6 +30,11 @@ class ReportPipeline(Pipeline):
         super().__init__(workspace, self.report.name, find_upstream)
 
     def _build(self, step: AuditedStep) -> Outcome:
+        outcome = self._publish(step)
+        left = [consumer_controls.left_behind_advice(path) for path in self.report.published.left_behind]
+        return replace(outcome, warnings=[*outcome.warnings, *left])
+
+    def _publish(self, step: AuditedStep) -> Outcome:
         inputs = self._latest_mart()
         if not self.product.consumer.managed:
             return Outcome("written by another tool")
@@ -56,10 +62,10 @@ class ReportPipeline(Pipeline):
 
         def recall_or_measure() -> Measurement:
             self._require_every_file(files)
-            if not same_definition:
+            if not same_definition or self.product.mart not in built_from:
                 raise DataError("The report was not published by its present definition.")
             inputs = self._with_contract_tables(built_from)
-            key = cache.key(self.report.definition, inputs.versions.values(), hashes)
+            key = cache.key(self.report.definition, inputs.versions.values(), hashes, *self._settings())
             if stored := cache.recall(self.workspace, self.name, key, now):
                 return stored
             subjects = [own, *table_subjects(self.workspace.project, built_from).values()]
@@ -82,10 +88,31 @@ class ReportPipeline(Pipeline):
     def state_hash(self) -> str:
         hashes = [file.sha256() if file.is_file() else None for file in self.report.files.values()]
         published = self.report.publication
-        return digest(hashes, published.inputs if published else None)
+        state: list[object] = [hashes, published.inputs if published else None]
+        # Added only where something is wrong, so that a sound report has the hash that it always had.
+        if left_behind := self.report.published.left_behind:
+            state.append(left_behind)
+        if published and hashes != [
+            published.files.get(path) for path in self.product.consumer.files.values()
+        ]:
+            state.append(published.files)
+        return digest(*state)
 
     def is_idle(self) -> bool:
-        return self.report.is_current and self._last_step() == "succeeded"
+        is_clean = self.report.is_current and not self.report.published.left_behind
+        return is_clean and self._last_step() == "succeeded"
+
+    def _settings(self) -> list[object]:
+        """What the controls go by, besides the report's definition, its files and the tables."""
+        report = self.report
+        record = report.publication
+        return [
+            record.files if record else None,
+            report.published.left_behind,
+            report.mart.definition,
+            report.mart.allow_empty,
+            currency_columns.settings(self.workspace.project, report.model.inputs),
+        ]
 
     def _latest_mart(self) -> Inputs:
         return Inputs.latest(self.workspace, [self.product.mart])

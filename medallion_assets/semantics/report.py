@@ -1,9 +1,9 @@
-"""What a product's report should hold, and the record of what was published."""
+"""What a product's report should hold."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from medallion_assets.contracts.base import Model, digest
+from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import Gold
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.semantic_spec import Dimension, Measure, Semantics
@@ -11,11 +11,11 @@ from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import enclose, names, quote
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.semantics.publication import Publication, PublishedFiles
 from medallion_assets.semantics.resolved_spec import with_ratios
 from resources.engine import rows
 from resources.errors import UsageError
 from resources.locations import Location
-from resources.repository.stamps import Pin
 
 # The name of the sheet that says what a workbook shows.
 ABOUT = "About"
@@ -32,17 +32,6 @@ def report_name(product: ProductSpec | str) -> str:
 
 def heading(field: Dimension | Measure) -> str:
     return field.label or field.name
-
-
-class Publication(Model):
-    """The stored record of the report files that Assay last wrote, and of what it made them from."""
-
-    format: Literal[1] = 1
-    run_id: str
-    definition: str
-    inputs: dict[str, Pin]
-    files: dict[str, str]
-    """The hash of each file, by its path in the product."""
 
 
 @dataclass(frozen=True)
@@ -83,42 +72,23 @@ class Report:
         return {audience: self.workspace.root.locate(path) for audience, path in paths.items()}
 
     @property
-    def record(self) -> Location:
-        """Where its `Publication` is stored."""
-        return self.workspace.storage.publication(self.product.product)
+    def published(self) -> PublishedFiles:
+        return PublishedFiles(self.workspace, self.product)
 
     @property
     def publication(self) -> Publication | None:
-        """None if it was never published, or if another tool writes the files."""
-        if not self.product.consumer.managed or not self.record.exists():
-            return None
-        return Publication.model_validate_json(self.record.read_bytes())
-
-    @property
-    def altered(self) -> list[str]:
-        """The published files that are gone, or no longer what Assay wrote."""
-        published = self.publication
-        if published is None:
-            return []
-        return [path for path, hashed in published.files.items() if not self._still_holds(path, hashed)]
-
-    def _still_holds(self, path: str, published_hash: str) -> bool:
-        try:
-            file = self.workspace.root.locate(path)
-        except UsageError:
-            return False  # The first release took `s3://…` for a local folder, and may have recorded it.
-        return file.is_file() and file.sha256() == published_hash
+        """None if it has no sound record, or if another tool writes the files."""
+        return self.published.record if self.product.consumer.managed else None
 
     @property
     def is_current(self) -> bool:
         """Whether the files are as published, from this definition and the mart's latest version."""
-        published = self.publication
-        latest = Inputs.latest(self.workspace, [self.product.mart])
-        if published is None:
+        record = self.publication
+        if record is None or record.definition != self.definition:
             return False
-        return (
-            published.definition == self.definition and published.inputs == latest.pins and not self.altered
-        )
+        latest = Inputs.latest(self.workspace, [self.product.mart])
+        names_each_file = record.files.keys() == set(self.product.consumer.files.values())
+        return record.inputs == latest.pins and names_each_file and not self.published.altered
 
     def fields(self, audience: str) -> list[Dimension | Measure]:
         """The columns of this audience's file. Only measures can be hidden."""

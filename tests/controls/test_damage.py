@@ -82,9 +82,13 @@ DAMAGE = {
     "two versions overlap": ("t_silver", setting(0, _valid_to=3), f"{DIFFERS} movement.intervals"),
     "a version starts early": ("t_silver", setting(2, _valid_from=0), DIFFERS),
     "a closed version is marked current": ("t_silver", setting(0, _is_current=True), "movement.intervals"),
-    "a Gold figure is changed": ("t_gold", setting(0, total=Decimal(5)), "fidelity.measures"),
-    "a Gold group is lost": ("t_gold", lambda rows: rows[1:], "fidelity.groups"),
-    "a Gold group is doubled": ("t_gold", lambda rows: [*rows, rows[0]], "structure.keys"),
+    "a Gold figure is changed": (
+        "t_gold",
+        setting(0, total=Decimal(5)),
+        "fidelity.measures fidelity.windows",
+    ),
+    "a Gold group is lost": ("t_gold", lambda rows: rows[1:], "fidelity.groups fidelity.windows"),
+    "a Gold group is doubled": ("t_gold", lambda rows: [*rows, rows[0]], "structure.keys fidelity.windows"),
 }
 
 

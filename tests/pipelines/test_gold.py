@@ -145,6 +145,8 @@ def test_a_null_in_a_sum_and_a_users_own_control_stop_publication(bank):
         {"fidelity.null_inputs": 1},
         {"fidelity.controls": 1},
     )
+    summary = next(each for each in bank.evidence("own_gold").controls if each.check == "fidelity.controls")
+    assert summary.parameters["tolerance.ties"] == "1"
     assert "These controls fail: large." in str(outcomes["own_gold"])
     assert bank.table("own_gold").snapshot() is None
     assert outcomes["lenient_gold"].warnings == ["control.large is 1: Rows do not meet the condition."]
@@ -160,7 +162,7 @@ def test_the_audit_catches_a_stage_that_calculates_wrongly_and_names_both_groups
         line in said
         for line in ("ccy=CHF: only in the source", "ccy=GBP: only in Gold", "ccy=EUR: n is 3 for 2")
     )
-    assert bank.failures("g_gold") == {"fidelity.groups": 2, "fidelity.measures": 1}
+    assert bank.failures("g_gold") == {"fidelity.groups": 2, "fidelity.measures": 1, "fidelity.windows": 1}
 
 
 def test_a_view_reads_the_versions_that_last_passed(bank):

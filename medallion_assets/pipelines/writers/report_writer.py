@@ -5,7 +5,8 @@ from medallion_assets.contracts.semantic_spec import Measure
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.writers.report_files import Rows, as_csv, as_workbook
-from medallion_assets.semantics.report import Publication, Report, Row, heading, visible
+from medallion_assets.semantics.publication import Publication
+from medallion_assets.semantics.report import Report, Row, heading, visible
 from resources import clock
 
 
@@ -13,8 +14,12 @@ def publish(report: Report, inputs: Inputs) -> Outcome:
     """The record comes last, so a crash before it leaves a report that is published again."""
     workspace = report.workspace
     mart_rows = report.from_mart(inputs)
-    before = report.publication
-    altered = report.altered
+    published = report.published
+    before = published.record
+    altered = published.altered
+    # Files that are there already were published before, unless another tool wrote them.
+    has_lost_its_record = before is None and any(file.is_file() for file in report.files.values())
+    was_damaged = before is None and published.location.exists()
 
     hashes = {}
     for audience, path in report.product.consumer.files.items():
@@ -26,19 +31,33 @@ def publish(report: Report, inputs: Inputs) -> Outcome:
         hashes[path] = archived.sha256
 
     # The file of an audience that is no more would go stale unchecked, and the archive keeps it. One that
-    # someone has changed is theirs, and stays.
+    # someone has changed is theirs, and stays as a finding. With no record, any such file may have been.
+    removed = []
+    left_behind = []
     if before:
-        for path in before.files.keys() - hashes.keys() - set(altered):
-            workspace.root.locate(path).remove()
+        removed = published.unclaimed(before.files.keys() - set(altered))
+        left_behind = published.unclaimed([*before.left_behind, *altered])
+    elif has_lost_its_record:
+        left_behind = published.unclaimed(published.of_any_audience())
+    for path in removed:
+        workspace.root.locate(path).remove()
 
     record = Publication(
-        run_id=workspace.run_id, definition=report.definition, inputs=inputs.pins, files=hashes
+        run_id=workspace.run_id,
+        definition=report.definition,
+        inputs=inputs.pins,
+        files=hashes,
+        left_behind=tuple(left_behind),
     )
-    report.record.replace(record.model_dump_json(indent=2).encode())
+    published.location.replace(record.model_dump_json(indent=2).encode())
+
     restored = [path for path in altered if path in hashes]
     warnings = [
         f"{path} was changed or removed by someone else, and is published again." for path in restored
     ]
+    warnings += [f"{path} is no longer a file of this report, and was removed." for path in removed]
+    if was_damaged:
+        warnings.append("The record of the last publication was damaged, and the report is published again.")
     return Outcome(f"{quantity(len(hashes), 'file')} published", warnings)
 
 

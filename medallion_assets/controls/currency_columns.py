@@ -1,0 +1,90 @@
+"""Which column of a table holds the currency of its money, and which units name a currency."""
+
+from collections.abc import Iterable, Iterator
+
+from sqlglot import exp
+
+from medallion_assets.contracts import grain
+from medallion_assets.contracts.datasets import ContractedDataset, Dataset, Gold, Silver
+from medallion_assets.contracts.project import Project
+from medallion_assets.contracts.quality import Identifier
+from medallion_assets.contracts.sql import expressions
+
+# The unit of money that is in each row's own currency.
+ANY_CURRENCY = "currency"
+_USUAL_NAMES = ("currency", "ccy")
+
+
+def is_currency_code(text: str) -> bool:
+    import pycountry
+
+    return pycountry.currencies.get(alpha_3=text.upper()) is not None
+
+
+def currency_in(unit: str | None) -> str | None:
+    """The currency that a unit such as `EUR` or `kEUR` names."""
+    if not unit:
+        return None
+    code = unit[1:] if len(unit) == 4 and unit[0] in "kKmM" else unit
+    return code.upper() if is_currency_code(code) else None
+
+
+def declared(project: Project, table: str) -> dict[str, str]:
+    """The currency column of each money column that names one, in lower case."""
+    dataset = project.datasets[table]
+    if isinstance(dataset, Gold):
+        return _carried_into(project, dataset)
+    return {money.lower(): currency.lower() for money, currency in dataset.currencies.items()}
+
+
+def evident(project: Project, table: str, columns: Iterable[str]) -> str | None:
+    """Where no column names a currency column: the only one that its name or a rule shows to be one."""
+    if declared(project, table):
+        return None
+    candidates = {*_USUAL_NAMES, *_under_currency_rule(project.datasets[table])}
+    found = [column for column in columns if column in candidates]
+    return found[0] if len(found) == 1 else None
+
+
+def settings(project: Project, tables: Iterable[str]) -> list[object]:
+    """All in the YAML that `declared` and `evident` go by. It can change with no new table version."""
+    return [
+        (declared(project, table), sorted(_under_currency_rule(project.datasets[table]))) for table in tables
+    ]
+
+
+def _under_currency_rule(dataset: Dataset) -> Iterator[str]:
+    if not isinstance(dataset, ContractedDataset):
+        return
+    rules = list(dataset.contract.quality)
+    if isinstance(dataset, Silver):
+        rules += dataset.source.contract.quality
+    for rule in rules:
+        if isinstance(rule, Identifier) and rule.rule == "currency":
+            name = dataset.renamed(rule.column) if isinstance(dataset, Silver) else rule.column
+            yield name.lower()
+
+
+def _carried_into(project: Project, gold: Gold) -> dict[str, str]:
+    """A measure keeps its currency column if that is a dimension, and it takes the money as it is."""
+    spec = gold.spec
+    scope = {alias: project.datasets[table].known_columns for alias, table in spec.tables.items()}
+    dimensions = {}
+    for dimension in spec.dimensions:
+        column = expressions.parse(dimension.expression)
+        if isinstance(column, exp.Column):
+            dimensions[grain.alias_of(column, scope), column.name.lower()] = dimension.name.lower()
+
+    carried = {}
+    for measure in spec.measures:
+        if not measure.expression:
+            continue
+        tree = expressions.parse(measure.expression)
+        if tree.find(exp.Mul, exp.Div, exp.Count):
+            continue
+        for column in expressions.value_columns(tree):
+            alias = grain.alias_of(column, scope)
+            currency = declared(project, spec.tables[alias]).get(column.name.lower(), "")
+            if (alias, currency) in dimensions:
+                carried[measure.name.lower()] = dimensions[alias, currency]
+    return carried
