@@ -15,6 +15,7 @@ from medallion_assets.contracts import grain
 from medallion_assets.contracts.semantic_spec import Join
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import quote
+from medallion_assets.controls.currency_columns import declared
 from medallion_assets.controls.join_trace import JoinTrace, Loss
 from medallion_assets.controls.measurement import RemovedRows
 from medallion_assets.controls.table_money import TableMoney
@@ -92,13 +93,16 @@ def _summed_columns(resolved: ResolvedSpec, join: Join) -> list[str]:
 
 
 def _is_rate(column: exp.Column, join: Join, resolved: ResolvedSpec) -> bool:
-    """Whether it is looked up only to multiply another table's column. An unused rate is no loss."""
-    if join.cardinality != "many_to_one":
+    """Whether it is looked up only to multiply the source's money. An unused rate is no loss."""
+    project = resolved.inputs.workspace.project
+    if join.cardinality != "many_to_one" or column.name.lower() in declared(project, join.dataset):
         return False
-    product = column.find_ancestor(exp.Mul, exp.Div, exp.AggFunc)
-    while isinstance(product, exp.Mul | exp.Div):
-        aliases = {grain.alias_of(each, resolved.types) for each in expressions.value_columns(product)}
-        if aliases != {join.alias}:
-            return True
-        product = product.find_ancestor(exp.Mul, exp.Div, exp.AggFunc)
-    return False
+
+    def tables_of(node: exp.Expr) -> set[str]:
+        return {grain.alias_of(each, resolved.types) for each in expressions.value_columns(node)}
+
+    # The largest part of the expression that draws on this table alone.
+    part: exp.Expr = column
+    while part.parent and tables_of(part.parent) == {join.alias}:
+        part = part.parent
+    return isinstance(part.parent, exp.Mul | exp.Div) and resolved.spec.alias in tables_of(part.parent)

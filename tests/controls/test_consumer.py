@@ -223,9 +223,11 @@ def test_a_writer_that_shows_everything_to_everyone_fails_the_access_control(cop
     )
     copy.run("p", rebuild=True)
     assert control(copy, "p", "consumer.access").failures == (
+        "north: Mean stands outside the table",
         "north: it shows mean",
         "north: it shows the row =1+1",
         "north: it shows the row None",
+        "north: mean stands outside the table",
     )
 
 
