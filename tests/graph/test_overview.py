@@ -159,7 +159,10 @@ def test_a_tick_that_meets_faults_in_the_yaml_shows_no_pass_and_is_no_evidence(b
     assert not ui.check("certificate", DEPOSITS, "deposits_gold_to_report").passed
     assert recent_ticks(workspace) == ticks
     ui.tick("landing")
-    assert [stored.decision.verdict for stored in workspace.evidence.history(DEPOSITS)] == ["NOT_PROVEN", "PASS"]
+    assert [stored.decision.verdict for stored in workspace.evidence.history(DEPOSITS)] == [
+        "NOT_PROVEN",
+        "PASS",
+    ]
 
 
 @pytest.mark.parametrize("command", ["certify", "run"])
