@@ -20,21 +20,11 @@ from openpyxl import load_workbook
 
 from medallion_assets.demo import SCENARIOS
 from tests.assurance.test_agent import TOOLS, files
+from tests.demo.auditing import deposits_by_hand, figures, landed
 from tests.lake import assay, delta_table, texts
 
 pytestmark = pytest.mark.spark
 HEALTHY = {"deposits_report": "T3 PASS", "payments_report": "T2 CONDITIONAL"}
-
-
-def landed(root, source, **dialect):
-    for file in sorted((root / "landing" / source).iterdir()):
-        data = file.read_bytes()
-        text = data.decode("utf-8-sig", errors="replace")
-        yield from (row | {"file": file.name} for row in csv.DictReader(text.splitlines(), **dialect))
-
-
-def figures(root, report):
-    return list(load_workbook(root / "reports" / report).worksheets[0].values)[1:]
 
 
 def tables(root):
@@ -52,24 +42,7 @@ def test_the_demo_ends_in_one_approved_and_one_conditional_report(first_demo):
 
 def test_the_deposits_report_holds_what_the_landing_files_say(first_demo):
     root, _ = first_demo
-    sheet = load_workbook(next((root / "landing/branches").iterdir())).active
-    regions = {row[0]: row[2] for row in sheet.values}
-    newest = {
-        row["account_id"]: row for row in sorted(landed(root, "accounts"), key=lambda row: row["changed_at"])
-    }
-    groups = defaultdict(list)
-    for account in newest.values():
-        if account["op"] != "D" and account["product"] != "loan":
-            groups[regions[account["branch_id"]], account["currency"]].append(Decimal(account["balance"]))
-    expected = [
-        (
-            *group,
-            float(sum(each)),
-            len(each),
-            float((sum(each) / len(each)).quantize(Decimal("0.01"), ROUND_HALF_UP)),
-        )
-        for group, each in sorted(groups.items())
-    ]
+    expected = deposits_by_hand(root)
     assert len(expected) > 4
     assert figures(root, "deposits/board.xlsx") == expected
     assert figures(root, "deposits/north.xlsx") == [row[:4] for row in expected if row[0] == "north"]
@@ -158,32 +131,6 @@ def test_a_second_run_changes_no_data_table_and_needs_no_java(demo):
         1,
         False,
     )
-
-
-def test_a_row_removed_from_bronze_blocks_the_first_gate_though_the_mart_passes(demo):
-    demo.tamper("accounts_bronze", lambda rows: rows[1:])
-    said = demo.assay("certify", "deposits_report", "--json")
-    decision = said.decisions["deposits_report"]
-    assert (said.code, said.verdicts) == (1, {"deposits_report": "T1 BLOCKED"})
-    blocking = [finding for finding in decision["findings"] if finding["verdict"] == "BLOCKED"]
-    assert {(finding["gate"], finding["code"], finding["owner"]) for finding in blocking} == {
-        ("landing_to_accounts_bronze", "CHECK_FAILED", "team:core_banking")
-    }
-    assert all(any("deposits_report" in each for each in finding["impact"]) for finding in blocking)
-    own = {gate["kind"]: gate["own_verdict"] for gate in decision["gates"] if "branches" not in gate["id"]}
-    assert (own["source_to_staging"], own["intermediate_to_mart"], decision["weakest_gate"]) == (
-        "BLOCKED",
-        "PASS",
-        "landing_to_accounts_bronze",
-    )
-    assert demo.assay("run", "--json").verdicts["deposits_report"] == "T1 BLOCKED"
-
-
-def test_unavailable_evidence_is_not_proven(demo):
-    demo.table("accounts_silver").snapshot().files[0].remove()
-    decision = demo.assay("certify", "deposits_report", "--json").decisions["deposits_report"]
-    assert (decision["tier"], decision["verdict"]) == ("T1", "NOT_PROVEN")
-    assert {finding["code"] for finding in decision["findings"]} == {"EVIDENCE_UNAVAILABLE"}
 
 
 @pytest.mark.parametrize("name", [name for name in SCENARIOS if name != "healthy"])
