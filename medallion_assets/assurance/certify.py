@@ -40,7 +40,7 @@ def certify(
         record_witness(workspace, stored)
         record_lakehouse(workspace.root, workspace.storage)
         announce(workspace, stored)
-        refresh_pages(workspace)
+        refresh_pages(workspace, [product_name])
     Outbox(workspace).deliver()
     return stored
 

@@ -47,13 +47,14 @@ def gates_of(project: Project, product: ProductSpec) -> list[Gate]:
             )
             gates.append(gate)
 
+    all_may_be_empty = all(audience.allow_empty for audience in product.consumer.audiences.values())
     report_gate = Gate(
         id=f"{short_names[product.mart]}_to_report",
         kind=GateKind.MART_TO_CONSUMER,
         upstream=product.mart,
         downstream=report_name(product),
         owner=product.owner,
-        allow_empty=project.datasets[product.mart].allow_empty,
+        allow_empty=project.datasets[product.mart].allow_empty or all_may_be_empty,
     )
     return [*gates, report_gate]
 

@@ -37,7 +37,6 @@ _BINDINGS = {
         "semantic_spec.dimensions[].classification",
         "semantic_spec.measures[].classification",
         "semantic_spec.measures[].nulls",
-        "semantic_spec.measures[].tolerance",
         "product",
         "policy",
         "authorities",
@@ -94,7 +93,7 @@ _BINDINGS = {
         "settings.engine.jars",
         "settings.schedules",
         "settings.sensors",
-        "settings.ui",
+        "settings.pages",
         # A file past a limit is rejected, which is a finding.
         "settings.limits",
     ),

@@ -92,6 +92,13 @@ checks:
     failure: fault
     artifacts: [measurement]
     remedy: See `assay quarantine`, then replay or dismiss the rows, or ask for an exception.
+  structure.audiences:
+    tier: T2
+    gates: [mart_to_consumer]
+    counts: audiences that match no row
+    failure: unproven
+    artifacts: [measurement]
+    remedy: Correct the audience's `rows`, or say that it may be empty with `allow_empty`.
 
   # T2: movement
   movement.inventory:
@@ -208,6 +215,29 @@ checks:
     needs_rows: true
     both_ends: true
     remedy: Check the mart's joins and measures, then rebuild it with `assay run --rebuild`.
+  fidelity.currencies:
+    tier: T2
+    gates: [intermediate_to_mart]
+    counts: groups in which a measure mixes currencies or is not in its unit
+    failure: fault
+    artifacts: [measurement]
+    remedy: Group by the currency, pick one currency, or multiply by a rate.
+  fidelity.filters:
+    tier: T2
+    gates: [intermediate_to_mart]
+    counts: losses that the filters do not explain
+    failure: fault
+    artifacts: [measurement]
+    both_ends: true
+    remedy: Correct the filter, or the rows for which it is NULL. Rebuild a table that was changed from outside.
+  fidelity.windows:
+    tier: T2
+    gates: [intermediate_to_mart]
+    counts: time windows whose rows or sums differ
+    failure: fault
+    artifacts: [measurement]
+    both_ends: true
+    remedy: Compare the windows in the artifact, then rebuild the mart with `assay run --rebuild`.
   fidelity.controls:
     tier: T2
     gates: [intermediate_to_mart]

@@ -3,3 +3,8 @@
 version: 1
 continues: null
 self_approval: null
+checks:
+  structure.audiences: null
+  fidelity.currencies: null
+  fidelity.filters: null
+  fidelity.windows: null

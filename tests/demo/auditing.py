@@ -72,7 +72,9 @@ def deliver_accounts(demo, rows=None, *, more=(), days_later=1):
     if rows is None:
         rows = []
         for *fields, balance, _, op in csv.reader(last_rows):
-            rows.append(",".join([*fields, str(Decimal(balance) + 1), f"{day - timedelta(days=1)}T18:00:00Z", op]))
+            rows.append(
+                ",".join([*fields, str(Decimal(balance) + 1), f"{day - timedelta(days=1)}T18:00:00Z", op])
+            )
     return demo.land(f"accounts/accounts_{day:%Y%m%d}.csv", " / ".join([header, *rows, *more]))
 
 

@@ -1,16 +1,24 @@
 """The eleven cases that a production implementation must prove, on the demo's real tables, in their order."""
 
 import shutil
-from decimal import Decimal
 
 import pytest
 
 from certification import evaluate
 from medallion_assets.assurance.monitors import record_tick
 from medallion_assets.assurance.recertification import due
-from medallion_assets.demo.signers import EXCEPTION_LENGTH
 from resources import clock as assays_clock
-from tests.demo.auditing import DEPOSITS, PAYMENTS, ACCOUNTS_FILE, DELETE_WHEN, ACCOUNT_KEYS, BOARD, AUTHORITY, decided, run, do, authority_key, outcome, found, failed, noted, deliveries, last_day, deliver_accounts, edit_workbook, landed, figures, deposits_by_hand
+from tests.demo.auditing import (
+    AUTHORITY,
+    DEPOSITS,
+    PAYMENTS,
+    decided,
+    do,
+    failed,
+    found,
+    outcome,
+    run,
+)
 from tests.lake import Lake, assay
 
 pytestmark = pytest.mark.spark
@@ -34,7 +42,10 @@ def test_passing_data_gives_no_t3_without_the_exact_current_approval(demo):
     demo.edit("metrics/deposits.yaml", "version: 2", "version: 3")
     demo.edit("products/deposits_report.yaml", "deposits@2", "deposits@3")
     decision = run(demo)
-    assert (outcome(decision), found(decision)) == ("T2 NOT_PROVEN", {("APPROVAL_MISMATCH", "governance.approval")})
+    assert (outcome(decision), found(decision)) == (
+        "T2 NOT_PROVEN",
+        {("APPROVAL_MISMATCH", "governance.approval")},
+    )
     do(demo, "approve", "deposits@3", "--yes")
     assert outcome(decided(demo)) == "T3 PASS"
 
@@ -47,7 +58,12 @@ def test_a_join_that_keeps_the_row_count_and_inflates_a_measure_fails(lake):
     lake.land("tags/a.csv", "id / L1 / L1")
     lake.silver("loans")
     lake.silver("tags")
-    join = {"table": "main.default.tags_silver AS t", "condition": "l.id = t.id", "type": "inner", "unmatched": "allow"}
+    join = {
+        "table": "main.default.tags_silver AS t",
+        "condition": "l.id = t.id",
+        "type": "inner",
+        "unmatched": "allow",
+    }
     lake.gold("book", "loans_silver AS l", {"total": "sum(l.amount)"}, joins=[join])
     lake.product("book_report", "book")
     do(lake, "register")
@@ -86,7 +102,11 @@ def test_a_historical_verdict_is_reproduced_from_its_bundle_alone(demo, tmp_path
 
 
 def test_the_weakest_gate_determines_the_tier(lost_record):
-    assert lost_record.tier == min(gate.tier for gate in lost_record.gates) < max(gate.tier for gate in lost_record.gates)
+    assert (
+        lost_record.tier
+        == min(gate.tier for gate in lost_record.gates)
+        < max(gate.tier for gate in lost_record.gates)
+    )
     assert lost_record.weakest_gate.id == "landing_to_accounts_bronze"
 
 
@@ -108,18 +128,30 @@ def test_an_agent_cannot_approve_an_exception(demo, tmp_path):
 def test_each_failure_names_its_owner_and_what_it_affects(lost_record):
     blocking = [finding for finding in lost_record.findings if finding.verdict == "BLOCKED"]
     assert {finding.owner for finding in blocking} == {"team:core_banking"}
-    assert all({"main.banking.deposits_gold", DEPOSITS, PAYMENTS} <= set(finding.impact) for finding in blocking)
+    assert all(
+        {"main.banking.deposits_gold", DEPOSITS, PAYMENTS} <= set(finding.impact) for finding in blocking
+    )
 
 
 def test_an_exception_that_expires_blocks_by_itself(demo, clock):
-    do(demo, "revoke", demo.workspace.evidence.latest(PAYMENTS).decision.exceptions[0].id, "--reason", "Too long", "--yes")
+    do(
+        demo,
+        "revoke",
+        demo.workspace.evidence.latest(PAYMENTS).decision.exceptions[0].id,
+        "--reason",
+        "Too long",
+        "--yes",
+    )
     why = ("--reason", "Bad rows", "--remediation", "Resend")
     do(demo, "exception", PAYMENTS, "--check", "structure.quarantine", *why, "--for", "10m", "--yes")
     assert outcome(decided(demo, PAYMENTS)) == "T2 CONDITIONAL"
     clock.advance(minutes=11)
     assert "deadline" in {trigger.kind for trigger in due(demo.workspace, clock.now())[PAYMENTS]}
     decision = decided(demo, PAYMENTS)
-    assert (outcome(decision), ("EXCEPTION_EXPIRED", "structure.quarantine") in found(decision)) == ("T1 BLOCKED", True)
+    assert (outcome(decision), ("EXCEPTION_EXPIRED", "structure.quarantine") in found(decision)) == (
+        "T1 BLOCKED",
+        True,
+    )
 
 
 def test_t4_is_denied_without_monitoring_routing_and_an_exercised_incident(demo):

@@ -7,7 +7,22 @@ from datetime import timedelta
 import pytest
 from deltalake import DeltaTable
 
-from tests.demo.auditing import DEPOSITS, PAYMENTS, ACCOUNTS_FILE, DELETE_WHEN, ACCOUNT_KEYS, BOARD, AUTHORITY, decided, run, do, authority_key, outcome, found, failed, noted, deliveries, last_day, deliver_accounts, edit_workbook, landed, figures, deposits_by_hand
+from tests.demo.auditing import (
+    BOARD,
+    DEPOSITS,
+    PAYMENTS,
+    decided,
+    deliver_accounts,
+    deliveries,
+    do,
+    edit_workbook,
+    failed,
+    found,
+    last_day,
+    noted,
+    outcome,
+    run,
+)
 
 pytestmark = pytest.mark.spark
 
@@ -102,14 +117,21 @@ def test_a_key_that_a_snapshot_repeats_with_other_values_is_a_conflict(demo):
     edit_workbook(demo.root / "landing/branches/branches.xlsx", repeat_a_branch)
     decision = run(demo)
     assert decision.verdict == "BLOCKED"
-    assert ("structure.quarantine", "branches_bronze_to_branches_silver") in {(each.check, each.gate) for each in decision.findings}
+    assert ("structure.quarantine", "branches_bronze_to_branches_silver") in {
+        (each.check, each.gate) for each in decision.findings
+    }
 
 
 def test_a_lost_row_of_a_replaced_delivery_is_a_finding(demo):
     last = deliveries(demo)[-1]
-    (old,) = {row[0] for row in demo.rows("accounts_bronze", "_delivery_id _source_file") if row[1] == last.name}
+    (old,) = {
+        row[0] for row in demo.rows("accounts_bronze", "_delivery_id _source_file") if row[1] == last.name
+    }
     do(demo, "files", "replace", "accounts", last.name, "--reason", "Resent")
-    demo.tamper("accounts_bronze", lambda rows: [row for row in rows if (row["_delivery_id"], row["_source_row"]) != (old, 2)])
+    demo.tamper(
+        "accounts_bronze",
+        lambda rows: [row for row in rows if (row["_delivery_id"], row["_source_row"]) != (old, 2)],
+    )
     decision = run(demo)
     assert (decision.verdict, "movement.records" in failed(decision)) == ("BLOCKED", True)
 
@@ -182,7 +204,9 @@ def test_a_contracts_tolerance_does_not_cover_counts_and_units_must_agree(demo):
     assert failed(run(demo)) == {"consumer.metrics", "consumer.labels"}
     evidence = demo.workspace.evidence
     results = evidence.bundle(evidence.latest(DEPOSITS)).input.results
-    assert {"100000", "0"} <= set(next(each for each in results if each.check == "consumer.metrics").parameters.values())
+    assert {"100000", "0"} <= set(
+        next(each for each in results if each.check == "consumer.metrics").parameters.values()
+    )
 
 
 def test_a_sum_in_euros_over_two_currencies_is_a_finding_and_an_advisory_control_a_note(demo):

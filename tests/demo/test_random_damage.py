@@ -9,8 +9,19 @@ from decimal import Decimal
 
 import pytest
 
-from resources.errors import AssayError
-from tests.demo.auditing import DEPOSITS, PAYMENTS, ACCOUNTS_FILE, DELETE_WHEN, ACCOUNT_KEYS, BOARD, AUTHORITY, decided, run, do, authority_key, outcome, found, failed, noted, deliveries, last_day, deliver_accounts, edit_workbook, landed, figures, deposits_by_hand
+from tests.demo.auditing import (
+    ACCOUNT_KEYS,
+    ACCOUNTS_FILE,
+    DELETE_WHEN,
+    DEPOSITS,
+    decided,
+    deliver_accounts,
+    deliveries,
+    deposits_by_hand,
+    edit_workbook,
+    figures,
+    run,
+)
 from tests.lake import Lake
 
 pytestmark = pytest.mark.spark
@@ -79,7 +90,14 @@ def edit_a_report(demo, dice):
 
 
 def lose_a_record(demo, dice):
-    patterns = ("governance/records/approval-*", "governance/registry.json", "evidence", "lakehouse/_witness", "lakehouse/_reports", ".keys/host.pem")
+    patterns = (
+        "governance/records/approval-*",
+        "governance/registry.json",
+        "evidence",
+        "lakehouse/_witness",
+        "lakehouse/_reports",
+        ".keys/host.pem",
+    )
     for path in demo.root.glob(dice.choice(patterns)):
         if path.is_dir():
             shutil.rmtree(path)
@@ -87,13 +105,25 @@ def lose_a_record(demo, dice):
             path.unlink()
 
 
-DAMAGES = (edit_a_definition, load_under_a_passing_edit, change_a_table, lose_part_of_a_table, withdraw_a_file, damage_an_ops_table, edit_a_report, lose_a_record)
+DAMAGES = (
+    edit_a_definition,
+    load_under_a_passing_edit,
+    change_a_table,
+    lose_part_of_a_table,
+    withdraw_a_file,
+    damage_an_ops_table,
+    edit_a_report,
+    lose_a_record,
+)
 
 
 def shows_the_approved_figures(demo):
     expected = deposits_by_hand(demo.root)
     for_north = [row[:4] for row in expected if row[0] == "north"]
-    return (figures(demo.root, "deposits/board.xlsx"), figures(demo.root, "deposits/north.xlsx")) == (expected, for_north)
+    return (figures(demo.root, "deposits/board.xlsx"), figures(demo.root, "deposits/north.xlsx")) == (
+        expected,
+        for_north,
+    )
 
 
 def play(demo, seed):
@@ -114,7 +144,9 @@ def play(demo, seed):
     return results
 
 
-@pytest.mark.parametrize("seeds", [range(8), pytest.param(range(8, 48), marks=pytest.mark.soak)], ids=["few", "many"])
+@pytest.mark.parametrize(
+    "seeds", [range(8), pytest.param(range(8, 48), marks=pytest.mark.soak)], ids=["few", "many"]
+)
 def test_no_damage_gives_a_pass_on_other_figures(first_demo, tmp_path, seeds):
     seen = set()
     for seed in seeds:

@@ -7,7 +7,25 @@ from decimal import Decimal
 
 import pytest
 
-from tests.demo.auditing import DEPOSITS, PAYMENTS, ACCOUNTS_FILE, DELETE_WHEN, ACCOUNT_KEYS, BOARD, AUTHORITY, decided, run, do, authority_key, outcome, found, failed, noted, deliveries, last_day, deliver_accounts, edit_workbook, landed, figures, deposits_by_hand
+from tests.demo.auditing import (
+    ACCOUNT_KEYS,
+    ACCOUNTS_FILE,
+    AUTHORITY,
+    DELETE_WHEN,
+    DEPOSITS,
+    PAYMENTS,
+    authority_key,
+    decided,
+    deliver_accounts,
+    deliveries,
+    deposits_by_hand,
+    do,
+    failed,
+    figures,
+    found,
+    outcome,
+    run,
+)
 
 pytestmark = pytest.mark.spark
 
@@ -20,7 +38,9 @@ BAD_ROW = "A999999,NOT-AN-IBAN,C000001,002,current,EUR,50000000.00,2026-01-01T18
     ("key", "shown"),
     [
         ("filter: product <> 'savings'", "target.filter: `product <> 'savings'`"),
-        pytest.param("rename: {balance: raw}\n  derived: {balance: raw * 100}", "`raw * 100`", marks=pytest.mark.soak),
+        pytest.param(
+            "rename: {balance: raw}\n  derived: {balance: raw * 100}", "`raw * 100`", marks=pytest.mark.soak
+        ),
     ],
 )
 def test_a_change_to_silver_moves_the_figures_and_the_approval_no_longer_fits(demo, key, shown):
@@ -38,7 +58,10 @@ def test_rows_that_an_unapproved_contract_skipped_are_missed_after_it_is_put_bac
     decision = run(demo)
     assert found(decision) == MISMATCH
     (skipped,) = [removal for removal in decision.removals if removal.kind == "skipped"]
-    assert (skipped.rows, "product = 'savings'" in skipped.reason) == (file.read_text().count("savings"), True)
+    assert (skipped.rows, "product = 'savings'" in skipped.reason) == (
+        file.read_text().count("savings"),
+        True,
+    )
 
     demo.edit(ACCOUNTS_FILE, skipping, ACCOUNT_KEYS)
     decision = run(demo)
@@ -76,10 +99,16 @@ def test_a_dismissed_row_needs_a_signature_and_is_shown_with_its_money_reason_an
 
     expert = next((demo.root / ".keys").glob("*expert*"))
     assert demo.assay(*dismiss, "--key", expert, "--yes").code == 2
-    assert do(demo, *dismiss, "--row", small, "--key", authority_key(demo), "--yes", "--json").json["unsigned"] == 0
+    assert (
+        do(demo, *dismiss, "--row", small, "--key", authority_key(demo), "--yes", "--json").json["unsigned"]
+        == 0
+    )
     assert do(demo, *dismiss, "--row", large, "--json").json["unsigned"] == 1
     decision = decided(demo)
-    assert (outcome(decision), [finding.code for finding in decision.findings]) == ("T2 NOT_PROVEN", [UNSIGNED[0]])
+    assert (outcome(decision), [finding.code for finding in decision.findings]) == (
+        "T2 NOT_PROVEN",
+        [UNSIGNED[0]],
+    )
 
     assert "50,000,000.00" in do(demo, "sign", "--yes").out
     decision = decided(demo)
@@ -110,7 +139,10 @@ def test_an_exception_covers_the_rows_that_failed_and_no_others(demo):
     assert ("EXCEPTION_EXCEEDED", "structure.quarantine") in found(decision)
 
     why = ("--reason", "Four more", "--remediation", "The hub resends them")
-    assert "and nothing else" in do(demo, "exception", PAYMENTS, "--check", "structure.quarantine", *why, "--yes").out
+    assert (
+        "and nothing else"
+        in do(demo, "exception", PAYMENTS, "--check", "structure.quarantine", *why, "--yes").out
+    )
     assert outcome(decided(demo, PAYMENTS)) == "T2 CONDITIONAL"
 
 
@@ -119,7 +151,10 @@ def test_a_stopped_feed_does_not_pass_by_a_change_of_its_calendar(demo, clock):
     assert "operations.freshness" in failed(decided(demo))
     demo.edit(ACCOUNTS_FILE, "every: day", "every: once")
     decision = decided(demo)
-    assert (decision.verdict, found(decision)) == ("NOT_PROVEN", {("REGISTRY_MISMATCH", "registration.registry")})
+    assert (decision.verdict, found(decision)) == (
+        "NOT_PROVEN",
+        {("REGISTRY_MISMATCH", "registration.registry")},
+    )
     assert "contract.expect.every: `once` in place of `day`" in do(demo, "register").out
     assert outcome(decided(demo)) == "T3 PASS"
 
@@ -130,7 +165,10 @@ def test_the_evidence_names_each_source_file_and_each_result_how_it_was_measured
     listed = {}
     for artifact in given.artifacts:
         if artifact.kind == "source_files":
-            listed |= {each["file"]: each["sha256"] for each in json.loads(evidence.artifact(artifact.sha256))["files"]}
+            listed |= {
+                each["file"]: each["sha256"]
+                for each in json.loads(evidence.artifact(artifact.sha256))["files"]
+            }
     files = [*deliveries(demo), demo.root / "landing/branches/branches.xlsx"]
     assert listed == {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
 

@@ -1,22 +1,18 @@
 """The whole path on the synthetic bank, in a folder whose name breaks globs and URLs."""
 
 import asyncio
-import csv
 import json
 import os
 import sqlite3
 import subprocess
 import sys
-from collections import defaultdict
 from datetime import UTC, datetime, timedelta
-from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable
 from mcp import Client, StdioServerParameters
-from openpyxl import load_workbook
 
 from medallion_assets.demo import SCENARIOS
 from tests.assurance.test_agent import TOOLS, files
