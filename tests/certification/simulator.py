@@ -1,23 +1,29 @@
 """A synthetic host whose product is fully proven, at T4. Each test breaks one fact."""
 
 import copy
+import hashlib
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import yaml
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from certification import Decision, EvaluationInput, Policy, evaluate, seal
+from certification.disclosures import Removal
 from certification.evaluator import VERSION
 from certification.governance import (
     Approval,
     Authorities,
     Authority,
+    Definition,
     Envelope,
     Incident,
     PolicyException,
+    RemovalConsent,
     Revocation,
     Role,
 )
@@ -25,6 +31,7 @@ from certification.records import (
     Artifact,
     Balance,
     CheckResult,
+    FirstUse,
     Gate,
     MetricContract,
     Product,
@@ -36,6 +43,7 @@ from certification.topology import register
 from certification.values import GateKind, document, sha256
 
 NOW = datetime(2031, 3, 4, 9, 0, tzinfo=UTC)
+TICK = timedelta(microseconds=1)
 MINUTE = timedelta(minutes=1)
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
@@ -47,10 +55,16 @@ OWNER = "owner@synthetic.example"
 AGENT = "agent:synthetic"
 HOST = "host:synthetic"
 ROOT = "root:synthetic"
-KEYS = {name: Ed25519PrivateKey.generate() for name in (SME, AUTHORITY, OWNER, AGENT, HOST, ROOT)}
+# Each is made from its name, so that a signed record has the same bytes in every run.
+KEYS = {
+    name: Ed25519PrivateKey.from_private_bytes(hashlib.sha256(name.encode()).digest())
+    for name in (SME, AUTHORITY, OWNER, AGENT, HOST, ROOT)
+}
 
 PRODUCT = "deposits_report"
 REPORT = "reports/deposits"
+BRONZE = "main.banking.accounts_bronze"
+SILVER = "main.banking.accounts_silver"
 GOLD = "main.banking.deposits_gold"
 
 # The ids of the gates.
@@ -70,6 +84,29 @@ def default_policy() -> Policy:
     return Policy.model_validate(yaml.safe_load(text))
 
 
+@cache
+def small_policy() -> Policy:
+    text = Path(__file__).with_name("small_policy.yaml").read_text("utf-8")
+    return Policy.model_validate(yaml.safe_load(text))
+
+
+def definition(**text: str) -> Definition:
+    return Definition(hash=hashed(repr(sorted(text.items()))), text=text)
+
+
+CALCULATION = {"accounts_silver": definition(filter="open"), "deposits": definition(measure="sum(balance)")}
+RULES = {"accounts_bronze": definition(calendar="weekdays", not_null="currency")}
+DISMISSAL = Removal(
+    id=hashed("three rows"),
+    gate=STAGING,
+    kind="dismissed",
+    rows=3,
+    reason="They are synthetic.",
+    file="accounts.csv",
+    needs_signature=True,
+)
+
+
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """`base` with the changes laid over it, at any depth."""
     result = dict(base)
@@ -84,6 +121,16 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 def changed(record: Any, **changes: Any) -> Any:
     """A copy of the record with other values, validated again."""
     return type(record).model_validate(dict(record) | changes)
+
+
+def id_of(envelope: Envelope) -> str:
+    return open_envelope(envelope).id
+
+
+def forged(envelope: Envelope) -> Envelope:
+    """The same record, under a signature that does not hold."""
+    signature = changed(envelope.signatures[0], sig="AAAA")
+    return changed(envelope, signatures=[signature])
 
 
 def subject(name: str, version: int = 7) -> Subject:
@@ -120,10 +167,14 @@ class Simulator:
     """Holds the parts of an `EvaluationInput` as attributes, for a test to change before it decides."""
 
     def __init__(
-        self, criticality: str = "high", sources: tuple[str, ...] = ("accounts",), now: datetime = NOW
+        self,
+        criticality: str = "high",
+        sources: tuple[str, ...] = ("accounts",),
+        now: datetime = NOW,
+        policy: Policy | None = None,
     ) -> None:
         self.now = now
-        self.policy = default_policy()
+        self.policy = policy or default_policy()
         self.gates: list[Gate] = []
         for source in sources:
             self.gates += branch(source)
@@ -250,6 +301,46 @@ class Simulator:
     def register(self) -> None:
         self.registry = register([(self.product, self.gates)], self.policy, self.authorities)
 
+    def use_evaluator(self, version: str | None) -> None:
+        self.run = changed(self.run, evaluator_version=version)
+
+    def define(self) -> None:
+        """Gives the product a calculation and rules, approved and registered. Format 1 had neither."""
+        self.set_product(calculation=CALCULATION, rules=RULES)
+        self.approvals = [self.approval()]
+        self.register()
+
+    def redeclare(self, gates: list[Gate]) -> None:
+        """Makes another lineage the registered and measured one, so that only its shape is at fault."""
+        self.gates = gates
+        self.set_product(required_gates=[edge.id for edge in gates])
+        self.register()
+        self.measure_all()
+
+    def trust_root(self) -> None:
+        """Has the trust root sign the registry as it is now."""
+        self.extra["trust_root"] = public_key(KEYS[ROOT])
+        self.extra["registry_envelope"] = sign(self.registry, KEYS[ROOT])
+
+    def first_use(self, record_id: str, **use: Any) -> None:
+        self.extra["first_uses"] = self.extra.get("first_uses", {}) | {record_id: FirstUse(**use)}
+
+    def add_advisory_check(self, name: str, **result: Any) -> None:
+        """Adds a check of the source gate that does not block. All results are measured anew."""
+        rule = document(self.policy.checks["movement.records"]) | {"counts": "oddities", "blocking": False}
+        self.set_policy(checks={name: rule})
+        self.measure_all()
+        self.set_result(SOURCE, name, **result)
+
+    def set_product(self, **changes: Any) -> None:
+        self.product = changed(self.product, **changes)
+
+    def set_authority(self, identity: str, /, **changes: Any) -> None:
+        holders = {holder.identity: holder for holder in self.authorities.authorities}
+        holders[identity] = changed(holders[identity], **changes)
+        self.authorities = changed(self.authorities, authorities=list(holders.values()))
+        self.register()
+
     def set_policy(self, **changes: Any) -> None:
         self.policy = Policy.model_validate(merged(document(self.policy), changes))
         self.run = changed(self.run, policy_version=self.policy.version)
@@ -269,6 +360,7 @@ class Simulator:
             contract_id=self.contract.id,
             contract_version=self.contract.version,
             contract_hash=self.contract.content_hash,
+            calculation=self.product.calculation,
             approver=signer,
             approved_at=self.now - 10 * DAY,
             expires_at=self.now + 80 * DAY,
@@ -298,9 +390,22 @@ class Simulator:
         self.records.append(self.exception(signer, **exception))
         return self.records[-1]
 
+    def consent(self, covered: Removal = DISMISSAL, signer: str = AUTHORITY, **changes: Any) -> Envelope:
+        record = RemovalConsent(
+            removal=covered.id,
+            dataset="accounts_silver",
+            kind=covered.kind,
+            file=covered.file,
+            rows=covered.rows,
+            reason=covered.reason,
+            approver=signer,
+            approved_at=self.now - HOUR,
+        )
+        return sign(changed(record, **changes), KEYS[signer])
+
     def revocation(self, envelope: Envelope, signer: str = SME) -> Envelope:
         record = Revocation(
-            record=open_envelope(envelope).id,
+            record=id_of(envelope),
             reason="Synthetic.",
             revoked_by=signer,
             revoked_at=self.now - HOUR,
@@ -360,13 +465,13 @@ class Simulator:
 
 
 @cache
-def _template(criticality: str) -> Simulator:
-    return Simulator(criticality)
+def _template(criticality: str, policy: Callable[[], Policy]) -> Simulator:
+    return Simulator(criticality, policy=policy())
 
 
-def proven(criticality: str = "high") -> Simulator:
-    """The same as `Simulator(criticality)`, without measuring and signing everything again."""
-    return _template(criticality).copy()
+def proven(criticality: str = "high", policy: Callable[[], Policy] = small_policy) -> Simulator:
+    """A new simulator, without measuring and signing everything again."""
+    return _template(criticality, policy).copy()
 
 
 def with_verdict(verdict: str, **options: Any) -> Simulator:

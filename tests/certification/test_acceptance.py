@@ -19,11 +19,17 @@ from tests.certification.simulator import (
     STAGING,
     Simulator,
     changed,
+    default_policy,
     hashed,
     proven,
 )
 
 DUTIES = ["assurance.run_history", "assurance.monitoring", "assurance.routing", "assurance.incident"]
+
+
+@pytest.fixture
+def host():
+    return proven(policy=default_policy)
 
 
 def test_a_healthy_mart_cannot_pass_when_staging_loses_records(host):
@@ -120,7 +126,7 @@ def test_an_expired_exception_blocks_or_downgrades(host, on_expiry, verdict, cod
 
 @pytest.mark.parametrize("duty", DUTIES)
 def test_t4_is_denied_without_each_kind_of_evidence(duty):
-    host = proven("critical")
+    host = proven("critical", default_policy)
     other = DUTIES[DUTIES.index(duty) - 1]
     host.set_result(None, duty, artifacts=host.results[None, other].artifacts)
     assert host.outcome() == ("T3", "NOT_PROVEN", {"ARTIFACT_UNSUITABLE"})
@@ -129,7 +135,7 @@ def test_t4_is_denied_without_each_kind_of_evidence(duty):
 
 
 def test_t4_is_denied_when_one_artifact_poses_as_all_four_kinds():
-    host = proven("critical")
+    host = proven("critical", default_policy)
     artifact = host.artifacts[host.artifact("a declaration", "run_history")]
     posing = [changed(artifact, kind=host.policy.checks[duty].artifacts[0]) for duty in DUTIES]
     host.extra = {"artifacts": [*host.artifacts.values(), *posing]}

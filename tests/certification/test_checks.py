@@ -1,5 +1,3 @@
-from datetime import timedelta
-
 import pytest
 
 from tests.certification.simulator import (
@@ -9,34 +7,21 @@ from tests.certification.simulator import (
     HOUR,
     MART,
     NOW,
+    SILVER,
     SOURCE,
+    TICK,
     changed,
-    default_policy,
     hashed,
     proven,
     subject,
 )
 
-TICK = timedelta(microseconds=1)
-
-
-@pytest.mark.parametrize("check", default_policy().checks)
-def test_every_check_can_fail_and_costs_its_tier(check):
-    host = proven("critical")
-    rule = default_policy().checks[check]
-    place = next(place for place, name in host.results if name == check)
-    host.set_result(place, check, observed=rule.tolerance + 1)
-    if rule.failure == "unproven":
-        assert host.outcome() == (rule.tier.below, "NOT_PROVEN", {"CHECK_UNMET"})
-    else:
-        assert host.outcome() == (rule.tier.below, "BLOCKED", {"CHECK_FAILED"})
-    assert host.decide().findings[0].remedy == rule.remedy
-
 
 def test_a_value_at_the_tolerance_passes_and_one_above_does_not(host):
-    host.set_result(MART, "operations.failure_rate", observed="0.25")
+    host.set_policy(checks={"fidelity.measures": {"tolerance": "0.25"}})
+    host.set_result(MART, "fidelity.measures", observed="0.25")
     assert host.outcome() == ("T4", "PASS", set())
-    host.set_result(MART, "operations.failure_rate", observed="0.2500000000000000000000000000001")
+    host.set_result(MART, "fidelity.measures", observed="0.2500000000000000000000000000001")
     assert host.outcome() == ("T1", "BLOCKED", {"CHECK_FAILED"})
 
 
@@ -53,7 +38,7 @@ def test_a_table_that_is_merely_behind_is_not_proven_rather_than_wrong(host):
         ({"examined": 0}, "EVIDENCE_EMPTY"),
         ({"subjects": ()}, "EVIDENCE_UNBOUND"),
         ({"subjects": [subject(GOLD)]}, "EVIDENCE_UNBOUND"),
-        ({"subjects": [subject(GOLD), subject("main.banking.accounts_silver", 6)]}, "EVIDENCE_UNBOUND"),
+        ({"subjects": [subject(GOLD), subject(SILVER, 6)]}, "EVIDENCE_UNBOUND"),
         ({"observed_at": NOW - 30 * DAY}, "EVIDENCE_STALE"),
         ({"valid_until": NOW}, "EVIDENCE_STALE"),
         ({"observed_at": NOW + TICK}, "EVIDENCE_POSTDATED"),
@@ -80,12 +65,12 @@ def test_a_gate_may_allow_empty(host):
 
 
 def test_another_gates_result_does_not_stand_in(host):
-    host.results[SOURCE, "structure.schema"] = changed(host.results[MART, "structure.schema"], gate=SOURCE)
+    host.set_result(SOURCE, "movement.records", subjects=host.results[MART, "fidelity.measures"].subjects)
     assert host.outcome() == ("T1", "NOT_PROVEN", {"EVIDENCE_UNBOUND"})
 
 
 def test_another_products_result_does_not_stand_in(host):
-    host.set_result(None, "governance.access", subjects=[changed(host.product, id="other").subject])
+    host.set_result(None, "governance.retention", subjects=[changed(host.product, id="other").subject])
     assert host.outcome() == ("T2", "NOT_PROVEN", {"EVIDENCE_UNBOUND"})
 
 
@@ -113,23 +98,22 @@ def test_what_is_missing_above_the_target_is_only_what_the_next_tier_needs():
     host = proven("medium")
     host.approvals.clear()
     del host.results[CONSUMER, "consumer.metrics"]
-    host.set_result(None, "governance.documentation", observed=4)
+    host.set_result(None, "governance.retention", observed=4)
     assert host.outcome() == ("T2", "PASS", set())
     needs = {finding.code for finding in host.decide().next_tier_needs}
     assert needs == {"APPROVAL_MISSING", "EVIDENCE_MISSING", "CHECK_FAILED"}
 
 
-@pytest.mark.parametrize("check", ["consumer.figures", "consumer.access"])
-def test_a_report_known_to_be_wrong_blocks_at_any_target(check):
+def test_a_fault_above_the_target_blocks():
     host = proven("low")
-    host.set_result(CONSUMER, check, observed=1)
+    host.set_result(CONSUMER, "consumer.figures", observed=1)
     assert host.outcome() == ("T2", "BLOCKED", {"CHECK_FAILED"})
 
 
 def test_no_finding_is_concealed_by_a_worse_one(host):
     host.quarantine()
     host.approvals = [host.approval(expires_at=NOW)]
-    del host.results[MART, "fidelity.groups"]
+    del host.results[MART, "fidelity.measures"]
     host.set_result(CONSUMER, "consumer.labels", observed=1)
     decision = host.decide()
     verdicts = [finding.verdict for finding in decision.findings]
@@ -155,7 +139,7 @@ def test_a_decision_lasts_until_the_first_thing_that_it_rests_on_runs_out(host, 
         case "freshness":
             host.set_result(SOURCE, "operations.freshness", valid_until=end)
         case "evidence":
-            host.set_result(MART, "fidelity.groups", observed_at=end - 30 * DAY)
+            host.set_result(MART, "fidelity.measures", observed_at=end - 30 * DAY)
         case "approval":
             host.approvals = [host.approval(expires_at=end)]
         case "exception":
@@ -175,3 +159,31 @@ def test_a_deadline_of_a_tier_that_was_not_reached_does_not_shorten_a_decision(h
     host.drill.clear()
     host.set_result(None, "assurance.monitoring", valid_until=NOW + HOUR)
     assert host.decide().valid_until == host.run.started_at + DAY
+
+
+def test_an_artifact_that_is_dated_after_the_evaluation_is_missing(host):
+    [name] = host.results[CONSUMER, "consumer.labels"].artifacts
+    host.artifacts[name] = changed(host.artifacts[name], observed_at=NOW)
+    assert host.outcome() == ("T4", "PASS", set())
+    host.artifacts[name] = changed(host.artifacts[name], observed_at=NOW + TICK)
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"ARTIFACT_MISSING"})
+
+
+def test_a_load_that_is_still_in_time_is_not_proven_and_a_late_one_fails(host):
+    due = NOW + HOUR
+    host.set_result(SOURCE, "movement.inventory", observed=1, awaited_until=due)
+    assert host.decide().valid_until == due
+    assert host.outcome(due - TICK) == ("T1", "NOT_PROVEN", {"LOAD_PENDING"})
+    assert host.outcome(due) == ("T1", "BLOCKED", {"CHECK_FAILED"})
+
+
+def test_a_check_that_passes_awaits_no_load(host):
+    host.set_result(SOURCE, "movement.inventory", awaited_until=NOW + HOUR)
+    assert host.outcome() == ("T4", "PASS", set())
+
+
+def test_a_pending_load_conceals_no_other_finding_and_uses_no_exception(host):
+    host.set_result(SOURCE, "movement.inventory", observed=1, awaited_until=NOW + HOUR, artifacts=())
+    host.records = [host.exception(gate=SOURCE, check="movement.inventory")]
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"LOAD_PENDING", "ARTIFACT_MISSING"})
+    assert [exception.state for exception in host.decide().exceptions] == ["unused"]

@@ -1,5 +1,6 @@
 import pytest
 
+from certification.evaluator import VERSIONS
 from certification.governance import Envelope
 from tests.certification.simulator import (
     AGENT,
@@ -17,6 +18,14 @@ from tests.certification.simulator import (
     hashed,
     proven,
 )
+
+
+@pytest.fixture(params=VERSIONS)
+def host(request):
+    """What stands here holds for every evaluator."""
+    host = proven()
+    host.use_evaluator(request.param)
+    return host
 
 
 @pytest.mark.parametrize(
@@ -113,6 +122,8 @@ def test_the_policy_sets_the_cap(host, cap):
         ({"signer": SME}, "EXCEPTION_UNAUTHORIZED"),
         ({"owner": AUTHORITY.upper()}, "EXCEPTION_UNAUTHORIZED"),
         ({"policy_version": "0"}, "EXCEPTION_MISMATCH"),
+        ({"policy_id": "another-policy"}, "EXCEPTION_MISMATCH"),
+        ({"expires_at": NOW - DAY}, "EXCEPTION_INVALID"),
         ({"expires_at": NOW + 90 * DAY}, "EXCEPTION_INVALID"),
         ({"approved_at": NOW + HOUR}, "EXCEPTION_PENDING"),
         ({"expires_at": NOW}, "EXCEPTION_EXPIRED"),

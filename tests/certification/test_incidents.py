@@ -1,6 +1,6 @@
 import pytest
 
-from tests.certification.simulator import AGENT, HOUR, NOW, SME, proven
+from tests.certification.simulator import AGENT, HOUR, NOW, SME, forged, proven
 
 REAL = {"id": "late-delivery", "drill": False, "at": NOW - HOUR}
 
@@ -36,3 +36,54 @@ def test_an_earlier_resolution_does_not_close_a_reopened_incident(host):
 def test_a_drill_under_way_is_no_incident(host):
     host.records = [host.incident("opened", id="drill-2")]
     assert host.outcome() == ("T4", "PASS", set())
+
+
+def test_one_incidents_resolution_does_not_close_another(host):
+    other = REAL | {"id": "wrong-total"}
+    host.records = [
+        host.incident("opened", **REAL),
+        host.incident("opened", **other),
+        host.incident("resolved", **other),
+    ]
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"INCIDENT_OPEN"})
+    assert ["late-delivery" in finding.message for finding in host.decide().findings] == [True]
+
+
+def test_a_revoked_resolution_leaves_the_incident_open(host):
+    resolution = host.incident("resolved", **REAL)
+    host.records = [host.incident("opened", **REAL), resolution, host.revocation(resolution)]
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"INCIDENT_OPEN"})
+
+
+def test_revoking_its_opening_does_not_close_an_incident(host):
+    opening = host.incident("opened", **REAL)
+    host.records = [opening, host.revocation(opening, AGENT)]
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"INCIDENT_OPEN"})
+
+
+@pytest.mark.parametrize("event", [1, 2])
+def test_a_drill_with_a_revoked_response_does_not_count(event):
+    host = proven("critical")
+    host.records = [host.revocation(host.drill[event])]
+    assert host.outcome() == ("T3", "NOT_PROVEN", {"INCIDENT_UNEXERCISED"})
+
+
+def test_a_forged_opening_raises_the_alarm_but_starts_no_drill():
+    host = proven("critical")
+    host.drill[0] = forged(host.drill[0])
+    host.records = [forged(host.incident("opened", **REAL))]
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"INCIDENT_OPEN", "INCIDENT_UNEXERCISED"})
+
+
+def test_a_drill_must_be_acknowledged_before_it_is_resolved():
+    host = proven("critical")
+    host.drill[1] = host.incident("acknowledged", at=NOW - HOUR)
+    assert host.outcome() == ("T3", "NOT_PROVEN", {"INCIDENT_UNEXERCISED"})
+    host.drill[2] = host.incident("resolved", at=NOW)
+    assert host.outcome() == ("T4", "PASS", set())
+
+
+def test_an_open_incident_decides_even_if_it_withholds_only_a_tier_above_the_target(host):
+    host.set_policy(assurance={"open_incident_withholds": "T4"})
+    host.records = [host.incident("opened", **REAL)]
+    assert host.outcome() == ("T3", "NOT_PROVEN", {"INCIDENT_OPEN"})

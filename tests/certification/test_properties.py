@@ -4,6 +4,7 @@ Each test takes a few seeded examples, and many under the marker `soak`.
 """
 
 from base64 import b64decode, b64encode
+from functools import cache
 
 import pytest
 from hypothesis import given, settings
@@ -12,7 +13,20 @@ from hypothesis import strategies as st
 from certification import seal
 from certification.governance import Role
 from certification.signatures import open_envelope
-from tests.certification.simulator import AGENT, DAY, HOST, KEYS, NOW, SME, changed, hashed, proven
+from tests.certification.simulator import (
+    AGENT,
+    DAY,
+    DISMISSAL,
+    HOST,
+    KEYS,
+    NOW,
+    SME,
+    changed,
+    default_policy,
+    definition,
+    hashed,
+    proven,
+)
 
 # The ways in which a result can be there and prove nothing.
 SPOILED_RESULTS = {
@@ -21,22 +35,51 @@ SPOILED_RESULTS = {
     "stale": {"observed_at": NOW - 31 * DAY},
     "postdated": {"observed_at": NOW + DAY},
     "unsupported": {"artifacts": [hashed("lost")]},
+    "pending": {"observed": 2, "awaited_until": NOW + DAY},
 }
 UNPROVEN_STATES = ["removed", *SPOILED_RESULTS]
-FAILED_STATES = ["failed", "excepted", "lapsed"]
-EXCEPTION_EXPIRIES = {"excepted": NOW + DAY, "lapsed": NOW}
-APPROVAL_EXPIRIES = {"current": [NOW + DAY], "absent": [], "expired": [NOW]}
+FAILED_STATES = ["failed", "excepted", "lapsed", "excepted for others"]
+EXCEPTIONS = {
+    "excepted": {"failures": ["a", "b"]},
+    "lapsed": {"failures": ["a", "b"], "expires_at": NOW},
+    "excepted for others": {"failures": ["a", "c"]},
+}
+APPROVALS = {
+    "current": [{}],
+    "absent": [],
+    "expired": [{"expires_at": NOW}],
+    "outdated": [{"calculation": {"accounts_silver": definition(filter="earlier")}}],
+}
 TARGETS = {"low": 2, "high": 3, "critical": 4}
 WORST_FIRST = ["BLOCKED", "NOT_PROVEN", "EXPIRED", "CONDITIONAL", "PASS"]
 
-SAMPLE = proven()
-SIGNED = [SAMPLE.approval(), SAMPLE.exception(), SAMPLE.revocation(SAMPLE.approval()), *SAMPLE.drill]
+
+@cache
+def policy():
+    """The default one, and a check that does not block."""
+    checks = default_policy().checks
+    advisory = changed(checks["structure.schema"], blocking=False)
+    return changed(default_policy(), checks=checks | {"structure.oddities": advisory})
+
+
+SAMPLE = proven(policy=policy)
+SIGNED = [
+    SAMPLE.approval(),
+    SAMPLE.consent(),
+    SAMPLE.exception(),
+    SAMPLE.revocation(SAMPLE.approval()),
+    *SAMPLE.drill,
+]
 
 criticalities = st.sampled_from(list(TARGETS))
 places = st.sampled_from(list(SAMPLE.results))
+blocking_places = places.filter(lambda place: policy().checks[place[1]].blocking)
 states = st.sampled_from(FAILED_STATES) | st.sampled_from(UNPROVEN_STATES)
 damages = st.dictionaries(places, states, max_size=3)
-approvals = st.sampled_from(["current", "current", "absent", "expired"])
+approvals = st.sampled_from(["current", "current", "absent", "expired", "outdated"])
+# The gates on which rows were dismissed, each with whether an authority signed for that.
+dismissals = st.dictionaries(st.sampled_from([gate.id for gate in SAMPLE.gates]), st.booleans(), max_size=2)
+rules_changes = st.sampled_from([False, False, False, True])
 
 
 def few_and_many(few, many):
@@ -50,23 +93,32 @@ def seeded(examples):
 
 def damaged_host(criticality, damage, approval):
     """`damage` gives a state to some results, by gate and check."""
-    host = proven(criticality)
+    host = proven(criticality, policy)
+    host.define()
     for (gate, check), state in damage.items():
         if state == "removed":
             del host.results[gate, check]
         elif state in SPOILED_RESULTS:
             host.set_result(gate, check, **SPOILED_RESULTS[state])
         else:
-            host.set_result(gate, check, observed=2)
-        if state in EXCEPTION_EXPIRIES:
-            host.records.append(host.exception(gate=gate, check=check, expires_at=EXCEPTION_EXPIRIES[state]))
-    host.approvals = [host.approval(expires_at=end) for end in APPROVAL_EXPIRIES[approval]]
+            host.set_result(gate, check, observed=2, failures=["a", "b"])
+        if state in EXCEPTIONS:
+            host.records.append(host.exception(gate=gate, check=check, **EXCEPTIONS[state]))
+    host.approvals = [host.approval(**changes) for changes in APPROVALS[approval]]
     return host
+
+
+def dismiss(host, dismissed):
+    removals = [changed(DISMISSAL, id=hashed(gate), gate=gate) for gate in dismissed]
+    host.extra["removals"] = removals
+    host.records += [host.consent(removal) for removal in removals if dismissed[removal.gate]]
 
 
 def model_of_check(rule, state, target):
     """The highest tier that a damaged check leaves, and the verdict that it gives."""
     level = int(rule.tier.removeprefix("T"))
+    if not rule.blocking:
+        return 4, "PASS"
     if state in UNPROVEN_STATES or rule.failure == "unproven":
         return level - 1, "NOT_PROVEN" if level <= target else "PASS"
     if state == "excepted":
@@ -87,7 +139,7 @@ def model_of_approval(approval, target):
     return 2, "NOT_PROVEN"
 
 
-def model(host, criticality, damage, approval):
+def model(host, criticality, damage, approval, dismissed, rules_changed):
     """Each gate's tier, and the product's verdict."""
     target = TARGETS[criticality]
     ceiling, verdict = model_of_approval(approval, target)
@@ -99,6 +151,13 @@ def model(host, criticality, damage, approval):
         for gate_id in levels:
             if place in (gate_id, None):
                 levels[gate_id] = min(levels[gate_id], ceiling)
+    for gate_id, is_signed in dismissed.items():
+        if not is_signed:
+            levels[gate_id] = min(levels[gate_id], 2)
+            verdicts.append("NOT_PROVEN" if target >= 3 else "PASS")
+    if rules_changed and target >= 3:
+        levels = dict.fromkeys(levels, 0)
+        verdicts.append("NOT_PROVEN")
     tiers = {gate_id: f"T{level}" for gate_id, level in levels.items()}
     return tiers, min(verdicts, key=WORST_FIRST.index)
 
@@ -116,14 +175,17 @@ def shuffled(value, random):
     return value
 
 
-@few_and_many(12, 150)
+@few_and_many(25, 300)
 def test_the_tier_is_the_weakest_gates_and_the_verdict_the_models(examples):
     @seeded(examples)
-    @given(criticalities, damages, approvals)
-    def holds(criticality, damage, approval):
+    @given(criticalities, damages, approvals, dismissals, rules_changes)
+    def holds(criticality, damage, approval, dismissed, rules_changed):
         host = damaged_host(criticality, damage, approval)
+        dismiss(host, dismissed)
+        if rules_changed:
+            host.set_product(rules={"accounts_bronze": definition()})
         decision = host.decide()
-        tiers, verdict = model(host, criticality, damage, approval)
+        tiers, verdict = model(host, criticality, damage, approval, dismissed, rules_changed)
         assert {gate.id: gate.tier for gate in decision.gates} == tiers
         assert (decision.tier, decision.verdict) == (min(tiers.values()), verdict)
 
@@ -133,7 +195,7 @@ def test_the_tier_is_the_weakest_gates_and_the_verdict_the_models(examples):
 @few_and_many(5, 60)
 def test_spoiling_evidence_never_raises_a_tier_or_passes_what_needs_it(examples):
     @seeded(examples)
-    @given(criticalities, damages, approvals, places, st.sampled_from(UNPROVEN_STATES))
+    @given(criticalities, damages, approvals, blocking_places, st.sampled_from(UNPROVEN_STATES))
     def holds(criticality, damage, approval, place, state):
         before = damaged_host(criticality, damage, approval).decide()
         after = damaged_host(criticality, damage | {place: state}, approval).decide()
@@ -151,7 +213,9 @@ def test_the_order_of_the_input_never_changes_the_bundle(examples):
     @seeded(examples)
     @given(damages, st.randoms(use_true_random=True))
     def holds(damage, random):
-        ordered = damaged_host("high", damage, "current").input()
+        host = damaged_host("high", damage, "current")
+        dismiss(host, {gate.id: True for gate in host.gates})
+        ordered = host.input()
         other = shuffled(ordered, random)
         assert other.results != ordered.results
         assert seal(other, NOW, KEYS[HOST]) == seal(ordered, NOW, KEYS[HOST])

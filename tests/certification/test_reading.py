@@ -38,7 +38,8 @@ def test_the_narrative_of_a_lapsed_decision_says_expired(host):
     assert "It was decided PASS" in text
 
 
-def test_a_diff_holds_what_changed_and_nothing_else(host):
+def test_a_diff_holds_what_changed_and_nothing_else():
+    host = with_verdict("PASS")
     passing = host.decide()
     assert diff(passing, host.decide(NOW + HOUR)) == ()
     changes = diff(passing, with_verdict("BLOCKED").decide())
@@ -83,7 +84,7 @@ def test_the_projection_changes_nothing_but_identities_in_a_clean_decision():
 
 def test_no_person_path_or_query_survives_in_the_projection(host):
     host.quarantine(owner="Synthetic Custodian", reason="Synthetic Custodian is away.")
-    host.set_result(MART, "fidelity.groups", observed=None, cause="/srv/lake/t: SELECT iban FROM t")
+    host.set_result(MART, "fidelity.measures", observed=None, cause="/srv/lake/t: SELECT iban FROM t")
     bundle = parse(host.seal())
     for shown in (json.dumps(redact_bundle(bundle)), explain(redact(bundle.decision), NOW)):
         assert "team:analytics" in shown

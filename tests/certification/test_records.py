@@ -39,7 +39,7 @@ def test_a_bundle_fits_its_schema():
 )
 def test_a_result_can_claim_no_status_and_hold_no_nonsense(host, change):
     with pytest.raises(ValidationError):
-        changed(host.results[MART, "fidelity.groups"], **change)
+        changed(host.results[MART, "fidelity.measures"], **change)
 
 
 def test_a_time_zone_does_not_change_a_hash(host):

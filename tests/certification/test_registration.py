@@ -5,6 +5,7 @@ from certification.signatures import public_key, sign
 from certification.values import GateKind
 from tests.certification.simulator import (
     AGENT,
+    BRONZE,
     CONSUMER,
     DAY,
     GOLD,
@@ -15,6 +16,7 @@ from tests.certification.simulator import (
     PRODUCT,
     REPORT,
     ROOT,
+    SILVER,
     SOURCE,
     STAGING,
     Simulator,
@@ -22,19 +24,9 @@ from tests.certification.simulator import (
     gate,
     hashed,
     proven,
+    small_policy,
     subject,
 )
-
-BRONZE = "main.banking.accounts_bronze"
-SILVER = "main.banking.accounts_silver"
-
-
-def redeclare(host, gates):
-    """Make another lineage the registered and measured one, so that only its shape is at fault."""
-    host.gates = gates
-    host.product = changed(host.product, required_gates=[edge.id for edge in gates])
-    host.register()
-    host.measure_all()
 
 
 def test_a_fully_proven_product_is_t4(host):
@@ -98,7 +90,7 @@ def test_calling_an_agent_human_without_registering_is_not_proven(host):
 
 def test_dropping_a_whole_branch_does_not_match_the_registry():
     host = proven()
-    wider = Simulator(sources=("accounts", "customers"))
+    wider = Simulator(sources=("accounts", "customers"), policy=small_policy())
     host.registry = wider.registry
     assert host.outcome() == ("T0", "NOT_PROVEN", {"REGISTRY_MISMATCH"})
 
@@ -131,18 +123,18 @@ def test_a_synthetic_key_labels_a_real_product(host):
 
 
 def test_no_gates_is_t0(host):
-    redeclare(host, [])
+    host.redeclare([])
     assert host.outcome() == ("T0", "NOT_PROVEN", {"LINEAGE_INCOMPLETE"})
 
 
 @pytest.mark.parametrize("missing", [SOURCE, STAGING, MART, CONSUMER])
 def test_a_missing_edge_is_not_proven_even_if_registered_so(host, missing):
-    redeclare(host, [edge for edge in host.gates if edge.id != missing])
+    host.redeclare([edge for edge in host.gates if edge.id != missing])
     assert host.outcome() == ("T0", "NOT_PROVEN", {"LINEAGE_INCOMPLETE"})
 
 
 def test_one_path_that_skips_silver_is_enough(host):
-    redeclare(host, [*host.gates, gate(GateKind.INTERMEDIATE_TO_MART, BRONZE, GOLD)])
+    host.redeclare([*host.gates, gate(GateKind.INTERMEDIATE_TO_MART, BRONZE, GOLD)])
     assert host.outcome() == ("T0", "NOT_PROVEN", {"LINEAGE_INCOMPLETE"})
     assert host.decide().findings[0].expected == "staging_to_intermediate"
 
@@ -153,18 +145,18 @@ def test_a_mart_may_be_built_on_a_mart(host):
         gate(GateKind.INTERMEDIATE_TO_MART, GOLD, second),
         gate(GateKind.MART_TO_CONSUMER, second, REPORT),
     ]
-    redeclare(host, [*host.gates[:-1], *onward])
+    host.redeclare([*host.gates[:-1], *onward])
     assert host.outcome() == ("T4", "PASS", set())
 
 
 def test_a_cycle_is_ambiguous(host):
-    redeclare(host, [*host.gates, gate(GateKind.STAGING_TO_INTERMEDIATE, GOLD, SILVER)])
+    host.redeclare([*host.gates, gate(GateKind.STAGING_TO_INTERMEDIATE, GOLD, SILVER)])
     assert host.outcome() == ("T0", "NOT_PROVEN", {"LINEAGE_AMBIGUOUS"})
 
 
 @pytest.mark.parametrize("change", [{"id": "again"}, {"owner": "team:other"}])
 def test_an_edge_declared_twice_is_ambiguous(host, change):
-    redeclare(host, [*host.gates, changed(host.gates[0], **change)])
+    host.redeclare([*host.gates, changed(host.gates[0], **change)])
     assert host.outcome() == ("T0", "NOT_PROVEN", {"LINEAGE_AMBIGUOUS"})
 
 

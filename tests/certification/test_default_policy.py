@@ -1,0 +1,29 @@
+"""What Assay's default policy makes of each failure."""
+
+import pytest
+
+from tests.certification.simulator import CONSUMER, default_policy, proven
+
+
+@pytest.mark.parametrize("check", default_policy().checks)
+def test_every_check_can_fail_and_costs_its_tier_or_leaves_a_note(check):
+    host = proven("critical", default_policy)
+    rule = default_policy().checks[check]
+    place = next(place for place, name in host.results if name == check)
+    host.set_result(place, check, observed=rule.tolerance + 1)
+    if not rule.blocking:
+        assert host.outcome() == ("T4", "PASS", set())
+        assert [note.gate for note in host.decide().notes if check in note.message] == [place]
+        return
+    if rule.failure == "unproven":
+        assert host.outcome() == (rule.tier.below, "NOT_PROVEN", {"CHECK_UNMET"})
+    else:
+        assert host.outcome() == (rule.tier.below, "BLOCKED", {"CHECK_FAILED"})
+    assert host.decide().findings[0].remedy == rule.remedy
+
+
+@pytest.mark.parametrize("check", ["consumer.figures", "consumer.access"])
+def test_a_report_known_to_be_wrong_blocks_at_any_target(check):
+    host = proven("low", default_policy)
+    host.set_result(CONSUMER, check, observed=1)
+    assert host.outcome() == ("T2", "BLOCKED", {"CHECK_FAILED"})
