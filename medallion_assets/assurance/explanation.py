@@ -1,9 +1,10 @@
-"""A stored decision in words, as it stands now, for `assay explain` and the agent."""
+"""A stored decision in words, as it stands now, for all its readers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 
 from certification import narrative
+from certification.decision import CheckOutcome, Status
 from certification.disclosures import RemovalOutcome
 from certification.values import quantity, stamp
 from medallion_assets.assurance.standing import Standing, Validity
@@ -33,6 +34,10 @@ def removal_in_words(removal: RemovalOutcome, amounts: Mapping[str, Decimal]) ->
     elif removal.needs_signature:
         what += ", not signed"
     return f"{what}. Reason: {removal.reason}"
+
+
+def worst_first(checks: Iterable[CheckOutcome]) -> list[CheckOutcome]:
+    return sorted(checks, key=lambda check: list(Status).index(check.status))
 
 
 def _opening_lines(standing: Standing) -> Iterator[str]:

@@ -11,12 +11,12 @@ from typing import Any
 from dagster import AssetCheckResult, AssetCheckSeverity, MetadataValue
 
 from certification import narrative
-from certification.decision import Decision, Finding, Status
+from certification.decision import Decision, Finding
 from certification.redaction import redact_bundle, redact_text
 from certification.triggers import describe
 from certification.values import Tier, Verdict, quantity, stamp
 from medallion_assets.assurance.comparison import BREAK_CODES
-from medallion_assets.assurance.explanation import removal_in_words
+from medallion_assets.assurance.explanation import removal_in_words, worst_first
 from medallion_assets.assurance.pages.addresses import INDEX, page_name, pages_url
 from medallion_assets.assurance.pages.publishing import certificate_page
 from medallion_assets.assurance.standing import Standing, Undecided, Validity
@@ -200,9 +200,8 @@ def _findings(decision: Decision, findings: Sequence[Finding]) -> Iterator[str]:
 
 
 def _controls(decision: Decision, gate_id: str | None) -> MetadataValue[Any]:
-    """With no gate, those of the product as a whole. The worst come first."""
-    checks = [check for check in decision.checks if check.gate == gate_id]
-    checks.sort(key=lambda check: list(Status).index(check.status))
+    """With no gate, those of the product as a whole."""
+    checks = worst_first(check for check in decision.checks if check.gate == gate_id)
     rows = [[one.status, one.check, one.observed, one.tolerance] for one in checks]
     return metadata.table(_CONTROLS_HEADER, rows)
 

@@ -25,6 +25,7 @@ from tests.certification.simulator import (
     with_verdict,
 )
 
+GREEN = "rgb(23, 105, 74)"
 MARKUP = "</title></script><img src=x onerror=\"document.title='ran'\"> `<b>x</b>`"
 
 
@@ -166,6 +167,35 @@ def test_nothing_overlaps_in_a_picture_of_fifteen_gates(visit):
 
     assert len(boxes) == 15 + 15
     assert [pair for pair in combinations(boxes, 2) if overlap(*pair)] == []
+
+
+@pytest.mark.process
+@pytest.mark.parametrize(
+    ("facts", "seal"), [({"replaced_by": 2}, "REPLACED"), ({"reasons": (MARKUP,)}, "T4 · NOT_PROVEN")]
+)
+def test_a_pass_that_is_replaced_or_reopened_shows_nothing_green(visit, facts, seal):
+    page = visit(Simulator(), **facts)
+    assert page.locator("#verdict").inner_text().startswith(seal)
+    colors = """[...document.querySelectorAll('main *')].map(getComputedStyle)
+        .flatMap((style) => [style.color, style.backgroundColor, style.fill, style.borderTopColor])"""
+    assert GREEN not in page.evaluate(colors)
+    page.evaluate("document.body.className = ''")
+    assert GREEN in page.evaluate(colors)
+    assert page.locator("img").count() == 0
+
+
+@pytest.mark.process
+def test_on_a_phone_every_amount_and_status_lies_whole_on_the_screen(visit):
+    host = with_verdict("BLOCKED")
+    money = Amounts(columns={"balance": Balance(incoming="1234567890123.45", published="1234567890123.45")})
+    host.set_gate(STAGING, amounts=host.artifact(canonical(money).decode(), "measurement"))
+    page = visit(host)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.evaluate("document.querySelectorAll('details').forEach((one) => (one.open = true))")
+    cells = page.locator("td.figure, .pill")
+    boxes = cells.evaluate_all("(all) => all.map((one) => one.getBoundingClientRect().toJSON())")
+    assert len(boxes) > 100
+    assert [box for box in boxes if box["right"] > 390 or box["height"] > 25] == []
 
 
 @pytest.mark.process

@@ -120,6 +120,14 @@ def test_a_refresh_of_one_product_leaves_the_others_card_and_page(bank, pages):
     assert "T2 · NOT_PROVEN" in cards_of((pages / INDEX).read_text())[PAYMENTS]
 
 
+def test_with_an_incident_open_the_page_points_at_no_gate(bank, pages):
+    assert bank.certify(PAYMENTS).weakest_gate
+    bank.assay("incident", "open", PAYMENTS, "--reason", "a test")
+    bank.certify(PAYMENTS)
+    page = (pages / f"{PAYMENTS}.html").read_text()
+    assert ("WEAKEST" in page, "No single gate holds it back" in page) == (False, True)
+
+
 def test_a_product_named_index_does_not_take_the_place_of_the_index():
     assert page_name("Index").lower() != INDEX
 

@@ -89,7 +89,7 @@ def daemon(first_demo, tmp_path_factory):
 
 @pytest.fixture
 def page(browser, request):  # noqa: F811
-    opened = browser.new_page(viewport={"width": 1700, "height": 1000})
+    opened = browser.new_page(viewport={"width": 1280, "height": 1000})
     opened.set_default_timeout(180_000)
     opened.route(lambda url: "127.0.0.1" not in url, lambda route: route.abort())
     opened.add_init_script("localStorage.setItem('communityNux', '1')")
@@ -141,6 +141,18 @@ def test_the_ui_shows_the_graph_the_checks_and_the_certificate(daemon, page):
         daemon.latest(DEPOSITS).sha256,
     )
     show(page, daemon, "/runs", "pipeline", "certification")
+
+
+def test_a_finding_fits_the_screen_and_the_link_opens_the_certificate(daemon, page):
+    show(page, daemon, f"/assets/certificate/{PAYMENTS}", "CONDITIONAL until", "EXCEPTION_APPLIED")
+    finding = page.get_by_text("EXCEPTION_APPLIED").first.bounding_box()
+    sidebar = page.get_by_text("Definition", exact=True).first.bounding_box()
+    assert finding["x"] + finding["width"] < sidebar["x"]
+
+    page.goto(page.locator(f"a[href*='/{PAYMENTS}/0']").first.get_attribute("href"))
+    expect(page.locator("#verdict")).to_contain_text("T2 · CONDITIONAL")
+    page.get_by_text("Assay certificates").click()
+    expect(page.locator(f"#product-{DEPOSITS}")).to_contain_text("T3 · PASS")
 
 
 def test_a_materialization_started_in_the_ui_succeeds(daemon, page):

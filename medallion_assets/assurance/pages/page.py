@@ -19,6 +19,7 @@ from certification.records import Amounts
 from certification.redaction import pseudonym, redact, redact_text
 from certification.triggers import describe
 from certification.values import Tier, Verdict, quantity
+from medallion_assets.assurance.explanation import worst_first
 from medallion_assets.assurance.pages import diagram
 from medallion_assets.assurance.pages.addresses import INDEX, page_name
 from medallion_assets.assurance.standing import Standing, Undecided, Validity
@@ -149,6 +150,7 @@ def _environment() -> Environment:
         "when": _when,
         "milliseconds": _milliseconds,
         "prose": _prose,
+        "worst_first": worst_first,
         "describe": describe,
         "redacted": redact_text,
     }
