@@ -112,7 +112,7 @@ def test_after_the_evidence_is_deleted_the_break_is_noted_and_the_numbers_go_on(
     after_the_break = bank.workspace.evidence.latest(DEPOSITS)
     assert after_the_break.sequence == 3
     assert {page: page.read_bytes() for page in pages} == pages
-    assert "EVIDENCE_LOST" in assay("diff", DEPOSITS, "-C", bank.root).out
+    assert "Decision 2 is no longer in the evidence folder" in assay("diff", DEPOSITS, "-C", bank.root).out
 
     evidence = ("--evidence", bank.root / "evidence")
     verified = assay("verify", after_the_break.location, *evidence)
