@@ -73,6 +73,15 @@ class Column(Model):
             regex_of(self.format)
         return self
 
+    @model_validator(mode="after")
+    def _check_currency(self) -> Self:
+        if self.currency is not None and not self.type.startswith("decimal"):
+            raise ValueError(
+                f"currency applies to decimal columns, and this one is {self.type}. "
+                "Give it a type such as decimal(18,2), or remove the key"
+            )
+        return self
+
 
 # The JSON Schema of this form admits the shorthand too, so that editors don't flag it.
 ColumnOrType = Annotated[Column, BeforeValidator(_as_column, json_schema_input_type=Column | str)]

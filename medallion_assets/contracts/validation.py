@@ -115,6 +115,7 @@ def _contract(scope: _ContractScope, primary_keys: Iterable[str]) -> Found:
     yield from check_names(("primary_keys",), primary_keys, scope.known)
     yield from check_row_sql(("skip_rows_where",), contract.skip_condition(contract.format), scope.known)
     yield from _options_of_other_formats(contract)
+    yield from _currencies(scope)
     labels = [rule.label for rule in contract.quality if rule.name or rule.rule == "references"]
     for label in repeated(labels):
         yield ("quality",), f"two rules are called {label}. Give each a name of its own."
@@ -125,6 +126,25 @@ def _contract(scope: _ContractScope, primary_keys: Iterable[str]) -> Found:
             yield from unknown_columns
         else:
             yield from _rule(keys, rule, scope)
+
+
+def _currencies(scope: _ContractScope) -> Found:
+    dataset = scope.dataset
+    # Even where Bronze takes further columns, its currency column must be a declared one.
+    known = list(map(str.lower, dataset.declared)) if isinstance(dataset, Bronze) else scope.known
+    renamed = dataset.renamed if isinstance(dataset, Silver) else str
+    types = {renamed(name).lower(): column.type for name, column in dataset.declared.items()}
+    for name, column in dataset.contract.columns.items():
+        if column.currency is None:
+            continue
+        keys = ("columns", name, "currency")
+        kind = types.get(renamed(column.currency).lower(), "string")
+        if unknown := list(check_names(keys, [column.currency], known)):
+            yield from (
+                (place, f"{fault} This key names a column, not a currency.") for place, fault in unknown
+            )
+        elif column.currency.startswith("_") or not (kind == "string" or kind.endswith("int")):
+            yield keys, f"{column.currency!r} holds no currency. Name a column of text or whole numbers."
 
 
 def _options_of_other_formats(contract: SourceContract) -> Found:

@@ -6,20 +6,21 @@ from decimal import Decimal
 
 from certification.records import Balance
 from medallion_assets.contracts.datasets import LINEAGE, Bronze, data_columns
-from medallion_assets.controls import bronze_totals
+from medallion_assets.controls import bronze_totals, quarantined_rows, repeated_deliveries
 from medallion_assets.controls.bronze_totals import DeliveryTotals, total_of
+from medallion_assets.controls.currency_sums import DeliveryMoney, balanced_control, of_column
 from medallion_assets.controls.measurement import (
     Control,
     Measurement,
     RunningTotals,
-    amounts_control,
     counted,
     is_worth_continuing,
     schema_control,
-    some,
     warning,
 )
+from medallion_assets.controls.receipt_controls import StoredDeliveries, data_rows_read
 from medallion_assets.lakehouse.checksums import money
+from medallion_assets.lakehouse.currencies import added, currency_columns
 from medallion_assets.lakehouse.deliveries import Delivery, TrackerState
 from medallion_assets.lakehouse.workspace import Workspace
 from resources import clock
@@ -56,14 +57,25 @@ def measure(
         continued_from = None
 
     stored_totals = bronze_totals.flattened(totals) if is_worth_continuing(snapshot.rows) else {}
-    amounts = {name: _amount_balance(name, tracker, totals) for name in money(data_columns(snapshot.columns))}
+    types = data_columns(snapshot.columns)
+    currencies = currency_columns(bronze.currencies, types)
+    quarantine = workspace.quarantine(bronze).snapshot()
+    in_quarantine = quarantined_rows.of_deliveries(quarantine, tracker.deliveries.values(), currencies)
+    stored = StoredDeliveries(tracker, totals, _quarantine_counts(quarantine), in_quarantine)
+
+    amounts = {}
+    for column in money(types):
+        amounts[column] = _amount_balance(column, tracker, totals)
+        if column in currencies:
+            by_receipts = DeliveryMoney({column: currencies[column]}, totals, in_quarantine)
+            amounts |= _currency_balances(column, by_receipts, tracker, totals)
     controls = (
         schema,
-        *_quality(tracker, totals),
-        _records(tracker, totals, _quarantine_counts(workspace, bronze)),
-        _content(tracker, totals),
-        amounts_control(amounts),
-        _idempotency(tracker, totals),
+        *_quality(bronze, tracker, totals),
+        stored.records(),
+        stored.content(),
+        balanced_control(amounts, currencies),
+        repeated_deliveries.idempotency(workspace.project, bronze, tracker, totals),
     )
     return Measurement(
         dataset=bronze.name,
@@ -72,6 +84,7 @@ def measure(
         details=tuple(_rule_results(tracker)),
         balance=_row_balance(tracker, totals),
         amounts=amounts,
+        notes=tuple(stored.notes()),
         totals=stored_totals,
         files=snapshot.files_signature(),
         continued_from=continued_from,
@@ -93,65 +106,23 @@ def _schema(bronze: Bronze, snapshot: Snapshot, tracker: TrackerState) -> Contro
     return schema_control(expected, stored)
 
 
-def _quality(tracker: TrackerState, totals: DeliveryTotals) -> Iterator[Control]:
+def _quality(bronze: Bronze, tracker: TrackerState, totals: DeliveryTotals) -> Iterator[Control]:
     live = tracker.live
-    rows = sum(total_of(totals, delivery, "_rows") for delivery in live)
-    with_nulls = sum(total_of(totals, delivery, "_nulls") for delivery in live)
-    broken = sum(total_of(totals, delivery, "_broken") for delivery in live)
-    # Rows that were sound when they loaded can only fail these under a stricter contract. That is for the
-    # certificate to judge: Bronze cannot take them back, and new rows should not wait for it.
-    yield warning(counted("structure.required", with_nulls, rows, "Keys or mandatory columns hold NULLs."))
-    yield warning(counted("structure.rules", broken, rows, "Loaded rows break a quality rule."))
+    rows = int(sum(total_of(totals, delivery, "_rows") for delivery in live))
 
+    def failing(check: str, total: str, fault: str, parameters: dict[str, str]) -> Control:
+        counts = {delivery.id: total_of(totals, delivery, total) for delivery in live}
+        # A delivery's rows never change, so under one definition its id says which of them fail.
+        failures = tuple(f"{key} {count} {bronze.definition}" for key, count in counts.items() if count)
+        control = counted(check, sum(counts.values()), rows, fault)
+        # Rows that were sound when they loaded can only fail under a stricter contract. That is for the
+        # certificate to judge: Bronze cannot take them back, and new rows should not wait for it.
+        return warning(control).model_copy(update={"failures": failures, "parameters": parameters})
 
-def _records(tracker: TrackerState, totals: DeliveryTotals, quarantined: Counter[str]) -> Control:
-    """Whether Bronze and its quarantine table hold as many rows of each file as they should."""
-    miscounts = {
-        delivery.file: _miscount(delivery, total_of(totals, delivery, "_rows"), quarantined[delivery.id])
-        for delivery in tracker.live
-    }
-    untracked_rows = sum(
-        sums["_rows"] for delivery_id, sums in totals.items() if delivery_id not in tracker.deliveries
-    )
-    places = [file for file, count in miscounts.items() if count]
-    if untracked_rows:
-        places.append("no delivery at all")
-    violations = sum(miscounts.values()) + untracked_rows
-    fault = f"Rows are missing or extra, in {some(places)}."
-    return counted("movement.records", violations, _data_rows_read(tracker.live), fault)
-
-
-def _miscount(delivery: Delivery, in_bronze: int, in_quarantine: int) -> int:
-    """The rows too many or too few. Bronze is held both to the parser's count and to the recount."""
-    entry = delivery.entry
-    not_loaded = entry.rows_skipped + entry.rows_quarantined - len(delivery.replayed)
-    by_recount = delivery.receipts[0].recount - not_loaded
-    off_in_bronze = max(abs(in_bronze - delivery.rows), abs(in_bronze - by_recount))
-    off_in_quarantine = abs(in_quarantine - entry.rows_quarantined)
-    return off_in_bronze + off_in_quarantine
-
-
-def _content(tracker: TrackerState, totals: DeliveryTotals) -> Control:
-    """Whether each delivery's rows still have the digest that its receipts state."""
-    changed = [
-        delivery.file
-        for delivery in tracker.live
-        if total_of(totals, delivery, "_digest") != sum(receipt.digest for receipt in delivery.receipts)
-    ]
-    fault = f"Rows differ from their receipt, in {some(changed)}."
-    return counted("movement.content", len(changed), _data_rows_read(tracker.live), fault)
-
-
-def _idempotency(tracker: TrackerState, totals: DeliveryTotals) -> Control:
-    """Whether any delivery is in the table twice over."""
-    live = tracker.live
-    doubled = [
-        delivery.file
-        for delivery in live
-        if delivery.rows and total_of(totals, delivery, "_rows") >= 2 * delivery.rows
-    ]
-    fault = f"Applied more than once: {some(doubled)}."
-    return warning(counted("operations.idempotency", len(doubled), len(live), fault))
+    required = {"columns": ", ".join(bronze.contract.required)}
+    yield failing("structure.required", "_nulls", "Keys or mandatory columns hold NULLs.", required)
+    rules = {"rules": ", ".join(rule.label for rule in bronze_totals.judged_again(bronze))}
+    yield failing("structure.rules", "_broken", "Loaded rows break a quality rule.", rules)
 
 
 def _rule_results(tracker: TrackerState) -> Iterator[Control]:
@@ -159,7 +130,7 @@ def _rule_results(tracker: TrackerState) -> Iterator[Control]:
     failed = Counter[str]()
     examined = Counter[str]()
     for delivery in tracker.live:
-        rows = _data_rows_read([delivery])
+        rows = data_rows_read([delivery])
         for label, failures in delivery.receipts[0].rules.items():
             failed[label] += failures
             examined[label] += rows
@@ -174,7 +145,7 @@ def _row_balance(tracker: TrackerState, totals: DeliveryTotals) -> Balance:
     still_quarantined = sum(delivery.entry.rows_quarantined - len(delivery.replayed) for delivery in live)
     return Balance(
         incoming=_rows_read([*live, *retired, *repeats]),
-        published=Decimal(sum(sums["_rows"] for sums in totals.values())),
+        published=Decimal(sum(sums["_rows"] for sums in _not_retired(tracker, totals))),
         quarantined=Decimal(still_quarantined),
         repeated=_rows_read(repeats),
         superseded=_rows_read(retired),
@@ -187,7 +158,7 @@ def _amount_balance(column: str, tracker: TrackerState, totals: DeliveryTotals) 
     live = []
     without_receipt = Decimal(0)
     for delivery in tracker.live:
-        if all(column in receipt.read for receipt in delivery.receipts):
+        if delivery.has_sums_of(column):
             live.append(delivery.receipts[-1])
         else:
             # It came before the column was a decimal, and has no sum to be held to.
@@ -196,12 +167,39 @@ def _amount_balance(column: str, tracker: TrackerState, totals: DeliveryTotals) 
     repeats = [delivery.receipts[-1] for delivery in _repeats(tracker)]
     return Balance(
         incoming=_sum_of(column, (receipt.read for receipt in (*live, *retired, *repeats))) + without_receipt,
-        published=sum((sums[column] for sums in totals.values()), Decimal(0)),
+        published=_sum_of(column, _not_retired(tracker, totals)),
         quarantined=_sum_of(column, (receipt.quarantined for receipt in live)),
         repeated=_sum_of(column, (receipt.read for receipt in repeats)),
         superseded=_sum_of(column, (receipt.read for receipt in retired)),
         filtered=_sum_of(column, (receipt.skipped for receipt in live)),
     )
+
+
+def _currency_balances(
+    column: str, money: DeliveryMoney, tracker: TrackerState, totals: DeliveryTotals
+) -> dict[str, Balance]:
+    """The balance of one amount in each currency that came in, or that the table holds."""
+    live = tracker.live
+    repeated = added(map(money.read, _repeats(tracker)))
+    superseded = added(map(money.read, _retired(tracker)))
+    sums = {
+        "incoming": added([*map(money.read, live), repeated, superseded]),
+        "published": of_column(column, added(_not_retired(tracker, totals))),
+        "quarantined": added(map(money.quarantined, live)),
+        "repeated": repeated,
+        "superseded": superseded,
+        "filtered": added(map(money.skipped, live)),
+    }
+    return {
+        name: Balance(**{part: amounts.get(name, Decimal(0)) for part, amounts in sums.items()})
+        for name in sorted({*sums["incoming"], *sums["published"]})
+    }
+
+
+def _not_retired(tracker: TrackerState, totals: DeliveryTotals) -> list[Mapping[str, Decimal]]:
+    """The totals of the rows that count, those of no known delivery included."""
+    retired = set(tracker.retired)
+    return [sums for delivery_id, sums in totals.items() if delivery_id not in retired]
 
 
 def _sum_of(column: str, receipt_sums: Iterable[Mapping[str, Decimal]]) -> Decimal:
@@ -212,14 +210,8 @@ def _rows_read(deliveries: Iterable[Delivery]) -> Decimal:
     return Decimal(sum(delivery.entry.rows_read for delivery in deliveries))
 
 
-def _data_rows_read(deliveries: Iterable[Delivery]) -> int:
-    """Without the rows that the contract says to skip."""
-    return sum(delivery.entry.rows_read - delivery.entry.rows_skipped for delivery in deliveries)
-
-
-def _quarantine_counts(workspace: Workspace, bronze: Bronze) -> Counter[str]:
+def _quarantine_counts(snapshot: Snapshot | None) -> Counter[str]:
     """The rows in the quarantine table, by delivery id."""
-    snapshot = workspace.quarantine(bronze).snapshot()
     if not snapshot:
         return Counter()
     counts = snapshot.arrow(["_delivery_id"])["_delivery_id"].value_counts().to_pylist()

@@ -1,4 +1,4 @@
-"""What a Bronze table holds of each live delivery: counts, a digest and sums, from one pass over its rows."""
+"""What a Bronze table holds of each delivery: counts, a digest and sums, from one pass over its rows."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 from medallion_assets.contracts.datasets import Bronze, data_columns
 from medallion_assets.contracts.quality import Expression, NotNull, References, Rule
 from medallion_assets.contracts.sql.expressions import reads_clock
-from medallion_assets.contracts.sql.quoting import among, any_of, quote
-from medallion_assets.controls.measurement import RunningTotals
+from medallion_assets.contracts.sql.quoting import among, any_of, names, quote
+from medallion_assets.controls.measurement import RunningTotals, by_currency
 from medallion_assets.lakehouse.checksums import comparable, hash_sum, money, row_hash, total, values_hash
-from medallion_assets.lakehouse.deliveries import Delivery, Receipt, TrackerState
+from medallion_assets.lakehouse.currencies import currency_alias, currency_columns, currency_values
+from medallion_assets.lakehouse.deliveries import Delivery, Receipt, TrackerState, numbered_hash
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.quality_policy import QualityPolicy
@@ -23,15 +24,21 @@ from resources.repository.snapshots import Snapshot
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-# By delivery id: `_rows`, `_digest`, the rows with `_nulls` in a mandatory column, the rows that have
-# `_broken` another rule, and the sum of each amount under its column's name.
-DeliveryTotals = Mapping[str, Mapping[str, Any]]
+# By delivery id, retired ones included:
+#   `_rows`, `_digest`, `_numbering`   as in its receipts
+#   `_nulls`, `_broken`                the rows with a NULL in a mandatory column, or that break another rule
+#   `_misdated`                        the rows whose business date is not the delivery's
+#   `_doubled`                         the rows that have the number of another
+# and the sum of each amount, under its column's name and by currency. A total that is missing is 0.
+DeliveryTotals = dict[str, defaultdict[str, Any]]
 
 
 def from_scratch(
     workspace: Workspace, bronze: Bronze, snapshot: Snapshot, tracker: TrackerState
 ) -> DeliveryTotals:
-    return _aggregate(workspace, bronze, snapshot, tracker, workspace.table(bronze).read(snapshot))
+    totals = _aggregate(workspace, bronze, snapshot, tracker, workspace.table(bronze).read(snapshot))
+    _count_doubled_rows(workspace, snapshot, tracker, totals)
+    return totals
 
 
 def continued(
@@ -42,17 +49,12 @@ def continued(
     if new_files is None:
         return None
     new_rows = workspace.table(bronze).read(snapshot, new_files)
-    totals: dict[str, dict[str, Any]] = {}
-    for delivery_id, sums in _aggregate(workspace, bronze, snapshot, tracker, new_rows).items():
-        totals[delivery_id] = defaultdict(int, sums)
-    retired = set(tracker.retired)
+    totals = _aggregate(workspace, bronze, snapshot, tracker, new_rows)
     for key, value in earlier.totals.items():
         delivery_id, _, name = key.partition(":")
-        if delivery_id in retired:
-            continue
-        sums_so_far = totals.setdefault(delivery_id, defaultdict(int))
-        # All totals are stored as decimals, but only the amounts are. No data column starts with `_`.
-        sums_so_far[name] += int(value) if name.startswith("_") else value
+        sums_so_far = totals.setdefault(delivery_id, defaultdict(Decimal))
+        sums_so_far[name] += value
+    _count_doubled_rows(workspace, snapshot, tracker, totals)
     return totals
 
 
@@ -69,7 +71,29 @@ def total_of(totals: DeliveryTotals, delivery: Delivery, name: str) -> Any:
     """One total of one delivery: 0 if the table has no row of it."""
     if delivery.id not in totals:
         return 0
-    return totals[delivery.id][name]
+    return totals[delivery.id].get(name, 0)
+
+
+def _count_doubled_rows(
+    workspace: Workspace, snapshot: Snapshot, tracker: TrackerState, totals: DeliveryTotals
+) -> None:
+    """Sets `_doubled`. That takes a shuffle, and so is only for deliveries that no receipt vouches for."""
+    suspects = []
+    for delivery in tracker.live:
+        if delivery.id not in totals:
+            continue
+        if delivery.numbering is None:
+            is_vouched_for = "_doubled" in totals[delivery.id]  # An earlier measurement has counted them.
+        else:
+            is_vouched_for = delivery.numbering == total_of(totals, delivery, "_numbering")
+        if not is_vouched_for:
+            suspects.append(delivery.id)
+    if not suspects:
+        return
+    query = f"""SELECT _delivery_id, count(*) - count(DISTINCT _source_row) AS doubled
+        FROM {workspace.relation(snapshot)} WHERE {among("_delivery_id", suspects)} GROUP BY _delivery_id"""
+    for row in rows(workspace.engine.sql(query)):
+        totals[row["_delivery_id"]]["_doubled"] = Decimal(row["doubled"])
 
 
 def _appended_files(
@@ -90,14 +114,18 @@ def _aggregate(
     workspace: Workspace, bronze: Bronze, snapshot: Snapshot, tracker: TrackerState, frame: "DataFrame"
 ) -> DeliveryTotals:
     types = data_columns(snapshot.columns)
-    contract = bronze.contract
-    rules = [rule for rule in contract.quality if rule.on_failure != "warn" and _can_be_judged_again(rule)]
-    quality = QualityPolicy.of(rules, contract.required, types)
+    quality = QualityPolicy.of(judged_again(bronze), bronze.contract.required, types)
+    currencies = currency_columns(bronze.currencies, types)
+    currency_groups = currency_values(currencies)
 
-    # Each row that is not retired, with its hash and the columns that the quality policy needs.
-    is_retired = f"coalesce({among('_delivery_id', tracker.retired)}, false)"
-    added = f"{collected([])} AS _reasons, _delivery_id AS _batch, {_hash_as_loaded(types, tracker)} AS _hash"
-    hashed = f"SELECT *, {added} FROM bronze WHERE NOT {is_retired}"
+    # Each row with its hash, and the columns that the quality policy needs. No rule judges a retired row.
+    further = {
+        "_reasons": collected([]),
+        "_batch": f"if({among('_delivery_id', tracker.retired)}, NULL, _delivery_id)",
+        "_hash": _hash_as_loaded(types, tracker),
+        **currency_groups,
+    }
+    hashed = f"SELECT *, {', '.join(f'{sql} AS {name}' for name, sql in further.items())} FROM bronze"
     # The result of each rule. None of them looks in another table.
     checked = quality.apply(hashed, Inputs(workspace, {}))
 
@@ -108,16 +136,35 @@ def _aggregate(
             null_failures.append(f"NOT _ok_{index}")
         else:
             other_failures.append(f"NOT _ok_{index}")
-    select = [
-        "_delivery_id",
-        "count(*) AS _rows",
-        f"{hash_sum('_hash')} AS _digest",
-        f"count_if({any_of(null_failures)}) AS _nulls",
-        f"count_if({any_of(other_failures)}) AS _broken",
-    ]
-    select += [f"{total(quote(name))} AS {quote(name)}" for name in money(types)]
-    query = f"SELECT {', '.join(select)} FROM ({checked}) GROUP BY _delivery_id"
-    return {row.pop("_delivery_id"): row for row in rows(workspace.engine.sql(query, bronze=frame))}
+    aggregates = {
+        "_rows": "count(*)",
+        "_digest": hash_sum("_hash"),
+        "_numbering": hash_sum(numbered_hash("_hash")),
+        "_nulls": f"count_if({any_of(null_failures)})",
+        "_broken": f"count_if({any_of(other_failures)})",
+    }
+    aggregates |= {name: total(quote(name)) for name in money(types)}
+    select = ", ".join(f"{sql} AS {quote(name)}" for name, sql in aggregates.items())
+    grouping = names(["_delivery_id", "_business_date", *currency_groups])
+    query = f"SELECT {grouping}, {select} FROM ({checked}) GROUP BY {grouping}"
+
+    totals: DeliveryTotals = {}
+    for group in rows(workspace.engine.sql(query, bronze=frame)):
+        sums = totals.setdefault(group["_delivery_id"], defaultdict(Decimal))
+        for name in aggregates:
+            sums[name] += group[name]
+        for column in currencies:
+            sums[by_currency(column, group[currency_alias(currencies, column)])] += group[column]
+        delivery = tracker.deliveries.get(group["_delivery_id"])
+        if delivery and group["_business_date"] != delivery.business_date:
+            sums["_misdated"] += group["_rows"]
+    return totals
+
+
+def judged_again(bronze: Bronze) -> list[Rule]:
+    """The rules that the stored rows are held to."""
+    rules = bronze.contract.quality
+    return [rule for rule in rules if rule.on_failure != "warn" and _can_be_judged_again(rule)]
 
 
 def _can_be_judged_again(rule: Rule) -> bool:
@@ -130,7 +177,7 @@ def _can_be_judged_again(rule: Rule) -> bool:
 def _hash_as_loaded(types: Mapping[str, str], tracker: TrackerState) -> str:
     """SQL for a row's hash in the types that it was loaded in, since its receipt was made in those."""
     conditions_by_hash: dict[str, list[str]] = defaultdict(list)
-    for delivery in tracker.live:
+    for delivery in tracker.deliveries.values():
         for receipt in reversed(delivery.receipts):
             casts = _casts_to_loaded_types(types, receipt)
             if casts:

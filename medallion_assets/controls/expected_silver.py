@@ -5,23 +5,29 @@ neighbours once, and sums hashes. Every result is a sum over keys, so the share 
 out of the totals and put back in.
 """
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from typing import Any
 
 from medallion_assets.contracts.datasets import data_columns
 from medallion_assets.contracts.sql.quoting import among, names, quote, same
-from medallion_assets.controls.measurement import RunningTotals
+from medallion_assets.controls.measurement import RunningTotals, by_currency
+from medallion_assets.controls.stated_order import StatedOrder
 from medallion_assets.lakehouse.checksums import comparable, hash_sum, money, row_hash, total, values_hash
+from medallion_assets.lakehouse.currencies import added, currency_alias, currency_values, negated
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.semantics.events import Events
 from resources.engine import rows
 
 Totals = Mapping[str, Decimal]
 DISPOSITIONS = ("published", "quarantined", "repeated", "superseded", "filtered")
+# The hash of the lineage columns that every Silver table has.
+ORIGIN = "xxhash64(_delivery_id, _source_row, _source_file, _business_date)"
 
 _NO_INTERVAL = "NULL AS _valid_from, NULL AS _valid_to, false AS _opens"
 # For an event whose disposition does not depend on the other events of its key.
-_NO_NEIGHBOURS = f"{_NO_INTERVAL}, false AS _conflicts"
+_NO_NEIGHBOURS = f"{_NO_INTERVAL}, false AS _conflicts, false AS _out_of_step, false AS _late"
 
 
 def amounts(events: Events) -> list[str]:
@@ -46,26 +52,67 @@ def digests(events: Events, *, is_version: str = "true", opens_version: str = "t
     }
 
 
+def origins(is_row: str = "true") -> str:
+    """The digest of the rows' values together with their lineage."""
+    return hash_sum("xxhash64(_hash, _origin)", is_row)
+
+
+def currencies(events: Events) -> dict[str, str]:
+    """The currency column of each of `amounts` that has one."""
+    return {name: events.currencies[name] for name in amounts(events) if name in events.currencies}
+
+
+def by_currency_query(events: Events, aggregates: Mapping[str, str], source: str) -> str:
+    """The aggregates of each currency, for `added_up`. `source` has the columns of `currency_values`."""
+    grouping = list(currency_values(currencies(events)))
+    select = [*grouping, *(f"{sql} AS {quote(name)}" for name, sql in aggregates.items())]
+    group_by = f"GROUP BY {names(grouping)}" if grouping else ""
+    return f"SELECT {', '.join(select)} FROM ({source}) {group_by}"
+
+
+def added_up(events: Events, groups: Iterable[Mapping[str, Any]]) -> dict[str, Decimal]:
+    """Each aggregate over all groups, and each `<amount>:<part>` by currency too. A missing total is 0."""
+    currency_of = currencies(events)
+    aliases = currency_values(currency_of)
+    sums: dict[str, Decimal] = defaultdict(Decimal)
+    for group in groups:
+        for name, value in group.items():
+            if name in aliases:
+                continue
+            sums[name] += value
+            column, _, part = name.rpartition(":")
+            if column in currency_of:
+                sums[f"{by_currency(column, group[currency_alias(currency_of, column)])}:{part}"] += value
+    return sums
+
+
 def totals(events: Events, source: str) -> Totals:
-    """The digests of the events in `source`, then `_rows:<disposition>` and `<amount>:<disposition>`."""
-    aggregates = digests(events, is_version="_disposition = 'published'", opens_version="_opens")
-    aggregates["_conflicts"] = "count_if(_conflicts)"
+    """The digests of the events in `source`, and these:
+
+    `_rows:<disposition>`, `<amount>:<disposition>`   for the balances
+    `origins`, `filtered_origins`                     digests of the published and the filtered rows' lineage
+    `_out_of_step`, `_late`                           as in `dispositions`
+    """
+    is_published = "_disposition = 'published'"
+    aggregates = digests(events, is_version=is_published, opens_version="_opens")
+    aggregates["origins"] = origins(is_published)
+    aggregates["filtered_origins"] = hash_sum("_origin", "_disposition = 'filtered'")
+    aggregates |= {flag: f"count_if({flag})" for flag in ("_conflicts", "_out_of_step", "_late")}
     summed = {"_rows": "_row"} | {name: f"_amount_{index}" for index, name in enumerate(amounts(events))}
     for name, column in summed.items():
         for disposition in DISPOSITIONS:
             aggregates[f"{name}:{disposition}"] = total(column, f"_disposition = '{disposition}'")
-    select = ", ".join(f"{sql} AS {quote(name)}" for name, sql in aggregates.items())
 
     def aggregate(*, quarantine_conflicts: bool) -> dict[str, Decimal]:
         classified = dispositions(events, source, quarantine_conflicts=quarantine_conflicts)
-        return rows(events.engine.sql(f"SELECT {select} FROM ({classified})"))[0]
+        return added_up(events, rows(events.engine.sql(by_currency_query(events, aggregates, classified))))
 
     # Conflicts are rare, and setting them apart takes another sort. So that waits until one has been seen.
     result = aggregate(quarantine_conflicts=False)
     if result["_conflicts"]:
         result = aggregate(quarantine_conflicts=True)
     del result["_conflicts"]
-    return {name: Decimal(value) for name, value in result.items()}
+    return result
 
 
 def continued_totals(events: Events, earlier: RunningTotals) -> Totals | None:
@@ -73,33 +120,36 @@ def continued_totals(events: Events, earlier: RunningTotals) -> Totals | None:
 
     None if other keys may have changed too.
     """
-    added = events.added_since(earlier.pins)
-    if added is None:
+    new_deliveries = events.added_since(earlier.pins)
+    if new_deliveries is None:
         return None
-    if not added:
-        return earlier.totals
+    if not new_deliveries:
+        return defaultdict(Decimal, earlier.totals)
     bronze_before = Inputs.at(events.inputs.workspace, earlier.pins).versions[events.silver.source.name]
     if data_columns(bronze_before.columns) != events.bronze_types:
         return None
-    with events.of(events.keys_in(added)) as touched:
-        old = totals(events, f"{touched} WHERE NOT {among('_delivery_id', added)}")
+    with events.of(events.keys_in(new_deliveries)) as touched:
+        old = totals(events, f"{touched} WHERE NOT {among('_delivery_id', new_deliveries)}")
         new = totals(events, touched)
-    return {name: earlier.totals[name] - old[name] + new[name] for name in new}
+    return defaultdict(Decimal, added([earlier.totals, negated(old), new]))
 
 
 def dispositions(events: Events, source: str, *, quarantine_conflicts: bool = True) -> str:
     """Each event in `source`, and each absence of a key, with its keys and these:
 
     `_row`, `_amount_<n>`        1, and each of `amounts`: what it adds to the balances. NULL for an absence
-    `_hash`                      the hash of its data columns
+    `_currency_<n>`              the currency of each amount that has one
+    `_hash`, `_origin`           the hash of its data columns, and that of its lineage
     `_valid_from`, `_valid_to`   its own time, and that of the key's next event
     `_opens`                     whether an SCD2 version starts with it
     `_conflicts`                 whether the next event has the same key and sequence, but other values
+    `_out_of_step`, `_late`      as `StatedOrder` has them; false where there are absences
     `_disposition`               one of `DISPOSITIONS`
 
     Without `quarantine_conflicts`, the dispositions are right only if no event `_conflicts`.
     """
-    values = {"_row": "1", "_hash": row_hash(events.columns)}
+    values = {"_row": "1", "_hash": row_hash(events.columns), "_origin": ORIGIN}
+    values |= currency_values(currencies(events))
     values |= {f"_amount_{index}": quote(name) for index, name in enumerate(amounts(events))}
     # The same columns twice: as they are worked out from `source`, and as later steps hand them on.
     computed = ", ".join([*map(quote, events.keys), *(f"{sql} AS {name}" for name, sql in values.items())])
@@ -113,19 +163,21 @@ def dispositions(events: Events, source: str, *, quarantine_conflicts: bool = Tr
     set_apart = [
         f"SELECT {computed}, {_NO_NEIGHBOURS}, _disposition FROM ({source}) WHERE _disposition <> 'kept'"
     ]
-    kept = _kept_events(events, computed, source)
+    stated = StatedOrder(events)
+    kept = _kept_events(events, computed, stated.with_places(source))
 
-    # 2. Events that contradict each other are all quarantined. Where absences are counted, two such events
-    # need not be neighbours, and so `_conflicts` would miss them.
-    if not events.by_arrival and (quarantine_conflicts or events.counts_absences):
-        peers = f"OVER (PARTITION BY {names((*events.keys, *events.sequence))})"
-        marked = f"SELECT *, min(_hash) {peers} <> max(_hash) {peers} AS _disputed FROM ({kept})"
+    # 2. Events that contradict each other are all quarantined. Where absences are counted, or the rows of a
+    # snapshot have sequence values, two such events need not be neighbours, and `_conflicts` would miss them.
+    may_lie_apart = events.counts_absences or events.snapshot_column
+    if not events.last_row_wins and (quarantine_conflicts or may_lie_apart):
+        marked = _with_disputes(events, kept)
         set_apart.append(f"SELECT {carried}, {_NO_NEIGHBOURS}, 'quarantined' FROM ({marked}) WHERE _disputed")
         kept = f"SELECT * EXCEPT (_disputed) FROM ({marked}) WHERE NOT _disputed"
 
     # 3. The others are put in order, with the absences of their keys, and compared with their neighbours.
-    timeline = events.placed(_with_absences(events, kept))
-    compared = _with_neighbours(events, timeline)
+    is_late = "false" if stated.has_absences else stated.is_late
+    timeline = events.placed(_with_absences(events, f"SELECT *, {is_late} AS _late FROM ({kept})"))
+    compared = _with_neighbours(events, stated, timeline)
 
     # 4. The last event of a version is the row that the table shows.
     disposition = """CASE
@@ -133,8 +185,8 @@ def dispositions(events: Events, source: str, *, quarantine_conflicts: bool = Tr
         WHEN _hash = _next_hash THEN 'repeated'
         ELSE 'superseded'
     END"""
-    applied = f"""SELECT {carried}, _valid_from, _valid_to, _opens, _conflicts, {disposition} AS _disposition
-        FROM ({compared})"""
+    applied = f"""SELECT {carried}, _valid_from, _valid_to, _opens, _conflicts, _out_of_step, _late,
+        {disposition} AS _disposition FROM ({compared})"""
     return " UNION ALL ".join([applied, *set_apart])
 
 
@@ -145,14 +197,27 @@ def _kept_events(events: Events, computed: str, source: str) -> str:
         ordering += ["_time", "_rank"]
     if events.by_arrival:
         ordering.append("_source_row")
+    if events.snapshot_column:
+        ordering.append(events.snapshot_column)
     keys = {name.lower() for name in events.keys}
-    select = [computed]
+    select = [computed, "_place", "_arrival"]
     select += [quote(name) for name in dict.fromkeys(ordering) if name.lower() not in keys]
     if events.is_history:
         # All deletes are one state, whatever else their rows hold.
         select.append(f"if(_gone, NULL, {row_hash(events.tracked)}) AS _state")
     select += ["_gone", "true AS _present"]
     return f"SELECT {', '.join(select)} FROM ({source}) WHERE _disposition = 'kept'"
+
+
+def _with_disputes(events: Events, kept: str) -> str:
+    """Adds `_disputed`: whether a row with the same key, and the same sequence or snapshot, differs."""
+    groups = [events.sequence]
+    if events.snapshot_column:
+        groups.append((events.snapshot_column,))
+    peers = [f"OVER (PARTITION BY {names((*events.keys, *group))})" for group in groups]
+    differs = " OR ".join(f"min(_hash) {each} <> max(_hash) {each}" for each in peers)
+    # One shuffle by key serves these windows and those that follow.
+    return f"SELECT *, {differs} AS _disputed FROM ({kept} DISTRIBUTE BY {names(events.keys)})"
 
 
 def _with_absences(events: Events, kept: str) -> str:
@@ -175,8 +240,8 @@ def _with_absences(events: Events, kept: str) -> str:
     return f"{kept} UNION ALL {absences}"
 
 
-def _with_neighbours(events: Events, timeline: str) -> str:
-    """Adds `_next_hash`, `_conflicts`, `_ends_version`, `_valid_from`, `_valid_to` and `_opens`."""
+def _with_neighbours(events: Events, stated: StatedOrder, timeline: str) -> str:
+    """Adds `_next_hash`, `_ends_version`, and the columns of `dispositions` that depend on neighbours."""
     keys = names(events.keys)
     ordering = list(events.order)
     if events.by_arrival:
@@ -184,10 +249,12 @@ def _with_neighbours(events: Events, timeline: str) -> str:
     window = f"OVER (PARTITION BY {keys} ORDER BY {names(ordering)})"
 
     conflicts = "false"  # In the order of arrival, the later row simply wins.
-    if not events.by_arrival:
+    if not events.last_row_wins:
         is_tied = " AND ".join(f"{name} <=> lead({name}) {window}" for name in map(quote, events.order))
         conflicts = f"{is_tied} AND _hash <> lead(_hash) {window}"
-    with_next = f"*, lead(_hash) {window} AS _next_hash, {conflicts} AS _conflicts"
+    out_of_step = "false" if stated.has_absences else stated.is_out_of_step(window)
+    with_next = f"""*, lead(_hash) {window} AS _next_hash,
+        {conflicts} AS _conflicts, {out_of_step} AS _out_of_step"""
 
     if not events.is_history:
         is_last = f"lead(true) {window} IS NULL"

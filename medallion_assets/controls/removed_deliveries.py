@@ -1,62 +1,94 @@
 """The rows of a source that do not go on from Bronze, by what the tracker says of them. It needs no Spark."""
 
-import json
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from decimal import Decimal
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from certification.disclosures import RemovalKind
+from certification.values import quantity
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import Bronze
+from medallion_assets.controls import currency_sums, quarantined_rows
+from medallion_assets.controls.currency_sums import DeliveryMoney
 from medallion_assets.controls.measurement import RemovedRows
-from medallion_assets.lakehouse.checksums import money
-from medallion_assets.lakehouse.deliveries import REPLACED_BY_CONTRACT, Delivery, Receipt, TrackerState
+from medallion_assets.controls.quarantined_rows import QuarantinedRow
+from medallion_assets.lakehouse.currencies import added, currency_columns
+from medallion_assets.lakehouse.deliveries import REPLACED_BY_CONTRACT, Delivery, Receipt, Sums, TrackerState
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.ops.tracker import TrackerEntry
 
 
 def removals(workspace: Workspace, bronze: Bronze, tracker: TrackerState) -> list[RemovedRows]:
     """One for each thing that a person did, and one each for all that the contract replaced or skipped."""
-    return [*by_people(workspace, bronze, tracker), *_by_contract(bronze, tracker)]
+    removed_from = [each for each in tracker.deliveries.values() if each.state != "live" or each.dismissed]
+    money = _money(workspace, bronze, removed_from)
+    return [*_by_people(tracker, money), *_by_contract(workspace, bronze, tracker, money)]
 
 
 def by_people(workspace: Workspace, bronze: Bronze, tracker: TrackerState) -> Iterator[RemovedRows]:
     """Dismissals, withdrawals and replacements, oldest first."""
+    by_contract = set(_replaced_by_contract(tracker))
+    removed_from = [
+        delivery
+        for delivery in tracker.deliveries.values()
+        if delivery not in by_contract and (delivery.state != "live" or delivery.dismissed)
+    ]
+    return _by_people(tracker, _money(workspace, bronze, removed_from))
+
+
+def _money(workspace: Workspace, bronze: Bronze, deliveries: Sequence[Delivery]) -> DeliveryMoney:
+    """Reads Bronze and its quarantine table once at most, however many deliveries there are."""
+    table = workspace.table(bronze).snapshot()
+    if table is None:
+        return DeliveryMoney({})
+    currencies = currency_columns(bronze.currencies, table.columns)
+    retired = [delivery for delivery in deliveries if delivery.state != "live"]
+    quarantine = workspace.quarantine(bronze).snapshot()
+    in_quarantine = {}
+    in_bronze = {}
+    # A data file that is lost or damaged fails Bronze's controls. The removals must be listed all the same.
+    with suppress(OSError, pa.ArrowException):
+        in_quarantine = quarantined_rows.of_deliveries(quarantine, deliveries, currencies)
+        in_bronze = currency_sums.stored_sums(table, retired, currencies)
+    return DeliveryMoney(currencies, in_bronze, in_quarantine)
+
+
+def _by_people(tracker: TrackerState, money: DeliveryMoney) -> Iterator[RemovedRows]:
     for entry in tracker.entries:
         delivery = tracker.deliveries.get(entry.delivery_id or "")
         if entry.status == "withdrawn" and delivery is None:
             reason = f"{entry.reason} (It was never loaded.)"
             yield RemovedRows(kind=RemovalKind.WITHDRAWN, file=entry.file, rows=0, reason=reason)
         elif entry.status in ("withdrawn", "replaced") and delivery and entry.reason != REPLACED_BY_CONTRACT:
-            yield _retirement(entry, delivery)
+            yield _retirement(entry, delivery, money)
         elif entry.status == "dismissed" and delivery and delivery.state == "live":
-            yield _dismissal(workspace, bronze, entry, delivery)
+            yield _dismissal(entry, delivery, money)
 
 
-def _retirement(entry: TrackerEntry, delivery: Delivery) -> RemovedRows:
+def _retirement(entry: TrackerEntry, delivery: Delivery, money: DeliveryMoney) -> RemovedRows:
     """All of a delivery's rows leave with it, the quarantined ones too."""
     return RemovedRows(
         kind=RemovalKind(entry.status),
         file=entry.file,
         rows=delivery.entry.rows_read,
-        reason=entry.reason,
-        amounts=delivery.receipts[-1].read,
+        reason=_with_unreadable(entry.reason, _never_loaded([delivery], money)),
+        amounts=_all_money([delivery], money),
         identity=digest(entry.status, delivery.id, entry.sha256),
         needs_signature=entry.status == "withdrawn" and _asks_for_signature(entry),
     )
 
 
-def _dismissal(workspace: Workspace, bronze: Bronze, entry: TrackerEntry, delivery: Delivery) -> RemovedRows:
+def _dismissal(entry: TrackerEntry, delivery: Delivery, money: DeliveryMoney) -> RemovedRows:
     numbers = Receipt.model_validate_json(entry.receipt).rows
+    chosen = set(numbers)
+    rows = [row for row in money.in_quarantine.get(delivery.id, ()) if row.number in chosen]
     return RemovedRows(
         kind=RemovalKind.DISMISSED,
         file=entry.file,
         rows=len(numbers),
-        reason=entry.reason,
-        amounts=_quarantined_money(workspace, bronze, delivery, numbers),
+        reason=_with_unreadable(entry.reason, rows),
+        amounts=added(row.amounts for row in rows),
         identity=digest(entry.status, delivery.id, entry.sha256, numbers),
         needs_signature=_asks_for_signature(entry),
     )
@@ -67,44 +99,53 @@ def _asks_for_signature(entry: TrackerEntry) -> bool:
     return bool(entry.definition)
 
 
-def _quarantined_money(
-    workspace: Workspace, bronze: Bronze, delivery: Delivery, numbers: Iterable[int]
-) -> dict[str, Decimal]:
-    """An amount that could not be read is in no sum."""
-    snapshot = workspace.quarantine(bronze).snapshot()
-    if snapshot is None:
-        return {}
-    in_rows = pc.field("_source_row").isin(pa.array(numbers, pa.int64()))
-    texts = snapshot.arrow(["_values"], (pc.field("_delivery_id") == delivery.id) & in_rows)["_values"]
-    rows = [json.loads(text, parse_float=Decimal) for text in texts.to_pylist()]
-    columns = money(delivery.receipts[0].columns)
-    return _added({name: Decimal(row.get(name) or 0) for name in columns} for row in rows)
-
-
-def _by_contract(bronze: Bronze, tracker: TrackerState) -> Iterator[RemovedRows]:
+def _by_contract(
+    workspace: Workspace, bronze: Bronze, tracker: TrackerState, money: DeliveryMoney
+) -> Iterator[RemovedRows]:
     """These recur with each delivery, and so are added up."""
-    replaced = [
-        tracker.deliveries[str(entry.delivery_id)]
-        for entry in tracker.entries
-        if entry.status == "replaced" and entry.reason == REPLACED_BY_CONTRACT
-    ]
-    if replaced:
+    if replaced := _replaced_by_contract(tracker):
+        reason = "Later content under the same name took their place, as changed_file says."
         yield RemovedRows(
             kind=RemovalKind.REPLACED,
             rows=sum(delivery.entry.rows_read for delivery in replaced),
-            reason="Later content under the same name took their place, as changed_file says.",
-            amounts=_added(delivery.receipts[-1].read for delivery in replaced),
+            reason=_with_unreadable(reason, _never_loaded(replaced, money)),
+            amounts=_all_money(replaced, money),
         )
-    if skipped := sum(delivery.entry.rows_skipped for delivery in tracker.live):
+    if skipping := [delivery for delivery in tracker.live if delivery.entry.rows_skipped]:
         reason = "They are no data rows, or an earlier contract skipped them."
         if condition := bronze.contract.skip_condition(bronze.contract.format):
-            reason = f"The contract skips rows where {condition}."
-        amounts = _added(delivery.receipts[-1].skipped for delivery in tracker.live)
-        yield RemovedRows(kind=RemovalKind.SKIPPED, rows=skipped, reason=reason, amounts=amounts)
+            reason = f"The contract skips rows where {workspace.project.redact(condition)}."
+        amounts = added(delivery.receipts[-1].skipped | money.skipped(delivery) for delivery in skipping)
+        if amounts:
+            reason += " (Titles, footers and amounts that could not be read are in no sum.)"
+        rows = sum(delivery.entry.rows_skipped for delivery in skipping)
+        yield RemovedRows(kind=RemovalKind.SKIPPED, rows=rows, reason=reason, amounts=amounts)
 
 
-def _added(sums: Iterable[Mapping[str, Decimal]]) -> dict[str, Decimal]:
-    totals = Counter[str]()
-    for each in sums:
-        totals.update(each)
-    return {name: Decimal(total) for name, total in totals.items()}
+def _replaced_by_contract(tracker: TrackerState) -> list[Delivery]:
+    return [
+        tracker.deliveries[entry.delivery_id]
+        for entry in tracker.entries
+        if entry.status == "replaced"
+        and entry.reason == REPLACED_BY_CONTRACT
+        and entry.delivery_id in tracker.deliveries
+    ]
+
+
+def _all_money(deliveries: Iterable[Delivery], money: DeliveryMoney) -> Sums:
+    return added(delivery.receipts[-1].read | money.read(delivery) for delivery in deliveries)
+
+
+def _never_loaded(deliveries: Iterable[Delivery], money: DeliveryMoney) -> Iterator[QuarantinedRow]:
+    for delivery in deliveries:
+        for row in money.in_quarantine.get(delivery.id, ()):
+            if row.number not in delivery.replayed:
+                yield row
+
+
+def _with_unreadable(reason: str, rows: Iterable[QuarantinedRow]) -> str:
+    """Without this, a reader would take the sums for all the money that left."""
+    count = sum(row.has_unreadable_amount for row in rows)
+    if not count:
+        return reason
+    return f"{reason} (In {quantity(count, 'row')}, an amount could not be read, and is in no sum.)"

@@ -1,13 +1,14 @@
 """What a Silver table does hold: its totals and, where those are wrong, how its rows differ."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 
 from medallion_assets.contracts.quality import NotInFuture, NotNull, References, Rule, Unique
-from medallion_assets.contracts.sql.quoting import any_of, names, quote
+from medallion_assets.contracts.sql.expressions import column_names
+from medallion_assets.contracts.sql.quoting import any_of, enclose, names, quote
 from medallion_assets.controls import expected_silver
-from medallion_assets.controls.expected_silver import Totals
+from medallion_assets.controls.expected_silver import ORIGIN, Totals
 from medallion_assets.lakehouse.checksums import row_hash, total
+from medallion_assets.lakehouse.currencies import currency_values
 from medallion_assets.semantics.events import Events
 from resources.engine import rows
 from resources.repository.snapshots import Snapshot
@@ -30,7 +31,7 @@ class SilverMismatch:
 
 def row_rules(events: Events) -> list[Rule]:
     """The rules that the table's own rows can be held to. The others shape the expected content."""
-    readable = {name.lower() for name in (*events.layout, *events.target.rename)}
+    readable = _readable_columns(events)
     rules: list[Rule] = []
     for rule in events.quality.rules:
         if rule.over_groups or isinstance(rule, References | Unique | NotInFuture):
@@ -43,7 +44,9 @@ def row_rules(events: Events) -> list[Rule]:
 def totals(events: Events, snapshot: Snapshot) -> Totals:
     """One pass over the table, for its digests and these:
 
-    `_rows`, `<amount>:sum`   its rows, and the sum of each amount
+    `_rows`, `<amount>:sum`   its rows, and the sum of each amount, also by currency
+    `origins`                 the digest of its rows with their lineage
+    `_unwanted`               the rows that fail the filter
     `_nulls`, `_broken`       the rows with a NULL in a mandatory column, and those that break another rule
     `_malformed`              the rows whose SCD2 columns contradict each other
     `_rule_<n>`               the rows that break each of `row_rules`, even one that only warns
@@ -63,21 +66,34 @@ def totals(events: Events, snapshot: Snapshot) -> Totals:
     is_malformed = _IS_MALFORMED if events.is_history else "false"
     aggregates = {
         **expected_silver.digests(events),
+        "origins": expected_silver.origins(),
         "_rows": "count(*)",
+        "_unwanted": f"count_if({_fails_filter(events)})",
         "_nulls": f"count_if({any_of(null_failures)})",
         "_broken": f"count_if({any_of(other_failures)})",
         "_malformed": f"count_if({is_malformed})",
         **by_rule,
     }
     aggregates |= {f"{name}:sum": total(quote(name)) for name in expected_silver.amounts(events)}
-    select = ", ".join(f"{sql} AS {quote(name)}" for name, sql in aggregates.items())
-    result = rows(events.engine.sql(f"SELECT {select} FROM ({_hashed_rows(events, snapshot)})"))[0]
-    return {name: Decimal(value) for name, value in result.items()}
+    query = expected_silver.by_currency_query(events, aggregates, hashed_rows(events, snapshot))
+    return expected_silver.added_up(events, rows(events.engine.sql(query)))
+
+
+def _readable_columns(events: Events) -> set[str]:
+    return {name.lower() for name in (*events.layout, *events.target.rename)}
+
+
+def _fails_filter(events: Events) -> str:
+    """A filter on a lineage column that the table does not keep can only be put to Bronze's rows."""
+    condition = events.target.filter
+    if not condition or not column_names(condition) <= _readable_columns(events):
+        return "false"
+    return f"{enclose(condition)} IS NOT TRUE"
 
 
 def mismatch(events: Events, snapshot: Snapshot) -> SilverMismatch:
     """Compares row by row. That is costly, so it is only for a table whose totals are known to differ."""
-    table = _hashed_rows(events, snapshot)
+    table = hashed_rows(events, snapshot)
     result = rows(events.engine.sql(_row_differences(events, table)))[0]
     if events.is_history:
         result |= rows(events.engine.sql(_overlaps(events, table)))[0]
@@ -91,14 +107,16 @@ def mismatch(events: Events, snapshot: Snapshot) -> SilverMismatch:
     )
 
 
-def _hashed_rows(events: Events, snapshot: Snapshot) -> str:
-    """The table with `_hash`. A renamed column has its old name too, since a rule may use that."""
+def hashed_rows(events: Events, snapshot: Snapshot) -> str:
+    """The table with `_hash`, `_origin` and its currencies, and with the old names that a rule may use."""
     taken = {name.lower() for name in events.layout}
     select = ["*"]
     for old, new in events.target.rename.items():
         if old.lower() not in taken:
             select.append(f"{quote(new)} AS {quote(old)}")
-    select.append(f"{row_hash(events.columns)} AS _hash")
+    further = {"_hash": row_hash(events.columns), "_origin": ORIGIN}
+    further |= currency_values(expected_silver.currencies(events))
+    select += [f"{sql} AS {name}" for name, sql in further.items()]
     return f"SELECT {', '.join(select)} FROM {events.inputs.workspace.relation(snapshot)}"
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from certification.governance import Definition
 from medallion_assets.contracts.base import Model
 from medallion_assets.contracts.datasets import Bronze
+from medallion_assets.lakehouse.currencies import added, negated
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.ops.tracker import TrackerEntry
 from resources.repository.snapshots import Snapshot
@@ -16,6 +17,16 @@ from resources.repository.snapshots import Snapshot
 Sums = dict[str, Decimal]
 # The reason that the tracker holds for a replacement that no person asked for.
 REPLACED_BY_CONTRACT = "changed_file is replace."
+
+
+class CurrencySums(Model):
+    """The sums of one amount, by currency. Rows with no currency count under the empty text."""
+
+    column: str
+    """The column that gave the currency."""
+    loaded: Sums = {}
+    quarantined: Sums = {}
+    skipped: Sums = {}
 
 
 class Receipt(Model):
@@ -29,10 +40,14 @@ class Receipt(Model):
     """The file's records, counted by another route than the parser's."""
     digest: Decimal = Decimal(0)
     """The sum of the hashes of the rows loaded."""
+    numbering: Decimal | None = None
+    """As `digest`, with each row's number in its hash. Receipts of release 0.1.0 have none."""
     read: Sums = {}
     loaded: Sums = {}
     quarantined: Sums = {}
     skipped: Sums = {}
+    by_currency: dict[str, CurrencySums] = {}
+    """For each amount that named its currency column. In a replay, `quarantined` is all that it left."""
     rules: dict[str, int] = {}
     """The rows that failed each rule."""
     warnings: tuple[str, ...] = ()
@@ -82,6 +97,43 @@ class Delivery:
         if self.state != "live":
             return 0
         return self.entry.rows_quarantined - len(self.replayed | self.dismissed)
+
+    @property
+    def digest(self) -> Decimal:
+        """The sum of the hashes of its rows in Bronze."""
+        return Decimal(sum(int(receipt.digest) for receipt in self.receipts))
+
+    @property
+    def numbering(self) -> Decimal | None:
+        """As `digest`, with the rows' numbers. None unless all its receipts have one."""
+        stated = [receipt.numbering for receipt in self.receipts if receipt.numbering is not None]
+        if len(stated) < len(self.receipts):
+            return None
+        return Decimal(sum(map(int, stated)))
+
+    def has_sums_of(self, column: str) -> bool:
+        """False if it came before the column was a decimal."""
+        return all(column in receipt.read for receipt in self.receipts)
+
+    def currency_sums(self, column: str, currency: str) -> CurrencySums | None:
+        """An amount as it stands after all replays. None unless each receipt went by that currency column."""
+        stated = []
+        for receipt in self.receipts:
+            sums = receipt.by_currency.get(column)
+            if sums is None or sums.column.lower() != currency.lower():
+                return None
+            stated.append(sums)
+        *earlier, last = stated
+        if not earlier:
+            return last
+        # A replay reads the whole file again, and counts the rows that were in Bronze among those it leaves.
+        in_bronze_before = added(sums.loaded for sums in earlier)
+        return CurrencySums(
+            column=currency,
+            loaded=added([in_bronze_before, last.loaded]),
+            quarantined=added([last.quarantined, negated(in_bronze_before)]),
+            skipped=last.skipped,
+        )
 
 
 class TrackerState:
@@ -144,6 +196,11 @@ class TrackerState:
                 delivery.replayed.update(delivery.receipts[-1].rows)
             case "dismissed" if delivery:
                 delivery.dismissed.update(_receipt(entry).rows)
+
+
+def numbered_hash(row_hash: str) -> str:
+    """SQL for a row's share in `Receipt.numbering`. Receipts store these, so it must never change."""
+    return f"xxhash64(_source_row, {row_hash})"
 
 
 def _receipt(entry: TrackerEntry) -> Receipt:

@@ -1,5 +1,6 @@
 """`FileToSilverPipeline`: from the live rows of Bronze to the curated state."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from medallion_assets.contracts.datasets import Silver, data_columns
@@ -32,6 +33,10 @@ class FileToSilverPipeline(DerivedPipeline[Silver]):
         was_merged = version.stamp is not None and version.stamp.note == silver_writer.MERGE
         earlier = cache.running_totals(self.workspace, self.dataset, version, now) if was_merged else None
         return silver_controls.measure(Events(self.dataset, inputs), version, earlier)
+
+    def _receipts(self, version: Version) -> Sequence[object]:
+        """Bronze can name a currency column with no change to Silver's definition or inputs."""
+        return [dict(self.dataset.currencies)]
 
     def column_origins(self, version: Version) -> ColumnOrigins:
         source = self.dataset.source.name

@@ -1,7 +1,8 @@
 """Live Bronze rows as the events of a Silver dataset: cast, renamed, derived, filtered and checked.
 
 This is what the definition says about each row alone. How events make a table is worked out twice, in
-different ways: by the Silver writer, and by its control.
+different ways: by the Silver writer, and by its control. Both take the order of a key's events from here, and
+`controls.stated_order` checks that order by a route of its own.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -13,6 +14,7 @@ from functools import cached_property
 from medallion_assets.contracts.datasets import LINEAGE, RECEIVED, Silver, data_columns
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import among, constant, enclose, from_json, literal, names, quote
+from medallion_assets.lakehouse.currencies import currency_columns
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.semantics import absences
@@ -77,7 +79,7 @@ class Events:
         # The columns that order a key's events. With no `sequence_by`, the time of their delivery does.
         self.sequence = tuple(map(silver.renamed, self.target.sequence_by)) or ("_time",)
         self.lineage = tuple(LINEAGE) if source.name.endswith(RECEIVED) else _NARROW_LINEAGE
-        # With no business date either, the later file wins, and within a file the later row.
+        # With no business date either, the later file wins, and within a file of changes the later row.
         self.by_arrival = not self.target.sequence_by and not source.contract.as_of
         self.is_history = self.target.state_model == "scd2"
 
@@ -91,11 +93,17 @@ class Events:
             derived = f"SELECT {names(self.target.derived)} FROM ({self._shaper.apply(self._live_rows)})"
             columns.update(self.engine.sql(derived).dtypes)
         known = {name.lower() for name in (*columns, *LINEAGE, "_time")}
-        for name in (*self.keys, *self.sequence, *map(self.silver.renamed, self.target.tracked_columns)):
+        tracked = map(self.silver.renamed, self.target.tracked_columns)
+        for name in (*self.keys, *self.sequence, *tracked, *self.silver.currencies.values()):
             if name.lower() not in known:
                 cause = f"{self.silver.source.name} has no column {name}."
                 raise DataError(cause, f"It has: {', '.join(columns)}.")
         return columns
+
+    @cached_property
+    def currencies(self) -> dict[str, str]:
+        """The currency column of each amount that names one."""
+        return currency_columns(self.silver.currencies, self.columns)
 
     @cached_property
     def layout(self) -> dict[str, str]:
@@ -174,6 +182,10 @@ class Events:
         classified = f"SELECT *, {disposition} AS _disposition, {gone} AS _gone FROM ({checked})"
         return self._with_delivery_times(classified)
 
+    def typed_rows(self) -> str:
+        """Each live Bronze row, cast and renamed, before the filter and the rules."""
+        return self._shaper.typed(self._live_rows)
+
     @cached_property
     def _live_rows(self) -> str:
         return self.inputs.rows(self.silver.source.name)
@@ -225,18 +237,38 @@ class Events:
         """Each key with the `_rank` of each snapshot that holds it. A quarantined row's key is not absent."""
         select = f"SELECT {names(self.keys)}, _rank"
         parts = [f"{select} FROM ({self.query}) WHERE _disposition <> 'filtered'"]
-        quarantine = self.inputs.workspace.quarantine(self.silver.source).snapshot()
-        if quarantine and any(delivery.entry.rows_quarantined for delivery in self.tracker.live):
-            parts.append(f"{select} FROM ({self._quarantined_before_bronze(quarantine)})")
+        if set_aside := self.quarantined_before_bronze():
+            parts.append(f"{select} FROM ({self._with_delivery_times(set_aside)})")
         is_complete = " AND ".join(f"{quote(name)} IS NOT NULL" for name in (*self.keys, "_rank"))
         return f"SELECT DISTINCT * FROM ({' UNION ALL '.join(parts)}) WHERE {is_complete}"
 
-    def _quarantined_before_bronze(self, quarantine: Snapshot) -> str:
-        """The rows of Bronze's quarantine table, shaped as if they had loaded."""
+    def quarantined_before_bronze(self) -> str | None:
+        """The live deliveries' rows in Bronze's quarantine table, shaped as if they had loaded, if any."""
+        quarantine = self.inputs.workspace.quarantine(self.silver.source).snapshot()
+        deliveries = [delivery.id for delivery in self.tracker.live if delivery.entry.rows_quarantined]
+        if not quarantine or not deliveries:
+            return None
         table = self.inputs.workspace.relation(quarantine)
-        parsed = f"SELECT {from_json('_values', self.bronze_types)} AS _row, * FROM {table}"
-        as_in_bronze = f"SELECT _row.*, {names(LINEAGE)} FROM ({parsed})"
-        return self._with_delivery_times(self._shaper.apply(as_in_bronze))
+        parsed = f"""SELECT {from_json("_values", self.bronze_types)} AS _row, * FROM {table}
+            WHERE {among("_delivery_id", deliveries)}"""
+        return self._shaper.apply(f"SELECT _row.*, {names(LINEAGE)} FROM ({parsed})")
+
+    # Conflicts: rows of one key that must say the same, and don't.
+
+    @property
+    def last_row_wins(self) -> bool:
+        """Whether there are no conflicts, since the rows of a file of changes follow each other."""
+        return self.by_arrival and self.silver.contract.delivery != "snapshot"
+
+    @property
+    def snapshot_column(self) -> str | None:
+        """What the rows of one snapshot share, if their sequence does not tell.
+
+        A snapshot has one row for a key. With no `sequence_by`, two such rows are tied in any case.
+        """
+        if self.silver.contract.delivery != "snapshot" or not self.target.sequence_by:
+            return None
+        return "_business_date" if self.silver.source.contract.as_of else "_delivery_id"
 
     # The order of a key's events.
 

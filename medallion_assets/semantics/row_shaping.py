@@ -27,6 +27,10 @@ class RowShaper:
         """The type of each column after the cast, under its name before any rename."""
         return dict(self._casts.types)
 
+    def typed(self, rows: str) -> str:
+        """The first steps of `apply`: cast and renamed, with `_reasons` and `_raw`."""
+        return f"SELECT {self._rename()} FROM (SELECT {self._cast()} FROM ({rows}))"
+
     def apply(self, rows: str) -> str:
         """The data and lineage columns, and these:
 
@@ -36,8 +40,8 @@ class RowShaper:
         `_batch`    as `QualityPolicy.apply` needs it; NULL for a readable row that the filter drops
         """
         batch = "*, if(_wanted OR size(_reasons) > 0, _delivery_id, NULL) AS _batch"
-        query = rows
-        for select in (self._cast(), self._rename(), *self._derive_and_filter(), batch):
+        query = self.typed(rows)
+        for select in (*self._derive_and_filter(), batch):
             query = f"SELECT {select} FROM ({query})"
         return query
 

@@ -1,7 +1,7 @@
 """The staged rows of one load: judged by the quality policy, counted, and given their lineage."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
@@ -15,6 +15,8 @@ from medallion_assets.contracts.quality import Rule
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import among, constant, literal, names, quote
 from medallion_assets.lakehouse.checksums import hash_sum, money, row_hash, total
+from medallion_assets.lakehouse.currencies import added, currency_alias, currency_columns, currency_values
+from medallion_assets.lakehouse.deliveries import CurrencySums, numbered_hash
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.writers import quarantine
@@ -44,10 +46,14 @@ class RowCounts:
         default_factory=lambda: {each: {} for each in DISPOSITIONS}
     )
     """By disposition, then by money column."""
+    by_currency: dict[str, CurrencySums] = field(default_factory=dict)
+    """By money column, for those that name a currency column."""
     failures: tuple[tuple[Rule, int], ...] = ()
     """Each rule, with the number of rows that break it."""
     digest: Decimal = Decimal(0)
     """The sum of the hashes of the rows that load."""
+    numbering: Decimal = Decimal(0)
+    """The same, with each row's number in its hash."""
     replayed: tuple[int, ...] = ()
     """In a replay, the numbers of the rows that load."""
 
@@ -67,18 +73,24 @@ class Batch:
         self.staged = staged
         self.types = staged.columns
         self._only = only
+        self._currencies = currency_columns(bronze.currencies, self.types)
         self._quality = QualityPolicy.of(bronze.contract.quality, bronze.contract.required, self.types)
         self._ingested_at = clock.now()
 
     @cached_property
     def row_counts(self) -> dict[str, RowCounts]:
         """Of each delivery, from one pass over all."""
-        hashed = self._judged.selectExpr("*", f"{row_hash(self.types)} AS _hash")
-        query = f"SELECT _delivery_id, {', '.join(self._aggregates())} FROM batch GROUP BY _delivery_id"
-        counts = {delivery: RowCounts() for delivery in self.staged.readings}
+        currencies = currency_values(self._currencies)
+        further = [f"{sql} AS {name}" for name, sql in ({"_hash": row_hash(self.types)} | currencies).items()]
+        hashed = self._judged.selectExpr("*", *further)
+        group = names(["_delivery_id", *currencies])
+        query = f"SELECT {group}, {', '.join(self._aggregates())} FROM batch GROUP BY {group}"
+        groups = defaultdict(list)
         for row in rows(self.workspace.engine.sql(query, batch=hashed)):
-            counts[row["_delivery_id"]] = self._as_row_counts(row)
-        return counts
+            groups[row["_delivery_id"]].append(row)
+        no_rows = RowCounts(by_currency=self._by_currency([]))
+        counts = dict.fromkeys(self.staged.readings, no_rows)
+        return counts | {delivery: self._as_row_counts(found) for delivery, found in groups.items()}
 
     def first_faults(self, deliveries: Collection[str]) -> dict[str, str]:
         """The first unsound row of each, in words. A row that breaks a rule to reject comes first."""
@@ -185,22 +197,47 @@ class Batch:
         for index in range(len(self._quality.rules)):
             aggregates.append(f"count_if(NOT _ok_{index}) AS failed_{index}")
         aggregates.append(hash_sum("_hash", "_disposition = 'loaded'") + " AS digest")
+        aggregates.append(hash_sum(numbered_hash("_hash"), "_disposition = 'loaded'") + " AS numbering")
         if self._only is not None:
             aggregates.append("collect_list(if(_disposition = 'loaded', _source_row, NULL)) AS replayed")
         return aggregates
 
-    def _as_row_counts(self, row: Mapping[str, Any]) -> RowCounts:
+    def _as_row_counts(self, groups: Sequence[Mapping[str, Any]]) -> RowCounts:
+        """`groups` are the aggregates of one delivery: a row for each of its currencies."""
+
+        def whole(name: str) -> int:
+            return sum(int(group[name]) for group in groups)
+
         amounts = list(enumerate(money(self.types)))
         sums = {}
         for disposition in DISPOSITIONS:
-            sums[disposition] = {column: row[f"{disposition}_{index}"] for index, column in amounts}
+            sums[disposition] = added(
+                {column: group[f"{disposition}_{index}"] for index, column in amounts} for group in groups
+            )
+        rules = enumerate(self._quality.rules)
         return RowCounts(
-            rows=Counter({disposition: row[disposition] for disposition in DISPOSITIONS}),
+            rows=Counter({disposition: whole(disposition) for disposition in DISPOSITIONS}),
             sums=sums,
-            failures=tuple((rule, row[f"failed_{index}"]) for index, rule in enumerate(self._quality.rules)),
-            digest=row["digest"],
-            replayed=tuple(sorted(row.get("replayed", ()))),
+            by_currency=self._by_currency(groups),
+            failures=tuple((rule, whole(f"failed_{index}")) for index, rule in rules),
+            digest=Decimal(whole("digest")),
+            numbering=Decimal(whole("numbering")),
+            replayed=tuple(sorted(number for group in groups for number in group.get("replayed", ()))),
         )
+
+    def _by_currency(self, groups: Sequence[Mapping[str, Any]]) -> dict[str, CurrencySums]:
+        by_column = {}
+        for column, currency in self._currencies.items():
+            index = money(self.types).index(column)
+            alias = currency_alias(self._currencies, column)
+            sums = {}
+            for disposition in DISPOSITIONS:
+                with_rows = [group for group in groups if group[disposition]]
+                sums[disposition] = added(
+                    {group[alias] or "": group[f"{disposition}_{index}"]} for group in with_rows
+                )
+            by_column[column] = CurrencySums(column=currency, **sums)
+        return by_column
 
 
 def _over_text(condition: str) -> str:

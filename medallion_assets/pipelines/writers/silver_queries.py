@@ -1,6 +1,7 @@
 """The SQL that makes a Silver table of a set of events, whatever order they came in.
 
 Two events of a key are *tied* if they have the same sequence, and *in conflict* if their values differ too.
+Two different rows of a key in one snapshot are in conflict whatever their sequence.
 """
 
 from medallion_assets.contracts.sql.quoting import as_json, names, quote, same
@@ -10,15 +11,17 @@ from medallion_assets.semantics.events import Events
 from medallion_assets.sources.casts import collected, reason
 
 _CONFLICT = "has the key and sequence of a row with other values; replace or withdraw one of the files"
+_TWICE_IN_SNAPSHOT = "occurs again in the same snapshot, with other values"
 
 
 def fault_counts(events: Events, rows: str) -> str:
     """One row, which counts `unsound` rows, `ties` and `conflicts`. By hashes, so it may count too many."""
     unsound = f"SELECT count(*) AS unsound FROM ({rows}) WHERE _disposition = 'quarantined'"
-    if not events.keys or events.by_arrival:
+    if not events.keys or events.last_row_wins:
         # Rows of one delivery share its time, but their row numbers settle which is later.
         return f"SELECT *, 1 AS ties, 0 AS conflicts FROM ({unsound})"
-    moment = row_hash(events.typed((*events.keys, *events.sequence)))
+    moments = [row_hash(events.typed(group)) for group in _must_agree(events)]
+    moment = moments[0] if len(moments) == 1 else f"explode(array({', '.join(moments)}))"
     hashed = f"""SELECT /*+ REPARTITION(_moment) */ {moment} AS _moment,
         {row_hash(events.columns)} AS _hash FROM ({rows}) WHERE _disposition = 'kept'"""
     ties = f"SELECT min(_hash) <> max(_hash) AS _varies FROM ({hashed}) GROUP BY _moment HAVING count(*) > 1"
@@ -33,13 +36,30 @@ def quarantined(events: Events, rows: str, *, has_conflicts: bool) -> str:
         FROM ({rows}) WHERE _disposition = 'quarantined'"""
     if not has_conflicts:
         return unsound
-    moment = (*events.keys, *events.sequence)
+    parts = [unsound]
     kept = f"SELECT * FROM ({rows}) WHERE _disposition = 'kept'"
-    conflicts = f"""SELECT {names(moment)} FROM (SELECT *, {row_hash(events.columns)} AS _hash FROM ({kept}))
-        GROUP BY {names(moment)} HAVING min(_hash) <> max(_hash)"""
-    reasons = collected([("true", reason(", ".join(events.keys), as_json(events.keys), _CONFLICT))])
-    return f"""{unsound} UNION ALL SELECT {quarantine.columns(reasons, events.columns)}, false
-        FROM ({kept}) kept LEFT SEMI JOIN ({conflicts}) conflicts ON {same("kept", "conflicts", moment)}"""
+    hashed = f"SELECT *, {row_hash(events.columns)} AS _hash FROM ({kept})"
+    for group, complaint in _must_agree(events).items():
+        columns = names(group)
+        conflicts = f"SELECT {columns} FROM ({hashed}) GROUP BY {columns} HAVING min(_hash) <> max(_hash)"
+        with_conflicts = f"JOIN ({conflicts}) conflicts ON {same('kept', 'conflicts', group)}"
+        reasons = collected([("true", reason(", ".join(events.keys), as_json(events.keys), complaint))])
+        select = quarantine.columns(reasons, events.columns)
+        parts.append(f"SELECT {select}, false FROM ({kept}) kept LEFT SEMI {with_conflicts}")
+        # A row that is in conflict in both ways is listed once.
+        kept = f"SELECT * FROM ({kept}) kept LEFT ANTI {with_conflicts}"
+    return " UNION ALL ".join(parts)
+
+
+def _must_agree(events: Events) -> dict[tuple[str, ...], str]:
+    """Each set of columns within which rows must say the same, with what is wrong with those that don't."""
+    tied = (*events.keys, *events.sequence)
+    if events.snapshot_column:
+        in_snapshot = tuple(dict.fromkeys((*events.keys, events.snapshot_column)))
+        return {in_snapshot: _TWICE_IN_SNAPSHOT, tied: _CONFLICT}
+    if events.silver.contract.delivery == "snapshot":
+        return {tied: _TWICE_IN_SNAPSHOT}
+    return {tied: _CONFLICT}
 
 
 def table(events: Events, applied: str, *, has_ties: bool) -> str:

@@ -17,6 +17,8 @@ def receipt(reading: Reading, counts: RowCounts, **fields: Any) -> str:
         columns=reading.columns,
         recount=reading.recount,
         digest=counts.digest,
+        numbering=counts.numbering,
+        by_currency=counts.by_currency,
         read={name: Decimal(value) for name, value in reading.sums.items()},
         **{**counts.sums, **fields},
     ).model_dump_json()

@@ -1,0 +1,74 @@
+"""`fidelity.filters` in Silver: whether the filter has dropped the rows that it should, and no others.
+
+The writer and `expected_silver` both go by the disposition that `Events` gives a row. This puts the
+condition to Bronze's rows itself, and `stored_silver` puts it to the table's.
+"""
+
+from collections.abc import Mapping
+from decimal import Decimal
+
+from certification.disclosures import RemovalKind
+from certification.records import Balance
+from certification.values import quantity
+from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql.quoting import among, enclose, quote
+from medallion_assets.controls.expected_silver import ORIGIN, Totals
+from medallion_assets.controls.measurement import Control, RemovedRows, RunningTotals, counted
+from medallion_assets.lakehouse.checksums import hash_sum
+from medallion_assets.lakehouse.currencies import added
+from medallion_assets.semantics.events import Events
+from resources.engine import rows
+
+
+def rejected(events: Events, earlier: RunningTotals | None) -> Totals:
+    """The count and digest of the live rows that the condition rejects. With `earlier`, it reads the new."""
+    if not events.target.filter:
+        return {"_rejected": Decimal(0), "_rejected_origins": Decimal(0)}
+    new_deliveries = events.added_since(earlier.pins) if earlier else None
+    if earlier is None or new_deliveries is None:
+        return _rejected_among(events, "true")
+    new = _rejected_among(events, among("_delivery_id", new_deliveries))
+    return added([new, {name: earlier.totals[name] for name in new}])
+
+
+def control(events: Events, expected: Totals, stored: Totals, rejected: Totals, examined: int) -> Control:
+    miscounted = int(abs(expected["_rows:filtered"] - rejected["_rejected"]))
+    if not miscounted and expected["filtered_origins"] != rejected["_rejected_origins"]:
+        miscounted = 1  # As many rows, but other ones.
+    faults = []
+    if stored["_unwanted"]:
+        faults.append(f"{quantity(int(stored['_unwanted']), 'row fails', 'rows fail')} the filter.")
+    if miscounted:
+        faults.append("The rows counted as filtered are not those that the filter rejects.")
+    found = counted("fidelity.filters", stored["_unwanted"] + miscounted, examined, " ".join(faults))
+    return found.model_copy(update={"parameters": {"filter": _as_written(events) or "none"}})
+
+
+def removals(events: Events, balance: Balance, amounts: Mapping[str, Balance]) -> tuple[RemovedRows, ...]:
+    if not balance.filtered:
+        return ()
+    filtered = RemovedRows(
+        kind=RemovalKind.FILTERED,
+        rows=int(balance.filtered),
+        reason=f"The filter keeps only rows where {_as_written(events)}.",
+        amounts={name: amount.filtered for name, amount in amounts.items()},
+    )
+    return (filtered,)
+
+
+def _as_written(events: Events) -> str:
+    return events.inputs.workspace.project.redact(events.target.filter or "").strip()
+
+
+def _rejected_among(events: Events, chosen: str) -> Totals:
+    condition = str(events.target.filter)
+    query = events.typed_rows()
+    # Derived columns are left out where they can be: the filter may be what keeps one from dividing by zero.
+    derived = events.target.derived
+    if expressions.column_names(condition) & {name.lower() for name in derived}:
+        for name, sql in derived.items():
+            query = f"SELECT *, {enclose(sql)} AS {quote(name)} FROM ({query})"
+    # A row with a value that could not be cast is quarantined, whatever the condition says.
+    query = f"""SELECT count(*) AS _rejected, {hash_sum(ORIGIN)} AS _rejected_origins FROM ({query})
+        WHERE {chosen} AND size(_reasons) = 0 AND {enclose(condition)} IS NOT TRUE"""
+    return {name: Decimal(value) for name, value in rows(events.engine.sql(query))[0].items()}
