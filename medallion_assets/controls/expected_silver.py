@@ -168,7 +168,7 @@ def dispositions(events: Events, source: str, *, quarantine_conflicts: bool = Tr
 
     # 2. Events that contradict each other are all quarantined. Where absences are counted, or the rows of a
     # snapshot have sequence values, two such events need not be neighbours, and `_conflicts` would miss them.
-    may_lie_apart = events.counts_absences or events.snapshot_column
+    may_lie_apart = events.counts_absences or events.conflicts_by_snapshot
     if not events.last_row_wins and (quarantine_conflicts or may_lie_apart):
         marked = _with_disputes(events, kept)
         set_apart.append(f"SELECT {carried}, {_NO_NEIGHBOURS}, 'quarantined' FROM ({marked}) WHERE _disputed")
@@ -197,8 +197,8 @@ def _kept_events(events: Events, computed: str, source: str) -> str:
         ordering += ["_time", "_rank"]
     if events.by_arrival:
         ordering.append("_source_row")
-    if events.snapshot_column:
-        ordering.append(events.snapshot_column)
+    if events.conflicts_by_snapshot:
+        ordering.append("_snapshot")
     keys = {name.lower() for name in events.keys}
     select = [computed, "_place", "_arrival"]
     select += [quote(name) for name in dict.fromkeys(ordering) if name.lower() not in keys]
@@ -212,8 +212,8 @@ def _kept_events(events: Events, computed: str, source: str) -> str:
 def _with_disputes(events: Events, kept: str) -> str:
     """Adds `_disputed`: whether a row with the same key, and the same sequence or snapshot, differs."""
     groups = [events.sequence]
-    if events.snapshot_column:
-        groups.append((events.snapshot_column,))
+    if events.conflicts_by_snapshot:
+        groups.append(("_snapshot",))
     peers = [f"OVER (PARTITION BY {names((*events.keys, *group))})" for group in groups]
     differs = " OR ".join(f"min(_hash) {each} <> max(_hash) {each}" for each in peers)
     # One shuffle by key serves these windows and those that follow.

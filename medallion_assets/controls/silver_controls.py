@@ -64,7 +64,7 @@ def _measure(
     events: Events, snapshot: Snapshot, earlier: RunningTotals | None, schema: Control
 ) -> Measurement:
     stored = stored_silver.totals(events, snapshot)
-    # Bronze can name a currency column with no change to Silver's definition, so the totals say what they used.
+    # Bronze can name a currency column with no change to Silver's definition, so the totals record it.
     currencies_mark = f"_currencies {digest(events.currencies)}"
     expected = None
     if earlier and currencies_mark in earlier.totals:

@@ -122,17 +122,21 @@ class StatedOrder:
         # 1. A key that returns holds from its return at the earliest, and time never runs backwards.
         start = self._stated_time
         run_end = "NULL"
+        first = f"min(_from) OVER ({self._by_key})"
         timed = self._applied_events()
         if self.has_absences:
             returned = f"CAST(min(_delivered) OVER ({self._by_key}, _run) AS {events.time_type})"
             timed = f"SELECT *, if(_has_returned, {returned}, NULL) AS _returned FROM ({timed})"
             start = f"max(greatest({start}, _returned)) {in_order}"
             run_end = f"if(_until IS NULL, NULL, greatest(_from, CAST(_until AS {events.time_type})))"
+            # Where a key's first run has only quarantined rows, its history starts with going missing.
+            first_gap = f"CAST(_first_gap AS {events.time_type})"
+            first = f"if(bool_and(_has_returned) OVER ({self._by_key}), {first_gap}, {first})"
         timed = f"SELECT *, {start} AS _from FROM ({timed})"
 
         # 2. It holds until the key's next event, or until the key goes missing. That may be no time at all.
-        first = f"min(_from) OVER ({self._by_key}) AS _first"
-        ended = f"SELECT *, coalesce(lead(_from) {in_run}, {run_end}) AS _to, {first} FROM ({timed})"
+        end = f"coalesce(lead(_from) {in_run}, {run_end})"
+        ended = f"SELECT *, {end} AS _to, {first} AS _first FROM ({timed})"
         holding = f"SELECT *, NOT _gone AND NOT _to <=> _from AS _holds FROM ({ended})"
 
         # 3. A version starts and ends where no such neighbour meets it.
@@ -145,14 +149,15 @@ class StatedOrder:
         return f"SELECT *, if(_holds, {starts} + {ends}, 0) AS _share FROM ({holding})"
 
     def _applied_events(self) -> str:
-        """The sound events that none contradicts, with their key's `_late_events` and the columns of `_runs`."""
+        """The sound events that none contradicts, with the key's `_late_events` and the columns of `_runs`."""
         events = self._events
         keys = names(events.keys)
         state = row_hash(events.tracked) if events.is_history else "NULL"
         kept = f"""SELECT {keys}, _arrival, _delivered, _place, _gone,
+                if(_delivered IS NULL, _arrival, NULL) AS _undated,
                 {row_hash(events.columns)} AS _hash, {state} AS _state
             FROM ({self.with_places(events.query)}) WHERE _disposition = 'kept' DISTRIBUTE BY {keys}"""
-        must_agree = ["_place", "_delivered"] if self._is_snapshot else ["_place"]
+        must_agree = ["_place", "_delivered, _undated"] if self._is_snapshot else ["_place"]
         peers = [f"OVER ({self._by_key}, {column})" for column in must_agree]
         agrees = " AND ".join(f"min(_hash) {each} = max(_hash) {each}" for each in peers)
         undisputed = f"SELECT * FROM (SELECT *, {agrees} AS _agrees FROM ({kept})) WHERE _agrees"
@@ -160,7 +165,10 @@ class StatedOrder:
         counted = f"SELECT *, count_if(_late) OVER ({self._by_key}) AS _late_events FROM ({marked})"
         if not self.has_absences:
             return f"SELECT *, 0 AS _run, NULL AS _until FROM ({counted})"
-        return f"SELECT * FROM ({counted}) JOIN ({self._runs()}) USING ({keys}, _delivered)"
+        # A row that loaded before the contract had `as_of` is in no snapshot, so its key can't be judged.
+        is_dated = f"count(_undated) OVER ({self._by_key}) = 0"
+        dated = f"SELECT * FROM (SELECT *, {is_dated} AS _is_dated FROM ({counted})) WHERE _is_dated"
+        return f"SELECT * FROM ({dated}) JOIN ({self._runs()}) USING ({keys}, _delivered)"
 
     def _runs(self) -> str:
         """Each key with each snapshot that holds it, as `_delivered`. A run is an unbroken series of those.
@@ -168,10 +176,11 @@ class StatedOrder:
         `_run`           rises from one run to the next
         `_has_returned`  whether the key had an earlier run
         `_until`         the time of the first snapshot after the run, if there is one
+        `_first_gap`     the same for the key's first run
         """
         events = self._events
         keys = names(events.keys)
-        lineage = f"SELECT {keys}, _delivery_id, _business_date"
+        lineage = f"SELECT {names(dict.fromkeys([*events.keys, '_delivery_id', '_business_date']))}"
         parts = [f"{lineage} FROM ({events.query}) WHERE _disposition <> 'filtered'"]
         if set_aside := events.quarantined_before_bronze():
             parts.append(f"{lineage} FROM ({set_aside})")
@@ -184,8 +193,9 @@ class StatedOrder:
         run = f"_number - row_number() OVER ({self._by_key} ORDER BY _number)"
         runs = f"""SELECT /*+ BROADCAST(snapshots) */ *, {run} AS _run
             FROM ({held}) JOIN {numbered} USING (_delivered)"""
-        return f"""SELECT {keys}, _delivered, _run, _run > min(_run) OVER ({self._by_key}) AS _has_returned,
+        ended = f"""SELECT {keys}, _delivered, _run, _run > min(_run) OVER ({self._by_key}) AS _has_returned,
             max_by(_next, _number) OVER ({self._by_key}, _run) AS _until FROM ({runs})"""
+        return f"SELECT *, min(_until) OVER ({self._by_key}) AS _first_gap FROM ({ended})"
 
     # What the definition says.
 

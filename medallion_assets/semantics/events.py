@@ -120,8 +120,8 @@ class Events:
 
     def typed(self, columns: Iterable[str]) -> dict[str, str]:
         """These columns of an event, in any letter case, with their types."""
-        time = {"_time": "timestamp" if self.by_arrival else "date"}
-        types = {name.lower(): kind for name, kind in (time | self.columns | LINEAGE).items()}
+        added = {"_time": "timestamp" if self.by_arrival else "date", "_snapshot": "string"}
+        types = {name.lower(): kind for name, kind in (added | self.columns | LINEAGE).items()}
         return {name: types[name.lower()] for name in columns}
 
     @property
@@ -163,6 +163,7 @@ class Events:
 
         `_disposition`  'kept', 'filtered' or 'quarantined'; only a kept row can reach the table
         `_gone`         whether the event deletes its key
+        `_snapshot`     what the rows of one snapshot share: their business date, or else their delivery
         `_time`         the time of its delivery: the business date, or else when it arrived
         `_rank`         the place of its snapshot in `snapshots`, from 1; 0 where there are none
 
@@ -179,7 +180,11 @@ class Events:
         gone = "false"
         if self.target.delete_when:
             gone = f"coalesce({enclose(self.target.delete_when)}, false)"
-        classified = f"SELECT *, {disposition} AS _disposition, {gone} AS _gone FROM ({checked})"
+        snapshot = "_delivery_id"
+        if self.silver.source.contract.as_of:
+            snapshot = "coalesce(CAST(_business_date AS STRING), _delivery_id)"
+        classified = f"""SELECT *, {disposition} AS _disposition, {gone} AS _gone, {snapshot} AS _snapshot
+            FROM ({checked})"""
         return self._with_delivery_times(classified)
 
     def typed_rows(self) -> str:
@@ -261,14 +266,12 @@ class Events:
         return self.by_arrival and self.silver.contract.delivery != "snapshot"
 
     @property
-    def snapshot_column(self) -> str | None:
-        """What the rows of one snapshot share, if their sequence does not tell.
+    def conflicts_by_snapshot(self) -> bool:
+        """Whether rows that share `_snapshot` must say the same, besides those that share their sequence.
 
-        A snapshot has one row for a key. With no `sequence_by`, two such rows are tied in any case.
+        A snapshot has one row for a key. With no `sequence_by`, two such rows share their sequence anyway.
         """
-        if self.silver.contract.delivery != "snapshot" or not self.target.sequence_by:
-            return None
-        return "_business_date" if self.silver.source.contract.as_of else "_delivery_id"
+        return self.silver.contract.delivery == "snapshot" and bool(self.target.sequence_by)
 
     # The order of a key's events.
 

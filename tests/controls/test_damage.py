@@ -20,7 +20,12 @@ TODAY = now().date()
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
     lake = Lake(tmp_path_factory.mktemp("sound"))
-    columns = {"id": "int", "seq": "int", "ccy": "string", "amt": "decimal(18,2)"}
+    columns = {
+        "id": "int",
+        "seq": "int",
+        "ccy": "string",
+        "amt": {"type": "decimal(18,2)", "currency": "ccy"},
+    }
     rules = [{"rule": "currency", "column": "ccy"}]
     lake.bronze(
         "t",
@@ -47,7 +52,8 @@ def setting(index, **values):
     return lambda rows: rows[index].update(values)
 
 
-DIFFERS = "movement.content operations.backfill"
+MISPLACED = "movement.content movement.ordering"
+DIFFERS = f"{MISPLACED} operations.backfill"
 DAMAGE = {
     "a Bronze row is removed": ("t_bronze", lambda rows: rows[:3], "movement.records movement.content"),
     "a Bronze row is added": (
@@ -61,26 +67,44 @@ DAMAGE = {
         "movement.content fidelity.amounts",
     ),
     "a Bronze key is emptied": ("t_bronze", setting(0, id=None), "movement.content structure.required"),
-    "a Bronze value breaks its rule": ("t_bronze", setting(0, ccy="E"), "movement.content structure.rules"),
+    "a Bronze value breaks its rule": (
+        "t_bronze",
+        setting(0, ccy="E"),
+        "movement.content structure.rules fidelity.amounts",
+    ),
+    "a Bronze row has another date": (
+        "t_bronze",
+        setting(0, _business_date=date(2020, 1, 1)),
+        "movement.content",
+    ),
+    "a Bronze row has another number": ("t_bronze", setting(0, _source_row=9), "movement.content"),
     "a delivery is in Bronze twice": (
         "t_bronze",
         lambda rows: rows * 2,
         "movement.records movement.content fidelity.amounts operations.idempotency",
     ),
-    "a Silver key is lost": ("t_silver", lambda rows: rows[:3], f"{DIFFERS} movement.keys movement.balance"),
+    "a Silver key is lost": (
+        "t_silver",
+        lambda rows: rows[:3],
+        f"{MISPLACED} movement.keys movement.balance",
+    ),
     "a Silver row is doubled": (
         "t_silver",
         lambda rows: [*rows, rows[2]],
-        f"{DIFFERS} structure.keys movement.balance movement.intervals fidelity.amounts",
+        f"{MISPLACED} structure.keys movement.balance movement.intervals fidelity.amounts",
     ),
     "a Silver key is emptied": (
         "t_silver",
         setting(3, id=None),
         f"{DIFFERS} structure.required movement.keys",
     ),
-    "a Silver value breaks its rule": ("t_silver", setting(0, ccy="E"), f"{DIFFERS} structure.rules"),
-    "two versions overlap": ("t_silver", setting(0, _valid_to=3), f"{DIFFERS} movement.intervals"),
-    "a version starts early": ("t_silver", setting(2, _valid_from=0), DIFFERS),
+    "a Silver value breaks its rule": (
+        "t_silver",
+        setting(0, ccy="E"),
+        f"{DIFFERS} structure.rules fidelity.amounts",
+    ),
+    "two versions overlap": ("t_silver", setting(0, _valid_to=3), f"{MISPLACED} movement.intervals"),
+    "a version starts early": ("t_silver", setting(2, _valid_from=0), MISPLACED),
     "a closed version is marked current": ("t_silver", setting(0, _is_current=True), "movement.intervals"),
     "a Gold figure is changed": (
         "t_gold",

@@ -18,6 +18,19 @@ def disputed(events):
     return [event for event in events if event[:2] not in agreed]
 
 
+def late(deliveries):
+    """How many events came after a delivery that holds a later event of their key."""
+    agreed = undisputed([event for events in deliveries for event in events])
+    newest = {}
+    count = 0
+    for events in deliveries:
+        moments = [(key, time) for key, time, _ in events if (key, time) in agreed]
+        count += sum(time < newest.get(key, time) for key, time in moments)
+        for key, time in moments:
+            newest[key] = max(time, newest.get(key, time))
+    return count
+
+
 def with_absences(events, held):
     """`held` gives the keys of each snapshot by its time, quarantined rows included."""
     keys = {key for found in held.values() for key in found}

@@ -14,6 +14,7 @@ from tests.pipelines import model
 pytestmark = pytest.mark.spark
 KEYS = [f"k{number}" for number in range(300)]
 AMOUNTS = [None, Decimal("1.00"), Decimal("2.50")]
+BY_NOTE = {"type": "decimal(9,2)", "currency": "note"}
 VERSIONS = "_valid_from _valid_to _is_current"
 
 
@@ -39,7 +40,7 @@ def test_a_random_change_feed_gives_the_tables_of_the_model(lake, monkeypatch):
     events += chance.sample(events, 200)
     chance.shuffle(events)
     files = {f"{chance.random()}.csv": events[start : start + 170] for start in range(0, len(events), 170)}
-    columns = {"key": "string", "seq": "int", "amt": "decimal(9,2)", "note": "string", "op": "string"}
+    columns = {"key": "string", "seq": "int", "amt": BY_NOTE, "note": "string", "op": "string"}
     lake.bronze("t", columns, primary_keys=["key"])
     order = {"source": "t", "sequence_by": "seq", "delete_when": "op = 'D'"}
     lake.silver("history", state_model="scd2", tracked_columns="amt", **order)
@@ -56,9 +57,16 @@ def test_a_random_change_feed_gives_the_tables_of_the_model(lake, monkeypatch):
             model.history(seen, is_delete, lambda s: s[0])
         )
         assert lake.rows("latest_silver", "key amt note op") == texts(model.latest(seen, is_delete))
+        current = model.latest(seen, is_delete)
+        assert lake.balance("latest_silver", "amt (a)")["published"] == sum(
+            amt or 0 for _, amt, note, _ in current if note == "a"
+        )
+        controls = {control.check: control for control in lake.evidence("history_silver").controls}
+        assert controls["movement.late_arrivals"].examined == model.late([files[name] for name in live]) > 0
+        assert controls["operations.backfill"].passed
         assert len(lake.rows("history_silver_quarantine", "_source_row")) == len(model.disputed(seen)) > 0
 
-    names = list(files)
+    names = sorted(files)
     for first, last in ((0, 5), (5, 6), (6, len(names))):
         for name in names[first:last]:
             lake.land(
@@ -119,3 +127,28 @@ def test_random_snapshots_give_the_tables_of_the_model(lake, batches):
             model.history(events, lambda _: False, lambda s: s[0])
         )
         assert lake.rows("latest_silver", "key amt note") == texts(model.latest(events, lambda _: False))
+
+
+def test_both_routes_to_the_order_agree_on_random_snapshots_with_their_own_sequence(lake):
+    """Keys go and return with old and future dates, and some snapshots hold them only in a bad row."""
+    chance = random.Random(7)
+    columns = {"key": "string", "amt": "decimal(9,2)", "updated": "date", "op": "string"}
+    lake.bronze("t", columns, primary_keys=["key"], delivery="snapshot", as_of={"format": "yyyy-MM-dd"})
+    order = {"source": "t", "sequence_by": "updated", "delete_when": "op = 'D'", "max_deleted": "100%"}
+    lake.silver("history", state_model="scd2", first_version_from="beginning", **order)
+    lake.silver("latest", state_model="latest", **order)
+    for day in range(10, 22, 2):
+        keys = [*chance.sample(KEYS, 200), *chance.sample(KEYS, 5)]
+        rows = [
+            (
+                key,
+                chance.choice([*AMOUNTS, "bad"]),
+                date(2026, 1, chance.randint(1, 28)),
+                chance.choice("UUUUD"),
+            )
+            for key in keys
+        ]
+        lake.land(f"t/2026-01-{day}.csv", lines("key,amt,updated,op", rows))
+    lake.build()
+    for name in ("history_silver", "latest_silver"):
+        assert set(lake.failures(name)) == {"structure.quarantine"}

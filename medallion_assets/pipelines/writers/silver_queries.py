@@ -54,9 +54,8 @@ def quarantined(events: Events, rows: str, *, has_conflicts: bool) -> str:
 def _must_agree(events: Events) -> dict[tuple[str, ...], str]:
     """Each set of columns within which rows must say the same, with what is wrong with those that don't."""
     tied = (*events.keys, *events.sequence)
-    if events.snapshot_column:
-        in_snapshot = tuple(dict.fromkeys((*events.keys, events.snapshot_column)))
-        return {in_snapshot: _TWICE_IN_SNAPSHOT, tied: _CONFLICT}
+    if events.conflicts_by_snapshot:
+        return {(*events.keys, "_snapshot"): _TWICE_IN_SNAPSHOT, tied: _CONFLICT}
     if events.silver.contract.delivery == "snapshot":
         return {tied: _TWICE_IN_SNAPSHOT}
     return {tied: _CONFLICT}
