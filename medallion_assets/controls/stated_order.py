@@ -149,7 +149,7 @@ class StatedOrder:
         return f"SELECT *, if(_holds, {starts} + {ends}, 0) AS _share FROM ({holding})"
 
     def _applied_events(self) -> str:
-        """The sound events that none contradicts, with the key's `_late_events` and the columns of `_runs`."""
+        """The sound events that none contradicts, with `_late_events` of the key and all of `_runs`."""
         events = self._events
         keys = names(events.keys)
         state = row_hash(events.tracked) if events.is_history else "NULL"

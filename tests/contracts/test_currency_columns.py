@@ -2,6 +2,9 @@
 
 import pytest
 
+from tests.contracts.projects import METRIC, SALES
+
+READERS = {"datasets/sales.yaml": SALES, "metrics/sales.yaml": METRIC}
 ORDERS = "datasets/orders.yaml"
 TOTAL = "total: decimal(18,2)"
 
@@ -9,6 +12,7 @@ TOTAL = "total: decimal(18,2)"
 def in_silver(shop, currency):
     columns = f"  columns: {{total: {{type: 'decimal(18,2)', currency: {currency}}}}}\n"
     target = "target: {stage: silver, rename: {total: amount, status: unit}, derived: {code: upper(status)},"
+    shop.write({name: text.replace("o.total", "o.amount").replace("o.status", "o.unit") for name, text in READERS.items()})
     return shop.edit(ORDERS, "target: {stage: silver,", columns + target)
 
 
