@@ -12,7 +12,12 @@ TOTAL = "total: decimal(18,2)"
 def in_silver(shop, currency):
     columns = f"  columns: {{total: {{type: 'decimal(18,2)', currency: {currency}}}}}\n"
     target = "target: {stage: silver, rename: {total: amount, status: unit}, derived: {code: upper(status)},"
-    shop.write({name: text.replace("o.total", "o.amount").replace("o.status", "o.unit") for name, text in READERS.items()})
+    shop.write(
+        {
+            name: text.replace("o.total", "o.amount").replace("o.status", "o.unit")
+            for name, text in READERS.items()
+        }
+    )
     return shop.edit(ORDERS, "target: {stage: silver,", columns + target)
 
 
