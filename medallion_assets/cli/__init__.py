@@ -15,6 +15,7 @@ from typing import NoReturn
 import typer
 
 from medallion_assets.cli import (
+    adoption_commands,
     agent_commands,
     decision_commands,
     delivery_commands,
@@ -30,7 +31,17 @@ from medallion_assets.cli.console import err, is_verbose, print_json
 from resources.errors import AssayError, UnavailableError
 
 _GROUPS_THAT_LIST = ("files", "quarantine")
-_SUBCOMMANDS_AND_HELP = ("list", "replace", "withdraw", "replay", "dismiss", "--help", "-h")
+_SUBCOMMANDS_AND_HELP = (
+    "list",
+    "replace",
+    "withdraw",
+    "adopt",
+    "abandon",
+    "replay",
+    "dismiss",
+    "--help",
+    "-h",
+)
 
 app = typer.Typer(
     help="Load a bank's files into a Delta lakehouse under contracts, and certify each report edge by edge.",
@@ -63,6 +74,8 @@ _PANELS = {
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
+delivery_commands.files.command()(adoption_commands.adopt)
+delivery_commands.files.command()(adoption_commands.abandon)
 app.add_typer(delivery_commands.files, name="files", rich_help_panel="Load")
 app.add_typer(delivery_commands.quarantine, name="quarantine", rich_help_panel="Load")
 app.add_typer(incident_commands.incident, name="incident", rich_help_panel="Govern")

@@ -26,7 +26,10 @@ class Expect(Model):
     )
     timezone: Zone = Field("UTC", description="The zone of `by`.")
     holidays: tuple[date, ...] = Field((), description="Days for which no daily delivery is due.")
-    since: date | None = Field(None, description="The first business date due. Default: the first delivered.")
+    since: date | None = Field(
+        None,
+        description="The first business date due. Default: the first delivered, even if it was withdrawn.",
+    )
 
     @field_validator("by", mode="before")
     @classmethod
@@ -44,20 +47,26 @@ class Expect(Model):
 
     def next_deadline(self, latest: date) -> datetime:
         """When the period after the one that holds `latest` falls due."""
-        return self._due(self._period_from(self._last_day(latest) + _DAY))
+        return self._due(self.period_end(self._last_day(latest) + _DAY))
 
-    def gaps(self, delivered: Collection[date], now: datetime) -> list[date]:
-        """The last day of each period that is due and has no delivery."""
-        first = self.since or min(delivered, default=None)
+    def deadline(self, day: date) -> datetime:
+        """When the delivery for this business date falls due."""
+        return self._due(self.period_end(day))
+
+    def gaps(
+        self, delivered: Collection[date], now: datetime, withdrawn: Collection[date] = ()
+    ) -> list[date]:
+        """The last day of each period that is due and has no delivery. A withdrawal leaves its date due."""
+        first = self.since or min((*delivered, *withdrawn), default=None)
         if first is None or self.every == "once":
             return []
         covered = set(map(self._last_day, delivered))
         missing = []
-        day = self._period_from(first)
+        day = self.period_end(first)
         while self._due(day) <= now:
             if day not in covered:
                 missing.append(day)
-            day = self._period_from(day + _DAY)
+            day = self.period_end(day + _DAY)
         return missing
 
     def _last_day(self, day: date) -> date:
@@ -68,7 +77,7 @@ class Expect(Model):
             return day.replace(day=monthrange(day.year, day.month)[1])
         return day
 
-    def _period_from(self, day: date) -> date:
+    def period_end(self, day: date) -> date:
         """The last day of the first period that ends on or after `day`."""
         if self.every in ("week", "month"):
             return self._last_day(day)
@@ -81,5 +90,5 @@ class Expect(Model):
         for _ in range(self.lag):
             day += _DAY
             if self.every == "business_day":
-                day = self._period_from(day)
+                day = self.period_end(day)
         return datetime.combine(day, self.by, ZoneInfo(self.timezone)).astimezone(UTC)

@@ -69,7 +69,10 @@ class SourceContract(ReadingRules):
         None, description="The keys that one snapshot may delete. Default: 50%, of 100 keys or more."
     )
     quality: tuple[Rule, ...] = Field((), description="The rules that each row must meet.")
-    allow_empty: bool = Field(False, description="Whether a table with no rows can be certified.")
+    allow_empty: bool = Field(
+        False,
+        description="Whether a table with no rows can be certified, and empty deliveries keep it fresh.",
+    )
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:

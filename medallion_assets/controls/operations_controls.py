@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from decimal import Decimal
 
+from certification.values import span
 from medallion_assets.controls.measurement import Control, counted, warning
+from medallion_assets.lakehouse.clock_corrections import ClockCorrections
 from medallion_assets.lakehouse.workspace import Workspace
 
 
@@ -13,19 +15,29 @@ def measure(workspace: Workspace, name: str, now: datetime) -> Iterator[Control]
     policy = workspace.project.policy.operations
     # A refusal is a gate at work, and no failure.
     runs = [run for run in workspace.ops.audit.finished(name) if run.event != "refused"]
-    recent = [run for run in runs if run.recorded_at > now - policy.window]
+    clock = ClockCorrections.of(workspace, name)
+    recent = [run for run in runs if clock.true_time(run.recorded_at) > now - policy.window]
 
-    def rate(check: str, count: int, verb: str) -> Control:
+    def rate(check: str, count: int, verb: str, **settings: str) -> Control:
         share = Decimal(0)
         if count:
             share = round(Decimal(count) / max(len(recent), policy.min_runs), 4)
-        return warning(counted(check, share, len(recent), f"{count} of {len(recent)} recent runs {verb}."))
+        found = counted(check, share, len(recent), f"{count} of {len(recent)} recent runs {verb}.")
+        # A share names no run, so an exception for it goes by its bound alone.
+        facts = {
+            "failures": (),
+            "parameters": {"min_runs": str(policy.min_runs), **settings},
+            "window": span(policy.window),
+        }
+        return warning(found).model_copy(update=facts)
 
     failed = sum(run.event != "succeeded" for run in recent)
     yield rate("operations.failure_rate", failed, "failed")
     slow = sum((run.seconds or 0) > policy.max_runtime.total_seconds() for run in recent)
-    yield rate("operations.runtime", slow, "were slow")
+    yield rate("operations.runtime", slow, "were slow", max_runtime=span(policy.max_runtime))
     retries = sum(run.attempt > 1 for run in recent)
     yield rate("operations.retries", retries, "were retries")
-    last_failed = bool(runs) and runs[-1].event != "succeeded"
-    yield warning(counted("operations.recovery", int(last_failed), len(runs), "The last run failed."))
+
+    unmended = tuple(f"run {run.run_id}" for run in runs[-1:] if run.event != "succeeded")
+    recovery = warning(counted("operations.recovery", len(unmended), len(runs), "The last run failed."))
+    yield recovery.model_copy(update={"failures": unmended, "window": "the last run"})

@@ -116,11 +116,25 @@ class Workspace:
         dataset = self.project.datasets[name]
         if dataset.is_view:
             return View(self.location(dataset)).snapshot(number)
-        return self.table(dataset).snapshot(number)
+        snapshot = self.table(dataset).snapshot(number)
+        if snapshot and snapshot.number != snapshot.pin.version:
+            return snapshot.known_as(self._measured_as(name, snapshot))
+        return snapshot
+
+    def _measured_as(self, name: str, snapshot: Snapshot) -> int:
+        """The first release took maintenance for a new version, so its stamps and reports may name one."""
+        entries = self.ops.reconciliation.of(name, table_id=snapshot.pin.id, control="structure.schema")
+        pins = [Pin(snapshot.pin.id, entry.version or 0) for entry in entries]
+        return max(filter(snapshot.is_named_by, pins), default=snapshot.pin).version
 
     def pinned(self, name: str, pin: Pin) -> Version:
         """Exactly this version, which must still be there."""
-        version = self.version(name, pin.version) if name in self.project.datasets else None
+        dataset = self.project.datasets.get(name)
+        version: Version | None = None
+        if dataset and dataset.is_view:
+            version = self.version(name, pin.version)
+        elif dataset:
+            version = self.table(dataset).pinned(pin)
         if version is None or version.pin != pin:
             remedy = "Build what depends on it again: assay run."
             raise DataError(f"Version {pin.version} of {name} is gone.", remedy)

@@ -64,7 +64,7 @@ def _scans(workspace: Workspace, names: Collection[str]) -> Iterator[SourceScan]
 def _age(arrival: Arrival) -> float:
     if arrival.file is None:
         return float("inf")  # A table is never half written.
-    try:
-        return clock.now().timestamp() - arrival.file.info().changed_ns / 1e9
-    except FileNotFoundError:
-        return 0
+    if landed_at := arrival.landed_at():
+        return (clock.now() - landed_at).total_seconds()
+    # One that a fast clock has stamped must not wait for that time to come.
+    return float("inf") if arrival.file.exists() else 0

@@ -2,35 +2,42 @@
 
 import getpass
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from decimal import Decimal
-from statistics import median
 
 import pyarrow as pa
 
+from certification.disclosures import Note
 from certification.records import Subject
 from certification.values import quantity
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import Bronze, data_columns
-from medallion_assets.controls import bronze_controls, delivery_controls, removed_deliveries
+from medallion_assets.controls import (
+    bronze_controls,
+    delivery_controls,
+    delivery_notes,
+    inventory_controls,
+    removed_deliveries,
+    volume_control,
+)
+from medallion_assets.controls.feed_history import AwaitedFile, awaited_files
 from medallion_assets.controls.measurement import Control, GateEvidence, Measurement, table_subject
+from medallion_assets.controls.provenance_controls import lineage
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.inputs import Inputs
+from medallion_assets.lakehouse.orphans import remember_path
 from medallion_assets.lakehouse.workspace import Version
-from medallion_assets.pipelines import cache
+from medallion_assets.pipelines import cache, succession
 from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline, ColumnOrigins
 from medallion_assets.pipelines.dataset_status import DatasetStatus
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.step import AuditedStep
 from medallion_assets.pipelines.writers import bronze_commits, bronze_writer, quarantine, schema_evolution
-from medallion_assets.sources.scan import SourceScan
+from medallion_assets.sources.scan import SourceScan, is_refused_for_its_name
 from resources.ops.audit import Correction
 from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import Pin
-
-_USUAL_DELIVERIES = 10
-_FEWEST_USUAL_DELIVERIES = 3
 
 
 class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
@@ -44,7 +51,9 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
     # Building.
 
     def _build(self, step: AuditedStep) -> Outcome:
+        succession.require_no_history_left_behind(self.workspace, self.dataset, rebuild=step.rebuild)
         bronze_commits.recover(self.workspace, self.dataset, rebuild=step.rebuild)
+        remember_path(self.workspace, self.dataset)
         schema_evolution.evolve(self.workspace, self.dataset)
         self._require_promoted(self.latest_inputs())
         scan = self.scan(with_spark=True)
@@ -57,12 +66,16 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
             scan.adapter.require_source()
             outcome = Outcome("waiting for its first delivery")
         problems = [f"{entry.file} is {entry.status}. {entry.reason}" for entry in scan.problems]
-        return replace(outcome, warnings=[*outcome.warnings, *_open_matters(scan)], problems=problems)
+        orphaned = succession.orphan_warnings(self.workspace, self.dataset)
+        return replace(
+            outcome, warnings=[*outcome.warnings, *_open_matters(scan), *orphaned], problems=problems
+        )
 
     def correct(self, correction: Correction, reason: str, action: Callable[[SourceScan], str]) -> str:
         """Runs what a person asked for under the table's lock, and audits it with their reason."""
         step = AuditedStep(self.workspace, self.name)
         with step.locked():
+            succession.require_no_history_left_behind(self.workspace, self.dataset, rebuild=False)
             bronze_commits.recover(self.workspace, self.dataset)
             if correction in ("replace", "replay"):  # These two load rows.
                 schema_evolution.evolve(self.workspace, self.dataset)
@@ -95,29 +108,46 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
             return self._evidence_with_no_table(scan, source, now)
         own = table_subject(self.dataset, version.pin)
         stored = self.measured(version, now, strict=strict)
+        awaited = awaited_files(scan, now)
         controls = [
-            *delivery_controls.inventory(scan),
-            *delivery_controls.punctuality(self.workspace, self.dataset, scan.tracker, now),
+            *self._inventory(scan, awaited),
+            *delivery_controls.punctuality(self.workspace, self.dataset, scan.tracker, now, awaited),
+            volume_control.volume(self.workspace, self.dataset, scan.tracker, now),
         ]
         # A table with no stamp was made by another tool, and so not from this source.
         undeclared = [] if version.stamp else [source.name]
-        fresh = self._fresh_measurements((own, source), now, controls, undeclared)
+        fresh = self._fresh_measurements((own, source), now, controls, lineage([source.name], undeclared))
         removed = Measurement(
             dataset=self.name,
             measured_at=now,
             controls=(),
             removals=tuple(removed_deliveries.removals(self.workspace, self.dataset, scan.tracker)),
+            notes=self._notes(scan),
         )
         return GateEvidence(self.name, own, {source.name: source}, (stored, *fresh, removed))
 
     def _evidence_with_no_table(self, scan: SourceScan, source: Subject, now: datetime) -> GateEvidence:
+        noted = Measurement(dataset=self.name, measured_at=now, controls=(), notes=self._notes(scan))
         if not scan.problems:
-            return GateEvidence(self.name, None, {source.name: source}, ())
+            return GateEvidence(self.name, None, {source.name: source}, (noted,))
         # With every file rejected there is no table, but there is a measured fault.
         own = Subject(name=self.name, file_hash=digest(None), definition_hash=self.dataset.definition)
-        controls = tuple(delivery_controls.inventory(scan))
+        controls = self._inventory(scan, awaited=())
         found = Measurement(dataset=self.name, subjects=(own, source), measured_at=now, controls=controls)
-        return GateEvidence(self.name, own, {source.name: source}, (found,))
+        return GateEvidence(self.name, own, {source.name: source}, (found, noted))
+
+    def _inventory(self, scan: SourceScan, awaited: Sequence[AwaitedFile]) -> tuple[Control, ...]:
+        open_rows = quarantine.SCHEMA.empty_table()
+        if scan.tracker.open_rows:
+            # The table's own measurement reports a damaged quarantine. The tracker still counts the rows.
+            with suppress(OSError, pa.ArrowInvalid):
+                open_rows = quarantine.open_rows(self.workspace.quarantine(self.dataset), scan.tracker)
+        return inventory_controls.unloaded_files(scan, awaited), inventory_controls.quarantined_rows(
+            scan, open_rows
+        )
+
+    def _notes(self, scan: SourceScan) -> tuple[Note, ...]:
+        return (*delivery_notes.notes(scan), *succession.orphan_notes(self.workspace, self.dataset))
 
     def _source_subject(self, scan: SourceScan) -> Subject:
         """The version of the dataset that was last copied; or else the files that have arrived."""
@@ -135,18 +165,15 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
         return [*super().timely_controls(now), *punctuality]
 
     def state_hash(self) -> str:
-        return self._state_hash(tracker_entries=len(self._tracker().entries))
+        tracker = self._tracker()
+        state = self._state_hash(tracker_entries=len(tracker.entries))
+        # A file that was refused for its name closes by leaving the folder, which the tracker does not see.
+        if any(map(is_refused_for_its_name, tracker.problems.values())):
+            return digest(state, [entry.file for entry in self.scan().problems])
+        return state
 
-    def anomaly(self) -> str | None:
-        loads = self.workspace.ops.tracker.of(self.name, status="loaded")
-        usual = [entry.rows_read for entry in loads[-_USUAL_DELIVERIES - 1 : -1]]
-        if len(usual) < _FEWEST_USUAL_DELIVERIES:
-            return None
-        middle = Decimal(median(usual))
-        latest = loads[-1].rows_read
-        if abs(latest - middle) <= middle * self.workspace.project.policy.operations.anomaly_threshold:
-            return None
-        return f"{latest} rows, against a median of {middle}"
+    def volume(self, now: datetime) -> Control:
+        return volume_control.volume(self.workspace, self.dataset, self._tracker(), now)
 
     def column_origins(self, version: Version) -> ColumnOrigins:
         source = self.dataset.upstream or self.dataset.landing

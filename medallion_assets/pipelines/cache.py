@@ -16,6 +16,7 @@ from medallion_assets.controls.measurement import (
     RunningTotals,
     is_worth_continuing,
 )
+from medallion_assets.lakehouse.compaction import lasting_signature
 from medallion_assets.lakehouse.workspace import Version, Workspace
 from resources import clock, revision
 from resources.engine import explained
@@ -31,12 +32,13 @@ _ERROR_CLASS = re.compile(r"\[([A-Z_.]+)\]")
 
 def key(definition: str, versions: Iterable[Version | None], *more: object) -> str:
     """Changes with anything that could change the result, the code that measures included."""
-    return digest(revision.running_code(), definition, stored_state(versions, *more))
-
-
-def stored_state(versions: Iterable[Version | None], *more: object) -> str:
-    """Changes with each version, and when one of its data files is lost or written over."""
     states = [(version.pin, version.files_signature()) if version else None for version in versions]
+    return digest(revision.running_code(), definition, states, more)
+
+
+def stored_state(workspace: Workspace, versions: Iterable[Version | None], *more: object) -> str:
+    """Changes with each version, and when a data file is lost or written over, but not with maintenance."""
+    states = [(each.pin, lasting_signature(workspace, each)) if each else None for each in versions]
     return digest(states, more)
 
 

@@ -13,7 +13,8 @@ from typing import ClassVar, Generic, TypeVar
 import pyarrow as pa
 
 from medallion_assets.contracts.datasets import Dataset
-from medallion_assets.controls.measurement import Measurement, table_subjects
+from medallion_assets.controls.measurement import Control, Measurement, table_subjects
+from medallion_assets.lakehouse import compaction
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version, Workspace
 from medallion_assets.pipelines import cache
@@ -62,8 +63,8 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
     def latest_inputs(self) -> Inputs:
         return Inputs.latest(self.workspace, self.dataset.needs)
 
-    def anomaly(self) -> str | None:
-        """What is unusual about its latest delivery, if anything."""
+    def volume(self, now: datetime) -> Control | None:
+        """Whether its recent deliveries are of the usual size. None if it takes no deliveries."""
         return None
 
     # Promotion.
@@ -84,7 +85,10 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
             found = cache.recorded(self.workspace, lambda: self._measure(version, inputs, now))
             return self._store(version, inputs, found)
 
-        return cache.attempt(self.name, self.checks, now, recall_or_measure, strict=strict)
+        result = cache.attempt(self.name, self.checks, now, recall_or_measure, strict=strict)
+        for table in filter(None, (version, self._quarantine())):
+            compaction.record_measured(self.workspace, table, is_sound=not result.blockers)
+        return result
 
     def recalled(self, version: Version, now: datetime) -> Measurement | None:
         """What is stored about this version, with no Spark."""
@@ -111,9 +115,16 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
         return self.workspace.quarantine(self.dataset).snapshot() if self.dataset.has_quarantine else None
 
     def _state_hash(self, tracker_entries: int = 0, refused_candidates: Sequence[str] = ()) -> str:
-        return cache.stored_state(
-            [self.latest_version(), self._quarantine()], tracker_entries, refused_candidates
-        )
+        tables = [self.latest_version(), self._quarantine()]
+        return cache.stored_state(self.workspace, tables, tracker_entries, refused_candidates)
+
+    def _was_compacted(self) -> bool:
+        """Whether its gate reads a table that has been compacted since that was measured."""
+        try:
+            tables = [self.latest_version(), self._quarantine(), *self.latest_inputs().versions.values()]
+        except DataError:
+            return False
+        return any(compaction.is_unmeasured(self.workspace, table) for table in tables if table)
 
     # Where it stands. None of this needs Spark.
 
@@ -128,8 +139,12 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
             return status
         return replace(status, version=version.pin.version, rows=version.rows, measurement=found)
 
+    def is_unfinished(self) -> bool:
+        """Also after a compaction, so that one which changed rows is found before the next delivery."""
+        return super().is_unfinished() or self._was_compacted()
+
     def is_idle(self) -> bool:
-        if self.status(clock.now()).state not in ("ok", "quarantine"):
+        if self.status(clock.now()).state not in ("ok", "quarantine") or self._was_compacted():
             return False
         version = self.latest_version()
         if isinstance(version, Snapshot) and not version.has_properties(self._table_properties()):
@@ -153,13 +168,15 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
             return outstanding
         if not version:
             return DatasetStatus(self.name, "not built", "", "assay run")
-        if not found:
+        if not found and not self._was_compacted():
             note = "it changed since its gate was measured"
             return DatasetStatus(self.name, "not measured", note, "assay run")
         if count := self._open_row_count():
             return DatasetStatus(
                 self.name, "quarantine", f"{count:,} open", f"assay quarantine list {self.name}"
             )
+        if not found:
+            return DatasetStatus(self.name, "ok", "the next run measures the files that were compacted")
         return DatasetStatus(self.name, "ok")
 
     def _unblocking_command(self) -> str:

@@ -1,7 +1,7 @@
 """What the pipelines of datasets and of reports have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Protocol
 
@@ -9,6 +9,7 @@ from certification.records import Subject
 from medallion_assets.controls import operations_controls
 from medallion_assets.controls.measurement import Control, GateEvidence, Measurement, table_subjects
 from medallion_assets.controls.provenance_controls import lineage, watermark
+from medallion_assets.lakehouse.clock_corrections import note_future_entries
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version, Workspace
 from medallion_assets.pipelines.outcome import Outcome
@@ -86,14 +87,15 @@ class Pipeline(ABC):
         *,
         built_from: Mapping[str, Pin],
         latest: Inputs,
-        declared: Iterable[str],
+        declared: Collection[str],
         same_definition: bool,
     ) -> GateEvidence:
         """Adds to what was `measured` whether it was built from the declared inputs, as they are now."""
         inputs = table_subjects(self.workspace.project, built_from)
         subjects = (own, *inputs.values())
         moved_on = watermark(same_definition, built_from, latest.pins)
-        fresh = self._fresh_measurements(subjects, now, [moved_on], built_from.keys() ^ declared)
+        as_declared = lineage(declared, built_from.keys() ^ declared)
+        fresh = self._fresh_measurements(subjects, now, [moved_on], as_declared)
         return GateEvidence(self.name, own, inputs, (*measured, *fresh))
 
     def _fresh_measurements(
@@ -101,13 +103,14 @@ class Pipeline(ABC):
         subjects: tuple[Subject, ...],
         now: datetime,
         controls: Iterable[Control],
-        undeclared: Iterable[str],
+        as_declared: Control,
     ) -> tuple[Measurement, ...]:
         """These controls, the lineage and the run history. They are never reused, since time changes them."""
+        note_future_entries(self.workspace, self.name)
         own = Measurement(dataset=self.name, subjects=subjects, measured_at=now, controls=tuple(controls))
         runs = tuple(operations_controls.measure(self.workspace, self.name, now))
         return (
             own,
-            own.model_copy(update={"kind": "definition", "controls": (lineage(undeclared),)}),
+            own.model_copy(update={"kind": "definition", "controls": (as_declared,)}),
             own.model_copy(update={"kind": "run_history", "controls": runs}),
         )

@@ -8,6 +8,7 @@ from decimal import localcontext
 from typing import Any
 
 from medallion_assets.controls.measurement import DIGITS
+from medallion_assets.lakehouse.clock_corrections import note_future_entries
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.engine import explained
 from resources.errors import RefusedError
@@ -67,11 +68,13 @@ class AuditedStep:
                 # Record a success even with no work, so that an earlier failure counts as recovered.
                 if self._began is not None or self._audit.last_step(self._name) not in (None, "succeeded"):
                     self._end("succeeded")
+                note_future_entries(self._workspace, self._name)
         except Exception as error:
             event: AuditEvent = "refused" if isinstance(error, RefusedError) else "failed"
             # A full disk that failed the work may fail this entry too, and must not hide the cause.
             with suppress(Exception):
                 self._end(event, str(error)[:_LONGEST_CAUSE])
+                note_future_entries(self._workspace, self._name)
             raise
 
     def _end(self, event: AuditEvent, detail: str = "") -> None:

@@ -1,13 +1,17 @@
 """Reads a delivery's business date from its name, as the contract's `as_of` says."""
 
 import re
-from datetime import date
+from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from medallion_assets.contracts.date_patterns import MONTHS, full_year, regex_of
 
 if TYPE_CHECKING:
+    from medallion_assets.contracts.calendar import Expect
     from medallion_assets.contracts.delivery_facts import AsOf
+
+# A file may come early by a weekend, such as on Friday for Monday.
+_MAY_BE_EARLY_BY = timedelta(days=3)
 
 
 def business_date(relative_path: str, as_of: "AsOf", year_start: int | None) -> date | None:
@@ -30,6 +34,22 @@ def no_date_problem(as_of: "AsOf") -> str:
     if as_of.pattern:
         wanted += f" and the pattern {as_of.pattern}"
     return f"Its name gives no single business date in {wanted}. Rename the file, or correct as_of."
+
+
+def latest_plausible_date(calendar: "Expect | None", now: datetime) -> date:
+    """A few days ahead, or the end of the calendar's present period. A later date is taken for a mistake."""
+    if calendar is None:
+        return now.date() + _MAY_BE_EARLY_BY
+    today = calendar.local_date(now)
+    return max(today + _MAY_BE_EARLY_BY, calendar.period_end(today))
+
+
+def early_problem(day: date) -> str:
+    """Why a file is held whose date is not plausible yet."""
+    return (
+        f"Its name gives the business date {day}, which lies in the future. Rename the file, or move it out "
+        "of the landing folder. If the date is right, the file loads by itself when that is near."
+    )
 
 
 def _date_texts(name: str, as_of: "AsOf", date_regex: str) -> list[str]:

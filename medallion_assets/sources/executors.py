@@ -15,6 +15,7 @@ from resources.locations import Location
 
 # All of Assay that a cluster's executors need to read a file.
 WORKER_MODULES = (
+    "resources.clock",
     "resources.errors",
     "resources.locations",
     "medallion_assets.contracts.date_patterns",

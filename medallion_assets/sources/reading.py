@@ -1,7 +1,13 @@
 """What came of reading one file."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
+
+# Text as `repr` writes it. A quote that follows a letter is an apostrophe.
+_QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+# A sum that misses its control total is the only value that a message does not quote.
+_SUM_OF_RECORDS = re.compile(r"(?<=the records give )-?[0-9]+(\.[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -44,3 +50,8 @@ def quoted(text: str, length: int = 60) -> str:
     if len(text) > length:
         return repr(text[:length] + "…")
     return repr(text)
+
+
+def without_values(message: str) -> str:
+    """A rejection or a warning as it may stand in a bundle, with `…` for all that it takes from the file."""
+    return _SUM_OF_RECORDS.sub("…", _QUOTED.sub("…", message))

@@ -1,7 +1,9 @@
 """Compares what lies in a source with the tracker: what is new, loaded, held or rejected."""
 
+import shlex
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 
 from medallion_assets.contracts.base import digest
@@ -10,8 +12,24 @@ from medallion_assets.lakehouse.deliveries import Delivery, TrackerState
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.sources.arrival import Arrival
+from medallion_assets.sources.business_dates import early_problem, latest_plausible_date
 from medallion_assets.sources.formats import ADAPTERS
+from resources import clock
 from resources.ops.tracker import TrackerEntry
+
+# How the reason begins for each file that is refused unread for its name. Nothing else marks those.
+_NAME_FAULT = "Its name "
+
+
+def files_command(action: str, bronze: Bronze, file: str) -> str:
+    """The command that replaces or withdraws this file, for a message."""
+    if file.startswith("-"):  # It would be taken for an option.
+        return f"`assay files {action} {bronze.name} --reason … -- {shlex.quote(file)}`"
+    return f"`assay files {action} {bronze.name} {shlex.quote(file)} --reason …`"
+
+
+def is_refused_for_its_name(entry: TrackerEntry) -> bool:
+    return entry.reason.startswith(_NAME_FAULT)
 
 
 @dataclass
@@ -26,7 +44,9 @@ class SourceScan:
         self.tracker = TrackerState.of(self.workspace, self.bronze)
         adapter_class = ADAPTERS[self.bronze.contract.format]
         self.adapter = adapter_class(self.workspace, self.bronze)
-        self.arrivals = self.adapter.discover(with_spark=self.with_spark)
+        latest_date = latest_plausible_date(self.bronze.calendar, clock.now())
+        found = self.adapter.discover(with_spark=self.with_spark)
+        self.arrivals = [_held_if_after(latest_date, arrival) for arrival in found]
         self._live_by_name: dict[str, list[Delivery]] = defaultdict(list)
         for delivery in self.tracker.live:
             self._live_by_name[delivery.file].append(delivery)
@@ -49,7 +69,26 @@ class SourceScan:
     def problems(self) -> list[TrackerEntry]:
         """Rejected and held files that are still open. Putting the loaded content back closes one too."""
         restored = {arrival.name for arrival in self.arrivals if self._is_loaded(arrival)}
-        return [entry for name, entry in self.tracker.problems.items() if name not in restored]
+        problems = []
+        for name, entry in self.tracker.problems.items():
+            if name in restored:
+                continue
+            if not self.is_gone(name):
+                problems.append(entry)
+            # A stray file closes by leaving. A real delivery does not, since its rows are still owed.
+            elif not is_refused_for_its_name(entry):
+                withdraw = files_command("withdraw", self.bronze, name)
+                reason = f"It has left the landing folder. Have it sent again, or close it with {withdraw}."
+                problems.append(replace(entry, reason=reason))
+        return problems
+
+    def is_gone(self, name: str) -> bool:
+        """Whether the landing folder no longer holds a file of this name."""
+        return self.bronze.contract.reads_files and name not in self._names
+
+    def would_be_held(self, arrival: Arrival) -> bool:
+        """Whether it is other content under a loaded name, on which a person must decide."""
+        return self.live(arrival.name) is not None and self.bronze.contract.on_change == "hold"
 
     def live(self, name: str) -> Delivery | None:
         """The delivery that other content under this name would follow or replace."""
@@ -59,6 +98,10 @@ class SourceScan:
     def attempt(self, arrival: Arrival) -> str:
         """A hash of all that a refusal depended on. When any of it changes, the file is tried again."""
         return digest(self._rules_hash, arrival.sidecar, arrival.problem)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {arrival.name for arrival in self.arrivals}
 
     @cached_property
     def _rules_hash(self) -> str:
@@ -82,5 +125,13 @@ class SourceScan:
         problem = self.tracker.problems.get(arrival.name)
         if problem and problem.sha256 == arrival.sha256 and problem.definition == self.attempt(arrival):
             # A held file is free to load once the delivery that it clashed with has been withdrawn.
-            return problem.status != "held" or self.live(arrival.name) is not None
+            return problem.status != "held" or arrival.is_early or self.live(arrival.name) is not None
         return (arrival.name, arrival.sha256) in self.tracker.set_aside
+
+
+def _held_if_after(latest_date: date, arrival: Arrival) -> Arrival:
+    """A snapshot with a date in the future would outrank every true one until then."""
+    day = arrival.business_date
+    if arrival.problem or day is None or day <= latest_date:
+        return arrival
+    return replace(arrival, problem=early_problem(day), is_early=True)

@@ -9,6 +9,7 @@ from medallion_assets.contracts.dataset_file import table_address
 from medallion_assets.contracts.datasets import data_columns
 from medallion_assets.contracts.sql.quoting import as_json, literal, quote
 from medallion_assets.lakehouse.checksums import hash_sum, money, total
+from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version
 from medallion_assets.sources.arrival import Arrival
@@ -16,10 +17,14 @@ from medallion_assets.sources.casts import Conformed, conform
 from medallion_assets.sources.ingestion_dataset import staged
 from medallion_assets.sources.reading import Reading
 from medallion_assets.sources.source_adapter import SourceAdapter
+from medallion_assets.sources.table_versions import delivered_version
 from resources.engine import rows
 from resources.errors import DataError
 from resources.locations import Location
 from resources.repository.delta import DeltaRepository
+from resources.repository.delta_log import commit_file
+from resources.repository.snapshots import Snapshot
+from resources.repository.stamps import Pin
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -35,7 +40,7 @@ class SparkTableSourceAdapter(SourceAdapter):
 
     def discover(self, *, with_spark: bool = False) -> list[Arrival]:
         if self._version:
-            return [Arrival(self._name, digest(self._version.pin))]
+            return [Arrival(self._name, digest(self._delivered_pin), commit=self._commit())]
         is_in_catalog = not self._path and not self.bronze.upstream
         if is_in_catalog and with_spark:
             return [Arrival(self._name, self._content_hash())]
@@ -44,6 +49,28 @@ class SparkTableSourceAdapter(SourceAdapter):
     def require_source(self) -> None:
         if self._path:
             raise self._missing_source("table_options", f"A Delta table at {self._source_table}")
+
+    @cached_property
+    def _delivered_pin(self) -> Pin:
+        """A dataset of the project's is copied at each of its versions, since the gates must agree on one."""
+        assert self._version
+        if self.bronze.upstream or not isinstance(self._version, Snapshot):
+            return self._version.pin
+        return delivered_version(self._version, TrackerState.of(self.workspace, self.bronze))
+
+    def _commit(self) -> Location | None:
+        if not isinstance(self._version, Snapshot):
+            return None
+        return commit_file(self._version.location, self._delivered_pin.version)
+
+    def _dialect(self) -> dict[str, object]:
+        """Which state of the table was read."""
+        if not self._version:
+            return {}
+        state: dict[str, object] = self._delivered_pin._asdict()
+        if isinstance(self._version, Snapshot):
+            state["files"] = self._version.listing
+        return state
 
     def _content_hash(self) -> str:
         """A catalog gives no version, so the content itself is the identity."""
@@ -76,7 +103,7 @@ class SparkTableSourceAdapter(SourceAdapter):
             recount=source_rows,
             columns=typed.types,
             sums={name: str(value) for name, value in totals.items()},
-            dialect=self._version.pin._asdict() if self._version else {},
+            dialect=self._dialect(),
         )
 
     def _staging_query(self, typed: Conformed, source_columns: Iterable[str], delivery: str) -> str:

@@ -15,8 +15,9 @@ from resources.locations import Location
 from resources.repository import commits, copies
 from resources.repository.commits import DataFile, Mode
 from resources.repository.copies import ParquetCopy
+from resources.repository.delta_log import after_maintenance
 from resources.repository.snapshots import Snapshot, open_snapshot
-from resources.repository.stamps import APP_ID, Stamp
+from resources.repository.stamps import APP_ID, Pin, Stamp
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -44,6 +45,13 @@ class DeltaRepository:
         """The given or the latest version; None if there is no such table."""
         return open_snapshot(self.location, version)
 
+    def pinned(self, pin: Pin) -> Snapshot | None:
+        """That version, with the files that maintenance has given it since. VACUUM may have taken its own."""
+        snapshot = self.snapshot(after_maintenance(self.location, pin.version))
+        if snapshot is None or not snapshot.is_named_by(pin):
+            return None
+        return snapshot.known_as(pin.version)
+
     def read(self, snapshot: Snapshot, only: Iterable[Location] | None = None) -> "DataFrame":
         """The rows of one version. `only` picks data files of a plain table."""
         from pyspark.sql.types import StructType
@@ -52,7 +60,7 @@ class DeltaRepository:
             # Four times as fast as Delta's reader on a version that it has not seen yet.
             files = snapshot.files if only is None else only
             return self.engine.parquet(files, StructType.fromJson(snapshot.schema_json))
-        reader = self.engine.spark.read.format("delta").option("versionAsOf", snapshot.pin.version)
+        reader = self.engine.spark.read.format("delta").option("versionAsOf", snapshot.number)
         return reader.load(str(self.location))
 
     # Writes of rows that Spark holds, or that are copied from files.
@@ -145,7 +153,7 @@ class DeltaRepository:
     def _commit_after(self, snapshot: Snapshot, files: Sequence[DataFile], mode: Mode, stamp: Stamp) -> None:
         """`snapshot` must still be the latest version."""
         delta = self._open()
-        if Snapshot(self.location, delta).pin != snapshot.pin:
+        if not Snapshot(self.location, delta).is_named_by(snapshot.pin):
             raise self._overtaken()
         commits.commit_files(delta, files, mode, commits.stamped(stamp, snapshot.sequence + 1))
 

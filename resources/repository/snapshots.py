@@ -1,5 +1,6 @@
 """One version of a Delta table, as its log describes it. Nothing here starts a JVM."""
 
+import copy
 import hashlib
 import json
 import re
@@ -14,6 +15,7 @@ from deltalake.exceptions import DeltaError
 
 from resources.errors import DataError
 from resources.locations import Location
+from resources.repository.delta_log import before_maintenance, commit_file, user_metadata
 from resources.repository.stamps import APP_ID, OwnCommit, Pin, Stamp
 
 _COMMIT_NAME = re.compile(r"[0-9]{20}\.json")
@@ -23,13 +25,27 @@ _TYPE_NAMES = {"long": "bigint", "integer": "int", "short": "smallint", "byte": 
 
 
 class Snapshot:
-    """One version of a Delta table."""
+    """One version of a Delta table. Maintenance, such as VACUUM and OPTIMIZE, leaves its `pin` as it was."""
 
     def __init__(self, location: Location, delta: DeltaTable) -> None:
         self.location = location
         self._delta = delta
-        self.pin = Pin(str(delta.metadata().id), delta.version())
+        self.number = delta.version()
+        """Delta's own number of this version, which counts maintenance too."""
+        self.pin = Pin(str(delta.metadata().id), before_maintenance(location, self.number))
         self.properties: Mapping[str, str] = delta.metadata().configuration
+
+    def is_named_by(self, pin: Pin) -> bool:
+        """Whether `pin` is this version, or an earlier one that only maintenance sets apart from it."""
+        return pin.id == self.pin.id and self.pin.version <= pin.version <= self.number
+
+    def known_as(self, version: int) -> "Snapshot":
+        """The same files, pinned at another of the versions that only maintenance sets apart."""
+        if version == self.pin.version:
+            return self
+        renamed = copy.copy(self)
+        renamed.pin = Pin(self.pin.id, version)
+        return renamed
 
     @cached_property
     def schema_json(self) -> dict[str, Any]:
@@ -48,6 +64,20 @@ class Snapshot:
     @cached_property
     def files(self) -> list[Location]:
         return sorted(self.location / unquote(path) for path in self._add_actions["path"].to_pylist())
+
+    @cached_property
+    def listing(self) -> str:
+        """A hash of the names of its data files."""
+        paths = sorted(self._add_actions["path"].to_pylist())
+        return hashlib.sha256(repr(paths).encode()).hexdigest()
+
+    def has_its_files(self) -> bool:
+        """Whether each data file is there, in the size that the log states."""
+        for action in self._add_actions.select(["path", "size_bytes"]).to_pylist():
+            file = self.location / unquote(action["path"])
+            if not file.exists() or file.info().size != action["size_bytes"]:
+                return False
+        return True
 
     @cached_property
     def rows(self) -> int:
@@ -72,10 +102,10 @@ class Snapshot:
         """Assay's last commit up to this version."""
         # The history of deltalake numbers commits wrongly when it is opened at an earlier version.
         for version in range(self.pin.version, -1, -1):
-            commit = _commit_file(self.location, version)
+            commit = commit_file(self.location, version)
             if not commit.exists():
                 break
-            if stamp := Stamp.loads(_user_metadata(commit)):
+            if stamp := Stamp.loads(user_metadata(commit)):
                 return OwnCommit(version, stamp)
         return None
 
@@ -111,7 +141,7 @@ def open_snapshot(table: Location, version: int | None) -> Snapshot | None:
     if version is None:
         version = int(max(commits).removesuffix(".json"))
     try:
-        return _cached_snapshot(table, version, _commit_file(table, version).info().changed_ns)
+        return _cached_snapshot(table, version, commit_file(table, version).info().changed_ns)
     except (DeltaError, FileNotFoundError) as error:
         raise DataError(
             f"Version {version} of the table at {table} cannot be read: {str(error).splitlines()[0]}",
@@ -123,18 +153,6 @@ def open_snapshot(table: Location, version: int | None) -> Snapshot | None:
 def _cached_snapshot(table: Location, version: int, committed_ns: int) -> Snapshot:
     """The commit's time is part of the cache's key, because a table can be deleted and made again."""
     return Snapshot(table, DeltaTable(str(table), version=version))
-
-
-def _commit_file(table: Location, version: int) -> Location:
-    return table / f"_delta_log/{version:020}.json"
-
-
-def _user_metadata(commit: Location) -> str:
-    with commit.open() as actions:
-        for line in actions:
-            if line.startswith(b'{"commitInfo"'):
-                return str(json.loads(line)["commitInfo"].get("userMetadata") or "")
-    return ""
 
 
 def _file_signature(file: Location) -> object:

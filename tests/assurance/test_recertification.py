@@ -165,7 +165,15 @@ def test_a_delivery_of_unusual_size_is_a_trigger(bank: Bank) -> None:
     def deliver(*sizes: int) -> None:
         bank.workspace.ops.tracker.append(
             [
-                TrackerEntry(dataset=ACCOUNTS, run_id="r", status="loaded", file="f", sha256="", rows_read=n)
+                TrackerEntry(
+                    dataset=ACCOUNTS,
+                    run_id="r",
+                    status="loaded",
+                    file=f"{n}.csv",
+                    sha256="",
+                    delivery_id=str(n),
+                    rows_read=n,
+                )
                 for n in sizes
             ]
         )

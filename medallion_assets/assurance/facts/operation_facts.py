@@ -27,7 +27,7 @@ def read_asset_state(workspace: Workspace, name: str, now: datetime) -> AssetSta
     try:
         facts = [Fact(TriggerKind.DATA_VERSION, name, shortened(pipeline.state_hash()))]
         if name in workspace.project.datasets:
-            facts.extend(_table_facts(workspace, name))
+            facts.extend(_table_facts(workspace, name, now))
         return AssetState(facts, pipeline.timely_controls(now))
     except DataError:
         return AssetState([Fact(TriggerKind.DATA_VERSION, name, "unreadable")], [])
@@ -57,9 +57,12 @@ def breach_fact(
     return Fact(TriggerKind.FAILED_RUN, name, state)
 
 
-def _table_facts(workspace: Workspace, name: str) -> Iterator[Fact]:
+def _table_facts(workspace: Workspace, name: str, now: datetime) -> Iterator[Fact]:
     pipeline = dataset_pipeline(workspace, name)
     if version := pipeline.latest_version():
         yield Fact(TriggerKind.SCHEMA, name, short_hash(version.columns))
-    if anomaly := pipeline.anomaly():
-        yield Fact(TriggerKind.ANOMALY, name, anomaly)
+    volume = pipeline.volume(now)
+    if volume and not volume.passed:
+        yield Fact(
+            TriggerKind.ANOMALY, name, f"{volume.observed} of unusual size, {short_hash(volume.failures)}"
+        )

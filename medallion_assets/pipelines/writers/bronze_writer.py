@@ -1,8 +1,8 @@
 """From a source to Bronze: admit what has arrived, read it, judge it, and commit what is accepted."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -14,9 +14,10 @@ from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.writers import acceptance, bronze_commits
 from medallion_assets.pipelines.writers.batch import Batch
 from medallion_assets.pipelines.writers.tracker_entries import follow_up, receipt
+from medallion_assets.sources import assumptions
 from medallion_assets.sources.arrival import Arrival
 from medallion_assets.sources.reading import Reading
-from medallion_assets.sources.scan import SourceScan
+from medallion_assets.sources.scan import SourceScan, files_command
 from resources import clock
 from resources.errors import DataError
 from resources.locations import Location
@@ -78,13 +79,13 @@ class _BronzeLoad:
     def _admit(self, arrival: Arrival) -> bool:
         """Whether it is to be read. If not, the refusal is recorded."""
         if arrival.problem:
-            self._refuse("rejected", arrival, arrival.problem)
+            self._refuse("held" if arrival.is_early else "rejected", arrival, arrival.problem)
             return False
-        if self._scan.live(arrival.name) and self._contract.on_change == "hold" and not self._replace_reason:
-            arguments = f"{self._bronze.name} {shlex.quote(arrival.name)} --reason …"
+        if self._scan.would_be_held(arrival) and not self._replace_reason:
             reason = (
                 "It differs from the delivery loaded under that name. Load it instead with "
-                f"`assay files replace {arguments}`, set it aside with `assay files withdraw {arguments}`, "
+                f"{files_command('replace', self._bronze, arrival.name)}, set it aside with "
+                f"{files_command('withdraw', self._bronze, arrival.name)}, "
                 "or set changed_file in the contract."
             )
             self._refuse("held", arrival, reason)
@@ -149,6 +150,9 @@ class _BronzeLoad:
             *self._drift_warnings(reading, batch),
         )
         self._warnings += [f"{arrival.name}: {warning}" for warning in warnings]
+        if assumptions.guessed_encoding(self._contract, reading.dialect):
+            self._warnings.append(f"{arrival.name} {assumptions.ONE_BYTE_ENCODING}")
+            reading = replace(reading, dialect=reading.dialect | {assumptions.GUESSED: True})
         # Two rules can share a label. The larger count stands for both.
         failures = Counter[str]()
         for rule, count in counts.failures:

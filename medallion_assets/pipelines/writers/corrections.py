@@ -54,6 +54,7 @@ def withdraw_file(scan: SourceScan, name: str, reason: str) -> str:
             run_id=workspace.run_id,
             recorded_at=clock.now(),
             load=None,
+            definition=scan.bronze.definition,
         )
         workspace.ops.tracker.record([entry])
         return f"{name}: the {problem.status} file is withdrawn"
