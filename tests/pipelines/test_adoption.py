@@ -120,3 +120,15 @@ def test_a_dataset_with_other_columns_is_not_held_up_and_only_tells_of_the_orpha
         f"{OLD} is no longer in the project, and its table holds 1 delivery with 1 row."
     )
     assert orphan_notes(lake, "other_bronze") == [warning]
+
+
+def test_a_product_passes_with_all_its_figures_once_its_renamed_source_is_carried_over(passed):
+    (passed.root / "landing/t/1.csv").unlink()
+    passed.edit("datasets/t_bronze.yaml", "stage: bronze", "stage: bronze\n  dataset_name: u")
+    passed.edit("datasets/t_silver.yaml", "default.t_bronze", "default.u_bronze")
+    assert passed.assay("register").code == 0
+    refused = passed.assay("run")
+    assert refused.code == 1
+    follow(passed, refused.err, "adopt")
+    assert passed.assay("run", "--json").verdicts == {"p": "T2 PASS"}
+    assert passed.rows("t_gold", "total") == table("4.00")

@@ -134,3 +134,33 @@ def test_warnings_and_assumed_readings_are_notes_until_the_contract_settles_them
     assert lake.assay("files", "replace", "t", "a.csv", "--reason", "the right encoding").code == 0
     assert [note for note in notes(lake) if "a.csv" in note] == []
     assert ("Plzeň",) in lake.rows("t_bronze", "town")
+
+
+def verdict(lake, command):
+    return lake.assay(command, "--json").verdicts["p"].split()[1]
+
+
+def test_a_file_that_waits_for_its_load_raises_no_alert_until_its_time_is_up(passed, clock):
+    passed.land("t/3.csv", "id,amt / 3,1")
+    assert verdict(passed, "certify") == "NOT_PROVEN"
+    assert not (passed.root / "alerts.jsonl").exists()
+    clock.advance(hours=3)
+    assert verdict(passed, "certify") == "BLOCKED"
+    assert (passed.root / "alerts.jsonl").exists()
+
+
+def test_the_certificate_passes_again_once_a_stray_file_is_moved_out(passed):
+    stray = passed.write("landing/t/scan.pdf", b"%PDF-1.4")
+    assert verdict(passed, "run") == "BLOCKED"
+    stray.unlink()
+    assert verdict(passed, "run") == "PASS"
+
+
+def test_after_a_run_under_a_fast_clock_the_next_passes_and_a_dead_feed_still_goes_stale(passed, clock):
+    clock.advance(days=30)
+    passed.land("t/3.csv", "id,amt / 3,1")
+    passed.assay("run")
+    clock.advance(days=-30)
+    assert verdict(passed, "run") == "PASS"
+    clock.advance(days=8)
+    assert set(passed.failures("t_bronze")) == {"operations.freshness"}

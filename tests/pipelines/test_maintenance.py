@@ -1,7 +1,6 @@
 """VACUUM and OPTIMIZE change no row, and so change nothing that Assay says or builds."""
 
 import json
-import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,7 +15,7 @@ from resources import clock
 from resources.ops.tracker import TrackerEntry
 from resources.repository import snapshots
 from resources.repository.stamps import Pin
-from tests.lake import Lake, delta_table, table
+from tests.lake import delta_table, table
 
 AS_A_TABLE = {"format": "table", "table_options": {"source_table": "./outside"}, "landing_path": None}
 
@@ -43,64 +42,38 @@ def commit_nothing(folder):
     log.write_text(json.dumps({"commitInfo": {"timestamp": 0, "operation": "VACUUM END"}}) + "\n")
 
 
-@pytest.fixture(scope="module")
-def certified(tmp_path_factory):
-    """Bronze and its quarantine hold two files each, so that there is something to compact."""
-    lake = Lake(tmp_path_factory.mktemp("certified"))
-    lake.bronze("t", {"id": "int", "amt": "decimal(18,2)"})
-    lake.silver("t")
-    lake.gold("t", "t_silver", {"total": "sum(amt)"})
-    lake.product("p", "t")
-    lake.write("governance/owners.yaml", {"owners": {"team:tests": {"file": "alerts.jsonl"}}})
-    for number in (1, 2):
-        lake.land(f"t/{number}.csv", f"id,amt / {number},{number}.50 / x,0")
-        lake.build("t_bronze")
-    assert lake.assay("quarantine", "dismiss", "t", "--reason", "noise").code == 0
-    for file in lake.root.glob("datasets/*.yaml"):
-        file.write_text(file.read_text() + "owner: team:tests\n")
-    assert lake.assay("register").code == 0
-    said = lake.assay("run", "--json")
-    assert said.verdicts == {"p": "T2 PASS"}, said.out
-    return lake.root
-
-
-@pytest.fixture
-def copy(certified, tmp_path):
-    return Lake(shutil.copytree(certified, tmp_path / "copy"))
-
-
 @pytest.mark.spark
 @pytest.mark.parametrize("tool", ["deltalake", "spark"])
-def test_the_certificate_stands_and_nothing_is_built_again(copy, tool):
-    report = (copy.root / "reports/r.xlsx").read_bytes()
-    old_files = copy.table("t_bronze").snapshot().files
-    for folder in tables(copy):
+def test_the_certificate_stands_and_nothing_is_built_again(passed, tool):
+    report = (passed.root / "reports/r.xlsx").read_bytes()
+    old_files = passed.table("t_bronze").snapshot().files
+    for folder in tables(passed):
         if tool == "deltalake":
             maintain_with_deltalake(folder)
             commit_nothing(folder)
         elif folder.name in ("t_bronze", "tracker"):
-            maintain_with_spark(copy, folder)
+            maintain_with_spark(passed, folder)
     assert not any(file.exists() for file in old_files)
 
-    assert due(copy.workspace, clock.now()) == {}
-    status = copy.assay("status", "--json")
+    assert due(passed.workspace, clock.now()) == {}
+    status = passed.assay("status", "--json")
     assert (status.code, status.json["next"]) == (0, None)
-    assert {outcome.summary for outcome in copy.build().values()} == {"up to date"}
-    assert due(copy.workspace, clock.now()) == {}
-    assert backlog.unfinished(copy.workspace) == set()
-    assert copy.assay("certify", "--json").verdicts == {"p": "T2 PASS"}
-    assert (copy.root / "reports/r.xlsx").read_bytes() == report
+    assert {outcome.summary for outcome in passed.build().values()} == {"up to date"}
+    assert due(passed.workspace, clock.now()) == {}
+    assert backlog.unfinished(passed.workspace) == set()
+    assert passed.assay("certify", "--json").verdicts == {"p": "T2 PASS"}
+    assert (passed.root / "reports/r.xlsx").read_bytes() == report
 
     if tool == "deltalake":
-        copy.land("t/3.csv", "id,amt / 3,10")
-        copy.build()
-        assert copy.rows("t_gold", "total") == table("14.00")
+        passed.land("t/3.csv", "id,amt / 3,10")
+        passed.build()
+        assert passed.rows("t_gold", "total") == table("14.00")
 
 
 @pytest.mark.spark
-def test_a_commit_that_only_claims_to_change_no_row_is_found_out(copy):
-    folder = copy.folder("t_silver")
-    snapshot = copy.table("t_silver").snapshot()
+def test_a_commit_that_only_claims_to_change_no_row_is_found_out(passed):
+    folder = passed.folder("t_silver")
+    snapshot = passed.table("t_silver").snapshot()
     rows = snapshot.arrow()
     amounts = pa.array([row["amt"] * 2 for row in rows.to_pylist()], rows["amt"].type)
     pq.write_table(rows.set_column(rows.column_names.index("amt"), "amt", amounts), folder / "new.parquet")
@@ -110,24 +83,24 @@ def test_a_commit_that_only_claims_to_change_no_row_is_found_out(copy):
     actions.append({"add": added | {"dataChange": False}})
     (folder / f"_delta_log/{snapshot.number + 1:020}.json").write_text("\n".join(map(json.dumps, actions)))
 
-    assert "main.default.t_silver" in backlog.unfinished(copy.workspace)
-    assert "movement.content" in copy.failures("t_silver")
-    assert set(due(copy.workspace, clock.now())) == {"p"}
+    assert "main.default.t_silver" in backlog.unfinished(passed.workspace)
+    assert "movement.content" in passed.failures("t_silver")
+    assert set(due(passed.workspace, clock.now())) == {"p"}
 
 
 @pytest.mark.spark
-def test_stamps_of_the_first_release_that_name_a_version_after_maintenance_still_fit(copy, monkeypatch):
+def test_stamps_of_the_first_release_that_name_a_version_after_maintenance_still_fit(passed, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(snapshots, "before_maintenance", lambda table, version: version)
-        commit_nothing(copy.folder("t_silver"))
-        copy.build("t_gold")
-        commit_nothing(copy.folder("t_gold"))
-        assert copy.build()["p"].summary == "1 file published"
+        commit_nothing(passed.folder("t_silver"))
+        passed.build("t_gold")
+        commit_nothing(passed.folder("t_gold"))
+        assert passed.build()["p"].summary == "1 file published"
     snapshots._cached_snapshot.cache_clear()
-    commit_nothing(copy.folder("t_gold"))
+    commit_nothing(passed.folder("t_gold"))
 
-    assert {outcome.summary for outcome in copy.build().values()} == {"up to date"}
-    assert copy.assay("certify", "--json").verdicts == {"p": "T2 PASS"}
+    assert {outcome.summary for outcome in passed.build().values()} == {"up to date"}
+    assert passed.assay("certify", "--json").verdicts == {"p": "T2 PASS"}
 
 
 @pytest.mark.spark

@@ -6,7 +6,8 @@ step can be taken again, so one that was killed is finished by the same command.
 
 import getpass
 from dataclasses import replace
-from typing import Literal, TypeVar
+from datetime import timedelta
+from typing import Literal
 
 from certification.values import quantity
 from medallion_assets.contracts.base import Model
@@ -15,13 +16,11 @@ from medallion_assets.contracts.faults import nearest
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.orphans import ABANDONED, ADOPTED, Orphan, left_behind, orphans, remember_path
 from medallion_assets.lakehouse.workspace import Workspace
+from resources import clock
 from resources.errors import DataError, UsageError
 from resources.locations import Location
 from resources.ops.audit import AuditEntry
-from resources.ops.ops_table import Entry, OpsTable
 from resources.repository.snapshots import Snapshot, open_snapshot
-
-Copied = TypeVar("Copied", bound=Entry)
 
 
 class Adoption(Model):
@@ -48,8 +47,8 @@ def adopt(workspace: Workspace, bronze: Bronze, old: str, reason: str, folder: s
     with storage.lock(bronze.name):
         adoption = unfinished_adoption(workspace, bronze) or _begin(workspace, bronze, old, folder)
         with storage.lock(adoption.orphan):
-            _copy_entries(workspace.ops.tracker, adoption.orphan, bronze.name)
-            _copy_entries(workspace.ops.audit, adoption.orphan, bronze.name)
+            _copy_deliveries(workspace, adoption.orphan, bronze.name)
+            _copy_commits(workspace, adoption.orphan, bronze.name)
             source = workspace.root.locate(adoption.folder).canonical()
             _move(source.parent / f"{source.name}_quarantine", workspace.quarantine(bronze).location)
             _move(source, workspace.location(bronze))
@@ -64,6 +63,8 @@ def adopt(workspace: Workspace, bronze: Bronze, old: str, reason: str, folder: s
             if adoption.orphan != bronze.name:
                 _audit(workspace, adoption.orphan, ADOPTED, detail)
             _audit(workspace, bronze.name, ADOPTED, detail, table.pin.id)
+            # It has built the dataset, which may have nothing else to load for a long time.
+            _audit(workspace, bronze.name, "succeeded", "")
             _record(workspace, bronze).remove()
     return summary
 
@@ -83,13 +84,15 @@ def _begin(workspace: Workspace, bronze: Bronze, old: str, folder: str | None) -
     orphan = left_behind(workspace, bronze.name) if has_moved else _orphan_named(workspace, old)
     table = _table_of(workspace, bronze, orphan, folder)
     target = workspace.location(bronze)
-    own_loads = {entry.recorded_at for entry in workspace.ops.tracker.of(bronze.name) if entry.load}
+    own_entries = {entry.recorded_at for entry in workspace.ops.tracker.of(bronze.name)}
     # A dataset that gets an earlier name back finds its own entries from then, which the orphan has too.
-    has_own_loads = not own_loads <= {entry.recorded_at for entry in workspace.ops.tracker.of(orphan.name)}
+    has_own_entries = not own_entries <= {
+        entry.recorded_at for entry in workspace.ops.tracker.of(orphan.name)
+    }
     is_taken = table.location != target and (target.names() or workspace.quarantine(bronze).location.names())
-    if has_own_loads or is_taken:
+    if has_own_entries or is_taken:
         raise UsageError(
-            f"{bronze.name} has a table or loads of its own, and two histories can't be joined.",
+            f"{bronze.name} has a table or deliveries of its own, and two histories can't be joined.",
             "Give the dataset a name and a path that have never loaded, and adopt the table under those.",
         )
     if has_moved and table.location == target:
@@ -132,11 +135,25 @@ def _is_called(full_name: str, given: str) -> bool:
     return f".{full_name}".endswith(tuple(endings))
 
 
-def _copy_entries(table: OpsTable[Copied], old: str, new: str) -> None:
-    """They keep their times, and so their order."""
-    present = set(table.of(new))
-    copies = [replace(entry, dataset=new) for entry in table.of(old)]
-    table.append([entry for entry in copies if entry not in present])
+def _copy_deliveries(workspace: Workspace, old: str, new: str) -> None:
+    """The tracker's entries keep their times, so that a dead feed is no fresher under its new name."""
+    tracker = workspace.ops.tracker
+    present = set(tracker.of(new))
+    copies = [replace(entry, dataset=new) for entry in tracker.of(old)]
+    tracker.append([entry for entry in copies if entry not in present])
+
+
+def _copy_commits(workspace: Workspace, old: str, new: str) -> None:
+    """They tell a table that has lost a load from a crash. They go last: ops.audit only grows at its end."""
+    audit = workspace.ops.audit
+    present = {(entry.table_id, entry.version) for entry in audit.of(new, event="committed")}
+    start = max([clock.now(), *(entry.recorded_at for entry in audit.of(new))])
+    copies = [
+        replace(entry, dataset=new, recorded_at=start + timedelta(microseconds=number))
+        for number, entry in enumerate(audit.of(old, event="committed"), 1)
+        if (entry.table_id, entry.version) not in present
+    ]
+    audit.append(copies)
 
 
 def _move(source: Location, target: Location) -> None:
