@@ -38,9 +38,11 @@ def orphans(workspace: Workspace) -> list[Orphan]:
     names = _tracked_names(snapshot) - workspace.project.datasets.keys() if snapshot else frozenset()
     found = []
     for name in sorted(names):
-        orphan = left_behind(workspace, name)
         closing = _closing(workspace, name)
-        if orphan.tracker.live and not (closing and closing.event == ADOPTED):
+        if closing and closing.event == ADOPTED:
+            continue
+        orphan = left_behind(workspace, name)
+        if orphan.tracker.live:
             found.append(orphan)
     return found
 
