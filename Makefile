@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 WORKERS ?= 2
 PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder --durations=15
 
-.PHONY: help install demo test test-fast soak lint reference ui bench
+.PHONY: help install demo test test-fast soak mutants lint reference ui bench
 
 help:  ## List these targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
@@ -25,6 +25,13 @@ test-fast: install  ## Run the tests of pure logic, in under a minute
 soak: install  ## Run the long repetitions, then kill whole runs at random moments
 	$(PYTEST) -m soak
 	$(BIN)/python -m benchmarks.kills
+
+mutants: install  ## Change the evaluator in thousands of small ways, and see that a test notices each
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[mutants]"
+	@# mutmut would keep its verdicts although the simulator or a stored decision has changed.
+	@rm -rf .mutmut_cache
+	$(BIN)/mutmut run --max-children $(or $(filter-out 0,$(WORKERS)),1)
+	$(BIN)/python -m tests.certification.mutants.survivors
 
 lint: install  ## Check style, types and the direction of imports
 	$(BIN)/ruff check
