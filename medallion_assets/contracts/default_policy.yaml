@@ -164,6 +164,20 @@ checks:
     needs_rows: true
     both_ends: true
     remedy: Find the join or the outside write that loses or adds rows, then rebuild the table.
+  movement.ordering:
+    tier: T2
+    gates: [staging_to_intermediate]
+    counts: keys whose rows are not in the stated order
+    failure: fault
+    artifacts: [measurement]
+    remedy: Rebuild the table with `assay run --rebuild`.
+  movement.late_arrivals:
+    tier: T2
+    gates: [staging_to_intermediate]
+    counts: late events that have not taken their place
+    failure: fault
+    artifacts: [measurement]
+    remedy: Rebuild the table with `assay run --rebuild`.
 
   # T2: transformation fidelity
   fidelity.amounts:
@@ -224,7 +238,7 @@ checks:
     remedy: Group by the currency, pick one currency, or multiply by a rate.
   fidelity.filters:
     tier: T2
-    gates: [intermediate_to_mart]
+    gates: [staging_to_intermediate, intermediate_to_mart]
     counts: losses that the filters do not explain
     failure: fault
     artifacts: [measurement]
@@ -254,6 +268,14 @@ checks:
     failure: breach
     artifacts: [measurement, run_history]
     remedy: Ask the source for the late delivery, and load it with `assay run`.
+  operations.volume:
+    tier: T2
+    gates: [source_to_staging]
+    counts: deliveries of unusual size
+    failure: breach
+    blocking: false
+    artifacts: [measurement, run_history]
+    remedy: Ask the source whether the delivery is whole, then replace or withdraw it with `assay files`.
   operations.idempotency:
     tier: T2
     gates: [source_to_staging]
@@ -264,7 +286,7 @@ checks:
   operations.backfill:
     tier: T2
     gates: [staging_to_intermediate]
-    counts: rows that differ from a full rebuild
+    counts: rows that no live Bronze row bears out
     failure: fault
     artifacts: [measurement]
     remedy: Rebuild the table with `assay run --rebuild`.

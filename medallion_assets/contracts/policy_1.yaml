@@ -8,3 +8,7 @@ checks:
   fidelity.currencies: null
   fidelity.filters: null
   fidelity.windows: null
+  movement.ordering: null
+  movement.late_arrivals: null
+  operations.volume: null
+  operations.backfill: {counts: rows that differ from a full rebuild}

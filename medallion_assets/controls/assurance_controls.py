@@ -10,6 +10,7 @@ from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
 from medallion_assets.controls.governance_controls import owners_of
 from medallion_assets.controls.measurement import Control, listing_faults
+from medallion_assets.lakehouse.clock_corrections import ClockCorrections
 from medallion_assets.lakehouse.workspace import Workspace
 
 MONITORS = ("landing", "recertification")
@@ -40,9 +41,10 @@ def run_history(workspace: Workspace, product: ProductSpec, now: datetime) -> Co
             faults.append(f"{dataset.name} has never run")
             continue
         last = runs[-1]
-        ran_at = stamp(last.recorded_at)
+        ended_at = ClockCorrections.of(workspace, dataset.name).true_time(last.recorded_at)
+        ran_at = stamp(ended_at)
         facts.append(f"{dataset.name}: {quantity(len(runs), 'run')}, the last {last.run_id} at {ran_at}")
-        deadline = last.recorded_at + project.policy.operations.window + _idle_time(project, dataset.name)
+        deadline = ended_at + project.policy.operations.window + _idle_time(project, dataset.name)
         deadlines.append(deadline)
         if deadline <= now:
             faults.append(f"{dataset.name} last ran at {ran_at}")

@@ -11,12 +11,11 @@ from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import DataError
 from resources.locations import Location
-from resources.ops.audit import AuditEntry
+from resources.ops.audit import AuditEntry, Closing
 from resources.repository.snapshots import Snapshot, open_snapshot
 
-# The events in ops.audit by which a person closes an orphan.
-ADOPTED = "adopt"
-ABANDONED = "abandon"
+ADOPTED: Closing = "adopt"
+ABANDONED: Closing = "abandon"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,11 @@ from resources.ops.ops_table import Entry, OpsTable
 from resources.repository.stamps import Pin
 
 Correction = Literal["replace", "withdraw", "replay", "dismiss"]
-AuditEvent = Literal["started", "succeeded", "failed", "refused", "committed", "discarded", Correction]
+# How a person closes a table that its dataset has left behind.
+Closing = Literal["adopt", "abandon"]
+AuditEvent = Literal[
+    "started", "succeeded", "failed", "refused", "committed", "discarded", Correction, Closing
+]
 
 _ENDS = ("succeeded", "failed", "refused")
 

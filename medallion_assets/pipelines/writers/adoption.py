@@ -19,7 +19,7 @@ from medallion_assets.lakehouse.workspace import Workspace
 from resources import clock
 from resources.errors import DataError, UsageError
 from resources.locations import Location
-from resources.ops.audit import AuditEntry
+from resources.ops.audit import AuditEntry, AuditEvent
 from resources.repository.snapshots import Snapshot, open_snapshot
 
 
@@ -168,11 +168,13 @@ def _move(source: Location, target: Location) -> None:
         ) from error
 
 
-def _audit(workspace: Workspace, name: str, event: str, detail: str, table_id: str | None = None) -> None:
+def _audit(
+    workspace: Workspace, name: str, event: AuditEvent, detail: str, table_id: str | None = None
+) -> None:
     entry = AuditEntry(
         dataset=name,
         run_id=workspace.run_id,
-        event=event,  # type: ignore[arg-type]
+        event=event,
         table_id=table_id,
         actor=getpass.getuser(),
         detail=workspace.project.redact(detail),
