@@ -74,9 +74,14 @@ def replace(
     dataset: DatasetName, file: FileName, reason: Reason, directory: Directory = HERE, as_json: Json = False
 ) -> None:
     """Load a file as it is now, in place of the delivery of that name. Bronze keeps both."""
+    from medallion_assets.pipelines.kinds import bronze_pipeline
     from medallion_assets.pipelines.writers.corrections import replace_file
 
-    _correct(directory, dataset, "replace", reason, as_json, lambda scan: replace_file(scan, file, reason))
+    def load_again(scan: "SourceScan") -> str:
+        damaged = bronze_pipeline(scan.workspace, scan.bronze).damaged_deliveries()
+        return replace_file(scan, file, reason, damaged)
+
+    _correct(directory, dataset, "replace", reason, as_json, load_again)
 
 
 @files.command()

@@ -13,7 +13,7 @@ from functools import cached_property
 from certification.disclosures import Note, NoteCode
 from medallion_assets.contracts.base import digest
 from medallion_assets.controls.bronze_totals import DeliveryTotals, total_of
-from medallion_assets.controls.measurement import Control, counted, some
+from medallion_assets.controls.measurement import Control, Measurement, counted, some
 from medallion_assets.controls.quarantined_rows import QuarantinedRow
 from medallion_assets.lakehouse.currencies import added
 from medallion_assets.lakehouse.deliveries import Delivery, TrackerState
@@ -27,6 +27,14 @@ _RETIRED_REMEDY = (
 def data_rows_read(deliveries: Iterable[Delivery]) -> int:
     """Without the rows that the contract says to skip."""
     return sum(delivery.entry.rows_read - delivery.entry.rows_skipped for delivery in deliveries)
+
+
+def damaged_deliveries(measured: Measurement, tracker: TrackerState) -> set[str]:
+    """The ids of those that failed the controls of this module. Where these could not run, all."""
+    controls = [each for each in measured.controls if each.check in ("movement.records", "movement.content")]
+    if not controls or any(control.observed is None for control in controls):
+        return set(tracker.deliveries)
+    return {failure.split()[0] for control in controls for failure in control.failures or ()}
 
 
 @dataclass(frozen=True)
@@ -79,14 +87,13 @@ class StoredDeliveries:
 
     @cached_property
     def _loaded_again(self) -> list[Delivery]:
-        """The damaged retired deliveries whose very bytes a later delivery holds whole."""
+        """The damaged retired deliveries whose very bytes were loaded again to mend them, and are whole."""
         found = []
-        whole = set()
+        whole = []
         for delivery in reversed(self.tracker.deliveries.values()):
-            content = (delivery.file, delivery.entry.sha256)
             if not self._miscount(delivery) and not self._has_changed(delivery):
-                whole.add(content)
-            elif delivery.state != "live" and content in whole:
+                whole.append(delivery)
+            elif delivery.state != "live" and any(_mends(later, delivery) for later in whole):
                 found.append(delivery)
         return found
 
@@ -139,12 +146,19 @@ class StoredDeliveries:
         return False
 
     def _failure(self, delivery: Delivery) -> str:
-        """It holds what is stored now, so that an exception for one loss does not cover the next."""
+        """Its id, then what is stored now, so that an exception for one loss does not cover the next."""
         in_bronze = [
             int(total_of(self.totals, delivery, name)) for name in ("_rows", "_numbering", "_misdated")
         ]
         in_quarantine = (self.quarantine_counts[delivery.id], self._quarantined_money(delivery))
         return f"{delivery.id} {digest(in_bronze, in_quarantine)}"
+
+
+def _mends(later: Delivery, damaged: Delivery) -> bool:
+    if (later.file, later.entry.sha256) != (damaged.file, damaged.entry.sha256):
+        return False
+    mended = later.receipts[0].mends
+    return mended is None or damaged.id in mended
 
 
 def _places(deliveries: Iterable[Delivery]) -> list[str]:

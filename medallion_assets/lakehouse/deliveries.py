@@ -57,6 +57,8 @@ class Receipt(Model):
     """The quarantined rows that a replay or a dismissal closes."""
     read_by: Definition | None = None
     """The keys of the contract that could change a figure, as they were. Release 0.1.0 did not keep them."""
+    mends: tuple[str, ...] | None = None
+    """The deliveries of the same bytes that were damaged when this one loaded. Release 0.1.0 did not say."""
 
 
 @dataclass(eq=False)

@@ -58,6 +58,13 @@ def left_behind(workspace: Workspace, name: str) -> Orphan:
     return Orphan(name, TrackerState(entries, last_load), table_id, table, abandonment)
 
 
+def last_holder(workspace: Workspace, name: str) -> Orphan:
+    """As `left_behind`, unless the table went on under another name, which has left the project since."""
+    own = left_behind(workspace, name)
+    successors = [orphan for orphan in orphans(workspace) if own.table_id and orphan.table_id == own.table_id]
+    return next(iter(successors), own)
+
+
 def remember_path(workspace: Workspace, bronze: Bronze) -> None:
     """Keeps the `path` of a table that has one, since the YAML will not tell once it has changed."""
     record = _path_record(workspace, bronze.name)

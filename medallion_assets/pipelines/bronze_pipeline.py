@@ -18,6 +18,7 @@ from medallion_assets.controls import (
     delivery_controls,
     delivery_notes,
     inventory_controls,
+    receipt_controls,
     removed_deliveries,
     volume_control,
 )
@@ -35,6 +36,7 @@ from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.step import AuditedStep
 from medallion_assets.pipelines.writers import bronze_commits, bronze_writer, quarantine, schema_evolution
 from medallion_assets.sources.scan import SourceScan, is_refused_for_its_name
+from resources import clock
 from resources.ops.audit import Correction
 from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import Pin
@@ -84,6 +86,14 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
             return summary
 
     # Measuring.
+
+    def damaged_deliveries(self) -> set[str]:
+        """The ids of those whose stored rows are not what their receipts say."""
+        version = self.latest_version()
+        if version is None:
+            return set()
+        measured = self.measured(version, clock.now(), strict=True)
+        return receipt_controls.damaged_deliveries(measured, self._tracker())
 
     def _built_from(self, version: Version) -> Inputs:
         """No other table: Bronze is measured against its receipts."""

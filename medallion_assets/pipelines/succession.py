@@ -6,7 +6,7 @@ from certification.disclosures import Note, NoteCode
 from certification.values import quantity
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.controls.measurement import some
-from medallion_assets.lakehouse.orphans import Orphan, left_behind, orphans
+from medallion_assets.lakehouse.orphans import Orphan, last_holder, orphans
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.writers.adoption import adopt_command, unfinished_adoption
 from medallion_assets.sources.scan import SourceScan
@@ -56,10 +56,11 @@ def orphan_warnings(workspace: Workspace, bronze: Bronze) -> Iterator[str]:
 
 
 def _require_not_moved(workspace: Workspace, bronze: Bronze) -> None:
-    if table := left_behind(workspace, bronze.name).table:
+    holder = last_holder(workspace, bronze.name)
+    if table := holder.table:
         raise RefusedError(
             f"The path of {bronze.name} has changed, and its table is still at {table.location}.",
-            f"Carry it over with {adopt_command(bronze.name, bronze.name)}, or start afresh from what is "
+            f"Carry it over with {adopt_command(bronze.name, holder.name)}, or start afresh from what is "
             f"in its source with `assay run --rebuild {bronze.name}`.",
         )
 

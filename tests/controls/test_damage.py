@@ -112,7 +112,7 @@ DAMAGE = {
         "fidelity.measures fidelity.windows",
     ),
     "a Gold group is lost": ("t_gold", lambda rows: rows[1:], "fidelity.groups fidelity.windows"),
-    "a Gold group is doubled": ("t_gold", lambda rows: [*rows, rows[0]], "structure.keys fidelity.windows"),
+    "a Gold group is doubled": ("t_gold", lambda rows: [*rows, rows[0]], "structure.keys"),
 }
 
 

@@ -135,6 +135,10 @@ def test_a_lost_row_of_a_replaced_delivery_is_a_finding(demo):
     decision = run(demo)
     assert (decision.verdict, "movement.records" in failed(decision)) == ("BLOCKED", True)
 
+    do(demo, "files", "replace", "accounts", last.name, "--reason", "To mend the loss")
+    decision = run(demo)
+    assert (outcome(decision), set(noted(decision))) == ("T3 PASS", {"RECORDS_LOST"})
+
 
 def test_a_deleted_audit_table_is_not_proven_whatever_runs_afterwards(demo):
     shutil.rmtree(demo.root / "lakehouse/_ops/audit")
@@ -201,7 +205,7 @@ def test_a_contracts_tolerance_does_not_cover_counts_and_units_must_agree(demo):
     demo.edit(GOLD_FILE, "count(*)", "count(*) * 5")
     demo.edit(GOLD_FILE, "sum(a.balance), unit: currency", "sum(a.balance), unit: kUSD")
     sign_everything(demo)
-    assert failed(run(demo)) == {"consumer.metrics", "consumer.labels"}
+    assert failed(run(demo)) == {"consumer.metrics", "consumer.labels", "fidelity.currencies"}
     evidence = demo.workspace.evidence
     results = evidence.bundle(evidence.latest(DEPOSITS)).input.results
     assert {"100000", "0"} <= set(

@@ -57,7 +57,7 @@ def test_rows_that_an_unapproved_contract_skipped_are_missed_after_it_is_put_bac
     file = deliver_accounts(demo)
     decision = run(demo)
     assert found(decision) == MISMATCH
-    (skipped,) = [removal for removal in decision.removals if removal.kind == "skipped"]
+    (skipped,) = [removal for removal in decision.removals if removal.gate == "landing_to_accounts_bronze"]
     assert (skipped.rows, "product = 'savings'" in skipped.reason) == (
         file.read_text().count("savings"),
         True,

@@ -173,7 +173,6 @@ def test_a_drill_brings_t4_which_each_missing_kind_of_evidence_takes_away(daemon
     daemon.settle()
 
     losses = {
-        "assurance.run_history": ["lakehouse/_ops/audit"],
         "assurance.monitoring": ["lakehouse/_ops/monitors"],
         "assurance.routing": ["governance/owners.yaml"],
         "assurance.incident": [

@@ -14,7 +14,7 @@ from medallion_assets.contracts.base import Model
 from medallion_assets.contracts.datasets import RECEIVED, Bronze
 from medallion_assets.contracts.faults import nearest
 from medallion_assets.lakehouse.deliveries import TrackerState
-from medallion_assets.lakehouse.orphans import ABANDONED, ADOPTED, Orphan, left_behind, orphans, remember_path
+from medallion_assets.lakehouse.orphans import ABANDONED, ADOPTED, Orphan, last_holder, orphans, remember_path
 from medallion_assets.lakehouse.workspace import Workspace
 from resources import clock
 from resources.errors import DataError, UsageError
@@ -81,7 +81,7 @@ def abandon(workspace: Workspace, old: str, reason: str) -> str:
 def _begin(workspace: Workspace, bronze: Bronze, old: str, folder: str | None) -> Adoption:
     """Checks all that could stop it halfway."""
     has_moved = _is_called(bronze.name, old) and not any(each.name == old for each in orphans(workspace))
-    orphan = left_behind(workspace, bronze.name) if has_moved else _orphan_named(workspace, old)
+    orphan = last_holder(workspace, bronze.name) if has_moved else _orphan_named(workspace, old)
     table = _table_of(workspace, bronze, orphan, folder)
     target = workspace.location(bronze)
     own_entries = {entry.recorded_at for entry in workspace.ops.tracker.of(bronze.name)}

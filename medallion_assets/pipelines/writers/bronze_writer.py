@@ -24,18 +24,28 @@ from resources.locations import Location
 from resources.ops.tracker import DeliveryStatus, TrackerEntry
 
 
-def load(scan: SourceScan, arrivals: Sequence[Arrival], *, replace_reason: str | None = None) -> Outcome:
-    """One commit for all. With a person's `replace_reason`, each replaces the delivery of its name."""
+def load(
+    scan: SourceScan,
+    arrivals: Sequence[Arrival],
+    *,
+    replace_reason: str | None = None,
+    mends: Sequence[str] = (),
+) -> Outcome:
+    """One commit for all. With a person's `replace_reason`, each replaces the delivery of its name.
+
+    `mends` goes into the receipts.
+    """
     with scan.workspace.storage.scratch(scan.bronze.name) as folder:
-        return _BronzeLoad(scan, replace_reason).run(arrivals, folder)
+        return _BronzeLoad(scan, replace_reason, mends).run(arrivals, folder)
 
 
 class _BronzeLoad:
     """Each arrival gets a tracker entry that says what became of it, unless it is still being written."""
 
-    def __init__(self, scan: SourceScan, replace_reason: str | None) -> None:
+    def __init__(self, scan: SourceScan, replace_reason: str | None, mends: Sequence[str]) -> None:
         self._scan = scan
         self._replace_reason = replace_reason
+        self._mends = tuple(mends)
         self._workspace = scan.workspace
         self._bronze = scan.bronze
         self._contract = scan.bronze.contract
@@ -175,6 +185,7 @@ class _BronzeLoad:
                 delivered_at=delivered_at,
                 size=arrival.size,
                 read_by=bound_definitions.reading(self._workspace.project, self._bronze.name),
+                mends=self._mends,
             ),
         )
 

@@ -23,15 +23,20 @@ from resources.errors import DataError, UsageError
 from resources.ops.tracker import TrackerEntry
 
 
-def replace_file(scan: SourceScan, name: str, reason: str) -> str:
-    """Loads the file as it is now, in place of the delivery of that name."""
+def replace_file(scan: SourceScan, name: str, reason: str, damaged: Collection[str]) -> str:
+    """Loads the file as it is now, in place of the delivery of that name. `damaged` holds delivery ids."""
     arrivals = {arrival.name: arrival for arrival in scan.arrivals if arrival.ready}
     if name not in arrivals:
         raise UsageError(
             f"The source of {scan.bronze.name} holds no finished {name}.", nearest(name, arrivals)
         )
     old = scan.live(name)
-    outcome = bronze_writer.load(scan, [arrivals[name]], replace_reason=reason)
+    mends = [
+        delivery.id
+        for delivery in scan.tracker.deliveries.values()
+        if delivery.id in damaged and (delivery.file, delivery.entry.sha256) == (name, arrivals[name].sha256)
+    ]
+    outcome = bronze_writer.load(scan, [arrivals[name]], replace_reason=reason, mends=mends)
     after = TrackerState.of(scan.workspace, scan.bronze)
     if after.load == scan.tracker.load:
         problem = after.problems.get(name)
@@ -113,7 +118,8 @@ def _chosen_rows(scan: SourceScan, file: str | None, rows: Collection[int]) -> p
     chosen = quarantine.open_rows(scan.workspace.quarantine(scan.bronze), scan.tracker, file, rows)
     if not chosen.num_rows:
         raise UsageError(f"{scan.bronze.name} has no such open row.", "`assay quarantine list` shows them.")
-    return chosen.select(["_delivery_id", "_source_row"])
+    # Spark takes an empty chunk for the end of the table, and would miss all rows after it.
+    return chosen.select(["_delivery_id", "_source_row"]).combine_chunks()
 
 
 def _original(scan: SourceScan, delivery: Delivery) -> Arrival:
