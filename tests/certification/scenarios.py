@@ -8,7 +8,7 @@ from collections.abc import Callable
 from certification import Decision
 from certification.disclosures import Note
 from certification.evaluator import VERSIONS
-from certification.records import Gap, RecertificationTrigger
+from certification.records import EarlierReading, Gap, RecertificationTrigger
 from certification.signatures import public_key
 from certification.values import GateKind, digest, stamp
 from tests.certification.simulator import (
@@ -332,6 +332,15 @@ def calculation_and_rules_changed(host):
         | {"accounts_silver": definition(filter="closed"), "rates": definition(key="day")},
         rules={"accounts_bronze": definition(calendar="weekdays", tolerance="5")},
     )
+
+
+@since("2")
+def rows_read_under_an_unapproved_contract(host):
+    host.define()
+    earlier = definition(filter="closed")
+    host.extra["earlier_readings"] = [
+        EarlierReading(dataset="accounts_silver", files="accounts.csv", definition=earlier)
+    ]
 
 
 @since("2")

@@ -3,8 +3,10 @@
 import pytest
 
 from certification.governance import HASH_ONLY, Definition, Role
+from certification.records import EarlierReading
 from certification.values import digest
 from tests.certification.simulator import (
+    AGENT,
     AUTHORITY,
     CALCULATION,
     DAY,
@@ -15,6 +17,7 @@ from tests.certification.simulator import (
     STAGING,
     changed,
     definition,
+    forged,
     hashed,
     id_of,
     proven,
@@ -33,6 +36,15 @@ LOOSENED = {"accounts_bronze": definition(calendar="weekdays")}
 
 def fail(host, *failures):
     host.set_result(STAGING, "structure.quarantine", failures=failures)
+
+
+def load_under_another_contract(host):
+    """The definitions are approved as they are now, but one live file was read under `FILTERED`."""
+    host.define()
+    reading = EarlierReading(
+        dataset="accounts_silver", files="accounts.csv", definition=FILTERED["accounts_silver"]
+    )
+    host.extra["earlier_readings"] = [reading]
 
 
 def test_a_product_whose_definitions_are_approved_and_registered_passes(host):
@@ -116,6 +128,51 @@ def test_of_a_definition_known_only_by_its_hash_no_key_is_said_to_be_new(host):
     host.set_product(calculation=CALCULATION)
     host.first_use(id_of(host.approvals[0]), definitions=known)
     assert host.decide().findings[0].message.endswith("Since then, accounts_silver has changed.")
+
+
+def test_rows_that_were_read_under_an_unapproved_contract_need_an_approval_that_covers_it(host):
+    load_under_another_contract(host)
+    assert host.outcome() == UNAPPROVED
+    host.approvals = [host.approval(calculation=CALCULATION | {"as it was": FILTERED["accounts_silver"]})]
+    assert host.outcome() == PASS
+
+
+def test_an_expired_approval_still_covers_the_rows_that_were_read_under_it(host):
+    load_under_another_contract(host)
+    host.approvals.append(host.approval(calculation=FILTERED, expires_at=NOW - DAY))
+    assert host.outcome() == PASS
+
+
+def test_each_earlier_contract_may_have_an_approval_of_its_own(host):
+    load_under_another_contract(host)
+    first = EarlierReading(dataset="accounts_silver", files="first.csv", definition=definition(filter="all"))
+    host.extra["earlier_readings"].append(first)
+    host.approvals.append(host.approval(calculation=FILTERED))
+    assert host.outcome() == UNAPPROVED
+    host.approvals.append(host.approval(calculation={first.dataset: first.definition}))
+    assert host.outcome() == PASS
+
+
+def test_an_approval_of_the_contract_alone_covers_the_rows_of_its_first_use(host):
+    earlier = host.approval(expires_at=NOW - DAY)
+    load_under_another_contract(host)
+    host.approvals.append(earlier)
+    host.first_use(id_of(earlier), definitions=FILTERED)
+    assert host.outcome() == PASS
+
+
+@pytest.mark.parametrize("flaw", ["revoked", "forged", "by an agent"])
+def test_an_approval_that_is_revoked_or_not_genuine_covers_no_earlier_rows(host, flaw):
+    load_under_another_contract(host)
+    earlier = {"calculation": FILTERED, "approved_at": NOW - 20 * DAY}
+    match flaw:
+        case "revoked":
+            host.records = [host.approval(**earlier), host.revocation(host.approval(**earlier))]
+        case "forged":
+            host.records = [forged(host.approval(**earlier))]
+        case "by an agent":
+            host.records = [host.approval(AGENT, **earlier)]
+    assert host.outcome() == UNAPPROVED
 
 
 @pytest.mark.parametrize("criticality", ["high", "critical"])
