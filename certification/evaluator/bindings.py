@@ -48,7 +48,7 @@ def unregistered_rules(case: Case) -> Iterator[Finding]:
 
 def failure_flaws(case: Case, check: Check, statement: Statement[PolicyException]) -> Iterator[Flaw]:
     """A result that names nothing, such as a rate, is covered by the bound alone."""
-    assert check.result, "Only a measured failure can be excepted."
+    assert check.result  # Only a measured failure can be excepted.
     covered = statement.record.failures or case.first_use(statement.id).failures
     if uncovered := set(check.result.failures) - set(covered):
         observed = f"{len(uncovered)} of {len(check.result.failures)} are others"

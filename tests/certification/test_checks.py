@@ -52,6 +52,16 @@ def test_spoiled_evidence_proves_nothing(host, change, code):
     assert host.outcome() == ("T1", "NOT_PROVEN", {code})
 
 
+def test_a_result_may_be_of_the_very_instant_of_the_evaluation(host):
+    host.set_result(MART, "fidelity.measures", observed_at=NOW)
+    assert host.outcome() == ("T4", "PASS", set())
+
+
+def test_a_control_that_could_not_run_is_not_also_said_to_have_had_no_rows(host):
+    host.set_result(MART, "fidelity.measures", observed=None, examined=0, cause="The table is gone.")
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"EVIDENCE_UNAVAILABLE"})
+
+
 def test_the_required_checks_come_from_the_policy(host):
     host.results.clear()
     assert host.outcome() == ("T0", "NOT_PROVEN", {"EVIDENCE_MISSING"})
@@ -74,6 +84,19 @@ def test_another_products_result_does_not_stand_in(host):
     assert host.outcome() == ("T2", "NOT_PROVEN", {"EVIDENCE_UNBOUND"})
 
 
+def test_a_result_for_an_earlier_definition_of_the_product_is_said_to_be_of_another_state(host):
+    earlier = changed(host.product, definition_hash=hashed("earlier"))
+    host.set_result(None, "governance.retention", subjects=[earlier.subject])
+    [finding] = host.decide().findings
+    assert finding.message == f"The check measured another state of {earlier.subject.name}."
+    assert (finding.expected, finding.observed) == (host.product.subject.state, earlier.subject.state)
+
+
+def test_a_failure_of_another_version_says_nothing_about_this_one(host):
+    host.set_result(MART, "movement.watermark", observed=2, subjects=[subject(GOLD, 6)])
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"EVIDENCE_UNBOUND"})
+
+
 def test_a_result_for_an_unknown_gate_is_not_ignored(host):
     host.duplicates = [changed(host.results[MART, "fidelity.measures"], gate="elsewhere")]
     assert host.outcome() == ("T1", "NOT_PROVEN", {"EVIDENCE_UNBOUND"})
@@ -86,6 +109,19 @@ def test_a_second_result_is_ambiguous_and_cannot_hide_a_failure(host):
     host.duplicates = [changed(passing, examined=5)]
     assert host.outcome() == ("T1", "NOT_PROVEN", {"EVIDENCE_AMBIGUOUS"})
     host.duplicates = [changed(passing, observed=2)]
+    assert host.outcome() == ("T1", "BLOCKED", {"EVIDENCE_AMBIGUOUS", "CHECK_FAILED"})
+
+
+def test_a_worse_result_for_another_version_cannot_hide_a_failure(host):
+    host.set_result(MART, "fidelity.measures", observed=2)
+    failing = host.results[MART, "fidelity.measures"]
+    host.duplicates = [changed(failing, observed=5, subjects=[subject(GOLD, 6), subject(SILVER)])]
+    assert host.outcome() == ("T1", "BLOCKED", {"EVIDENCE_AMBIGUOUS", "CHECK_FAILED"})
+
+
+def test_a_second_result_with_no_value_cannot_hide_even_a_small_failure(host):
+    host.set_result(MART, "fidelity.measures", observed="0.01")
+    host.duplicates = [changed(host.results[MART, "fidelity.measures"], observed=None)]
     assert host.outcome() == ("T1", "BLOCKED", {"EVIDENCE_AMBIGUOUS", "CHECK_FAILED"})
 
 
@@ -102,6 +138,14 @@ def test_what_is_missing_above_the_target_is_only_what_the_next_tier_needs():
     assert host.outcome() == ("T2", "PASS", set())
     needs = {finding.code for finding in host.decide().next_tier_needs}
     assert needs == {"APPROVAL_MISSING", "EVIDENCE_MISSING", "CHECK_FAILED"}
+
+
+def test_what_is_missing_above_the_target_is_listed_from_the_lowest_tier_up():
+    host = proven("medium")
+    host.drill.clear()
+    del host.results[CONSUMER, "consumer.metrics"]
+    missing = [(finding.tier, finding.code) for finding in host.decide().beyond_target]
+    assert missing == [("T3", "EVIDENCE_MISSING"), ("T4", "INCIDENT_UNEXERCISED")]
 
 
 def test_a_fault_above_the_target_blocks():
@@ -159,6 +203,12 @@ def test_a_deadline_of_a_tier_that_was_not_reached_does_not_shorten_a_decision(h
     host.drill.clear()
     host.set_result(None, "assurance.monitoring", valid_until=NOW + HOUR)
     assert host.decide().valid_until == host.run.started_at + DAY
+
+
+def test_evidence_that_has_just_run_out_does_not_hide_the_deadline_of_the_next_oldest(host):
+    host.set_result(MART, "fidelity.measures", observed_at=NOW - 30 * DAY)
+    host.set_result(SOURCE, "movement.records", observed_at=NOW - 30 * DAY + HOUR)
+    assert host.decide().valid_until == NOW + HOUR
 
 
 def test_an_artifact_that_is_dated_after_the_evaluation_is_missing(host):

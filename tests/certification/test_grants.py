@@ -14,7 +14,9 @@ from tests.certification.simulator import (
     SME,
     SOURCE,
     STAGING,
+    TICK,
     changed,
+    forged,
     hashed,
     proven,
 )
@@ -52,6 +54,31 @@ def test_a_flawed_approval_leaves_t2(host, change, verdict, code):
 def test_an_approval_counts_from_its_first_instant(host):
     host.approvals = [host.approval(approved_at=NOW)]
     assert host.outcome() == ("T4", "PASS", set())
+
+
+def test_an_approval_may_be_exactly_as_long_as_the_policy_allows(host):
+    end = NOW + host.policy.approval_max_length
+    host.approvals = [host.approval(approved_at=NOW, expires_at=end)]
+    assert host.outcome() == ("T4", "PASS", set())
+    host.approvals = [host.approval(approved_at=NOW, expires_at=end + TICK)]
+    assert host.outcome() == ("T2", "NOT_PROVEN", {"APPROVAL_INVALID"})
+
+
+def test_of_several_flawed_approvals_the_latest_gives_the_reason(host):
+    expired = host.approval(expires_at=NOW - DAY)
+    host.approvals = [expired, host.approval(contract_version="1", approved_at=NOW - 20 * DAY)]
+    assert host.outcome() == ("T2", "EXPIRED", {"APPROVAL_EXPIRED"})
+    host.approvals = [expired, host.approval(contract_version="1", approved_at=NOW - 5 * DAY)]
+    assert host.outcome() == ("T2", "NOT_PROVEN", {"APPROVAL_MISMATCH"})
+
+
+def test_a_later_approval_that_was_never_valid_does_not_hide_why_the_genuine_one_ended(host):
+    host.approvals = [
+        host.approval(expires_at=NOW - DAY),
+        host.approval(AGENT, approved_at=NOW),
+        forged(host.approval(approved_at=NOW)),
+    ]
+    assert host.outcome() == ("T2", "EXPIRED", {"APPROVAL_EXPIRED"})
 
 
 def test_an_sme_of_another_domain_cannot_approve(host):
@@ -97,6 +124,14 @@ def test_a_damaged_record_might_have_been_a_revocation(host):
             Envelope(payloadType=revocation.payloadType, payload=payload, signatures=revocation.signatures)
         ]
         assert host.outcome() == ("T2", "NOT_PROVEN", {"RECORD_INVALID"})
+
+
+def test_unreadable_records_and_forged_revocations_are_counted_together(host):
+    unreadable = changed(host.exception(), payload="bm90IGpzb24=")
+    host.records = [unreadable, forged(host.revocation(host.exception()))]
+    assert [(finding.code, finding.observed) for finding in host.decide().findings] == [
+        ("RECORD_INVALID", "2")
+    ]
 
 
 def test_an_exception_makes_it_conditional_up_to_the_cap(host):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.certification.simulator import AGENT, HOUR, NOW, SME, forged, proven
+from tests.certification.simulator import AGENT, DAY, HOUR, NOW, SME, forged, proven
 
 REAL = {"id": "late-delivery", "drill": False, "at": NOW - HOUR}
 
@@ -81,6 +81,17 @@ def test_a_drill_must_be_acknowledged_before_it_is_resolved():
     assert host.outcome() == ("T3", "NOT_PROVEN", {"INCIDENT_UNEXERCISED"})
     host.drill[2] = host.incident("resolved", at=NOW)
     assert host.outcome() == ("T4", "PASS", set())
+
+
+def test_neither_an_earlier_drill_nor_one_left_unresolved_undoes_the_latest():
+    host = proven("critical")
+    deadlines = host.decide().deadlines
+    for name in ("a-drill", "next-drill"):
+        for event in ("opened", "acknowledged"):
+            host.records.append(host.incident(event, id=name, at=NOW - 200 * DAY))
+    host.records.append(host.incident("resolved", id="a-drill", at=NOW - 200 * DAY))
+    assert host.outcome() == ("T4", "PASS", set())
+    assert host.decide().deadlines == deadlines
 
 
 def test_an_open_incident_decides_even_if_it_withholds_only_a_tier_above_the_target(host):

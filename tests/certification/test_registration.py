@@ -1,3 +1,6 @@
+import time
+from datetime import UTC, datetime
+
 import pytest
 
 from certification.records import Gap, Subject
@@ -36,8 +39,23 @@ def test_a_fully_proven_product_is_t4(host):
 
 
 def test_the_evaluation_time_needs_a_zone(host):
-    with pytest.raises(ValueError, match="time zone"):
+    with pytest.raises(ValueError, match=r"^the evaluation time needs a time zone$"):
         host.decide(NOW.replace(tzinfo=None))
+
+
+@pytest.fixture
+def machine_east_of_utc():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "JST-9")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.usefixtures("machine_east_of_utc")
+def test_the_machines_time_zone_does_not_move_the_last_time_that_can_be_evaluated(host):
+    last_hour = datetime(9000, 12, 31, 23, tzinfo=UTC)
+    assert host.decide(last_hour).evaluated_at == last_hour
 
 
 @pytest.mark.parametrize("fact", [{"purpose": " "}, {"owner": ""}, {"grain": ()}])
@@ -102,12 +120,13 @@ def test_a_registry_signed_by_the_trust_root_is_not_self_attested(host):
     assert host.decide().labels == ("ROOT-ATTESTED", "SYNTHETIC")
 
 
-@pytest.mark.parametrize("signed", ["not at all", "by another key", "another registry"])
+@pytest.mark.parametrize("signed", ["not at all", "by another key", "another registry", "unreadably"])
 def test_with_a_trust_root_any_other_registry_is_not_proven(host, signed):
     envelopes = {
         "not at all": None,
         "by another key": sign(host.registry, KEYS[AGENT]),
         "another registry": sign(proven("low").registry, KEYS[ROOT]),
+        "unreadably": changed(sign(host.registry, KEYS[ROOT]), payload="bm90IGpzb24="),
     }
     host.extra = {"trust_root": public_key(KEYS[ROOT]), "registry_envelope": envelopes[signed]}
     assert host.outcome() == ("T0", "NOT_PROVEN", {"REGISTRY_UNTRUSTED"})
@@ -167,6 +186,13 @@ def test_a_report_with_no_pinned_version_is_not_proven(host, state):
     assert host.outcome() == ("T0", "NOT_PROVEN", {"SUBJECT_MISSING"})
 
 
+def test_each_end_of_a_gate_that_has_no_version_is_named(host):
+    host.set_gate(CONSUMER, upstream_subject=None, downstream_subject=None)
+    host.measure_all()
+    messages = [finding.message for finding in host.decide().findings]
+    assert messages == [f"There is no version of {name} to certify." for name in (GOLD, REPORT)]
+
+
 def test_a_measured_failure_upstream_of_an_unbuilt_table_blocks(host):
     host.set_gate(SOURCE, downstream_subject=None)
     host.set_gate(STAGING, upstream_subject=None)
@@ -185,6 +211,11 @@ def test_gates_must_agree_on_the_version_between_them(host):
 def test_a_run_must_fit_its_policy_and_time(host, change):
     host.run = changed(host.run, **change)
     assert host.outcome() == ("T0", "NOT_PROVEN", {"RUN_INVALID"})
+
+
+def test_a_run_may_start_at_the_very_instant_of_the_evaluation(host):
+    host.run = changed(host.run, started_at=NOW)
+    assert host.outcome() == ("T4", "PASS", set())
 
 
 def test_an_old_run_is_expired(host):
