@@ -1,5 +1,6 @@
 """Step 6: no incident is open, and the incident path has been exercised by a human."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from certification.decision import Finding
@@ -10,11 +11,19 @@ from certification.signatures import Statement
 from certification.values import Tier, span, stamp
 
 
+def openings(case: Case) -> list[Statement[Incident]]:
+    """A real incident counts even if its signature does not hold. A drill earns a tier, so it needs one."""
+    return [
+        statement for statement in _events(case, "opened") if statement.signer or not statement.record.drill
+    ]
+
+
 def open_incidents(case: Case) -> list[Finding]:
     """Anyone can raise the alarm, but only an owner's signature ends it."""
     withheld = max(case.policy.assurance.open_incident_withholds, Tier.T1)
     findings = []
-    for opening in _openings(case):
+    for statement in openings(case):
+        opening = statement.record
         if opening.drill or _response_times(case, opening, "resolved", since=opening.at):
             continue
         message = f"Incident {opening.id} has been open since {stamp(opening.at)}."
@@ -23,10 +32,11 @@ def open_incidents(case: Case) -> list[Finding]:
     return findings
 
 
-def exercised_until(case: Case) -> datetime | None:
-    """When the latest incident that was acknowledged and then resolved stops counting."""
+def exercised_until(case: Case, opened: Iterable[Statement[Incident]]) -> datetime | None:
+    """When the latest of these incidents that was acknowledged and then resolved stops counting."""
     resolutions: list[datetime] = []
-    for opening in _openings(case):
+    for statement in opened:
+        opening = statement.record
         for acknowledged_at in _response_times(case, opening, "acknowledged", since=opening.at):
             resolutions += _response_times(case, opening, "resolved", since=acknowledged_at)
     if not resolutions:
@@ -34,9 +44,8 @@ def exercised_until(case: Case) -> datetime | None:
     return max(resolutions) + case.policy.assurance.drill_max_age
 
 
-def unexercised(case: Case) -> list[Finding]:
+def unexercised(case: Case, until: datetime | None) -> list[Finding]:
     """A finding, unless an owner has recently seen an incident or a drill through."""
-    until = exercised_until(case)
     if until is None:
         observed = "none"
     elif case.at >= until:
@@ -54,15 +63,6 @@ def _events(case: Case, event: str) -> list[Statement[Incident]]:
         statement
         for statement in case.statements(Incident)
         if statement.record.product == case.product.id and statement.record.event == event
-    ]
-
-
-def _openings(case: Case) -> list[Incident]:
-    """A real incident counts even if its signature does not hold. A drill earns a tier, so it needs one."""
-    return [
-        statement.record
-        for statement in _events(case, "opened")
-        if statement.signer or not statement.record.drill
     ]
 
 

@@ -32,7 +32,8 @@ def decide(case: Case, version: Version1) -> Decision:
     findings += approval_findings
 
     # 6. Allow T4 only with an exercised incident path; its four duties are among the checks above.
-    findings += incidents.open_incidents(case) + incidents.unexercised(case)
+    exercised_until = version.exercised_until(case)
+    findings += incidents.open_incidents(case) + incidents.unexercised(case, exercised_until)
 
     # 7. Give each gate its tier and verdict.
     deciding, beyond_target = verdicts.split_at_target(case, findings, required)
@@ -46,7 +47,7 @@ def decide(case: Case, version: Version1) -> Decision:
 
     # 10. State all that is needed to reproduce this; `bundles.seal` adds the input and signs.
     claimed = verdicts.highest_claimed_tier(case, verdict, gates)
-    deadlines = validity.deadlines(case, claimed, required, approval, exceptions)
+    deadlines = validity.deadlines(case, claimed, required, approval, exceptions, exercised_until)
     run = case.given.run
     product = case.product
     contract = case.given.metric_contract

@@ -1,11 +1,11 @@
 """A decision lasts as long as the shortest-lived thing that it rests on."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from certification.decision import STATE_APPLIED, ApprovalRef, Deadline, ExceptionRef
 from certification.evaluator.case import Case
 from certification.evaluator.checks import Check
-from certification.evaluator.incidents import exercised_until
 from certification.values import Tier
 
 
@@ -15,11 +15,14 @@ def deadlines(
     checks: Sequence[Check],
     approval: ApprovalRef | None,
     exceptions: Sequence[ExceptionRef],
+    exercised_until: datetime | None,
 ) -> tuple[Deadline, ...]:
     """Earliest first. `claimed` is the highest tier that the decision says anything is proven for."""
     others = set(_evidence_deadlines(case, claimed, checks))
     others.update(_awaited_loads(checks))
     others.update(_governance_deadlines(case, claimed, approval, exceptions))
+    if claimed is Tier.T4 and exercised_until:
+        others.add(Deadline(at=exercised_until, reason="the incident path must be exercised again"))
     max_age = Deadline(
         at=case.given.run.started_at + case.policy.decision_max_age,
         reason="the decision reaches its maximum age",
@@ -58,8 +61,6 @@ def _governance_deadlines(
         if exception.state == STATE_APPLIED:
             reason = f"the exception for {exception.record.check} expires"
             yield Deadline(at=exception.record.expires_at, reason=reason)
-    if claimed is Tier.T4 and (until := exercised_until(case)):
-        yield Deadline(at=until, reason="the incident path must be exercised again")
 
 
 def _awaited_loads(checks: Sequence[Check]) -> Iterator[Deadline]:

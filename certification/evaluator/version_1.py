@@ -1,11 +1,12 @@
 """Evaluator 1: an approval binds the metric contract, and an exception a count."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from decimal import Decimal
 from typing import ClassVar
 
 from certification.decision import Decision, Finding
-from certification.evaluator import checks, grants, lineage, registration
+from certification.evaluator import checks, grants, incidents, lineage, registration
 from certification.evaluator.case import Case
 from certification.evaluator.checks import Check
 from certification.evaluator.grants import Flaw
@@ -41,6 +42,9 @@ class Version1:
         yield from grants.policy_flaws(case, statement.record)
         yield from grants.bound_flaws(check, statement.record)
         yield from grants.lifetime_flaws(case, statement)
+
+    def exercised_until(self, case: Case) -> datetime | None:
+        return incidents.exercised_until(case, incidents.openings(case))
 
     def disclose(self, case: Case, decision: Decision, advisory: Sequence[Check]) -> Decision:
         """Adds what a reader should know besides the findings. The `advisory` checks do not block."""

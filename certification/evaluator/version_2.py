@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from decimal import Decimal
 from typing import ClassVar
 
 from certification.decision import Decision, Finding, Label
-from certification.evaluator import bindings, grants, notes, removals
+from certification.evaluator import bindings, grants, incidents, notes, removals
 from certification.evaluator.case import Case, Defect
 from certification.evaluator.checks import Check
 from certification.evaluator.codes import Code
@@ -65,6 +66,11 @@ class Version2(Version1):
         yield from grants.bound_flaws(check, exception)
         yield from bindings.failure_flaws(case, check, statement)
         yield from grants.lifetime_flaws(case, statement)
+
+    def exercised_until(self, case: Case) -> datetime | None:
+        """A revoked opening earns no tier. It still raises the alarm, since anyone can revoke."""
+        standing = [opening for opening in incidents.openings(case) if opening.id not in case.revoked]
+        return incidents.exercised_until(case, standing)
 
     def disclose(self, case: Case, decision: Decision, advisory: Sequence[Check]) -> Decision:
         labels = decision.labels

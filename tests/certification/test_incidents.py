@@ -61,8 +61,8 @@ def test_revoking_its_opening_does_not_close_an_incident(host):
     assert host.outcome() == ("T1", "NOT_PROVEN", {"INCIDENT_OPEN"})
 
 
-@pytest.mark.parametrize("event", [1, 2])
-def test_a_drill_with_a_revoked_response_does_not_count(event):
+@pytest.mark.parametrize("event", range(3))
+def test_a_drill_with_a_revoked_event_does_not_count(event):
     host = proven("critical")
     host.records = [host.revocation(host.drill[event])]
     assert host.outcome() == ("T3", "NOT_PROVEN", {"INCIDENT_UNEXERCISED"})

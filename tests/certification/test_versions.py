@@ -36,6 +36,12 @@ def test_the_first_evaluator_accepts_what_the_second_refuses(host):
     assert (decision.notes, decision.removals, decision.labels) == ((), (), ("SELF-ATTESTED", "SYNTHETIC"))
 
 
+def test_the_first_evaluator_counts_a_drill_whose_opening_is_revoked(host):
+    host.use_evaluator(None)
+    host.records = [host.revocation(host.drill[0])]
+    assert host.outcome() == ("T4", "PASS", set())
+
+
 def test_the_first_evaluator_waits_for_no_load(host):
     host.use_evaluator(None)
     host.set_result(SOURCE, "movement.inventory", observed=1, awaited_until=NOW + HOUR)
