@@ -83,13 +83,13 @@ def test_a_drill_must_be_acknowledged_before_it_is_resolved():
     assert host.outcome() == ("T4", "PASS", set())
 
 
-def test_neither_an_earlier_drill_nor_one_left_unresolved_undoes_the_latest():
+def test_neither_an_older_drill_nor_one_under_way_undoes_the_last_that_was_resolved():
     host = proven("critical")
     deadlines = host.decide().deadlines
-    for name in ("a-drill", "next-drill"):
-        for event in ("opened", "acknowledged"):
-            host.records.append(host.incident(event, id=name, at=NOW - 200 * DAY))
-    host.records.append(host.incident("resolved", id="a-drill", at=NOW - 200 * DAY))
+    for event in ("opened", "acknowledged", "resolved"):
+        host.records.append(host.incident(event, id="drill-0", at=NOW - 200 * DAY))
+    for event in ("opened", "acknowledged"):
+        host.records.append(host.incident(event, id="drill-2", at=NOW - HOUR))
     assert host.outcome() == ("T4", "PASS", set())
     assert host.decide().deadlines == deadlines
 
