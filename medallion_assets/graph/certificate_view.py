@@ -1,7 +1,7 @@
 """How a product's latest decision appears in Dagster: the certificate's metadata, and the checks.
 
-Anyone who opens the UI can read these, so they are made from the redacted decision. The UI makes all entries
-as wide as the widest that can't wrap. So sentences are plain text, tables are narrow, and hashes are paths.
+Anyone who opens the UI can read these, so they are made from the redacted decision. What a person reads comes
+first, in paragraphs that fit the screen. The wide tables and hashes, which programs read, come last.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,6 @@ from dagster import AssetCheckResult, AssetCheckSeverity, MetadataValue
 from certification import narrative
 from certification.decision import Decision, Finding
 from certification.redaction import redact_bundle, redact_text
-from certification.triggers import describe
 from certification.values import Tier, Verdict, quantity, stamp
 from medallion_assets.assurance.comparison import BREAK_CODES
 from medallion_assets.assurance.explanation import removal_in_words, worst_first
@@ -26,6 +25,9 @@ from medallion_assets.graph.asset_keys import CERTIFICATE_CHECK, VERDICT_CHECK, 
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.report import report_name
 
+_GATES_HEADER = ("Gate", "Kind", "Tier", "Verdict", "Owner")
+_FINDINGS_HEADER = ("Code", "Gate", "Check", "Finding", "Owner", "Remedy")
+_TRIGGERS_HEADER = ("Trigger", "Subject", "Before", "After")
 _CONTROLS_HEADER = ("Status", "Control", "Observed", "Tolerance")
 _BUNDLE_NOTE = (
     "The bundle shown here is redacted, so it has another hash and can't be verified. "
@@ -67,17 +69,16 @@ class CertificateView:
     def metadata(self) -> dict[str, Any]:
         standing = self._standing
         if standing is None:
-            return {"verdict": Verdict.NOT_PROVEN.value, "meaning": self._why_undecided, **self._links()}
+            meaning = metadata.paragraph(self._why_undecided)
+            return {"verdict": Verdict.NOT_PROVEN.value, "meaning": meaning, **self._links()}
         stored = standing.stored
         decision = stored.decision
         root = self._workspace.root
         page = certificate_page(self._workspace, self.product, stored.sequence)
-        edges = _edges(decision)
-        gates = [[edges[gate.id], f"{gate.tier} {standing.reading(gate.verdict)}"] for gate in decision.gates]
         return {
             "verdict": _verdict_in_words(standing, decision.verdict),
             "tier": decision.tier.value,
-            "meaning": _meaning(standing, decision.verdict),
+            "meaning": metadata.paragraph(_meaning(standing, decision.verdict)),
             **self._links(),
             **metadata.numbered("finding", _findings(decision, decision.findings)),
             **metadata.numbered("note", _notes(decision)),
@@ -85,13 +86,12 @@ class CertificateView:
             "valid_until": stamp(decision.valid_until),
             "decided_verdict": decision.verdict.value,
             "labels": ", ".join(decision.labels),
-            "triggers": "; ".join(map(describe, decision.triggers)),
-            "gates": metadata.table(["Gate", "Verdict"], gates),
             "bundle": MetadataValue.json(redact_bundle(self._workspace.evidence.bundle(stored))),
-            "bundle_note": _BUNDLE_NOTE,
-            "bundle_sha256": MetadataValue.path(stored.sha256),
-            "bundle_location": MetadataValue.path(stored.location.relative_to(root)),
-            "certificate_page": MetadataValue.path(page.relative_to(root)),
+            "bundle_note": metadata.paragraph(_BUNDLE_NOTE),
+            "bundle_sha256": stored.sha256,
+            "bundle_location": stored.location.relative_to(root),
+            "certificate_page": page.relative_to(root),
+            **_tables(standing),
         }
 
     def check_result(self, name: str) -> AssetCheckResult:
@@ -145,8 +145,25 @@ class CertificateView:
             yield f"{place}: {removal_in_words(removal, money.get(removal.id, {}))}"
 
 
+def _tables(standing: Standing) -> dict[str, MetadataValue[Any]]:
+    decision = standing.stored.decision
+    gates = [
+        (gate.id, gate.kind.value, gate.tier, standing.reading(gate.verdict), gate.owner)
+        for gate in decision.gates
+    ]
+    findings = [
+        (one.code, one.gate, one.check, one.message, one.owner, one.remedy) for one in decision.findings
+    ]
+    triggers = [(one.kind.value, one.subject, one.before, one.after) for one in decision.triggers]
+    return {
+        "gates": metadata.table(_GATES_HEADER, gates),
+        "findings": metadata.table(_FINDINGS_HEADER, findings),
+        "triggers": metadata.table(_TRIGGERS_HEADER, triggers),
+    }
+
+
 def _edges(decision: Decision) -> dict[str, str]:
-    """Each gate by its two ends. Its id is one long word, which would not wrap."""
+    """Each gate by its two ends. Its id is one long word, which would be cut in two."""
     names = decision.short_names
     return {gate.id: f"{names[gate.upstream]} → {names[gate.downstream]}" for gate in decision.gates}
 

@@ -1,10 +1,12 @@
 """What the UI shows about a dataset or a report."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
 from dagster import (
+    MarkdownMetadataValue,
     MetadataValue,
     TableColumn,
     TableColumnDep,
@@ -24,14 +26,26 @@ from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline
 from medallion_assets.pipelines.kinds import dataset_pipeline
 
 _ENTRIES_SHOWN = 8
+_VISIBLE_CHARACTERS = 38  # Of a value in the Overview, on a screen of 1280 pixels.
 
 
-def numbered(name: str, texts: Iterable[str]) -> dict[str, str]:
-    """An entry for each of the first few texts, as `finding 1`. Unlike a table, text wraps."""
+def paragraph(text: str) -> MarkdownMetadataValue:
+    """Text in short lines, since the UI makes every value as wide as the widest, which a hash is.
+
+    It is indented as a block of code, in which Markdown interprets nothing.
+    """
+    lines = textwrap.fill(text, _VISIBLE_CHARACTERS, break_on_hyphens=False)
+    return MetadataValue.md(textwrap.indent(lines, "    "))
+
+
+def numbered(name: str, texts: Iterable[str]) -> dict[str, MarkdownMetadataValue]:
+    """An entry for each of the first few texts, as `finding 1`."""
     texts = list(texts)
-    entries = {f"{name} {number}": text for number, text in enumerate(texts[:_ENTRIES_SHOWN], start=1)}
+    entries = {}
+    for number, text in enumerate(texts[:_ENTRIES_SHOWN], start=1):
+        entries[f"{name} {number}"] = paragraph(text)
     if hidden := len(texts) - len(entries):
-        entries[f"{name}s not shown"] = str(hidden)
+        entries[f"more {name}s"] = paragraph(f"{hidden} more are on the certificate's page.")
     return entries
 
 

@@ -15,6 +15,7 @@ from dagster import (
 from medallion_assets.assurance.monitors import recent_ticks
 from medallion_assets.graph import build_definitions, runs, sensors
 from medallion_assets.graph.asset_keys import PROCESS_TAG, project_tags
+from medallion_assets.graph.metadata import paragraph
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank
 from tests.lake import assay
 
@@ -101,7 +102,9 @@ def test_a_decision_made_by_executing_one_check_shows_everywhere(bank, ui):
 
     overview = ui.overview()
     assert (overview["verdict"], decisions(bank)) == ("BLOCKED", 2)
-    assert any("movement.records" in str(text) for name, text in overview.items() if "finding" in name)
+    assert "movement.records" in {record.data["Check"] for record in overview["findings"].records}
+    paragraphs = [text for name, text in overview.items() if name.startswith("finding ")]
+    assert any("movement.records" in text for text in paragraphs)
     for path in (("certificate", DEPOSITS, "verdict"), ("report", DEPOSITS, "certificate")):
         check = ui.check(*path)
         assert (check.passed, check.severity.name) == (False, "ERROR")
@@ -113,6 +116,12 @@ def test_a_decision_made_by_executing_one_check_shows_everywhere(bank, ui):
     del bank.observed[ACCOUNTS, "movement.records"]
     ui.materialize()
     assert (ui.overview()["verdict"], decisions(bank)) == ("NOT_PROVEN", 3)
+
+
+def test_a_paragraph_has_short_lines_and_no_text_in_it_is_markdown():
+    lines = paragraph(f"See\n\n# [this](http://127.0.0.1/) in {'long_' * 12}.csv").value.splitlines()
+    assert lines[0].startswith("    See  # [this](http://127.0.0.1/) in")
+    assert all(line.startswith("    ") and len(line) <= 42 for line in lines)
 
 
 def test_a_verdict_says_until_when_and_conditional_is_no_failure(bank, ui):
