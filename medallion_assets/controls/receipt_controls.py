@@ -18,6 +18,8 @@ from medallion_assets.controls.quarantined_rows import QuarantinedRow
 from medallion_assets.lakehouse.currencies import added
 from medallion_assets.lakehouse.deliveries import Delivery, TrackerState
 
+# Each failure of these starts with the id of a delivery.
+_DAMAGE_CHECKS = ("movement.records", "movement.content", "operations.idempotency")
 _RETIRED_REMEDY = (
     " Retired rows are kept as evidence: restore them, or load that same file with `assay files replace` and"
     " retire it again. If the file is gone too, ask for an exception."
@@ -30,8 +32,8 @@ def data_rows_read(deliveries: Iterable[Delivery]) -> int:
 
 
 def damaged_deliveries(measured: Measurement, tracker: TrackerState) -> set[str]:
-    """The ids of those that failed the controls of this module. Where these could not run, all."""
-    controls = [each for each in measured.controls if each.check in ("movement.records", "movement.content")]
+    """The ids of those whose rows are lost, changed or doubled. Where that could not be measured, all."""
+    controls = [each for each in measured.controls if each.check in _DAMAGE_CHECKS]
     if not controls or any(control.observed is None for control in controls):
         return set(tracker.deliveries)
     return {failure.split()[0] for control in controls for failure in control.failures or ()}
