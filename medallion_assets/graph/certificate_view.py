@@ -75,14 +75,17 @@ class CertificateView:
         decision = stored.decision
         root = self._workspace.root
         page = certificate_page(self._workspace, self.product, stored.sequence)
+        disclosures = {
+            **metadata.numbered("finding", _findings(decision, decision.findings)),
+            **metadata.numbered("note", _notes(decision)),
+            **metadata.numbered("removal", self._removals(decision)),
+        }
         return {
             "verdict": _verdict_in_words(standing, decision.verdict),
             "tier": decision.tier.value,
             "meaning": metadata.paragraph(_meaning(standing, decision.verdict)),
             **self._links(),
-            **metadata.numbered("finding", _findings(decision, decision.findings)),
-            **metadata.numbered("note", _notes(decision)),
-            **metadata.numbered("removal", self._removals(decision)),
+            **{name: metadata.paragraph(text) for name, text in disclosures.items()},
             "valid_until": stamp(decision.valid_until),
             "decided_verdict": decision.verdict.value,
             "labels": ", ".join(decision.labels),

@@ -38,14 +38,12 @@ def paragraph(text: str) -> MarkdownMetadataValue:
     return MetadataValue.md(textwrap.indent(lines, "    "))
 
 
-def numbered(name: str, texts: Iterable[str]) -> dict[str, MarkdownMetadataValue]:
+def numbered(name: str, texts: Iterable[str]) -> dict[str, str]:
     """An entry for each of the first few texts, as `finding 1`."""
     texts = list(texts)
-    entries = {}
-    for number, text in enumerate(texts[:_ENTRIES_SHOWN], start=1):
-        entries[f"{name} {number}"] = paragraph(text)
+    entries = {f"{name} {number}": text for number, text in enumerate(texts[:_ENTRIES_SHOWN], start=1)}
     if hidden := len(texts) - len(entries):
-        entries[f"more {name}s"] = paragraph(f"{hidden} more are on the certificate's page.")
+        entries[f"more {name}s"] = f"The certificate's page has {hidden} more."
     return entries
 
 

@@ -85,7 +85,8 @@ def test_every_reader_has_the_rows_the_money_and_the_signer_and_the_agent_no_mon
     workspace = bank.workspace
     page = (bank.root / f"reports/certificates/{DEPOSITS}.html").read_text()
     view = CertificateView(workspace, Standing(workspace.evidence.latest(DEPOSITS), now()))
-    in_dagster = " ".join(entry for entry in view.metadata().values() if isinstance(entry, str))
+    paragraphs = [entry for name, entry in view.metadata().items() if name.startswith(("note", "removal"))]
+    in_dagster = " ".join(word for entry in paragraphs for word in entry.value.split())
     for text in (explanation, page, in_dagster):
         assert "50,000,000.00" in text
         assert NOTES[4].message in text

@@ -43,7 +43,7 @@ def commit_nothing(folder):
 
 
 @pytest.mark.spark
-@pytest.mark.parametrize("tool", ["deltalake", "spark"])
+@pytest.mark.parametrize("tool", ["deltalake", pytest.param("spark", marks=pytest.mark.soak)])
 def test_the_certificate_stands_and_nothing_is_built_again(passed, tool):
     report = (passed.root / "reports/r.xlsx").read_bytes()
     old_files = passed.table("t_bronze").snapshot().files
