@@ -94,6 +94,18 @@ def test_neither_an_older_drill_nor_one_under_way_undoes_the_last_that_was_resol
     assert host.decide().deadlines == deadlines
 
 
+@pytest.mark.parametrize("last", ["drill-2", "drill-3"])
+def test_the_drill_that_was_resolved_last_counts_in_whichever_order_they_are_read(last):
+    host = proven("critical")
+    for name in ("drill-2", "drill-3"):
+        for event in ("opened", "acknowledged"):
+            host.records.append(host.incident(event, id=name, at=NOW - 9 * DAY))
+        resolved_at = NOW - HOUR if name == last else NOW - 8 * DAY
+        host.records.append(host.incident("resolved", id=name, at=resolved_at))
+    ends = [each.at for each in host.decide().deadlines if "incident path" in each.reason]
+    assert ends == [NOW - HOUR + host.policy.assurance.drill_max_age]
+
+
 def test_an_open_incident_decides_even_if_it_withholds_only_a_tier_above_the_target(host):
     host.set_policy(assurance={"open_incident_withholds": "T4"})
     host.records = [host.incident("opened", **REAL)]
