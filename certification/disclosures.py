@@ -34,6 +34,7 @@ class Note(Value):
 
 
 class RemovalKind(StrEnum):
+    QUARANTINED = "quarantined"
     DISMISSED = "dismissed"
     WITHDRAWN = "withdrawn"
     REPLACED = "replaced"

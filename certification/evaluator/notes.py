@@ -6,13 +6,19 @@ from certification.decision import STATE_APPLIED, Decision
 from certification.disclosures import Note, NoteCode
 from certification.evaluator.case import Case
 from certification.evaluator.checks import Check
+from certification.evaluator.codes import Code
 
 _ANOMALY_CHECK = "operations.volume"
 
 
 def of_decision(case: Case, decision: Decision, advisory: Sequence[Check]) -> tuple[Note, ...]:
     """In the order of their codes."""
-    notes = [*case.given.notes, *_advisory_findings(advisory), *_first_uses(case, decision)]
+    notes = [
+        *case.given.notes,
+        *_advisory_findings(advisory),
+        *_outgrown_approval(decision),
+        *_first_uses(case, decision),
+    ]
     return tuple(sorted(notes, key=lambda note: list(NoteCode).index(note.code)))
 
 
@@ -23,6 +29,13 @@ def _advisory_findings(advisory: Sequence[Check]) -> Iterator[Note]:
             code = NoteCode.ANOMALY
         for finding in check.findings:
             yield Note(code=code, gate=check.gate_id, message=f"{check.name}: {finding.message}")
+
+
+def _outgrown_approval(decision: Decision) -> Iterator[Note]:
+    """Below T3 no approval is needed, but a reader who knows of one would take it to hold."""
+    for finding in decision.beyond_target:
+        if finding.code == Code.APPROVAL_MISMATCH.name:
+            yield Note(code=NoteCode.WARNING, message=finding.message)
 
 
 def _first_uses(case: Case, decision: Decision) -> Iterator[Note]:

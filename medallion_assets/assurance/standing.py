@@ -127,7 +127,18 @@ def latest_standings(
             standings[name] = _after_triggers(workspace.evidence, name, now, triggers_of.get(name, ()))
         else:
             standings[name] = unconfirmed(workspace.evidence, name, now, _NOT_IN_PROJECT)
+        if standings[name] == Undecided(name):
+            standings[name] = Undecided(name, loss_of_decisions(workspace, name))
     return standings
+
+
+def loss_of_decisions(workspace: "Workspace", product: str) -> str:
+    """For a product with no decision in the evidence folder. Empty if it never had one."""
+    from medallion_assets.assurance.continuity.witness import Predecessor
+
+    if lost := Predecessor.of(workspace, product).lost:
+        return f"Decision {lost.sequence} about {product} is no longer in the evidence folder."
+    return ""
 
 
 def standings_of(
@@ -246,6 +257,8 @@ def _in_words(trigger: RecertificationTrigger) -> str:
         return f"{trigger.subject} was opened"
     if trigger.kind is TriggerKind.DATA_VERSION and trigger.subject.startswith("report."):
         return f"the files of {trigger.subject}, or what they are made from, changed"
+    if trigger.kind is TriggerKind.DATA_VERSION and trigger.after == "entries lost":
+        return f"{trigger.subject} has lost entries"
     if trigger.kind is TriggerKind.MONITORING and trigger.subject == "sensors":
         return "the sensors have stopped"
     if trigger.kind is TriggerKind.INCIDENT and trigger.subject == "the last bundle":

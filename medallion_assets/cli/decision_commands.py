@@ -52,7 +52,8 @@ def verify(
     else:
         bundle_verification.print_verification(result, now)
     if not result.ok:
-        raise DataError(f"{path} does not verify.", "Do not rely on it. Ask its issuer for the original.")
+        remedy = "Do not rely on it. Ask its issuer for the original, or for a new decision."
+        raise DataError(f"{path} does not verify.", remedy)
 
 
 def history(
@@ -106,7 +107,7 @@ def diff(
 
     workspace, products = _workspace_and_products(directory, product)
     judge = partial(standings_of, workspace, now=clock.now())
-    decided = _products_with_decisions(workspace.evidence, products)
+    decided = _products_with_decisions(workspace, products)
     comparisons = [compare(workspace.evidence, judge, name, older, newer) for name in decided]
     if as_json:
         print_json({"diffs": [comparison.report() for comparison in comparisons]})
@@ -130,7 +131,7 @@ def explain(
     workspace, products = _workspace_and_products(directory, product)
     evidence = workspace.evidence
     now = clock.now()
-    chosen = [evidence.find(name, decision) for name in _products_with_decisions(evidence, products)]
+    chosen = [evidence.find(name, decision) for name in _products_with_decisions(workspace, products)]
     documents = []
     texts = []
     for standing in standings_of(workspace, chosen, now):
@@ -157,13 +158,16 @@ def _workspace_and_products(directory: Path, product: str | None) -> tuple["Work
     return workspace, [product]
 
 
-def _products_with_decisions(evidence: "EvidenceReader", products: list[str]) -> list[str]:
+def _products_with_decisions(workspace: "Workspace", products: list[str]) -> list[str]:
     """Raises if there is none."""
-    decided = [name for name in products if evidence.links(name)]
-    if not decided:
-        listed = ", ".join(products) or "any product"
-        raise DataError(f"There is no decision about {listed} yet.", "Run `assay run`.")
-    return decided
+    from medallion_assets.assurance.standing import loss_of_decisions
+
+    if decided := [name for name in products if workspace.evidence.links(name)]:
+        return decided
+    if losses := [loss for name in products if (loss := loss_of_decisions(workspace, name))]:
+        raise DataError("\n".join(losses), "Restore the folder from a backup, or run `assay run`.")
+    listed = ", ".join(products) or "any product"
+    raise DataError(f"There is no decision about {listed} yet.", "Run `assay run`.")
 
 
 def _readable_history(

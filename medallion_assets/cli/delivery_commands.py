@@ -35,7 +35,7 @@ AuthorityKey = Annotated[
     typer.Option("--key", metavar="FILE", help="Sign for the rows with this policy authority's key."),
 ]
 
-_REMOVAL_KINDS = {"withdraw": "withdrawn", "dismiss": "dismissed"}
+_REMOVAL_KINDS = {"replace": "replaced", "withdraw": "withdrawn", "dismiss": "dismissed"}
 
 
 class _SigningOptions(NamedTuple):
@@ -71,7 +71,13 @@ def list_files(dataset: OptionalDataset = None, directory: Directory = HERE, as_
 
 @files.command()
 def replace(
-    dataset: DatasetName, file: FileName, reason: Reason, directory: Directory = HERE, as_json: Json = False
+    dataset: DatasetName,
+    file: FileName,
+    reason: Reason,
+    key: AuthorityKey = None,
+    yes: Yes = False,
+    directory: Directory = HERE,
+    as_json: Json = False,
 ) -> None:
     """Load a file as it is now, in place of the delivery of that name. Bronze keeps both."""
     from medallion_assets.pipelines.kinds import bronze_pipeline
@@ -81,7 +87,7 @@ def replace(
         damaged = bronze_pipeline(scan.workspace, scan.bronze).damaged_deliveries()
         return replace_file(scan, file, reason, damaged)
 
-    _correct(directory, dataset, "replace", reason, as_json, load_again)
+    _correct(directory, dataset, "replace", reason, as_json, load_again, _SigningOptions(key, yes, file))
 
 
 @files.command()

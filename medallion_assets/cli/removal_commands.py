@@ -1,4 +1,4 @@
-"""`assay sign`, and the same signature on `files withdraw` and `quarantine dismiss`."""
+"""`assay sign`, and the same signature on the commands that take rows out."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +28,7 @@ def sign(
     yes: Yes = False,
     directory: Directory = HERE,
 ) -> None:
-    """As a policy authority, sign for rows that were dismissed or withdrawn. T3 needs that."""
+    """As a policy authority, sign for rows that someone took out. T3 needs that."""
     from medallion_assets.assurance.governance import consents
     from medallion_assets.contracts.datasets import Bronze
 
@@ -51,7 +51,7 @@ def sign(
         signer.sign(bronze, removals)
         signed += len(removals)
     if not signed:
-        out.print("No dismissed or withdrawn rows wait for your signature.")
+        out.print("No removed rows wait for your signature.")
 
 
 @dataclass(frozen=True)
@@ -85,13 +85,12 @@ class RemovalSigner:
     def sign(self, bronze: "Bronze", removals: list["RemovedRows"]) -> None:
         """Asks for each one, and shows its money, which the record does not hold."""
         from medallion_assets.assurance.governance.consents import draft_consent
+        from medallion_assets.controls.currency_sums import without_mixed_totals
 
         now = clock.now().replace(microsecond=0)
         for removal in removals:
-            if removal.amounts:
-                signing.show_yaml(
-                    "These rows hold:", {name: f"{total:,f}" for name, total in removal.amounts.items()}
-                )
+            if money := without_mixed_totals(removal.amounts):
+                signing.show_yaml("These rows hold:", {name: f"{total:,f}" for name, total in money.items()})
             record = draft_consent(self.workspace.project, bronze, removal, self.holder.identity, now)
             signing.sign(
                 self.workspace, record, self.key, "You are signing that they may be left out:", self.yes

@@ -91,7 +91,9 @@ checks:
     counts: open quarantined rows
     failure: fault
     artifacts: [measurement]
-    remedy: See `assay quarantine`, then replay or dismiss the rows, or ask for an exception.
+    remedy: >-
+      See `assay quarantine`. Load a corrected file with `assay files replace`, replay or dismiss rows of
+      Bronze, or ask for an exception.
   structure.audiences:
     tier: T2
     gates: [mart_to_consumer]

@@ -105,6 +105,11 @@ def of_column(column: str, sums: Mapping[str, Decimal]) -> Sums:
     return {name: amount for name, amount in sums.items() if is_of_column(column, name)}
 
 
+def without_mixed_totals(sums: Mapping[str, Decimal]) -> Sums:
+    """For a reader. A total over several currencies serves a balance, but is no amount of money."""
+    return {name: amount for name, amount in sums.items() if len(of_column(name, sums)) < 2}
+
+
 def balanced_control(amounts: Mapping[str, Balance], currencies: Mapping[str, str]) -> Control:
     """A column fails if its total or one of its currencies does. A currency is a row value, so a sample."""
     unbalanced = [name for name, balance in amounts.items() if unaccounted(balance)]

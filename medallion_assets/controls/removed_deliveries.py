@@ -20,10 +20,18 @@ from resources.ops.tracker import TrackerEntry
 
 
 def removals(workspace: Workspace, bronze: Bronze, tracker: TrackerState) -> list[RemovedRows]:
-    """One for each thing that a person did, and one each for all that the contract replaced or skipped."""
-    removed_from = [each for each in tracker.deliveries.values() if each.state != "live" or each.dismissed]
+    """One for each thing that a person did, and one for each way in which the contract leaves rows out."""
+    removed_from = [
+        delivery
+        for delivery in tracker.deliveries.values()
+        if delivery.state != "live" or delivery.dismissed or delivery.open_rows
+    ]
     money = _money(workspace, bronze, removed_from)
-    return [*_by_people(tracker, money), *_by_contract(workspace, bronze, tracker, money)]
+    return [
+        *_by_people(tracker, money),
+        *_by_contract(workspace, bronze, tracker, money),
+        *_still_quarantined(tracker, money),
+    ]
 
 
 def by_people(workspace: Workspace, bronze: Bronze, tracker: TrackerState) -> Iterator[RemovedRows]:
@@ -55,13 +63,17 @@ def _money(workspace: Workspace, bronze: Bronze, deliveries: Sequence[Delivery])
 
 
 def _by_people(tracker: TrackerState, money: DeliveryMoney) -> Iterator[RemovedRows]:
+    # A replacement takes the name and the time of the delivery that it replaces, so the last one wins here.
+    in_place = {(each.file, each.delivered_at): each for each in tracker.deliveries.values()}
     for entry in tracker.entries:
         delivery = tracker.deliveries.get(entry.delivery_id or "")
         if entry.status == "withdrawn" and delivery is None:
-            reason = f"{entry.reason} (It was never loaded.)"
+            reason = f"{entry.reason} (It was never loaded, so its rows are not counted.)"
             yield RemovedRows(kind=RemovalKind.WITHDRAWN, file=entry.file, rows=0, reason=reason)
-        elif entry.status in ("withdrawn", "replaced") and delivery and entry.reason != REPLACED_BY_CONTRACT:
+        elif entry.status == "withdrawn" and delivery:
             yield _retirement(entry, delivery, money)
+        elif entry.status == "replaced" and delivery and not _is_by_contract(entry):
+            yield _replacement(entry, delivery, in_place[delivery.file, delivery.delivered_at], money)
         elif entry.status == "dismissed" and delivery and delivery.state == "live":
             yield _dismissal(entry, delivery, money)
 
@@ -75,8 +87,26 @@ def _retirement(entry: TrackerEntry, delivery: Delivery, money: DeliveryMoney) -
         reason=_with_unreadable(entry.reason, _never_loaded([delivery], money)),
         amounts=_all_money([delivery], money),
         identity=digest(entry.status, delivery.id, entry.sha256),
-        needs_signature=entry.status == "withdrawn" and _asks_for_signature(entry),
+        needs_signature=_asks_for_signature(entry),
     )
+
+
+def _replacement(
+    entry: TrackerEntry, delivery: Delivery, successor: Delivery, money: DeliveryMoney
+) -> RemovedRows:
+    """A corrected file needs no signature. One with less than half of the rows is a withdrawal in effect."""
+    removal = _retirement(entry, delivery, money)
+    before = _data_rows(delivery)
+    after = _data_rows(successor)
+    reason = removal.reason
+    if after < before:
+        reason += f" (The file in its place has {quantity(after, 'data row')}, where it had {before:,}.)"
+    needs_signature = removal.needs_signature and after * 2 < before
+    return removal.model_copy(update={"reason": reason, "needs_signature": needs_signature})
+
+
+def _data_rows(delivery: Delivery) -> int:
+    return delivery.entry.rows_loaded + delivery.entry.rows_quarantined
 
 
 def _dismissal(entry: TrackerEntry, delivery: Delivery, money: DeliveryMoney) -> RemovedRows:
@@ -122,14 +152,35 @@ def _by_contract(
         yield RemovedRows(kind=RemovalKind.SKIPPED, rows=rows, reason=reason, amounts=amounts)
 
 
+def _still_quarantined(tracker: TrackerState, money: DeliveryMoney) -> Iterator[RemovedRows]:
+    """A tolerance or an exception can let them pass, and the report lacks them all the same."""
+    if not tracker.open_rows:
+        return
+    rows = [
+        row
+        for delivery in tracker.live
+        for row in _never_loaded([delivery], money)
+        if row.number not in delivery.dismissed
+    ]
+    yield RemovedRows(
+        kind=RemovalKind.QUARANTINED,
+        rows=tracker.open_rows,
+        reason=_with_unreadable("The contract does not accept them. `assay quarantine` says why.", rows),
+        amounts=added(row.amounts for row in rows),
+    )
+
+
 def _replaced_by_contract(tracker: TrackerState) -> list[Delivery]:
     return [
         tracker.deliveries[entry.delivery_id]
         for entry in tracker.entries
-        if entry.status == "replaced"
-        and entry.reason == REPLACED_BY_CONTRACT
-        and entry.delivery_id in tracker.deliveries
+        if entry.status == "replaced" and _is_by_contract(entry) and entry.delivery_id in tracker.deliveries
     ]
+
+
+def _is_by_contract(replacement: TrackerEntry) -> bool:
+    """A person can type the same reason."""
+    return replacement.reason == REPLACED_BY_CONTRACT and not _asks_for_signature(replacement)
 
 
 def _all_money(deliveries: Iterable[Delivery], money: DeliveryMoney) -> Sums:

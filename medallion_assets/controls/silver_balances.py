@@ -8,10 +8,12 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
+from certification.disclosures import RemovalKind
 from certification.records import Balance
 from medallion_assets.controls import currency_sums, expected_silver
 from medallion_assets.controls.currency_sums import DeliveryMoney
 from medallion_assets.controls.expected_silver import DISPOSITIONS, Totals
+from medallion_assets.controls.measurement import RemovedRows
 from medallion_assets.lakehouse.currencies import added
 from medallion_assets.lakehouse.deliveries import Delivery, Sums
 from medallion_assets.semantics.events import Events
@@ -44,6 +46,19 @@ def of_amounts(events: Events, expected: Totals, stored: Totals) -> dict[str, Ba
         for name in sorted({*of_events, *incoming.live, *incoming.retired}):
             balances[name] = _balance(name, expected, stored[f"{name}:sum"], incoming)
     return balances
+
+
+def quarantined(balance: Balance, amounts: Mapping[str, Balance]) -> tuple[RemovedRows, ...]:
+    """A tolerance or an exception can let them pass, and the report lacks them all the same."""
+    if not balance.quarantined:
+        return ()
+    removed = RemovedRows(
+        kind=RemovalKind.QUARANTINED,
+        rows=int(balance.quarantined),
+        reason="They break a rule, or are in conflict. `assay quarantine` says why.",
+        amounts={name: amount.quarantined for name, amount in amounts.items()},
+    )
+    return (removed,)
 
 
 def _balance(name: str, expected: Totals, published: Decimal, incoming: _InBronze) -> Balance:

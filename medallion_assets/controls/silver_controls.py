@@ -101,7 +101,10 @@ def _measure(
         details=tuple(_rule_results(events, stored)),
         balance=balance,
         amounts=amounts,
-        removals=silver_filter.removals(events, balance, amounts),
+        removals=(
+            *silver_filter.removals(events, balance, amounts),
+            *silver_balances.quarantined(balance, amounts),
+        ),
         totals=totals,
         continued_from=earlier.since if earlier else None,
     )

@@ -122,6 +122,21 @@ def test_after_the_evidence_is_deleted_the_break_is_noted_and_the_numbers_go_on(
     assert (verified.code, "decisions before number 3 were lost" in verified.out) == (0, True)
 
 
+def test_before_the_next_run_the_readers_say_that_the_evidence_is_gone(bank):
+    shutil.rmtree(bank.root / "evidence")
+    loss = f"Decision 2 about {DEPOSITS} is no longer in the evidence folder"
+    status = assay("status", "--json", "-C", bank.root)
+    assert (status.code, loss in status.out) == (1, True)
+    assert loss in assay("explain", DEPOSITS, "-C", bank.root).err
+    assert loss in (bank.root / f"reports/certificates/{DEPOSITS}.html").read_text()
+
+
+def test_status_says_that_an_ops_table_has_lost_entries(bank):
+    delete_the_rejected_row(bank)
+    status = assay("status", "--json", "-C", bank.root)
+    assert (status.code, f"ops.tracker of {ACCOUNTS} has lost entries" in status.out) == (1, True)
+
+
 def test_taking_away_the_last_decision_does_not_bring_back_the_one_before(bank):
     bank.observed[ACCOUNTS, "movement.records"] = 1
     bank.certify()

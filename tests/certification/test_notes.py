@@ -3,7 +3,17 @@
 import pytest
 
 from certification.disclosures import Note
-from tests.certification.simulator import CALCULATION, DAY, HOUR, NOW, SOURCE, STAGING, id_of
+from tests.certification.simulator import (
+    CALCULATION,
+    DAY,
+    HOUR,
+    NOW,
+    SOURCE,
+    STAGING,
+    definition,
+    id_of,
+    proven,
+)
 
 PASS = ("T4", "PASS", set())
 
@@ -59,6 +69,18 @@ def test_an_approval_that_is_held_to_its_first_use_is_noted_while_it_counts(host
     host.first_use(id_of(host.approvals[0]), definitions=CALCULATION)
     assert notes(host) == [("FIRST_USE", None)]
     host.approvals.append(host.approval(expires_at=NOW + 100 * DAY))
+    assert notes(host) == []
+
+
+def test_an_approval_that_no_longer_fits_is_noted_where_the_target_needs_none():
+    host = proven("medium")
+    host.define()
+    assert notes(host) == []
+    host.set_product(calculation=CALCULATION | {"accounts_silver": definition(filter="closed")})
+    assert host.outcome() == ("T2", "PASS", set())
+    (note,) = host.decide().notes
+    assert (note.code, "`closed` in place of `open`" in note.message) == ("WARNING", True)
+    host.approvals = []
     assert notes(host) == []
 
 

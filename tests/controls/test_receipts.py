@@ -87,8 +87,12 @@ def test_removals_give_their_money_by_currency_and_say_what_could_not_be_read(co
 def test_a_replayed_row_moves_its_money_from_quarantine_in_its_own_currency(copy):
     copy.land("t/b.csv", f"{HEADER} / 7,JPY,100 / z,JPY,200 / 8,JPY,much")
     copy.run()
+    waiting = removals(copy)["quarantined"]
+    assert (waiting.rows, waiting.amounts) == (2, {"amt": 200, "amt (JPY)": 200})
     define(copy, key="string")
     correct(copy, "quarantine", "replay", "t")
+    waiting = removals(copy)["quarantined"]
+    assert (waiting.rows, waiting.amounts) == (1, {"amt": 0})
     assert copy.balance("t_bronze", "amt (JPY)") == {"incoming": 300, "published": 300}
     assert copy.failures("t_bronze") == {"structure.quarantine": 1}
 

@@ -63,6 +63,15 @@ def test_filtered_rows_are_a_removal_with_their_money(filtered):
     assert removal.amounts == {"amount": 300, "amount (CHF)": 0, "amount (EUR)": 100, "amount (USD)": 200}
 
 
+def test_quarantined_rows_are_a_removal_with_their_money(lake):
+    define(lake, "decimal(9,2)")
+    lake.silver("t", state_model="latest", sequence_by="seq")
+    lake.land("t/a.csv", f"{HEADER} / 1,1,EUR,1 / 2,1,EUR,20 / 2,1,EUR,300")
+    lake.build()
+    (removal,) = lake.evidence("t_silver").balanced.removals
+    assert (removal.kind, removal.rows, removal.amounts) == ("quarantined", 2, {"amt": 320})
+
+
 def test_a_currency_column_that_is_named_later_is_balanced_with_no_rebuild(lake):
     define(lake, "decimal(9,2)")
     lake.silver("t", state_model="latest")

@@ -91,6 +91,34 @@ def test_withdrawing_the_first_days_file_leaves_its_date_due_and_needs_a_signatu
     assert found(decided(demo)) == {("CHECK_FAILED", "movement.completeness")}
 
 
+def test_replacing_a_file_with_a_stump_needs_a_signature_until_a_whole_file_is_in_its_place(demo):
+    first = deliveries(demo)[0]
+    whole = first.read_text().splitlines(keepends=True)
+    rows = len(whole) - 1
+
+    def unsigned_after_replacing_with(count, *options):
+        first.write_text("".join(whole[: count + 1]))
+        replace = ("files", "replace", "accounts", first.name, "--reason", "Resent", "--json")
+        return do(demo, *replace, *options).json["unsigned"]
+
+    # Two cuts that each leave more than half are held against the first delivery together.
+    assert unsigned_after_replacing_with(rows * 6 // 10) == 0
+    assert unsigned_after_replacing_with(rows * 4 // 10) == 1
+    decision = run(demo)
+    assert UNSIGNED in found(decision)
+    (removal,) = [removal for removal in decision.removals if removal.needs_signature]
+    assert (removal.kind, removal.rows) == ("replaced", rows)
+    assert f"has {rows * 4 // 10} data rows, where it had {rows}" in removal.reason
+    assert set(demo.workspace.evidence.removed_money(decision)[removal.id]) == {
+        "balance (EUR)",
+        "balance (USD)",
+    }
+
+    assert unsigned_after_replacing_with(rows) == 0
+    assert unsigned_after_replacing_with(0, "--key", authority_key(demo), "--yes") == 0
+    assert UNSIGNED not in found(run(demo))
+
+
 def test_a_dismissed_row_needs_a_signature_and_is_shown_with_its_money_reason_and_signer(demo):
     deliver_accounts(demo, more=[BAD_ROW, BAD_ROW.replace("A999999", "A999998").replace("50000000", "7")])
     assert failed(run(demo)) == {"structure.quarantine"}
@@ -143,7 +171,11 @@ def test_an_exception_covers_the_rows_that_failed_and_no_others(demo):
         "and nothing else"
         in do(demo, "exception", PAYMENTS, "--check", "structure.quarantine", *why, "--yes").out
     )
-    assert outcome(decided(demo, PAYMENTS)) == "T2 CONDITIONAL"
+    decision = decided(demo, PAYMENTS)
+    assert outcome(decision) == "T2 CONDITIONAL"
+    (removal,) = [removal for removal in decision.removals if removal.kind == "quarantined"]
+    money = demo.workspace.evidence.removed_money(decision)[removal.id]
+    assert (removal.rows, set(money.values())) == (4, {400_000_000})
 
 
 def test_a_stopped_feed_does_not_pass_by_a_change_of_its_calendar(demo, clock):

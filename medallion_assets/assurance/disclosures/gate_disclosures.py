@@ -7,6 +7,7 @@ from certification.disclosures import Note, NoteCode, Removal
 from certification.policy import Policy
 from certification.records import Gate
 from medallion_assets.contracts.base import digest
+from medallion_assets.controls.currency_sums import without_mixed_totals
 from medallion_assets.controls.measurement import GateEvidence
 
 _USERS_CONTROL = "control."
@@ -29,7 +30,7 @@ def removals(
                     file=removed.file,
                     needs_signature=removed.needs_signature,
                 )
-                yield removal, removed.amounts
+                yield removal, without_mixed_totals(removed.amounts)
 
 
 def notes(gate: Gate, evidence: GateEvidence, policy: Policy) -> Iterator[Note]:

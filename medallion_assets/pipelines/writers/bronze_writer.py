@@ -204,7 +204,11 @@ class _BronzeLoad:
         if not old or not (self._replace_reason or self._contract.on_change == "replace"):
             return None
         reason = self._replace_reason or REPLACED_BY_CONTRACT
-        self._entries.append(follow_up(old, self._workspace.run_id, "replaced", reason))
+        entry = follow_up(old, self._workspace.run_id, "replaced", reason)
+        if self._contract.on_change != "replace":
+            # Marks it as a correction that may need a signature: the contract would not have made it.
+            entry = replace(entry, definition=self._bronze.definition)
+        self._entries.append(entry)
         return old.delivered_at
 
     def _next_delivery_time(self) -> datetime:
