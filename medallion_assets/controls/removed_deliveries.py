@@ -165,7 +165,7 @@ def _still_quarantined(tracker: TrackerState, money: DeliveryMoney) -> Iterator[
     yield RemovedRows(
         kind=RemovalKind.QUARANTINED,
         rows=tracker.open_rows,
-        reason=_with_unreadable("The contract does not accept them. `assay quarantine` says why.", rows),
+        reason=_with_unreadable("The contract does not accept them. The quarantine list says why.", rows),
         amounts=added(row.amounts for row in rows),
     )
 

@@ -55,7 +55,7 @@ def quarantined(balance: Balance, amounts: Mapping[str, Balance]) -> tuple[Remov
     removed = RemovedRows(
         kind=RemovalKind.QUARANTINED,
         rows=int(balance.quarantined),
-        reason="They break a rule, or are in conflict. `assay quarantine` says why.",
+        reason="They break a rule, or are in conflict. The quarantine list says why.",
         amounts={name: amount.quarantined for name, amount in amounts.items()},
     )
     return (removed,)
