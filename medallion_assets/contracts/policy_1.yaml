@@ -5,6 +5,8 @@ continues: null
 self_approval: null
 checks:
   structure.audiences: null
+  structure.quarantine:
+    remedy: See `assay quarantine`, then replay or dismiss the rows, or ask for an exception.
   fidelity.currencies: null
   fidelity.filters: null
   fidelity.windows: null

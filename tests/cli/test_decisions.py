@@ -23,7 +23,11 @@ from tests.lake import on_disk
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
     project = SimpleNamespace(root=tmp_path, products={PRODUCT: None, "undecided": None})
-    workspace = SimpleNamespace(project=project, evidence=EvidenceStore(Location.of(tmp_path / "evidence")))
+    root = Location.of(tmp_path)
+    storage = SimpleNamespace(witnesses=root / "witnesses")
+    workspace = SimpleNamespace(
+        project=project, root=root, storage=storage, evidence=EvidenceStore(root / "evidence")
+    )
     monkeypatch.setattr(decision_commands, "open_workspace", lambda _: workspace)
     monkeypatch.setattr("medallion_assets.assurance.recertification.due", lambda *_: {})
     return workspace
