@@ -29,6 +29,12 @@ class TableOptions(Model):
     external: bool = Field(
         False, description="Looks a name up in the engine's catalog even though it ends like a dataset's."
     )
+    decimal: Literal[".", ","] | None = Field(
+        None, description="Decimal mark of text that is cast to a number. Default: the point."
+    )
+    date_order: Literal["day_first", "month_first"] | None = Field(
+        None, description="How to read the text 03/04/2026 in a column with no format. Default: it fails."
+    )
 
     @field_validator("source_table")
     @classmethod
@@ -153,6 +159,11 @@ class DatasetTarget(Model):
     )
     first_version_from: Literal["first_event", "beginning"] = Field(
         "first_event", description="With `beginning`, a key's first version also matches older facts."
+    )
+    overlap: Literal["keep", "once"] | None = Field(
+        None,
+        description="For `append` with no keys, what becomes of rows that an earlier delivery held too. "
+        "`once` counts them once. Default: they are kept, with a warning.",
     )
     rename: dict[str, Name] = Field({}, description="New column names, by old name.")
     derived: dict[Name, str] = Field({}, description="Further columns, as SQL expressions, in order.")
