@@ -5,14 +5,12 @@ import tempfile
 import zipfile
 from collections.abc import Iterable
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
-
-# The folder that holds Assay's top-level packages.
-_ROOT = Path(__file__).parents[1]
 
 
 @cache
@@ -33,10 +31,13 @@ def write_archive(file: IO[bytes], modules: Iterable[str]) -> None:
     parents: set[Path] = set()
     with zipfile.ZipFile(file, "w") as archive:
         for module in modules:
-            path = _ROOT.joinpath(*module.split("."))
+            spec = find_spec(module)
+            assert spec and spec.origin
+            path = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+            root = path.parents[module.count(".")]
             for source in _source_files(path):
-                archive.write(source, source.relative_to(_ROOT))
-            parents.update(parent for parent in path.relative_to(_ROOT).parents if parent.name)
+                archive.write(source, source.relative_to(root))
+            parents.update(parent for parent in path.relative_to(root).parents if parent.name)
         for parent in sorted(parents):
             archive.writestr(f"{parent.as_posix()}/__init__.py", "")
 
@@ -44,4 +45,4 @@ def write_archive(file: IO[bytes], modules: Iterable[str]) -> None:
 def _source_files(module_path: Path) -> list[Path]:
     if module_path.is_dir():
         return sorted(module_path.rglob("*.py"))
-    return [module_path.with_suffix(".py")]
+    return [module_path]

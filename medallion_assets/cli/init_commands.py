@@ -17,8 +17,14 @@ def init(
     more: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="FILE")] = None,
     samples: Annotated[
         list[Path] | None,
-        typer.Option("--from", metavar="FILE...", help="CSV or XLSX files to draft datasets from."),
+        typer.Option("--from", metavar="FILE...", help="Files to draft datasets from."),
     ] = None,
+    format: Annotated[str | None, typer.Option(help="Their format, such as csv or fixed_width.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Their encoding, such as cp1250.")] = None,
+    delimiter: Annotated[str | None, typer.Option(help="What stands between their fields.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="Their decimal mark: . or ,")] = None,
+    date_order: Annotated[str | None, typer.Option(help="day_first or month_first.")] = None,
+    skip_footer: Annotated[int | None, typer.Option(help="The rows at their end that are no data.")] = None,
 ) -> None:
     """Start a project: a small example, or datasets drafted from your own files."""
     from medallion_assets.drafting.scaffold import create_project
@@ -27,7 +33,18 @@ def init(
         raise UsageError(f"{more[0]} is one argument too many.", "Put --from before the sample files.")
     directory = local_path(directory)
     sample_files = (samples or []) + (more or [])
-    written = create_project(directory, sample_files)
+    options = {
+        "format": format,
+        "encoding": encoding,
+        "delimiter": delimiter,
+        "decimal": decimal,
+        "date_order": date_order and date_order.replace("-", "_"),
+        "skip_footer": skip_footer,
+    }
+    stated = {key: value for key, value in options.items() if value is not None}
+    if stated and not sample_files:
+        raise UsageError("These options describe sample files, and there are none.", "Name them with --from.")
+    written = create_project(directory, sample_files, stated)
     for name in written:
         if not name.startswith("schemas/"):
             out.print(f"Wrote {directory / name}")

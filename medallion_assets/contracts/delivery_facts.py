@@ -19,7 +19,8 @@ class ControlTotals(Model):
     )
     row_count: int | str | None = Field(
         default=None,
-        description="Where the number of data records stands: a field's place from 1, or its label.",
+        description="Where the number of data records stands: a field's place from 1, its label, or a "
+        "trailer's characters such as `2-9`.",
     )
     sums: dict[str, int | str] = Field(
         default={},

@@ -1,11 +1,10 @@
 """The part of a source contract that says how a file is read.
 
-A file format is declared here and nowhere else in `contracts`: by a model of its options, and by the key
-`<format>_options` of `ReadingRules`.
+A file format is declared here and nowhere else in `contracts`: by the key `<format>_options` of
+`ReadingRules`, whose model stands in `format_options`.
 """
 
-import codecs
-import re
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -14,11 +13,18 @@ from medallion_assets.contracts.base import Model, Texts, Zone
 from medallion_assets.contracts.column_types import spark_type
 from medallion_assets.contracts.date_patterns import has_two_digit_year, regex_of
 from medallion_assets.contracts.delivery_facts import AsOf, ControlTotals
+from medallion_assets.contracts.format_options import (
+    CsvOptions,
+    FileOptions,
+    FixedWidthOptions,
+    JsonlOptions,
+    ParquetOptions,
+    StatementOptions,
+    XlsxOptions,
+)
 
 MIB = 1024 * 1024
 DEFAULT_FORMAT = "csv"
-
-_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 
 
 def is_exact_number(column_type: str) -> bool:
@@ -48,6 +54,19 @@ class Column(Model):
     position: int | None = Field(
         default=None, ge=1, description="Place in the file, from 1, of an unnamed or repeated header."
     )
+    path: str | None = Field(
+        default=None, description="In `jsonl` and `parquet`, the way to a nested field, such as `payer.iban`."
+    )
+    start: int | None = Field(
+        default=None, ge=1, description="In `fixed_width`, the place of its first character, from 1."
+    )
+    length: int | None = Field(default=None, ge=1, description="In `fixed_width`, its number of characters.")
+    implied_decimals: int | None = Field(
+        default=None, ge=0, le=38, description="Decimal places of digits with no mark: with 2, 1250 is 12.50."
+    )
+    unmarked: Literal["debit", "credit"] | None = Field(
+        default=None, description="What an amount with neither `Cr` nor `Dr` is. A debit is negative."
+    )
     currency: str | None = Field(
         default=None,
         description="For a decimal column, the column that holds its currency. Its money is then balanced "
@@ -74,6 +93,16 @@ class Column(Model):
         return self
 
     @model_validator(mode="after")
+    def _check_number_keys(self) -> Self:
+        is_number = is_exact_number(self.type) or self.type in ("float", "double")
+        if (self.implied_decimals or self.unmarked) and not is_number:
+            raise ValueError(
+                f"implied_decimals and unmarked apply to numbers, and this column is {self.type}. "
+                "Give it a type such as decimal(18,2)"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _check_currency(self) -> Self:
         if self.currency is not None and not self.type.startswith("decimal"):
             raise ValueError(
@@ -87,129 +116,16 @@ class Column(Model):
 ColumnOrType = Annotated[Column, BeforeValidator(_as_column, json_schema_input_type=Column | str)]
 
 
-class FileOptions(Model):
-    """What CSV files and workbooks share."""
-
-    header: bool = Field(
-        default=True, description="False if there is no header; columns then come in the contract's order."
-    )
-    header_row: int | None = Field(
-        default=None,
-        ge=1,
-        description="Line or sheet row of the header, or of the first record if there is no header. "
-        "Default: detected.",
-    )
-    skip_footer: int = Field(default=0, ge=0, description="Non-empty rows at the end that are not data.")
-    skip_rows_where: str | None = Field(
-        default=None, description="SQL condition on the columns' text; matching records are set aside."
-    )
-    decimal: Literal[".", ","] | None = Field(
-        default=None, description="Decimal mark. Default: settled by the file's values."
-    )
-    date_order: Literal["day_first", "month_first"] | None = Field(
-        default=None,
-        description="How to read 03/04/2026 in a column with no format. Default: "
-        "settled by the file's values.",
-    )
-    null_values: Texts = Field(default=(), description="Texts that mean NULL, as an empty field does.")
-    true_values: Texts = Field(
-        default=("true", "t", "yes", "y", "1"), description="Texts that mean true, in any letter case."
-    )
-    false_values: Texts = Field(
-        default=("false", "f", "no", "n", "0"), description="Texts that mean false, in any letter case."
-    )
-    trim: bool = Field(
-        default=True,
-        description="Drop the spaces around text. Those inside a CSV field's quotes always stay.",
-    )
-
-    @model_validator(mode="after")
-    def _check_truth_values(self) -> Self:
-        true_texts = {text.lower() for text in self.true_values}
-        false_texts = {text.lower() for text in self.false_values}
-        if both := true_texts & false_texts:
-            raise ValueError(f"{min(both)!r} is in both true_values and false_values")
-        return self
-
-
-class CsvOptions(FileOptions):
-    """How a delimited text file is written. What is left out is detected."""
-
-    delimiter: str | None = Field(
-        default=None, description="One ASCII character, or `tab`. Default: comma, semicolon, tab or pipe."
-    )
-    encoding: str | None = Field(
-        default=None, description="Such as `cp1250`. Default: UTF-8, UTF-16 or Windows-1252, as detected."
-    )
-    quote: str = Field(default='"', description="The quote character, or an empty text if nothing is quoted.")
-    escape: str | None = Field(
-        default=None, description="Character that escapes a quote inside quotes. Default: quotes are doubled."
-    )
-
-    @field_validator("delimiter", "quote", "escape")
-    @classmethod
-    def _one_character(cls, text: str | None) -> str | None:
-        if not text:
-            return text
-        character = _DELIMITER_NAMES.get(text.lower(), text)
-        if len(character) > 1 or not character.isascii() or character in "\r\n\0":
-            raise ValueError(f"{text!r} must be one ASCII character, and not a line end")
-        return character
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str | None) -> str | None:
-        if name is None:
-            return None
-        try:
-            # Unlike a lookup, this also refuses codecs that are not for text, such as `hex`.
-            "a".encode(name)
-        except (LookupError, ValueError):
-            raise ValueError(f"{name!r} is not an encoding; try utf-8, utf-16, cp1252 or cp1250") from None
-        return codecs.lookup(name).name
-
-    @model_validator(mode="after")
-    def _check_distinct(self) -> Self:
-        if self.delimiter and self.delimiter in (self.quote, self.escape):
-            raise ValueError("the delimiter must differ from the quote and the escape character")
-        return self
-
-
-class XlsxOptions(FileOptions):
-    """Where the table lies in a workbook."""
-
-    sheet: str | int | None = Field(
-        default=None, description="The sheet's name, or its place from 1. Default: the first visible sheet."
-    )
-    range: str | None = Field(
-        default=None, description="Cells to read, header included, such as `B3:F200`, `B3:F` or `B:F`."
-    )
-
-    @field_validator("range")
-    @classmethod
-    def _check_range(cls, text: str | None) -> str | None:
-        if text is None:
-            return None
-        cells = text.upper().replace("$", "").strip()
-        match = re.fullmatch(r"([A-Z]{1,3})([1-9]\d*)?:([A-Z]{1,3})([1-9]\d*)?", cells)
-        if not match:
-            raise ValueError(f"{text!r} is not a range such as B3:F200, B3:F or B:F")
-        left, top, right, bottom = match.groups()
-        # Padded to one length, column letters sort as the columns stand: Z before AA.
-        runs_leftwards = left.rjust(3) > right.rjust(3)
-        runs_upwards = bottom is not None and int(top or 1) > int(bottom)
-        if runs_leftwards or runs_upwards:
-            raise ValueError(f"{text!r} must run from the top left cell to the bottom right one")
-        return cells
-
-
 class Limits(Model):
     """Input past one of these is refused."""
 
     max_field_bytes: int = Field(default=4 * MIB, ge=1, description="Size of one field or cell.")
     max_record_bytes: int = Field(default=16 * MIB, ge=1, le=512 * MIB, description="Size of one record.")
     max_columns: int = Field(default=4096, ge=1, description="Columns in a file.")
-    max_gzip_bytes: int = Field(default=65536 * MIB, ge=1, description="Unpacked size of a gzip file.")
+    max_depth: int = Field(default=64, ge=1, le=500, description="Levels of nesting in JSON, XML or Parquet.")
+    max_gzip_bytes: int = Field(
+        default=65536 * MIB, ge=1, description="Unpacked size of a gzip or Parquet file."
+    )
     max_workbook_bytes: int = Field(default=2048 * MIB, ge=1, description="Unpacked size of a workbook.")
     max_shared_text_bytes: int = Field(
         default=256 * MIB, ge=1, description="Unpacked size of a workbook's texts, which are held in memory."
@@ -235,6 +151,10 @@ class ReadingRules(Model):
     timezone: Zone = Field(
         default="UTC", description="Zone of timestamps with no offset, such as Europe/Prague."
     )
+    repeated_time: Literal["earlier", "later"] | None = Field(
+        default=None,
+        description="Which instant a local time is that clocks repeat in autumn. Default: it is quarantined.",
+    )
     two_digit_year_start: int | None = Field(
         default=None,
         ge=1,
@@ -257,6 +177,18 @@ class ReadingRules(Model):
     xlsx_options: XlsxOptions = Field(
         default_factory=XlsxOptions, description="Where a workbook's table lies."
     )
+    fixed_width_options: FixedWidthOptions = Field(
+        default_factory=FixedWidthOptions, description="How files of fixed width are written."
+    )
+    jsonl_options: JsonlOptions = Field(
+        default_factory=JsonlOptions, description="How JSON lines are written."
+    )
+    parquet_options: ParquetOptions = Field(
+        default_factory=ParquetOptions, description="How the texts in Parquet files are written."
+    )
+    camt053_options: StatementOptions = Field(default_factory=StatementOptions, description="For camt.053.")
+    mt940_options: StatementOptions = Field(default_factory=StatementOptions, description="For MT940.")
+    bai2_options: StatementOptions = Field(default_factory=StatementOptions, description="For BAI2.")
 
     def options_for(self, format: str) -> FileOptions:
         """Tables and static rows have no file options of their own, and get the default format's."""
@@ -268,6 +200,40 @@ class ReadingRules(Model):
     def skip_condition(self, format: str) -> str | None:
         """`skip_rows_where`, from whichever of its two places holds it."""
         return self.options_for(format).skip_rows_where or self.skip_rows_where
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_the_formats_columns(cls, keys: object) -> object:
+        """What the contract says of one of them adds to what the format says."""
+        if not isinstance(keys, dict) or str(keys.get("format")) not in FILE_FORMATS:
+            return keys
+        own_columns = FILE_FORMATS[keys["format"]].own_columns
+        declared = keys.get("columns") or {}
+        if not own_columns or not isinstance(declared, dict):
+            return keys
+        columns: dict[str, object] = dict(own_columns)
+        for name, column in declared.items():
+            if name not in own_columns:
+                raise ValueError(
+                    f"the format {keys['format']} has no column {name!r}. It has {', '.join(own_columns)}"
+                )
+            stated = _as_column(column)
+            columns[name] = own_columns[name] | stated if isinstance(stated, dict) else stated
+        return keys | {"columns": columns}
+
+    @model_validator(mode="after")
+    def _check_the_formats_keys(self) -> Self:
+        format = getattr(self, "format", None)  # Only a whole contract has one.
+        if format is None:
+            return self
+        allowed = self.options_for(format).column_keys
+        for name, column in self.columns.items():
+            for key in ("path", "start", "length"):
+                if getattr(column, key) and key not in allowed:
+                    raise ValueError(f"the column {name} has {key}, which the format {format} does not take")
+        if "start" in allowed:
+            _check_spans(self.columns)
+        return self
 
     @field_validator("columns")
     @classmethod
@@ -286,6 +252,20 @@ class ReadingRules(Model):
         if self.as_of and has_two_digit_year(self.as_of.format) and self.two_digit_year_start is None:
             raise ValueError("as_of has a two-digit year; set two_digit_year_start, such as 1950")
         return self
+
+
+def _check_spans(columns: dict[str, Column]) -> None:
+    if not columns:
+        raise ValueError("a file of fixed width needs columns, each with start and length")
+    spans = []
+    for name, column in columns.items():
+        if not column.start or not column.length:
+            raise ValueError(f"the column {name} needs start and length")
+        spans.append((column.start, column.start + column.length, name))
+    # One column may be a part of another. Any other overlap is a slip in counting.
+    for (start, end, name), (next_start, next_end, next_name) in pairwise(sorted(spans)):
+        if start < next_start < end < next_end:
+            raise ValueError(f"the columns {name} and {next_name} overlap. The first character is at start 1")
 
 
 def options_key(format: str) -> str:

@@ -1,6 +1,7 @@
 """Names each dataset, and fills in what it inherits from its source."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
@@ -202,6 +203,15 @@ def _needs(file: DatasetFile | GoldFile) -> Iterator[tuple[Keys, str]]:
             yield ("contract", "quality", index, "table"), rule.table.lower()
 
 
+def _as_name(source_id: str) -> str:
+    """Without its accents. Empty if it has letters that a name can't hold, so that the user must give one."""
+    decomposed = unicodedata.normalize("NFKD", source_id)
+    bare = "".join(character for character in decomposed if not unicodedata.combining(character))
+    if any(character.isalpha() and not character.isascii() for character in bare):
+        return ""
+    return re.sub(r"\W", "_", bare, flags=re.ASCII)
+
+
 def _name(file: DatasetFile | GoldFile) -> str:
     """The three-part name. Each part that the file leaves out is its source's."""
     catalog, schema, table = (_source(file) or "main.default.").split(".")
@@ -210,9 +220,5 @@ def _name(file: DatasetFile | GoldFile) -> str:
         stem = spec.name.lower().removesuffix("_gold")
         return f"{spec.catalog or catalog}.{spec.schema_name or schema}.{stem}_gold".lower()
     target = file.target
-    stem = (
-        target.dataset_name
-        or table.rpartition("_")[0]
-        or re.sub(r"\W", "_", file.contract.source_id or "", flags=re.A)
-    )
+    stem = target.dataset_name or table.rpartition("_")[0] or _as_name(file.contract.source_id or "")
     return f"{target.catalog or catalog}.{target.schema_name or schema}.{stem}_{target.stage}".lower()

@@ -1,11 +1,12 @@
 """From a YAML file's bytes to its nodes, within limits."""
 
-import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
+
+from resources.text import ONE_BYTE_ENCODING, decode, encoding_of
 
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 40
@@ -61,9 +62,9 @@ def _read(path: Path) -> bytes:
 
 
 def _decode(raw: bytes) -> str:
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # A contract's text decides which rows load, so no one-byte encoding is assumed for it.
     try:
-        text = raw.decode("utf-16" if wide else "utf-8")
+        text = decode(raw, "utf-8" if encoding_of(raw) == ONE_BYTE_ENCODING else None)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise UnreadableError(line, "this line is not UTF-8. Save the file as UTF-8.") from None

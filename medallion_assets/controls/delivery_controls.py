@@ -10,6 +10,7 @@ from medallion_assets.contracts.calendar import Expect
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.controls.feed_history import AwaitedFile, timed_deliveries, withdrawn_dates
 from medallion_assets.controls.measurement import Control, counted, some, warning
+from medallion_assets.controls.statement_gaps import with_statement_gaps
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.sources.business_dates import latest_plausible_date
@@ -41,7 +42,7 @@ def punctuality(
     awaited: Sequence[AwaitedFile] = (),
 ) -> Iterator[Control]:
     """A control that the `awaited` files would satisfy is awaited too, if they landed by their deadline."""
-    yield _missing_dates(bronze, tracker, now, awaited)
+    yield with_statement_gaps(_missing_dates(bronze, tracker, now, awaited), tracker)
     yield _freshness(workspace, bronze, tracker, now, awaited)
 
 

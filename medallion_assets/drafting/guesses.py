@@ -2,12 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from medallion_assets.sources.feed import Feed
+from medallion_assets.sources.files.conventions import Conventions
 from medallion_assets.sources.files.dates import ORDERS, TIMESTAMP, DateRules, date_readings
 from medallion_assets.sources.files.numbers import MARKS, fit_number, number_readings
 from medallion_assets.sources.reading import quoted
@@ -15,13 +19,30 @@ from medallion_assets.sources.reading import quoted
 # The `two_digit_year_start` that a draft proposes.
 YEAR_START = 1950
 
-_IDENTIFIER = re.compile(r"(^|_)(id|key|no|nr|code|ref|reference|account|iban|zip|phone)$|.(number|nummer)$")
-_MONEY = re.compile("amount|amt|balance|price|cost|debit|credit|fee|betrag|saldo|montant|solde")
+_IDENTIFIER = re.compile(
+    r"(^|_)(id|key|no|nr|code|ref|reference|account|iban|zip|phone|card|center|centre)$|.(number|nummer|konto)$"
+)
+_MONEY = re.compile(
+    "amount|amt|balance|price|cost|debit|credit|fee|betrag|saldo|stand$|umsatz|montant|solde|castka"
+)
+_QUANTITY = re.compile(
+    r"(^|_)(n|count|qty|quantity|units?|total|sum|value|age|days|months|years?|score|rate|anzahl|menge|pocet)($|_)"
+)
 _DATED = re.compile("date|datum|day|(^|_)(dt|on|at)$")
 _NUMERIC_DATE = re.compile(
     r"\d\d?(?P<separator>[-./] ?)\d\d?(?P=separator)(?P<year>\d{4}|\d\d)"
     r"(?P<time> \d\d?:\d\d(?P<seconds>:\d\d)?)?"
 )
+_STORED_TYPES = {
+    **dict.fromkeys(("int8", "int16", "int32", "uint8", "uint16"), "int"),
+    **dict.fromkeys(("int64", "uint32"), "bigint"),
+    **dict.fromkeys(("date32", "date64"), "date"),
+    "uint64": "decimal(20,0)",
+    "bool": "boolean",
+    "float": "float",
+    "double": "double",
+    "timestamp": "timestamp",
+}
 # Precision and scale, in the order in which they are tried.
 _USUAL_DECIMALS = ((18, 2), (18, 4), (18, 6), (38, 2), (38, 10))
 
@@ -38,15 +59,35 @@ class Guess:
     short_years: bool = False
 
 
-def guess_columns(columns: dict[str, pa.Array], *, has_typed_numbers: bool) -> dict[str, Guess]:
+class _Known(NamedTuple):
+    """File options that are settled already."""
+
+    stated: Mapping[str, Any]
+    """By the user. They overrule the values."""
+    shown: Mapping[str, str]
+    """By the other columns. They settle what a column's own values leave open."""
+
+
+def guess_columns(
+    columns: dict[str, pa.Array], stated: Mapping[str, Any], *, has_typed_numbers: bool
+) -> dict[str, Guess]:
     """What one column shows about the decimal mark or the order of dates settles the others."""
     values = {name: _distinct(text) for name, text in columns.items()}
-    known = {}
-    if has_typed_numbers:  # A workbook's numbers arrive spelled with a point, whatever its cells display.
-        known["decimal"] = "."
-    first_guesses = [_guess(name, text, known) for name, text in values.items()]
-    known |= agreed_options(first_guesses)
-    return {name: _guess(name, text, known) for name, text in values.items()}
+    shown = {}
+    if has_typed_numbers:  # Stored numbers arrive spelled with a point, whatever the contract says of text.
+        shown["decimal"] = "."
+        stated = {key: value for key, value in stated.items() if key != "decimal"}
+    first_guesses = [_guess(name, text, _Known(stated, shown)) for name, text in values.items()]
+    shown |= agreed_options(first_guesses)
+    return {name: _guess(name, text, _Known(stated, shown)) for name, text in values.items()}
+
+
+def as_stored(arrow_type: str | None) -> Guess | None:
+    """The type of a column that its file stores with one."""
+    if decimal := re.fullmatch(r"decimal(?:32|64|128)\((\d+), (\d+)\)", arrow_type or ""):
+        return Guess(f"decimal({decimal[1]},{decimal[2]})")
+    stored = _STORED_TYPES.get((arrow_type or "").partition("[")[0])
+    return Guess(stored) if stored else None
 
 
 def agreed_options(guesses: Iterable[Guess]) -> dict[str, str]:
@@ -63,8 +104,7 @@ def _distinct(text: pa.Array) -> pa.Array:
     return trimmed.filter(pc.not_equal(trimmed, "")).unique()
 
 
-def _guess(name: str, text: pa.Array, known: dict[str, str]) -> Guess:
-    """`known` holds the file options that are settled already."""
+def _guess(name: str, text: pa.Array, known: _Known) -> Guess:
     if not len(text):
         return Guess(note="The sample has no values to show the type.")
     if _all_match(text, "(?i)true|false|yes|no"):
@@ -73,8 +113,12 @@ def _guess(name: str, text: pa.Array, known: dict[str, str]) -> Guess:
     may_be_yyyymmdd = _DATED.search(name) is not None and _all_match(text, "[0-9]{8}")
     if _all_match(text, "[0-9]+") and not may_be_yyyymmdd:
         # A number would lose its leading zeros, and 16 digits are more likely a card than a count.
-        if named_like_identifier or _any_match(text, "0[0-9]+|[0-9]{16,}"):
-            return Guess(note="Digits, kept as text because they look like an identifier.")
+        is_measured = not named_like_identifier and (_MONEY.search(name) or _QUANTITY.search(name))
+        # Codes tend to be long, or all of one length.
+        are_small_counts = _all_match(text, "[0-9]{1,4}") and len(pc.utf8_length(text).unique()) > 1
+        is_number = is_measured or (are_small_counts and not named_like_identifier)
+        if not is_number or _any_match(text, "0[0-9]+|[0-9]{16,}"):
+            return Guess(note="Digits, kept as text because they may be an identifier.")
         return _number(name, text, known) or Guess()
     if date_guess := _date(text, known):
         return date_guess
@@ -83,14 +127,18 @@ def _guess(name: str, text: pa.Array, known: dict[str, str]) -> Guess:
     return _number(name, text, known) or Guess()
 
 
-def _date(text: pa.Array, known: dict[str, str]) -> Guess | None:
+def _date(text: pa.Array, known: _Known) -> Guess | None:
     """None if the column has nothing to do with dates."""
     has_times = _any_match(text, ".*:.*")
     kind = "timestamp" if has_times else "date"
     target = TIMESTAMP if has_times else pa.date32()
     rules = DateRules(target, None, "UTC", YEAR_START)
     readings = date_readings(text, rules, ORDERS).readings
+    stated_order = known.stated.get("date_order")
     possible_orders = [order for order in ORDERS if not readings[order].null_count]
+    if stated_order and not readings[ORDERS[0]].equals(readings[ORDERS[1]]):
+        readings = {stated_order: readings[stated_order]}
+        possible_orders = [order for order in possible_orders if order == stated_order]
     if not possible_orders:
         return _nearly(kind, text, list(readings.values()))
 
@@ -103,8 +151,10 @@ def _date(text: pa.Array, known: dict[str, str]) -> Guess | None:
         guess = replace(guess, options={"date_order": order})
     elif not example and readings[ORDERS[0]].equals(readings[ORDERS[1]]):
         return guess  # The order plays no part, as in ISO dates.
-    elif "date_order" in known:
-        order = known["date_order"]
+    elif stated_order:
+        order = stated_order
+    elif "date_order" in known.shown:
+        order = known.shown["date_order"]
         guess = replace(guess, note="Day and month are ordered as in the other columns.")
     elif example and "." in example["separator"]:
         order = "day_first"
@@ -144,23 +194,30 @@ def _reads_all(text: pa.Array, rules: DateRules) -> bool:
     return all(values.null_count == 0 for values in readings.values())
 
 
-def _number(name: str, text: pa.Array, known: dict[str, str]) -> Guess | None:
+def _number(name: str, text: pa.Array, known: _Known) -> Guess | None:
     """None if the column has nothing to do with numbers."""
-    readings = number_readings(text, MARKS)
-    possible_marks = [mark for mark in MARKS if not readings[mark].null_count]
+    marks = (known.stated["decimal"],) if "decimal" in known.stated else MARKS
+    readings = number_readings(text, marks)
+    possible_marks = [mark for mark in marks if not readings[mark].null_count]
     if not possible_marks:
         return _nearly("number", text, list(readings.values()))
-    if len(possible_marks) == 1:
+    if len(possible_marks) == 1 and not _rests_on_stray_values(text, readings):
         mark = possible_marks[0]
     elif readings["."].equals(readings[","]):
         return _sized(name, readings["."], {})
-    elif "decimal" in known:
-        mark = known["decimal"]
+    elif known.shown.get("decimal") in possible_marks:
+        mark = known.shown["decimal"]
     else:
         ambiguous = text.filter(pc.not_equal(readings["."], readings[","]))
         example = quoted(ambiguous[0].as_py())
         return Guess(note=f"Check: {example} has two readings. Set a decimal type, and the option decimal.")
     return _sized(name, readings[mark], {"decimal": mark})
+
+
+def _rests_on_stray_values(text: pa.Array, readings: dict[str, pa.Array]) -> bool:
+    conventions = Conventions(Feed())
+    conventions.choose("", "decimal", readings, text, np.arange(len(text)))
+    return any(evidence.has_only_stray_votes for evidence in conventions.evidence.values())
 
 
 def _sized(name: str, plain: pa.Array, options: dict[str, str]) -> Guess:

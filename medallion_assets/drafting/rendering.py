@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from medallion_assets.contracts.file_options import options_key
 from medallion_assets.drafting.drafts import Draft, DraftColumn
 from medallion_assets.drafting.guesses import YEAR_START
+from medallion_assets.drafting.key_choice import KeyGuess
 
 _SCHEMA_LINE = "# yaml-language-server: $schema=../schemas/dataset.json"
 # Text that YAML reads as itself without quotes.
@@ -30,16 +31,23 @@ def _bronze(draft: Draft) -> Iterator[str]:
     yield f"  source_id: {_flow(draft.name)}"
     yield f"  format: {draft.adapter.format}"
     yield f"  landing_path: {_flow(draft.landing_path)}"
-    if draft.key:
-        yield f"  primary_keys: {_flow([draft.key])}  # Check: unique in the sample, perhaps by chance."
-    else:
-        yield "  # primary_keys: []  # The sample shows no key. Name the columns that identify a row."
-    yield "  columns:"
+    if draft.columns:
+        yield _key_line(draft.key)
+        yield "  columns:"
     for name, column in draft.columns.items():
         yield _column_line(name, column)
     yield from _reading_keys(draft)
     yield f"target: {{catalog: main, schema: banking, dataset_name: {_flow(draft.name)}, stage: bronze}}"
     yield "owner: team:data  # Who is told when a delivery fails: team:name or an email."
+
+
+def _key_line(key: KeyGuess | None) -> str:
+    if key is None:
+        return "  # primary_keys: []  # The sample shows no key. Name the columns that identify a row."
+    line = f"primary_keys: {_flow([key.column])}"
+    if key.is_certain:
+        return f"  {line}  # Check: a later row with the same value takes the earlier one's place."
+    return f"  # {line}  # Unique in the sample, perhaps by chance. Use it if it identifies a row for good."
 
 
 def _column_line(name: str, column: DraftColumn) -> str:
@@ -53,6 +61,8 @@ def _column_line(name: str, column: DraftColumn) -> str:
 
 
 def _reading_keys(draft: Draft) -> Iterator[str]:
+    if draft.encoding:
+        yield "  # Check: the encoding is assumed. If accents look wrong, name another, such as cp1250."
     if draft.options:
         yield f"  {options_key(draft.adapter.format)}: {_flow(draft.options)}"
     if draft.has_short_years:
@@ -71,7 +81,7 @@ def _silver(draft: Draft) -> Iterator[str]:
     yield f"  table_options: {{source_table: main.banking.{draft.name}_bronze}}"
     yield "target:"
     yield "  stage: silver"
-    if draft.key:
+    if draft.key and draft.key.is_certain:
         yield "  state_model: latest  # Each key's newest row. scd2 keeps its history too."
     else:
         yield "  state_model: append  # Every row. With primary_keys, latest and scd2 are possible too."

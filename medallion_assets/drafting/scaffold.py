@@ -3,8 +3,9 @@
 import filecmp
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from medallion_assets.contracts.json_schemas import json_schemas
 from resources.errors import UsageError
@@ -45,19 +46,28 @@ storage: {root: lakehouse}
 Content = str | Path
 
 
-def create_project(folder: PathOrUrl, samples: Sequence[PathOrUrl]) -> list[str]:
-    """The names of the files written. In an existing project, this adds the new datasets."""
-    root = local_path(folder)
+def create_project(
+    folder: PathOrUrl, samples: Sequence[PathOrUrl], stated: Mapping[str, Any] | None = None
+) -> list[str]:
+    """The names of the files written. In an existing project, this adds the new datasets.
+
+    `stated` holds the samples' `format` and file options, as far as the user gives them.
+    """
     sample_paths = [local_path(sample) for sample in samples]
+    return write_project(folder, _drafted(sample_paths, stated or {}) if sample_paths else _starter())
+
+
+def write_project(folder: PathOrUrl, dataset_files: Mapping[str, Content]) -> list[str]:
+    """Writes these files, by their names, with those that every project has."""
+    root = local_path(folder)
     if root.exists() and not root.is_dir():
         raise UsageError(f"{root} is a file.", "Name the project's folder first: assay init DIR --from FILE")
-    dataset_files = _drafted(sample_paths) if sample_paths else _starter()
     for name, content in dataset_files.items():
         if _differs(root / name, content):
             cause = f"{root / name} exists already, so nothing was written."
             raise UsageError(cause, "Move it away, or choose another folder.")
 
-    files = dataset_files | _common()
+    files = {**dataset_files, **_common()}
     new_files = {name: content for name, content in files.items() if not _exists(root / name)}
     try:
         for name, content in new_files.items():
@@ -73,13 +83,13 @@ def _starter() -> dict[str, Content]:
     return {path.relative_to(_STARTER).as_posix(): path for path in files}
 
 
-def _drafted(samples: Sequence[Path]) -> dict[str, Content]:
+def _drafted(samples: Sequence[Path], stated: Mapping[str, Any]) -> dict[str, Content]:
     # Only drafting needs Arrow, which is slow to import.
     from medallion_assets.drafting.drafts import draft_datasets
     from medallion_assets.drafting.rendering import dataset_yaml
 
     files: dict[str, Content] = {}
-    for draft in draft_datasets(samples):
+    for draft in draft_datasets(samples, stated):
         files[f"datasets/{draft.name}.yaml"] = dataset_yaml(draft)
         for sample in draft.samples:
             name = f"landing/{draft.name}/{sample.path.name}"

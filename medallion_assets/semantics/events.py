@@ -74,7 +74,7 @@ class Events:
         self.engine = inputs.workspace.engine
         self.tracker = inputs.tracker(source)
         self.bronze_types = data_columns(inputs.versions[source.name].columns)
-        self._shaper = RowShaper(silver, self.bronze_types)
+        self._shaper = RowShaper(self.engine, silver, self.bronze_types)
         self.keys = silver.keys
         # The columns that order a key's events. With no `sequence_by`, the time of their delivery does.
         self.sequence = tuple(map(silver.renamed, self.target.sequence_by)) or ("_time",)

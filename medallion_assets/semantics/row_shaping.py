@@ -6,20 +6,28 @@ from medallion_assets.contracts.datasets import LINEAGE, Silver
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import as_json, enclose, names, quote
 from medallion_assets.sources.casts import conform
+from resources.engine import Engine
 
 
 class RowShaper:
     """Takes rows with the columns `bronze_types` to the columns of `silver`. It drops no row."""
 
-    def __init__(self, silver: Silver, bronze_types: Mapping[str, str]) -> None:
+    def __init__(self, engine: Engine, silver: Silver, bronze_types: Mapping[str, str]) -> None:
         self._silver = silver
         self._bronze_types = bronze_types
         tolerated = ["_rescued"]
         # Bronze has already applied the same schema mode to its undeclared columns.
         if silver.contract.schema_mode == silver.source.contract.schema_mode:
             tolerated.extend(bronze_types)
+        source = silver.source.contract
         self._casts = conform(
-            silver.source.name, bronze_types, silver.declared, silver.contract, tolerated=tolerated
+            engine,
+            silver.source.name,
+            bronze_types,
+            silver.declared,
+            silver.contract,
+            tolerated=tolerated,
+            point_is_certain=source.options_for(source.format).decimal != ",",
         )
 
     @property

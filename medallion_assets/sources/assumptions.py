@@ -4,31 +4,35 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from medallion_assets.contracts.dataset_file import SourceContract
+from resources.text import ONE_BYTE_ENCODING
 
 ReadDialect = Mapping[str, Any]
 
 # Marks a receipt's dialect, so that the guess is still known once the contract names another encoding.
 GUESSED = "encoding_guessed"
-ONE_BYTE_ENCODING = (
-    "is not UTF-8, and Windows-1252 was assumed, which misreads other alphabets. Set csv_options.encoding; "
+_ASSUMED_ENCODING = (
+    "is not UTF-8, and Windows-1252 was assumed, which misreads other alphabets. Set {options}.encoding; "
     "if it is not cp1252, load the file again with `assay files replace`."
 )
-_FALLBACK = "cp1252"
 
 
 def guessed_encoding(contract: SourceContract, dialect: ReadDialect) -> bool:
     """Whether the file was read as Windows-1252 by a guess that the contract has not confirmed since."""
-    if dialect.get("encoding") != _FALLBACK:
+    if dialect.get("encoding") != ONE_BYTE_ENCODING:
         return False
     declared = _declared(contract, "encoding")
-    return declared is None or (GUESSED in dialect and declared != _FALLBACK)
+    return declared is None or (GUESSED in dialect and declared != ONE_BYTE_ENCODING)
+
+
+def encoding_warning(contract: SourceContract) -> str:
+    return _ASSUMED_ENCODING.format(options=f"{contract.format}_options")
 
 
 def assumed_readings(contract: SourceContract, dialect: ReadDialect) -> Iterator[str]:
     """Sentences about a file, each without its subject."""
-    if guessed_encoding(contract, dialect):
-        yield ONE_BYTE_ENCODING
     options = f"{contract.format}_options"
+    if guessed_encoding(contract, dialect):
+        yield encoding_warning(contract)
     if "," in _taken_from_values(contract, dialect, "decimal"):
         yield f"was read with a decimal comma, as its values suggest. Set {options}.decimal to settle that."
     for order in sorted(_taken_from_values(contract, dialect, "date_order")):

@@ -7,14 +7,11 @@ from dataclasses import dataclass
 from medallion_assets.contracts.dataset_file import SourceContract
 from medallion_assets.contracts.file_options import Column
 from medallion_assets.contracts.sql.quoting import as_json, literal, quote
+from medallion_assets.sources.text_casts import typing_function
+from resources.engine import Engine
 from resources.errors import DataError
 
 REASONS = "array<struct<column:string,value:string,reason:string>>"
-_OFFSET = r"(Z|[+-]\d\d(:?\d\d)?)"
-_ISO = {
-    "date": r"\d{4}-\d\d-\d\d",
-    "timestamp": rf"\d{{4}}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{{1,6}}0*)?)?{_OFFSET}?)?",
-}
 # Delta refuses these in a column's name.
 _UNSTORABLE = re.compile(r"[ ,;{}()\n\t=]+")
 
@@ -37,14 +34,19 @@ class Conformed:
 
 
 def conform(
+    engine: Engine,
     source: str,
     source_types: Mapping[str, str],
     declared: Mapping[str, Column],
     contract: SourceContract,
     *,
     tolerated: Collection[str] = (),
+    point_is_certain: bool = True,
 ) -> Conformed:
-    """Raises where the schema mode refuses the source's columns. Those `tolerated` pass in every mode."""
+    """Raises where the schema mode refuses the source's columns. Those `tolerated` pass in every mode.
+
+    Text is typed as a file's is. Unless the `point_is_certain`, its `1.250` may be a thousand and more.
+    """
     source_names, undeclared = _match(source_types, declared)
     missing = [name for name in declared if not source_names.get(name)]
     unexpected = []
@@ -64,11 +66,11 @@ def conform(
             continue
         source_value = quote(source_names[name])
         source_type = source_types[source_names[name]]
-        values[name] = _exact_cast(source_value, source_type, column, contract.timezone)
+        values[name], why = _typed(engine, source_value, source_type, column, contract, point_is_certain)
         texts[name] = _as_text(source_value)
-        if source_type != column.type:
-            is_lost = f"trim({texts[name]}) <> '' AND {values[name]} IS NULL"
-            reasons.append((is_lost, reason(name, texts[name], f"does not fit {column.type} exactly")))
+        if column.type != "string" and values[name] != source_value:
+            is_lost = f"{source_value} IS NOT NULL AND {values[name]} IS NULL AND {why} IS NOT NULL"
+            reasons.append((is_lost, _reason(name, texts[name], why)))
 
     rescued = unexpected if contract.schema_mode == "rescue" else []
     for source_name in undeclared:
@@ -85,7 +87,11 @@ def conform(
 
 def reason(column: str, value: str, why: str) -> str:
     """SQL for one element of `REASONS`. `value` is SQL itself."""
-    return f"named_struct('column', {literal(column)}, 'value', {value}, 'reason', {literal(why)})"
+    return _reason(column, value, literal(why))
+
+
+def _reason(column: str, value: str, why: str) -> str:
+    return f"named_struct('column', {literal(column)}, 'value', {value}, 'reason', {why})"
 
 
 def collected(reasons: list[tuple[str, str]]) -> str:
@@ -131,54 +137,29 @@ def _as_text(value: str) -> str:
     return f"CAST({value} AS STRING)"
 
 
-def _exact_cast(value: str, source_type: str, column: Column, zone: str) -> str:
-    """The value in the column's type, and NULL where that would change it."""
-    if source_type == column.type:
-        return value
-    if source_type == "timestamp_ntz" and column.type == "timestamp":
-        return f"to_utc_timestamp(CAST({value} AS TIMESTAMP), {literal(zone)})"
-    if column.type == "string":
-        return _as_text(value)
-    if source_type != "string":
+def _typed(
+    engine: Engine,
+    value: str,
+    source_type: str,
+    column: Column,
+    contract: SourceContract,
+    point_is_certain: bool,
+) -> tuple[str, str]:
+    """SQL for the value in the column's type, NULL where that would change it, and for why it is NULL."""
+    has_local_time = source_type in ("date", "timestamp_ntz") and column.type == "timestamp"
+    needs_reading = source_type == "string" or has_local_time
+    if column.type != "string" and needs_reading:
+        function = typing_function(engine, column, contract, point_is_certain=point_is_certain)
+        typed = f"{function}({_as_text(value)})"
+        return f"{typed}.value", f"{typed}.reason"
+    why = literal(f"does not fit {column.type} exactly")
+    if column.type == "string" and source_type != "string":
+        return _as_text(value), why
+    cast = value
+    if source_type != column.type:
         # A cast is exact if casting back gives the value again.
         cast = f"try_cast({value} AS {column.type})"
-        return f"if(try_cast({cast} AS {source_type}) = {value}, {cast}, NULL)"
-    text = f"trim({value})"
-    if column.type in _ISO:
-        return _parse_date_or_timestamp(text, column, zone)
-    if column.type in ("boolean", "float", "double"):
-        return f"try_cast({text} AS {column.type})"
-    return _parse_exact_number(text, column.type)
-
-
-def _parse_exact_number(text: str, number_type: str) -> str:
-    """Spark would round, so only zeros may follow the last decimal place that the type has."""
-    scale_match = re.fullmatch(r"decimal\(\d+,(\d+)\)", number_type)
-    scale = int(scale_match[1]) if scale_match else 0
-    shape = literal(rf"^[+-]?\d*(\.\d{{0,{scale}}}0*)?$")
-    cast = f"try_cast(try_cast({text} AS DECIMAL(38,{scale})) AS {number_type})"
-    return f"if({text} RLIKE {shape}, {cast}, NULL)"
-
-
-def _parse_date_or_timestamp(text: str, column: Column, zone: str) -> str:
-    """By the column's format, or else as ISO 8601. A time with no offset is local to `zone`."""
-    if column.format:
-        moment = f"try_to_timestamp({text}, {literal(column.format)})"
-        has_offset = str(_has_offset(column.format))
-    else:
-        iso_shape = literal(f"^{_ISO[column.type]}$")
-        moment = f"if({text} RLIKE {iso_shape}, try_cast({text} AS TIMESTAMP), NULL)"
-        has_offset = f"{text} RLIKE " + literal(rf":\d\d(\.\d+)?{_OFFSET}$")
-    if column.type == "date":
-        return f"CAST({moment} AS DATE)"
-    # A local time that a clock change skips or repeats names no single instant.
-    instant = f"to_utc_timestamp({moment}, {literal(zone)})"
-    not_skipped = f"from_utc_timestamp({instant}, {literal(zone)}) = {moment}"
-    not_repeated = f"from_utc_timestamp({instant} + INTERVAL 1 HOUR, {literal(zone)}) <> {moment}"
-    return f"CASE WHEN {has_offset} THEN {moment} WHEN {not_skipped} AND {not_repeated} THEN {instant} END"
-
-
-def _has_offset(date_pattern: str) -> bool:
-    """Whether a Spark pattern has a letter for an offset or a zone, outside its quoted texts."""
-    letters = re.sub("'.*?'", "", date_pattern)
-    return re.search("[XxZzVO]", letters) is not None
+        cast = f"if(try_cast({cast} AS {source_type}) = {value}, {cast}, NULL)"
+    if column.type in ("float", "double"):
+        cast = f"if(abs({cast}) < double('inf'), {cast}, NULL)"  # To Spark, NaN lies above infinity.
+    return cast, why

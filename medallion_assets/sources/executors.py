@@ -9,18 +9,10 @@ from medallion_assets.sources.arrival import Arrival
 from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.ingestion_dataset import staged
 from medallion_assets.sources.reading import Reading
-from resources import shipping
+from medallion_assets.sources.worker_code import ship_readers
 from resources.engine import Engine
 from resources.locations import Location
 
-# All of Assay that a cluster's executors need to read a file.
-WORKER_MODULES = (
-    "resources.clock",
-    "resources.errors",
-    "resources.locations",
-    "medallion_assets.contracts.date_patterns",
-    "medallion_assets.sources",
-)
 _TASK_BYTES = 128_000_000
 
 
@@ -28,8 +20,7 @@ def read_files(
     engine: Engine, plan: ReadPlan, arrivals: Mapping[str, Arrival], folder: Location
 ) -> dict[str, Reading]:
     """Writes each arrival, by its delivery id, to `staged(folder, id)`."""
-    if not engine.options.is_local:
-        shipping.ship(engine.spark, WORKER_MODULES)
+    ship_readers(engine)
 
     # Dealt out in turn from the largest down, the files make tasks of much the same size.
     largest_first = sorted(arrivals.items(), key=lambda item: -item[1].size)

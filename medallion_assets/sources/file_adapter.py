@@ -4,13 +4,15 @@ Sensors and `assay status` only list the folder, so the readers are imported whe
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from medallion_assets.contracts.file_options import Limits, ReadingRules
+from medallion_assets.lakehouse.deliveries import Delivery, TrackerState
 from medallion_assets.sources import executors, landing
 from medallion_assets.sources.arrival import Arrival
+from medallion_assets.sources.feed import Feed
 from medallion_assets.sources.files.plan import FormatReader, ReadPlan, build_plan
 from medallion_assets.sources.ingestion_dataset import staged
 from medallion_assets.sources.reading import Reading
@@ -21,8 +23,16 @@ from resources.locations import Location, local_path
 _WORTH_A_TASK = 8_000_000
 
 
+def feed_of(deliveries: Iterable[Delivery]) -> Feed:
+    return Feed.of((delivery.file, delivery.receipts[0].dialect) for delivery in deliveries)
+
+
+@dataclass(frozen=True)
 class FileSourceAdapter(SourceAdapter):
-    """A subclass says how its files are named, recognised and opened."""
+    """A subclass says how its files are named and opened."""
+
+    replaces: bool = False
+    """Whether a person has asked for the files, which are then not held against the feed."""
 
     suffixes: ClassVar[tuple[str, ...]]
     """The usual endings of its files' names, in lower case. An empty one stands for a name with none."""
@@ -37,22 +47,22 @@ class FileSourceAdapter(SourceAdapter):
         """How a file is opened as rows. Import the parser in here, so that listing a folder does not."""
 
     @classmethod
-    def recognises(cls, first_bytes: bytes) -> bool:
-        """Whether `assay init` should take a sample that starts like this for this format."""
-        return False
-
-    @classmethod
     def has_usual_suffix(cls, name: str) -> bool:
-        return landing.suffix_of(name.lower()) in cls.suffixes
+        """A text file may also have `.gz` after it, or digits for a suffix, as in `export.20260131`."""
+        if "" not in cls.suffixes:
+            return landing.suffix_of(name.lower()) in cls.suffixes
+        suffix = landing.suffix_of(name.lower().removesuffix(".gz"))
+        return suffix in cls.suffixes or suffix.removeprefix(".").isdigit()
 
     @classmethod
     def suffix_problem(cls, name: str) -> str | None:
         """Why a file of this name does not belong in the landing folder, if it does not."""
         if cls.has_usual_suffix(name):
             return None
+        suffix = cls.suffixes[0]
         return (
-            f"Its name does not end in .{cls.format}, the contract's format. Move it out of the landing "
-            f"folder, or end landing_path in a glob that picks the deliveries, such as *.{cls.format}."
+            f"Its name does not end in {suffix}, as the contract's format does. Move it out of the landing "
+            f"folder, or end landing_path in a glob that picks the deliveries, such as *{suffix}."
         )
 
     @classmethod
@@ -78,19 +88,45 @@ class FileSourceAdapter(SourceAdapter):
             raise self._missing_source("landing_path", str(local_path(self._landing_path)))
 
     def _stage(self, arrivals: Mapping[str, Arrival], folder: Location) -> dict[str, Reading]:
-        plan = self.plan(self.bronze.contract, self.workspace.project.settings.limits)
-        total_size = sum(arrival.size for arrival in arrivals.values())
-        if self.reads_on_executors and total_size >= _WORTH_A_TASK:
-            return executors.read_files(self.workspace.engine, plan, arrivals, folder)
-
+        """Each file is read as if those before it had loaded, so the result is that of a run for each."""
         from medallion_assets.sources.files.file_reader import read_file
 
+        plan = self.plan(self.bronze.contract, self.workspace.project.settings.limits)
+        plan = replace(plan, feed=self._feed(arrivals))
         readings = {}
-        for delivery, arrival in arrivals.items():
+        if self.reads_on_executors and sum(arrival.size for arrival in arrivals.values()) >= _WORTH_A_TASK:
+            readings = executors.read_files(self.workspace.engine, plan, arrivals, folder)
+        settled_before = plan.feed.conventions
+
+        def read(delivery: str) -> Reading:
+            arrival = arrivals[delivery]
             assert arrival.file
-            out = staged(folder, delivery)
-            readings[delivery] = read_file(plan, arrival.file, arrival.sha256, delivery, out)
-        return readings
+            return read_file(plan, arrival.file, arrival.sha256, delivery, staged(folder, delivery))
+
+        for delivery, arrival in arrivals.items():
+            if delivery not in readings or plan.feed.may_overturn(readings[delivery], settled_before):
+                readings[delivery] = read(delivery)
+            plan.feed.add(arrival.name, readings[delivery].dialect)
+        # A later file may have settled what an earlier one left open.
+        for delivery, reading in readings.items():
+            is_open = reading.has_two_readings and not reading.held
+            if is_open and plan.feed.conventions != settled_before:
+                readings[delivery] = read(delivery)
+        return {delivery: readings[delivery] for delivery in arrivals}
+
+    def _feed(self, arrivals: Mapping[str, Arrival]) -> Feed:
+        """What the live deliveries have settled, without those that the arrivals take the place of."""
+        live = TrackerState.of(self.workspace, self.bronze).live
+        ids = [delivery.id for delivery in live]
+        if replayed := [key for key in arrivals if key in ids]:
+            # A replay must find the same records as its load did.
+            live = live[: min(map(ids.index, replayed))]
+        elif self.replaces or self.bronze.contract.on_change == "replace":
+            names = {arrival.name for arrival in arrivals.values()}
+            live = [delivery for delivery in live if delivery.file not in names]
+        feed = feed_of(live)
+        feed.is_overruled = self.replaces
+        return feed
 
     @property
     def _landing_path(self) -> str:

@@ -3,10 +3,17 @@
 To add a format, declare its YAML keys in `contracts.file_options`, write its adapter, and list that here.
 """
 
-from medallion_assets.contracts.file_options import DEFAULT_FORMAT
 from medallion_assets.sources.csv.csv_adapter import CsvSourceAdapter
 from medallion_assets.sources.file_adapter import FileSourceAdapter
+from medallion_assets.sources.fixed_width.fixed_width_adapter import FixedWidthSourceAdapter
+from medallion_assets.sources.jsonl.jsonl_adapter import JsonlSourceAdapter
+from medallion_assets.sources.parquet.parquet_adapter import ParquetSourceAdapter
 from medallion_assets.sources.source_adapter import SourceAdapter
+from medallion_assets.sources.statements.statement_adapter import (
+    Bai2SourceAdapter,
+    Camt053SourceAdapter,
+    Mt940SourceAdapter,
+)
 from medallion_assets.sources.static_adapter import StaticSourceAdapter
 from medallion_assets.sources.table_adapter import SparkTableSourceAdapter
 from medallion_assets.sources.xlsx.xlsx_adapter import XlsxSourceAdapter
@@ -14,6 +21,12 @@ from medallion_assets.sources.xlsx.xlsx_adapter import XlsxSourceAdapter
 ADAPTERS: dict[str, type[SourceAdapter]] = {
     "csv": CsvSourceAdapter,
     "xlsx": XlsxSourceAdapter,
+    "fixed_width": FixedWidthSourceAdapter,
+    "jsonl": JsonlSourceAdapter,
+    "parquet": ParquetSourceAdapter,
+    "camt053": Camt053SourceAdapter,
+    "mt940": Mt940SourceAdapter,
+    "bai2": Bai2SourceAdapter,
     "table": SparkTableSourceAdapter,
     "static": StaticSourceAdapter,
 }
@@ -21,11 +34,3 @@ ADAPTERS: dict[str, type[SourceAdapter]] = {
 FILE_ADAPTERS: dict[str, type[FileSourceAdapter]] = {
     name: adapter for name, adapter in ADAPTERS.items() if issubclass(adapter, FileSourceAdapter)
 }
-
-
-def recognise(first_bytes: bytes) -> type[FileSourceAdapter]:
-    """The adapter for a file that starts like this. What no adapter claims has the default format."""
-    for adapter in FILE_ADAPTERS.values():
-        if adapter.recognises(first_bytes):
-            return adapter
-    return FILE_ADAPTERS[DEFAULT_FORMAT]

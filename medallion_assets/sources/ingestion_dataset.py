@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from medallion_assets.contracts.sql.quoting import schema
+from medallion_assets.contracts.sql.quoting import as_json, quote, schema
 from medallion_assets.sources.arrival import Arrival
 from medallion_assets.sources.casts import REASONS
-from medallion_assets.sources.reading import Reading
+from medallion_assets.sources.reading import NO_RAW_TEXT, Reading
 from resources.engine import Engine
 from resources.locations import Location
 
@@ -57,4 +57,9 @@ class IngestionDataset:
         if with_text:
             text_columns = dict.fromkeys(self.columns, "string")
             layout["_text"] = f"struct<{schema(text_columns)}>"
-        return engine.parquet(map(self.file, self.readings), schema(layout))
+        frame = engine.parquet(map(self.file, self.readings), schema(layout))
+        if not any(reading.dialect.get(NO_RAW_TEXT) for reading in self.readings.values()):
+            return frame
+        # Only the rows that are quarantined need it, so it is not made for all while they are read.
+        select = [quote(name) for name in layout if name != "_raw"]
+        return frame.selectExpr(*select, f"coalesce(_raw, {as_json(self.columns)}) AS _raw")

@@ -8,6 +8,14 @@ from typing import Any
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 # A sum that misses its control total is the only value that a message does not quote.
 _SUM_OF_RECORDS = re.compile(r"(?<=the records give )-?[0-9]+(\.[0-9]+)?")
+# Small files can be very repetitive, so the compression ratio is judged only past this size.
+_RATIO_APPLIES_FROM = 16 * 1024 * 1024
+# The messages about a value that can be read in two ways say this.
+TWO_READINGS = "has two readings"
+# And those about a statement that differs from one that is loaded say this.
+ANOTHER_VERSION = "but has other entries"
+# Marks the dialect of a file whose sound records have no `_raw`.
+NO_RAW_TEXT = "typed"
 
 
 @dataclass(frozen=True)
@@ -19,7 +27,7 @@ class Reading:
     skipped: int = 0
     """Title rows, empty rows, footers and the trailer. The header is not counted."""
     recount: int = 0
-    """What `rows + skipped` must equal, counted by code that shares nothing with the parser."""
+    """What `rows + skipped` must equal, counted without the parser, but in the dialect that it found."""
     columns: dict[str, str] = field(default_factory=dict)
     """The output's data columns, with their Spark types."""
     sums: dict[str, str] = field(default_factory=dict)
@@ -29,12 +37,23 @@ class Reading:
     warnings: list[str] = field(default_factory=list)
     rejected: str | None = None
     """Cause, place and remedy. When it is set, there is no output file."""
+    held: bool = False
+    """It is `rejected` only because it goes against earlier deliveries, so a person may still load it."""
     unsettled: bool = False
     """The file changed while it was read; a later attempt may succeed."""
+
+    @property
+    def has_two_readings(self) -> bool:
+        """Whether it was refused for a value that the feed could settle."""
+        return TWO_READINGS in (self.rejected or "")
 
 
 class RejectedError(Exception):
     """Raised inside the readers, and turned into `Reading.rejected` before it leaves them."""
+
+
+class HeldError(RejectedError):
+    """The file is sound in itself, but goes against the earlier deliveries of its feed."""
 
 
 def past_limit(what: str, name: str, value: int) -> RejectedError:
@@ -43,6 +62,11 @@ def past_limit(what: str, name: str, value: int) -> RejectedError:
         f"{what} is past the limit {name} ({value:,}). If the file is sound, "
         f"raise limits.{name} in assay.yaml."
     )
+
+
+def check_compression(unpacked_size: int, packed_size: int, max_ratio: int) -> None:
+    if unpacked_size > max(_RATIO_APPLIES_FROM, packed_size * max_ratio):
+        raise past_limit("The compression", "max_compression_ratio", max_ratio)
 
 
 def quoted(text: str, length: int = 60) -> str:

@@ -13,12 +13,17 @@ from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.sources.arrival import Arrival
 from medallion_assets.sources.business_dates import early_problem, latest_plausible_date
+from medallion_assets.sources.feed import Feed
+from medallion_assets.sources.file_adapter import feed_of
 from medallion_assets.sources.formats import ADAPTERS
+from medallion_assets.sources.reading import ANOTHER_VERSION, TWO_READINGS, quoted
 from resources import clock
 from resources.ops.tracker import TrackerEntry
 
 # How the reason begins for each file that is refused unread for its name. Nothing else marks those.
 _NAME_FAULT = "Its name "
+# And for each that is held for other content under a loaded name.
+CLASH = "It differs from the delivery loaded under that name."
 
 
 def files_command(action: str, bronze: Bronze, file: str) -> str:
@@ -30,6 +35,17 @@ def files_command(action: str, bronze: Bronze, file: str) -> str:
 
 def is_refused_for_its_name(entry: TrackerEntry) -> bool:
     return entry.reason.startswith(_NAME_FAULT)
+
+
+def under_feed(attempt: str, refusal: TrackerEntry, feed: Feed) -> str:
+    """The `attempt`, with what the other deliveries had to do with this refusal."""
+    if TWO_READINGS in refusal.reason:
+        return digest(attempt, feed.conventions)
+    if ANOTHER_VERSION in refusal.reason:
+        # Only a file that it names can stand in its way.
+        files = {file for statements in feed.statements.values() for file, _ in statements}
+        return digest(attempt, sorted(file for file in files if quoted(file) in refusal.reason))
+    return attempt
 
 
 @dataclass
@@ -90,6 +106,11 @@ class SourceScan:
         """Whether it is other content under a loaded name, on which a person must decide."""
         return self.live(arrival.name) is not None and self.bronze.contract.on_change == "hold"
 
+    def repeats_a_withdrawn_file(self, arrival: Arrival) -> bool:
+        """Whether it was skipped as a repeat of rows that no longer count."""
+        entry = self.tracker.set_aside.get((arrival.name, arrival.sha256))
+        return entry is not None and entry.status == "repeat" and arrival.sha256 not in self._loaded_content
+
     def live(self, name: str) -> Delivery | None:
         """The delivery that other content under this name would follow or replace."""
         deliveries = self._live_by_name[name]
@@ -98,6 +119,15 @@ class SourceScan:
     def attempt(self, arrival: Arrival) -> str:
         """A hash of all that a refusal depended on. When any of it changes, the file is tried again."""
         return digest(self._rules_hash, arrival.sidecar, arrival.problem)
+
+    @cached_property
+    def _loaded_content(self) -> set[str]:
+        deliveries = self.tracker.deliveries.values()
+        return {delivery.entry.sha256 for delivery in deliveries if delivery.state != "withdrawn"}
+
+    @cached_property
+    def _feed(self) -> Feed:
+        return feed_of(self.tracker.live)
 
     @cached_property
     def _names(self) -> set[str]:
@@ -123,10 +153,16 @@ class SourceScan:
     def _is_decided(self, arrival: Arrival) -> bool:
         """Whether this content was refused under the present rules, or set aside."""
         problem = self.tracker.problems.get(arrival.name)
-        if problem and problem.sha256 == arrival.sha256 and problem.definition == self.attempt(arrival):
+        is_same = problem is not None and problem.sha256 == arrival.sha256
+        if (
+            problem
+            and is_same
+            and problem.definition == under_feed(self.attempt(arrival), problem, self._feed)
+        ):
             # A held file is free to load once the delivery that it clashed with has been withdrawn.
-            return problem.status != "held" or arrival.is_early or self.live(arrival.name) is not None
-        return (arrival.name, arrival.sha256) in self.tracker.set_aside
+            return not problem.reason.startswith(CLASH) or self.live(arrival.name) is not None
+        is_set_aside = (arrival.name, arrival.sha256) in self.tracker.set_aside
+        return is_set_aside and not self.repeats_a_withdrawn_file(arrival)
 
 
 def _held_if_after(latest_date: date, arrival: Arrival) -> Arrival:

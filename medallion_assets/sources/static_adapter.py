@@ -5,7 +5,7 @@ import io
 from collections.abc import Mapping, Sequence
 
 from medallion_assets.contracts.base import digest
-from medallion_assets.contracts.file_options import CsvOptions
+from medallion_assets.contracts.format_options import CsvOptions
 from medallion_assets.sources.arrival import Arrival
 from medallion_assets.sources.csv.csv_adapter import CsvSourceAdapter
 from medallion_assets.sources.ingestion_dataset import staged
@@ -33,7 +33,7 @@ class StaticSourceAdapter(SourceAdapter):
 
         file = folder / "static.csv"
         file.replace(_as_csv(self._rows))
-        options = CsvOptions(delimiter=",", encoding="utf-8", decimal=".", header_row=1)
+        options = CsvOptions(delimiter=",", encoding="utf-8", decimal=".", header_row=1, formula_text=False)
         rules = self.bronze.contract.model_copy(update={"csv_options": options})
         plan = CsvSourceAdapter.plan(rules, self.workspace.project.settings.limits)
         return {

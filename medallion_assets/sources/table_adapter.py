@@ -88,7 +88,7 @@ class SparkTableSourceAdapter(SourceAdapter):
         frame = self._frame()
         source_columns = data_columns(dict(frame.dtypes))
         try:
-            typed = conform(self._name, source_columns, contract.columns, contract)
+            typed = conform(engine, self._name, source_columns, contract.columns, contract)
         except DataError as error:
             return Reading(rejected=f"{error.cause} {error.remedy}")
         query = self._staging_query(typed, source_columns, delivery)

@@ -46,7 +46,7 @@ def test_a_file_means_the_same_however_it_is_saved(shop, saved):
     ("saved", "line", "says"),
     [
         (DESCRIBED.encode("cp1252"), 11, "Save the file as UTF-8"),
-        (ORDERS.encode("utf-16-le"), 1, "save the file as UTF-8"),
+        ("\a" + ORDERS, 1, "save the file as UTF-8"),
         (ORDERS.replace("  landing", "\tlanding"), 3, "indented with a tab"),
         (ORDERS.replace("  landing", "\xa0\xa0landing"), 3, "indented with a no-break space"),
         (ORDERS.replace("path: ", "path:\xa0"), 3, "a no-break space follows the colon"),

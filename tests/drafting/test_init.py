@@ -75,7 +75,7 @@ def test_each_yaml_file_meets_the_schema_that_it_points_editors_to(tmp_path):
             jsonschema.Draft202012Validator(schema).validate(document)
 
 
-def test_types_formats_and_the_key_are_drafted(draft):
+def test_types_and_formats_are_drafted(draft):
     contract, result, _ = draft(
         "Account ID;Betrag (€);Tag;Aktiv;Count;Zip;Rate\n"
         "1;1.234,50;31.01.2026;yes;3;01234;0,12345\n"
@@ -90,7 +90,7 @@ def test_types_formats_and_the_key_are_drafted(draft):
         "zip": "string",
         "rate": "decimal(18,6)",
     }
-    assert (contract.primary_keys, contract.columns["tag"].format) == (("account_id",), "dd.MM.yyyy")
+    assert (contract.primary_keys, contract.columns["tag"].format) == ((), "dd.MM.yyyy")
     assert result.values[0] == (
         "1",
         Decimal("1234.50"),

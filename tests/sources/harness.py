@@ -3,7 +3,7 @@
 import io
 import os
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,7 +12,8 @@ import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
-from medallion_assets.contracts.file_options import Limits, ReadingRules
+from medallion_assets.contracts.file_options import FILE_FORMATS, Limits, ReadingRules
+from medallion_assets.sources.feed import Feed
 from medallion_assets.sources.files.file_reader import read_file
 from medallion_assets.sources.formats import FILE_ADAPTERS
 from medallion_assets.sources.landing import sha256
@@ -52,11 +53,18 @@ class Result:
         return self.reading.rejected
 
 
-def read_path(path: Path, format: str | None = None, limits: Limits | None = None, **rules: Any) -> Result:
-    """Also holds every reading to the two promises: rows balance, and a rejection leaves nothing."""
+def read_path(
+    path: Path, format: str | None = None, limits: Limits | None = None, after=(), **rules: Any
+) -> Result:
+    """Also holds every reading to the two promises: rows balance, and a rejection leaves nothing.
+
+    `after` holds the results of the feed's earlier files.
+    """
     if format is None:
         format = "xlsx" if path.suffix == ".xlsx" else "csv"
+    rules.setdefault("columns", FILE_FORMATS[format].own_columns)
     plan = FILE_ADAPTERS[format].plan(ReadingRules(**rules), limits or Limits())
+    plan = replace(plan, feed=Feed.of(("earlier", result.reading.dialect) for result in after))
     file = Location.of(path)
     with TemporaryDirectory() as folder:
         out = Path(folder, "out.parquet")

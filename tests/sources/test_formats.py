@@ -8,8 +8,7 @@ from medallion_assets import contracts
 from medallion_assets.contracts.dataset_file import FORMATS
 from medallion_assets.contracts.file_options import FILE_FORMATS
 from medallion_assets.contracts.settings import Defaults
-from medallion_assets.sources.formats import ADAPTERS, FILE_ADAPTERS, recognise
-from tests.sources.harness import workbook
+from medallion_assets.sources.formats import ADAPTERS, FILE_ADAPTERS
 
 # Looks at a new project's landing folder as a sensor would, and prints the modules that this imported.
 LISTING = """
@@ -43,15 +42,9 @@ def test_each_adapter_is_complete_and_listed_under_its_own_name(name):
 
 @pytest.mark.parametrize("name", FILE_FORMATS)
 def test_a_contract_takes_the_default_options_of_its_own_format_only(name):
-    defaults = Defaults.model_validate({f"{format}_options": {"trim": False} for format in FILE_FORMATS})
-    assert defaults.of(name) == {f"{name}_options": {"trim": False}}
+    defaults = Defaults.model_validate({f"{format}_options": {"decimal": ","} for format in FILE_FORMATS})
+    assert defaults.of(name) == {f"{name}_options": {"decimal": ","}}
     assert defaults.of("table") == defaults.of([name]) == {}
-
-
-def test_a_sample_is_recognised_by_its_first_bytes_and_else_taken_for_csv():
-    assert recognise(workbook(["a"])).format == "xlsx"
-    assert recognise(b"PK,name\n").format == "csv"
-    assert recognise(b"").format == "csv"
 
 
 def test_listing_a_landing_folder_imports_no_reader(tmp_path):
@@ -59,7 +52,9 @@ def test_listing_a_landing_folder_imports_no_reader(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert done.returncode == 0, done.stderr
     modules = done.stdout.split()
-    reader_folders = tuple(f"medallion_assets.sources.{folder}." for folder in ("files", *FILE_FORMATS))
+    reader_folders = tuple(
+        f"medallion_assets.sources.{folder}." for folder in ("files", "statements", *FILE_FORMATS)
+    )
     imported = [name for name in modules if name.startswith(reader_folders) and not name.endswith("_adapter")]
     assert imported == ["medallion_assets.sources.files.plan"]
     assert "openpyxl" not in modules

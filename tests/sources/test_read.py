@@ -11,9 +11,9 @@ import pytest
 
 from medallion_assets.contracts.file_options import Limits, ReadingRules
 from medallion_assets.sources.csv.csv_adapter import CsvSourceAdapter
-from medallion_assets.sources.executors import WORKER_MODULES
 from medallion_assets.sources.files.file_reader import read_file
 from medallion_assets.sources.reading import Reading
+from medallion_assets.sources.worker_code import WORKER_MODULES
 from resources.locations import Location
 from resources.shipping import write_archive
 from tests.sources.harness import MONEY, read

@@ -2,6 +2,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
+from openpyxl.xml.constants import REL_NS, SHEET_MAIN_NS
 
 from tests.sources.harness import MONEY, edited, read, workbook
 from tests.sources.parameters import text_only_id
@@ -44,6 +45,10 @@ def test_keys_keep_every_digit_or_are_refused():
         ("0.30000000000000004", Decimal("0.30")),
         ("1234.5599999999999", Decimal("1234.56")),
         ("12345678901234.56", Decimal("12345678901234.56")),
+        ("0.10000000000002274", Decimal("0.10")),
+        ("0.099999999976716936", Decimal("0.10")),
+        ("1.1368683772161603E-13", Decimal("0.00")),
+        ("0.1000001", None),
         ("1E-2", Decimal("0.01")),
         ("1.235", None),
         ("0.33333333333333331", None),
@@ -94,11 +99,49 @@ def test_hidden_rows_are_read_with_a_warning():
 
 
 def test_prefixed_tags_and_cells_with_no_reference_are_read():
-    row = (
-        '<x:row xmlns:x="x"><x:c><x:v>7</x:v></x:c><x:c t="inlineStr"><x:is><x:t>y</x:t></x:is></x:c></x:row>'
-    )
+    cells = '<x:c><x:v>7</x:v></x:c><x:c t="inlineStr"><x:is><x:t>y</x:t></x:is></x:c>'
+    row = f'<x:row xmlns:x="{SHEET_MAIN_NS}">{cells}</x:row>'
     book = edited(workbook(["a", "b"]), "</sheetData>", row + "</sheetData>")
     assert read(book, "xlsx").values == [("7", "y")]
+
+
+def test_a_number_that_is_shown_with_leading_zeros_gets_them_or_a_warning():
+    plain = workbook(["code", "n"], [123, 5])
+    book = edited(edited(plain, '<c r="A2"', '<c s="1" r="A2"'), '<c r="B2"', '<c s="1" r="B2"')
+    book = edited(book, "</cellXfs>", '<xf numFmtId="164"/></cellXfs>', "xl/styles.xml")
+    formats = '<numFmts><numFmt numFmtId="164" formatCode="000000"/></numFmts><fonts'
+    book = edited(book, "<fonts", formats, "xl/styles.xml")
+    columns = {"code": "string", "n": "int"}
+    (warning,) = read(book, "xlsx", columns=columns).reading.warnings
+    assert "column code" in warning and "xlsx_options.leading_zeros" in warning
+    padded = read(book, "xlsx", columns=columns, xlsx_options={"leading_zeros": True})
+    assert (padded.values, padded.reading.warnings) == ([("000123", 5)], [])
+
+
+def test_the_anchor_of_a_button_is_no_row():
+    anchor = '<controls><anchor><from><xdr:row xmlns:xdr="d">1</xdr:row></from></anchor></controls>'
+    book = edited(workbook(["a"], ["x"]), "</worksheet>", anchor + "</worksheet>")
+    assert read(book, "xlsx")["a"] == ["x"]
+
+
+def test_the_formulas_of_a_workbook_that_was_not_calculated_are_not_trusted():
+    book = edited(workbook(["id", "amt"], [1, "=1+2"], [2, 5]), "<v />", "<v>3</v>")
+
+    def saved_with(settings):
+        return read(edited(book, 'fullCalcOnLoad="1"', settings, "xl/workbook.xml"), "xlsx")
+
+    stale = saved_with('calcMode="manual" calcCompleted="0"')
+    assert stale["amt"] == [None, "5"] and "B2 is a formula" in stale.reasons[0]
+    manual = saved_with('calcMode="manual"')
+    assert manual["amt"] == ["3", "5"] and "only on request" in manual.reading.warnings[0]
+
+
+def test_strict_open_xml_and_a_faulty_font_are_read():
+    strict = "http://purl.oclc.org/ooxml/"
+    book = edited(workbook(["a"], [1]), SHEET_MAIN_NS, strict + "spreadsheetml/main")
+    book = edited(book, REL_NS, strict + "officeDocument/relationships", "xl/workbook.xml")
+    book = edited(book, "<font>", '<font><color rgb="red"/>', "xl/styles.xml")
+    assert read(book, "xlsx")["a"] == ["1"]
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,10 @@ from medallion_assets.pipelines.writers.batch import Batch
 from medallion_assets.pipelines.writers.tracker_entries import follow_up, receipt
 from medallion_assets.sources import assumptions
 from medallion_assets.sources.arrival import Arrival
+from medallion_assets.sources.file_adapter import FileSourceAdapter, feed_of
+from medallion_assets.sources.ingestion_dataset import IngestionDataset
 from medallion_assets.sources.reading import Reading
-from medallion_assets.sources.scan import SourceScan, files_command
+from medallion_assets.sources.scan import CLASH, SourceScan, files_command, under_feed
 from resources import clock
 from resources.errors import DataError
 from resources.locations import Location
@@ -64,12 +66,16 @@ class _BronzeLoad:
 
     def run(self, arrivals: Sequence[Arrival], folder: Location) -> Outcome:
         admitted = {self._delivery_id(arrival): arrival for arrival in arrivals if self._admit(arrival)}
-        staged = self._scan.adapter.read(admitted, folder)
+        adapter = self._scan.adapter
+        if self._replace_reason and isinstance(adapter, FileSourceAdapter):
+            adapter = replace(adapter, replaces=True)
+        staged = adapter.read(admitted, folder)
         readable = [
             key for key, arrival in admitted.items() if self._check_reading(arrival, staged.readings[key])
         ]
         batch = Batch(self._workspace, self._bronze, staged.only(readable))
         accepted = self._judge(batch) if readable else []
+        self._tie_doubts_to_the_feed(staged, accepted)
         if not accepted:
             self._workspace.ops.tracker.record(self._entries)
             return Outcome("nothing loaded", self._warnings)
@@ -80,6 +86,15 @@ class _BronzeLoad:
         bronze_commits.commit(self._workspace, self._bronze, self._entries, loaded, quarantined)
         deliveries = quantity(len(accepted), "delivery", "deliveries")
         return Outcome(f"{deliveries}, {quantity(rows['loaded'], 'row')} loaded", self._warnings)
+
+    def _tie_doubts_to_the_feed(self, staged: IngestionDataset, accepted: Sequence[str]) -> None:
+        """A file that other deliveries decided on is tried again when they change, but not for this load."""
+        retired = {entry.delivery_id for entry in self._entries if entry.status == "replaced"}
+        feed = feed_of(delivery for delivery in self._scan.tracker.live if delivery.id not in retired)
+        for key in accepted:
+            feed.add(staged.arrivals[key].name, staged.readings[key].dialect)
+        for index, entry in enumerate(self._entries):
+            self._entries[index] = replace(entry, definition=under_feed(entry.definition, entry, feed))
 
     def _delivery_id(self, arrival: Arrival) -> str:
         """The same on every machine and after any crash."""
@@ -93,7 +108,7 @@ class _BronzeLoad:
             return False
         if self._scan.would_be_held(arrival) and not self._replace_reason:
             reason = (
-                "It differs from the delivery loaded under that name. Load it instead with "
+                f"{CLASH} Load it instead with "
                 f"{files_command('replace', self._bronze, arrival.name)}, set it aside with "
                 f"{files_command('withdraw', self._bronze, arrival.name)}, "
                 "or set changed_file in the contract."
@@ -103,7 +118,17 @@ class _BronzeLoad:
         if original := self._repeated_file(arrival):
             self._skip_repeat(arrival, original)
             return False
+        if self._scan.repeats_a_withdrawn_file(arrival) and not self._replace_reason:
+            self._hold(arrival, "It has the content of a file that has been withdrawn.")
+            return False
         return True
+
+    def _hold(self, arrival: Arrival, cause: str) -> None:
+        ways_on = (
+            f"Load it as it is with {files_command('replace', self._bronze, arrival.name)}, or set it aside "
+            f"with {files_command('withdraw', self._bronze, arrival.name)}."
+        )
+        self._refuse("held", arrival, f"{cause} {ways_on}")
 
     def _repeated_file(self, arrival: Arrival) -> str | None:
         """The name under which this content was loaded, if it was another. A snapshot may repeat itself."""
@@ -120,6 +145,9 @@ class _BronzeLoad:
         """Whether its rows can be judged. If not, the cause is recorded."""
         if reading.unsettled:
             self._warnings.append(f"{arrival.name} changed while it was read; the next run takes it.")
+            return False
+        if reading.held:
+            self._hold(arrival, str(reading.rejected))
             return False
         if fault := acceptance.reading_fault(self._contract, reading):
             self._refuse("rejected", arrival, fault)
@@ -161,7 +189,7 @@ class _BronzeLoad:
         )
         self._warnings += [f"{arrival.name}: {warning}" for warning in warnings]
         if assumptions.guessed_encoding(self._contract, reading.dialect):
-            self._warnings.append(f"{arrival.name} {assumptions.ONE_BYTE_ENCODING}")
+            self._warnings.append(f"{arrival.name} {assumptions.encoding_warning(self._contract)}")
             reading = replace(reading, dialect=reading.dialect | {assumptions.GUESSED: True})
         # Two rules can share a label. The larger count stands for both.
         failures = Counter[str]()

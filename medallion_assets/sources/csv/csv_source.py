@@ -1,16 +1,15 @@
 """A delimited text file, as a source of records."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from medallion_assets.sources.csv.dialect import NO_DELIMITER, sniff
 from medallion_assets.sources.csv.tokens import Block, split
-from medallion_assets.sources.files.batches import BATCH_CELLS, HEAD_ROWS, Records
-from medallion_assets.sources.files.decoding import detect_encoding, is_gzip, open_bytes, utf8_blocks
+from medallion_assets.sources.files.batches import BATCH_CELLS, HEAD_ROWS, Records, Source
+from medallion_assets.sources.files.decoding import TextFile
 from medallion_assets.sources.files.plan import ReadPlan
-from medallion_assets.sources.files.recount import count_csv_records
+from medallion_assets.sources.files.recount import count_records
 from medallion_assets.sources.reading import past_limit
 from resources.locations import Location
 
@@ -19,26 +18,24 @@ _SAMPLE_BYTES = 512 * 1024
 _END_OF_FILE = b"\x1a"
 
 
-class CsvSource:
+class CsvSource(Source):
     """A `Source` that settles the encoding and the dialect from the start of the file."""
 
-    def __init__(self, file: Location, plan: ReadPlan, encoding: str | None = None) -> None:
-        self._file = file
+    def __init__(self, file: Location, plan: ReadPlan) -> None:
         self._plan = plan
-        self._encoding = encoding or detect_encoding(file, plan)
+        self._text = TextFile(file, plan)
 
-        sample = next(utf8_blocks(file, self._encoding, plan, _SAMPLE_BYTES), b"")
+        sample = next(self._text.blocks(_SAMPLE_BYTES), b"")
         self._dialect, self.head = sniff(sample.removesuffix(_END_OF_FILE).decode(), plan)
         # Few records in a large sample mean that the last may be cut off. If it is too long, refuse it for
         # its size before it can pass for a wrong header.
         if len(sample) > _SAMPLE_BYTES // 2 and 0 < len(self.head) < HEAD_ROWS:
             self._check_limits_through(self.head[-1].first)
 
-        self.passed = 0
-        self.warnings: list[str] = []
-        self.dialect: dict[str, Any] = {
-            "encoding": self._encoding,
-            "gzip": is_gzip(file),
+        self.warnings = []
+        self.dialect = {
+            "encoding": self._text.encoding,
+            "gzip": self._text.is_gzip,
             "delimiter": None if self._dialect.delimiter == NO_DELIMITER else self._dialect.delimiter,
             "quote": self._dialect.quote,
         }
@@ -53,19 +50,19 @@ class CsvSource:
             chosen = np.flatnonzero((block.lines > after_row) & has_text)
             self.passed += len(block.lines) - len(chosen)
             for start in range(0, len(chosen), batch_size):
-                yield block.records(chosen[start : start + batch_size], width, self._plan.trim)
+                yield block.records(chosen[start : start + batch_size], width, self._plan)
 
     def recount(self) -> int:
         dialect = self._dialect
-        with open_bytes(self._file) as stream:
-            return count_csv_records(stream, self._encoding, dialect.delimiter, dialect.quote, dialect.escape)
+        with self._text.open() as text:
+            return count_records(text, dialect.delimiter, dialect.quote, dialect.escape)
 
     def _blocks(self) -> Iterator[Block]:
         """The file in blocks of whole records. An unfinished record waits for the next chunk of text."""
         max_record_bytes = self._plan.limits.max_record_bytes
         pending = b""
         line = 1
-        chunks = utf8_blocks(self._file, self._encoding, self._plan)
+        chunks = self._text.blocks()
         chunk = next(chunks, None)
         while chunk is not None:
             next_chunk = next(chunks, None)

@@ -26,6 +26,7 @@ class Dialect:
     delimiter: str
     quote: str
     escape: str | None
+    has_inner_quotes: bool = False
 
     @property
     def padding(self) -> str:
@@ -37,6 +38,8 @@ class _DialectScore(NamedTuple):
     """How well a dialect reads the first records. Higher is better, and an earlier field counts for more."""
 
     matching_names: int
+    is_under_no_data: bool
+    """False if the header is only the rest of a record that the dialect has cut in the wrong places."""
     has_declared_width: bool
     regularity: int
     """The records that fit the header, less those that do not."""
@@ -48,13 +51,13 @@ class _DialectScore(NamedTuple):
 def sniff(sample: str, plan: ReadPlan) -> tuple[Dialect, list[HeadRow]]:
     """The dialect and the first records, without a `sep=` line."""
     sep_line = _SEP_LINE.match(sample)
-    stated_delimiter = plan.delimiter
+    stated_delimiter = plan.options.delimiter
     if sep_line and not stated_delimiter:
         stated_delimiter = sep_line["delimiter"]
 
     heads: dict[Dialect, list[HeadRow]] = {}
     for delimiter in _candidates(sample, stated_delimiter):
-        if delimiter == plan.quote:
+        if delimiter == plan.options.quote:
             continue
         dialect = _dialect_with(delimiter, plan)
         head = _head_rows(sample, dialect, plan)
@@ -80,9 +83,9 @@ def _candidates(sample: str, stated_delimiter: str | None) -> list[str]:
 
 def _dialect_with(delimiter: str, plan: ReadPlan) -> Dialect:
     # A doubled quote is always understood, so the quote needs no handling as an escape character.
-    if not plan.escape or plan.escape == plan.quote:
-        return Dialect(delimiter, plan.quote, escape=None)
-    return Dialect(delimiter, plan.quote, plan.escape)
+    options = plan.options
+    escape = None if options.escape == options.quote else options.escape or None
+    return Dialect(delimiter, options.quote, escape, options.inner_quotes)
 
 
 def _best_dialect(heads: dict[Dialect, list[HeadRow]], plan: ReadPlan) -> Dialect:
@@ -113,7 +116,7 @@ def _head_rows(sample: str, dialect: Dialect, plan: ReadPlan) -> list[HeadRow]:
     csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
     rows = []
     first_line = 1
-    for cells in islice(reader, HEAD_ROWS + (plan.header_row or 0)):
+    for cells in islice(reader, HEAD_ROWS + (plan.options.header_row or 0)):
         rows.append(HeadRow(first_line, reader.line_num, [cell.strip() for cell in cells]))
         first_line = reader.line_num + 1
     return rows
@@ -121,12 +124,12 @@ def _head_rows(sample: str, dialect: Dialect, plan: ReadPlan) -> list[HeadRow]:
 
 def _likely_header(head: list[HeadRow], plan: ReadPlan) -> tuple[HeadRow | None, int]:
     """The header, or the first record of a file without one, and how many of the contract's names it has."""
-    rows = [row for row in head if row.filled and row.first >= (plan.header_row or 1)]
+    rows = [row for row in head if row.filled and row.first >= (plan.options.header_row or 1)]
     if not rows:
         return None, 0
-    if not plan.header:
+    if not plan.options.header:
         return rows[0], 0
-    if plan.header_row:
+    if plan.options.header_row:
         return best_match(rows[:1], plan)
     row, matching_names = best_match(rows, plan)
     if matching_names:
@@ -139,7 +142,7 @@ def _splits_header(head: list[HeadRow], plan: ReadPlan) -> bool:
     header, _ = _likely_header(head, plan)
     if header is None or len(header.cells) == 1:
         return False
-    if plan.header_row:
+    if plan.options.header_row:
         return True
     # Under a lone name, `12,50` is one value and not a header of two.
     has_row_above = any(row.filled and row.first < header.first for row in head)
@@ -155,10 +158,12 @@ def _score(head: list[HeadRow], plan: ReadPlan) -> _DialectScore:
     regular = sum(row.extent <= width and len(row.cells) >= header.extent for row in table)
     irregular = len(table) - regular
     header_text = "".join(header.cells)
-    leftovers = sum(header_text.count(character) for character in _DELIMITERS + plan.quote)
+    leftovers = sum(header_text.count(character) for character in _DELIMITERS + plan.options.quote)
+    is_below_a_row = any(row.filled and row.first < header.first for row in head)
     return _DialectScore(
         matching_names=matching_names,
-        has_declared_width=not plan.header and width == len(plan.columns),
+        is_under_no_data=not (is_below_a_row and leftovers),
+        has_declared_width=not plan.options.header and width == len(plan.columns),
         regularity=regular - irregular,
         header_cleanness=-leftovers,
         width=width,

@@ -89,4 +89,11 @@ def _quoted_field_regex(dialect: Dialect) -> re.Pattern[bytes]:
         piece += f"|{escape}."
     opening = f"(?<!{field_character}){padding}(?P<opening>{quote})"
     closing = f"(?P<closing>{quote}){padding}(?P<excess>{field_character})?"
-    return re.compile(f"{opening}(?:{piece})*+(?:{closing})?".encode(), re.DOTALL)
+    content = f"(?:{piece})*+"
+    if dialect.has_inner_quotes:
+        at_the_end = f"(?={quote}{padding}(?!{field_character}))"
+        # An inner quotation starts after a space or a bracket, and may hold the delimiter.
+        quotation = f"(?<=[ (]){quote}(?={field_character})[^{quote}\r\n]*+{quote}"
+        lenient = f"(?>{quotation}|(?!{at_the_end})[^\r\n])*+"
+        content = f"(?:{content}{at_the_end}|{lenient}{at_the_end}|{content})"
+    return re.compile(f"{opening}{content}(?:{closing})?".encode(), re.DOTALL)

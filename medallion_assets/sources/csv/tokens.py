@@ -19,11 +19,21 @@ from medallion_assets.sources.csv.quotes import (
     find_quotes,
     refuse_open_quotes,
 )
-from medallion_assets.sources.files.arrays import Integers, Mask, as_mask, text_where, value_bytes
+from medallion_assets.sources.files.arrays import (
+    Integers,
+    Mask,
+    as_mask,
+    null_unless,
+    text_where,
+    value_bytes,
+)
 from medallion_assets.sources.files.batches import Cells, Records
+from medallion_assets.sources.files.plan import ReadPlan
 
 _SPACE = ord(" ")
-_MISQUOTED = "text follows the closing quote; double each inner quote, or set csv_options.escape"
+_MISQUOTED = "text follows the closing quote; set csv_options.inner_quotes, or csv_options.escape"
+_FORMULA_TEXT = '^="([^"]*)"$'
+_IS_FORMULA = "is text in the form of a formula; set csv_options.formula_text"
 
 
 @dataclass(frozen=True)
@@ -55,17 +65,19 @@ class Block:
         record = np.searchsorted(self.first_fields, field, "right") - 1
         return int(sizes[field]), int(self.lines[record])
 
-    def records(self, chosen: Integers, width: int, trim: bool) -> Records:
+    def records(self, chosen: Integers, width: int, plan: ReadPlan) -> Records:
         """The records at the `chosen` indices, cut or padded to `width` columns."""
         starts = self.starts[chosen]
         ends = self.ends[chosen]
         first_fields = self.first_fields[chosen]
+        may_hold_formulas = plan.options.formula_text is not False and b"=" in self.text
         columns = []
         field_starts = starts
         for index in range(width):
             # No field goes past the end of its record, so those that a short record lacks come out empty.
             field_ends = np.minimum(self.separators.take(first_fields + index, mode="clip"), ends)
-            columns.append(self._cells(field_starts, field_ends, trim))
+            cells = self._cells(field_starts, field_ends, plan.options.trim)
+            columns.append(_without_formulas(cells, plan) if may_hold_formulas else cells)
             field_starts = np.minimum(field_ends + 1, ends)
         return Records(
             rows=self.lines[chosen],
@@ -180,6 +192,18 @@ def split(text: bytes, first_line: int, dialect: Dialect, is_last: bool) -> Bloc
         consumed=int(starts[-1]),
         misquoted=quotes.misquoted,
     )
+
+
+def _without_formulas(cells: Cells, plan: ReadPlan) -> Cells:
+    """Exports write `="000124"` so that a spreadsheet keeps the zeros."""
+    is_formula = as_mask(pc.starts_with(cells.text, '="')) & as_mask(pc.ends_with(cells.text, '"'))
+    if not is_formula.any():
+        return cells
+    if plan.options.formula_text:
+        text = pc.replace_substring_regex(cells.text, _FORMULA_TEXT, r"\1")
+        return Cells(null_unless(text, as_mask(pc.not_equal(text, ""))), faults=cells.faults)
+    faults = text_where(_IS_FORMULA, is_formula)
+    return Cells(cells.text, faults=faults if cells.faults is None else pc.coalesce(cells.faults, faults))
 
 
 def _line_break_mask(text: bytes, data: Bytes) -> Mask:

@@ -7,11 +7,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from medallion_assets.sources.files.batches import Records, Source
+from medallion_assets.sources.files.header import looks_like_data
 from medallion_assets.sources.files.layout import Layout
 from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.reading import RejectedError, quoted
 
-_TOTAL = re.compile(r"\W*((grand |sub)?totals?|sum|summe|gesamt|celkem|totale|totaal)\b", re.IGNORECASE)
+# How a record starts that sums up the others, in a few languages.
+TOTAL = re.compile(
+    r"\W*((grand |sub)?totals?|sum|summe|gesamt|celkem|totale|totaal"
+    r"|((closing|ending|final|end|new) balance|\w+ totals?|(end|schluss|eind)saldo"
+    r"|kontostand|solde (final|au)|konečný zůstatek))\b",
+    re.IGNORECASE,
+)
 
 
 class Body:
@@ -21,8 +28,8 @@ class Body:
         self._source = source
         self._layout = layout
         self._plan = plan
-        self._footer_rows = plan.skip_footer
-        if plan.control_totals and not plan.control_totals.sidecar:
+        self._footer_rows = plan.options.skip_footer
+        if plan.rules.control_totals and not plan.rules.control_totals.sidecar:
             self._footer_rows += 1  # The trailer that states the totals.
         self.skipped = 0
         self.trailer: str | None = None
@@ -35,9 +42,9 @@ class Body:
             last_batch = records
             yield records
         self.skipped += self._source.passed
-        if self._layout.header is not None:
-            self.skipped -= 1  # The source went past the header too, which does not count as skipped.
-        if last_batch and not self._plan.skips_rows:
+        # The source went past the header too, which does not count as skipped.
+        self.skipped -= self._layout.header_records
+        if last_batch and self._plan.reader.may_have_footer and not self._plan.skips_rows:
             self._warn_of_total(last_batch)
 
     def _without_empty_rows(self) -> Iterator[Records]:
@@ -59,7 +66,7 @@ class Body:
                 yield held.popleft()
 
         data_rows = held_rows - self._footer_rows
-        if data_rows < 0 and self._plan.skip_footer:
+        if data_rows < 0 and self._plan.options.skip_footer:
             raise RejectedError(
                 f"The file has fewer rows than the {self._footer_rows} that its footer takes. Have it sent "
                 f"again, or correct {self._plan.option('skip_footer')}."
@@ -71,12 +78,27 @@ class Body:
         oldest = held[0]
         self.trailer = oldest.raw[data_rows].as_py()
         self.trailer_row = int(oldest.rows[data_rows])
+        if data_rows > 0 and self._plan.options.skip_footer == self._footer_rows:
+            self._warn_of_a_skipped_record(oldest, data_rows)
         if data_rows > 0:
             yield oldest.filter(np.arange(len(oldest)) < data_rows)
 
+    def _warn_of_a_skipped_record(self, records: Records, first_of_footer: int) -> None:
+        """A file that comes without its usual footer would lose its last records."""
+        shapes = []
+        for index in (first_of_footer - 1, first_of_footer):
+            texts = [cells.text[index].as_py() or "" for cells in records.columns]
+            shapes.append([(bool(text), looks_like_data(text)) for text in texts])
+        if shapes[0] == shapes[1] and not TOTAL.match(self.trailer or ""):
+            self.warnings.append(
+                f"The record on {self._plan.place(self.trailer_row)} was skipped as a footer, but looks like "
+                f"those above it. If it is data, correct {self._plan.option('skip_footer')} and replace the "
+                "file."
+            )
+
     def _warn_of_total(self, records: Records) -> None:
         raw = records.raw[-1].as_py()
-        if not _TOTAL.match(raw):
+        if not TOTAL.match(raw):
             return
         place = self._plan.place(int(records.rows[-1]))
         self.warnings.append(

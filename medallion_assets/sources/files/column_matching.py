@@ -16,15 +16,15 @@ def match_columns(columns: Sequence[ColumnPlan], titles: list[str]) -> dict[str,
     """The index of each column that the file has: by its stated position, or else by a name or an alias."""
     matched = {}
     for column in columns:
-        if column.position and column.position <= len(titles):
-            _check_position(column, column.position, titles)
-            matched[column.name] = column.position - 1
+        if column.keys.position and column.keys.position <= len(titles):
+            _check_position(column, column.keys.position, titles)
+            matched[column.name] = column.keys.position - 1
 
     # The looser spelling comes second, so that `rate` and `rate %` each find their own column.
     for key in (name_key, storable_name):
         free = _indices_by_key(titles, set(matched.values()), key)
         for column in columns:
-            if column.name in matched or column.position:
+            if column.name in matched or column.keys.position:
                 continue
             index = _take_match(column, free, key)
             if index is not None:
@@ -61,7 +61,7 @@ def _indices_by_key(titles: list[str], taken: set[int], key: NameKey) -> dict[st
 def _take_match(column: ColumnPlan, free: dict[str, list[int]], key: NameKey) -> int | None:
     """Removes the column's header from `free`, and gives its index. Two such headers reject the file."""
     indices = []
-    for name in (column.name, *column.aliases):
+    for name in column.headers:
         indices += free.pop(key(name), [])
     if not indices:
         return None
@@ -78,7 +78,7 @@ def _check_position(column: ColumnPlan, position: int, titles: list[str]) -> Non
     """A position may pick a header that is empty, repeated or the column's own, but no other."""
     headers = [storable_name(title) for title in titles]
     header = headers[position - 1]
-    own_names = {storable_name(name) for name in (column.name, *column.aliases)}
+    own_names = {storable_name(name) for name in column.headers}
     if not header or header in own_names or headers.count(header) > 1:
         return
     raise RejectedError(

@@ -7,13 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from medallion_assets.sources.files.amount_marks import CREDIT, UNMARKED, AmountMarks, where_marked
 from medallion_assets.sources.files.arrays import Integers, Mask, as_mask, null_unless, present, text_where
 from medallion_assets.sources.files.batches import CellKind, Cells
 from medallion_assets.sources.files.conventions import Conventions
 from medallion_assets.sources.files.dates import ORDERS, TIMESTAMP, DateRules, date_readings
-from medallion_assets.sources.files.numbers import MARKS, fit_number, number_readings
+from medallion_assets.sources.files.numbers import (
+    MARKS,
+    fit_number,
+    number_readings,
+    with_implied_decimals,
+    without_binary_noise,
+)
 from medallion_assets.sources.files.plan import ColumnPlan, ReadPlan
-from medallion_assets.sources.reading import RejectedError, quoted
+from medallion_assets.sources.files.spreadsheet_values import date_text
+from medallion_assets.sources.files.stored_values import as_stored
+from medallion_assets.sources.reading import TWO_READINGS, RejectedError, quoted
 
 _ARROW_TYPES = {
     "string": pa.string(),
@@ -30,6 +39,12 @@ _ARROW_TYPES = {
 
 _TOO_MANY_DIGITS = "has more than the 15 digits that a spreadsheet keeps; store it as text"
 _SHORT_YEAR = "has a two-digit year; set two_digit_year_start, such as 1950"
+_SERIAL = "^[0-9]{1,5}([.,][0-9]+)?$"
+OPEN_SIGN = "is marked Cr beside amounts with no mark; set the column's `unmarked` to debit or credit"
+OTHER_CURRENCY = (
+    "may be in another currency than the column's other amounts; name the column that holds it as "
+    "`currency`, or read it as text and split it in Silver"
+)
 
 
 class _NullCause(NamedTuple):
@@ -59,9 +74,9 @@ def arrow_type(name: str) -> pa.DataType:
 def two_readings(option: str, column: str, plan: ReadPlan) -> str:
     """Why an ambiguous value was not read, and what to set. The option is `decimal` or `date_order`."""
     if option == "decimal":
-        return f"has two readings; set {plan.option('decimal')} to '.' or ','"
+        return f"{TWO_READINGS}; set {plan.option('decimal')} to '.' or ','"
     return (
-        f"has two readings; give {column} a format such as dd/MM/yyyy or MM/dd/yyyy, "
+        f"{TWO_READINGS}; give {column} a format such as dd/MM/yyyy or MM/dd/yyyy, "
         f"or set {plan.option('date_order')}"
     )
 
@@ -77,9 +92,18 @@ class ColumnReader:
         self._column = column
         self._plan = plan
         self._conventions = conventions
-        self._target = arrow_type(column.type)
+        self._target = arrow_type(column.keys.type)
+        self.marks = AmountMarks()
+        self.refuses_credits = False
+        self.refused_currencies: tuple[str, ...] = ()
+        self.rejects_short_years = not plan.skips_rows
+        """A row that skip_rows_where may set aside must not reject the file, and only gets a reason."""
 
     def read(self, cells: Cells, rows: Integers) -> TypedColumn:
+        keys = self._column.keys
+        stored = None if keys.implied_decimals or keys.unmarked else as_stored(cells.values, self._target)
+        if stored is not None:
+            return TypedColumn(stored, None)
         text = self._cleaned_text(cells)
         values, causes = self._convert(text, cells, rows)
         if cells.kinds is not None and not pa.types.is_floating(self._target):
@@ -103,8 +127,8 @@ class ColumnReader:
         if self._target != pa.string() and _may_be_padded(text):
             text = pc.utf8_trim_whitespace(text)
             text = null_unless(text, as_mask(pc.not_equal(text, "")))
-        if self._plan.null_values:
-            means_null = as_mask(pc.is_in(text, pa.array(self._plan.null_values)))
+        if self._plan.options.null_values:
+            means_null = as_mask(pc.is_in(text, pa.array(self._plan.options.null_values)))
             text = null_unless(text, ~means_null)
         return text
 
@@ -118,43 +142,79 @@ class ColumnReader:
             return self._booleans(text, cells.stored_as(CellKind.BOOLEAN))
         if pa.types.is_temporal(self._target):
             return self._dates(text, cells.stored_as(CellKind.DATE), rows)
-        return self._numbers(text, cells.stored_as(CellKind.NUMBER, CellKind.LONG_NUMBER), rows)
+        return self._numbers(text, cells, rows)
 
     def _booleans(self, text: pa.Array, native: Mask) -> tuple[pa.Array, list[_NullCause]]:
         plan = self._plan
-        meanings = {word.lower(): word in plan.true_values for word in plan.true_values + plan.false_values}
+        meanings = {
+            word.lower(): word in plan.options.true_values
+            for word in plan.options.true_values + plan.options.false_values
+        }
         word_indices = pc.index_in(pc.utf8_lower(text), pa.array(list(meanings), pa.string()))
         from_words = pa.array(meanings.values(), pa.bool_()).take(word_indices)
-        values = pc.if_else(native, pc.equal(text, "TRUE"), from_words)
+        values = pc.if_else(native, pc.equal(pc.ascii_upper(text), "TRUE"), from_words)
         reason = f"is not among {plan.option('true_values')} or false_values"
         return values, [_NullCause(present(text), reason)]
 
-    def _numbers(self, text: pa.Array, native: Mask, rows: Integers) -> tuple[pa.Array, list[_NullCause]]:
+    def _numbers(self, text: pa.Array, cells: Cells, rows: Integers) -> tuple[pa.Array, list[_NullCause]]:
         plan = self._plan
         column = self._column
-        marks = (plan.decimal,) if plan.decimal else MARKS
+        native = cells.stored_as(*CellKind.NUMBERS)
+        marks = (plan.options.decimal,) if plan.options.decimal else MARKS
         readings = number_readings(null_unless(text, ~native), marks)
         plain, disputed = self._conventions.choose(column.name, "decimal", readings, text, rows)
         if native.any():
             plain = pc.if_else(native, text, plain)
+        calculated = cells.stored_as(CellKind.CALCULATED) & present(text)
+        if calculated.any() and not pa.types.is_floating(self._target):
+            plain = without_binary_noise(plain, calculated, getattr(self._target, "scale", 0))
+        if column.keys.implied_decimals:
+            plain = with_implied_decimals(plain, column.keys.implied_decimals)
+        plain, causes = self._by_marks(plain, text)
 
         not_a_number = "is not a number"
-        if plan.decimal:
-            not_a_number += f" with the decimal mark {plan.decimal!r}"
-        causes = [
+        if plan.options.decimal:
+            not_a_number += f" with the decimal mark {plan.options.decimal!r}"
+        causes += [
             _NullCause(disputed, two_readings("decimal", column.name, plan)),
-            _NullCause(present(plain), f"does not fit {column.type} exactly"),
+            _NullCause(present(plain), f"does not fit {column.keys.type} exactly"),
             _NullCause(present(text), not_a_number),
         ]
         return fit_number(plain, self._target), causes
 
+    def _by_marks(self, plain: pa.Array, text: pa.Array) -> tuple[pa.Array, list[_NullCause]]:
+        """Gives the unmarked amounts their sign, and leaves out those whose marks are refused."""
+        self.marks.add(text)
+        causes = []
+        if self._column.keys.unmarked == "debit":
+            negated = pc.binary_join_element_wise("-", plain, "")
+            plain = pc.if_else(where_marked(text, sides=(UNMARKED,)), negated, plain)
+            reason = "has a minus sign, which could mean a debit or its reversal under `unmarked: debit`"
+            causes.append(_NullCause(where_marked(text, sides=("-",)), reason))
+        if self.refuses_credits:
+            causes.append(_NullCause(where_marked(text, sides=(CREDIT,)), OPEN_SIGN))
+        if self.refused_currencies:
+            causes.append(_NullCause(where_marked(text, currencies=self.refused_currencies), OTHER_CURRENCY))
+        for cause in causes:
+            plain = null_unless(plain, ~cause.where)
+        return plain, causes
+
     def _dates(self, text: pa.Array, native: Mask, rows: Integers) -> tuple[pa.Array, list[_NullCause]]:
         plan = self._plan
         column = self._column
-        rules = DateRules(self._target, column.format, plan.timezone, plan.two_digit_year_start)
+        rules = DateRules(
+            self._target,
+            column.keys.format,
+            plan.rules.timezone,
+            plan.rules.two_digit_year_start,
+            plan.rules.repeated_time,
+        )
+        if plan.options.serial_dates:
+            is_serial = as_mask(pc.match_substring_regex(text, _SERIAL))
+            text = _with_serials_as_dates(text, is_serial, plan.options.serial_dates)
+            native = native | is_serial
         dates = date_readings(null_unless(text, ~native), rules, self._date_orders())
-        # A row that skip_rows_where may set aside must not reject the file, so there it only gets a reason.
-        if dates.short_years.any() and not plan.skips_rows:
+        if dates.short_years.any() and self.rejects_short_years:
             index = int(dates.short_years.argmax())
             where = f"in the column {column.name} on {plan.place(int(rows[index]))}"
             raise RejectedError(f"{quoted(text[index].as_py())} {where} {_SHORT_YEAR}.")
@@ -174,10 +234,10 @@ class ColumnReader:
 
     def _date_orders(self) -> tuple[str, ...]:
         """The orders of day and month that are still open."""
-        if self._column.format:
+        if self._column.keys.format:
             return ORDERS[:1]  # The format fixes the order, so either name gives the same reading.
-        if self._plan.date_order:
-            return (self._plan.date_order,)
+        if self._plan.options.date_order:
+            return (self._plan.options.date_order,)
         return ORDERS
 
     def _date_causes(self, failed: pa.Array, rules: DateRules) -> list[_NullCause]:
@@ -187,18 +247,34 @@ class ColumnReader:
         unstorable = well_formed & ~present(_read_in_any_order(failed, rules))
         if self._target == TIMESTAMP:
             unstorable_reason = (
-                f"is no single instant in {rules.timezone}: clocks skip or repeat it, "
+                f"is no single instant in {rules.timezone}: clocks skip it, "
                 "or in UTC it lies outside the years 1 to 9999"
             )
         else:
             unstorable_reason = "has a time of day, which a date can't hold"
 
-        invalid_reason = f"is not a valid {self._column.type}"
+        invalid_reason = f"is not a valid {self._column.keys.type}"
         if rules.format:
             invalid_reason += f" in the format {rules.format}"
         else:
             invalid_reason += ", or the column needs a format"
-        return [_NullCause(unstorable, unstorable_reason), _NullCause(present(failed), invalid_reason)]
+        repeated = unstorable & present(_read_in_any_order(failed, replace(rules, repeated_time="earlier")))
+        is_serial = as_mask(pc.match_substring_regex(failed, _SERIAL)) & (not self._plan.options.serial_dates)
+        return [
+            _NullCause(repeated, f"comes twice in {rules.timezone}, as clocks repeat it; set repeated_time"),
+            _NullCause(unstorable, unstorable_reason),
+            _NullCause(
+                is_serial,
+                f"{invalid_reason}; for a spreadsheet's serial, set {self._plan.option('serial_dates')}",
+            ),
+            _NullCause(present(failed), invalid_reason),
+        ]
+
+
+def _with_serials_as_dates(text: pa.Array, is_serial: Mask, date_system: int) -> pa.Array:
+    serials = [float(serial.replace(",", ".")) for serial in text.filter(is_serial).to_pylist()]
+    dates = [date_text(serial, date_system, False)[0] for serial in serials]
+    return pc.replace_with_mask(text, pa.array(is_serial), pa.array(dates, pa.string()))
 
 
 def _read_in_any_order(text: pa.Array, rules: DateRules) -> pa.Array:

@@ -55,6 +55,7 @@ class DateRules:
     format: str | None
     timezone: str
     year_start: int | None
+    repeated_time: str | None = None
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,7 @@ def _to_target(micros: Integers, valid: Mask, in_utc: Mask, rules: DateRules) ->
 
     is_local = valid & ~in_utc
     if rules.timezone != "UTC" and is_local.any():
-        instants, certain = to_utc(micros[is_local], rules.timezone)
+        instants, certain = to_utc(micros[is_local], rules.timezone, rules.repeated_time)
         micros = micros.copy()  # It may be a read-only view of Arrow's memory.
         micros[is_local] = instants
         valid[is_local] = certain

@@ -1,160 +1,140 @@
-"""A text file's bytes: unpacked if they are gzip, and decoded in blocks."""
+"""A text file, unpacked if it is gzip, and decoded as a stream."""
 
 import codecs
 import gzip
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, cast
+from itertools import pairwise
+from typing import IO, cast
 
-from medallion_assets.sources.files.plan import RATIO_APPLIES_FROM, LimitsPlan, ReadPlan
-from medallion_assets.sources.reading import RejectedError, past_limit
+from medallion_assets.sources.files.plan import ReadPlan
+from medallion_assets.sources.files.signatures import GZIP, other_format
+from medallion_assets.sources.reading import RejectedError, check_compression, past_limit
 from resources.locations import Location
+from resources.text import ONE_BYTE_ENCODING, encoding_of
 
 BLOCK_BYTES = 4 * 1024 * 1024
 
-_GZIP_MAGIC = b"\x1f\x8b"
-# UTF-32 comes first, since its little-endian mark starts with that of UTF-16.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+_XML_ENCODING = re.compile(
+    rb"\s*<\?xml[^>]* encoding=.(?P<name>iso-8859-([1-9]|1[013-6])|windows-125[0-8])\W", re.IGNORECASE
 )
-_OTHER_FORMATS = {
-    b"PK\x03\x04": "a workbook or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook",
-    b"%PDF-": "a PDF document",
-    b"PAR1\x15": "a Parquet file",
-    b"<?xml": "an XML document",
-    b"<html": "a web page",
-    b"<!DOCTYPE": "a web page",
-    b"<!doctype": "a web page",
-}
+_ONE_BYTE_FAMILIES = ("cp125", "cp437", "cp85", "iso8859", "mac")
+_SAMPLE_BYTES = 1024 * 1024
 # UTF-8 for accented Latin letters, dashes and the euro sign. Windows-1252 text never holds these by chance.
 _TELLTALE_UTF8 = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\x88][\x80-\xbf]")
 
 
-class NotUtf8Error(Exception):
-    """A file that was taken for UTF-8 is not, so reading starts again as Windows-1252."""
+class TextFile:
+    """Its `encoding` is the contract's, or else that of the first stretch which is more than ASCII."""
 
-
-@contextmanager
-def open_bytes(file: Location) -> Iterator[BinaryIO]:
-    """The file's content, unpacked if it is gzip. No limit is checked."""
-    with file.open() as stream:
-        if is_gzip(file):
-            with gzip.open(stream) as unpacked:
-                yield cast(BinaryIO, unpacked)
-        else:
-            yield stream
-
-
-def is_gzip(file: Location) -> bool:
-    with file.open() as stream:
-        return stream.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
-
-
-def detect_encoding(file: Location, plan: ReadPlan) -> str:
-    """The contract's encoding, or else what the first bytes show, or else UTF-8."""
-    with open_bytes(file) as stream:
-        start = stream.read(512)
-    for magic, what in _OTHER_FORMATS.items():
-        if start.startswith(magic):
+    def __init__(self, file: Location, plan: ReadPlan) -> None:
+        self._file = file
+        self._plan = plan
+        with file.open() as stream:
+            self.is_gzip = stream.read(len(GZIP)) == GZIP
+        with self._unpacked() as stream:
+            self.start = stream.read(512)
+        if what := other_format(self.start, plan.format):
             raise RejectedError(
-                f"The file is {what}, not CSV. Save it as CSV, or correct the contract's format."
+                f"The file is {what}, not {plan.format.upper()}. Have it sent as that, or correct the "
+                "contract's format."
             )
-    marked = _marked_encoding(start)
-    if marked and plan.encoding and not plan.encoding.startswith(marked):
-        raise RejectedError(
-            f"The file starts with the byte order mark of {marked}, but csv_options.encoding says "
-            f"{plan.encoding}. Correct or remove that option."
-        )
-    return plan.encoding or marked or _unmarked_utf16(start) or "utf-8"
+        declared = plan.options.encoding
+        self.encoding = declared or encoding_of(self._telling_bytes())
+        self.is_assumed = not declared and self.encoding == ONE_BYTE_ENCODING
+        if self.is_assumed and (in_prolog := _XML_ENCODING.match(self.start)):
+            self.encoding = in_prolog["name"].decode().lower()
+            self.is_assumed = False
+        if declared:
+            self._check_declared(declared)
 
+    def blocks(self, size: int | None = None) -> Iterator[bytes]:
+        """The whole text as valid UTF-8, with no byte order mark."""
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        offset = 0
+        for block in self._raw_blocks(size or BLOCK_BYTES):
+            if self.is_assumed and _TELLTALE_UTF8.search(block):
+                raise self._damaged("The file mixes UTF-8 with bytes that are not UTF-8")
+            try:
+                text = decoder.decode(block, final=not block)
+                recoded = (text if offset else text.lstrip("\ufeff")).encode()
+            except UnicodeError as error:
+                position = offset + getattr(error, "start", 0) + 1
+                raise self._damaged(f"Byte {position:,} is not valid in {self.encoding}") from None
+            if b"\0" in recoded:
+                raise self._damaged(f"The file holds a NUL character near byte {offset + recoded.index(0):,}")
+            offset += len(block)
+            if recoded:
+                yield recoded
 
-def utf8_blocks(file: Location, encoding: str, plan: ReadPlan, size: int | None = None) -> Iterator[bytes]:
-    """The whole text as valid UTF-8, with no byte order mark."""
-    decoder = codecs.getincrementaldecoder(encoding)()
-    offset = 0
-    for block in _unpacked_blocks(file, plan.limits, size or BLOCK_BYTES):
-        if _is_fallback(encoding, plan) and _TELLTALE_UTF8.search(block):
-            raise RejectedError(
-                "The file mixes UTF-8 with bytes that are not UTF-8: it was cut short, or joined from files "
-                "in two encodings. Have it sent again, or set csv_options.encoding."
-            )
-        try:
-            text = decoder.decode(block, final=not block)
-            if offset == 0:
-                text = text.lstrip("\ufeff")
-            recoded = text.encode()
-        except UnicodeError as error:
-            raise _decoding_error(encoding, offset + getattr(error, "start", 0), plan) from None
-        if b"\0" in recoded:
-            raise RejectedError(
-                f"The file holds a NUL character near byte {offset + recoded.index(0):,}, so it is damaged "
-                "or not text. Have it sent again, or set csv_options.encoding."
-            )
-        offset += len(block)
-        if recoded:
-            yield recoded
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line with its number, and without its end."""
+        limit = self._plan.limits.max_record_bytes
+        number = 0
+        unfinished = b""
+        for block in self.blocks():
+            *lines, unfinished = (unfinished + block).splitlines(keepends=True)
+            if max(map(len, [*lines, unfinished])) > limit:
+                raise past_limit(f"A line after line {number}", "max_record_bytes", limit)
+            for line in lines:
+                number += 1
+                yield number, line.rstrip(b"\r\n").decode()
+        if unfinished:
+            yield number + 1, unfinished.rstrip(b"\r\n\x1a").decode()
 
+    @contextmanager
+    def open(self) -> Iterator[IO[str]]:
+        """For the second count of a file that `blocks` has found sound. No limit is checked."""
+        with self._unpacked() as stream:
+            yield io.TextIOWrapper(stream, encoding=self.encoding)
 
-def _unpacked_blocks(file: Location, limits: LimitsPlan, size: int) -> Iterator[bytes]:
-    """The content in blocks. The last is empty, which tells the decoder that the text has ended."""
-    with file.open() as stream:
-        if is_gzip(file):
-            yield from _gzip_blocks(stream, limits, size)
-        else:
+    @contextmanager
+    def _unpacked(self) -> Iterator[IO[bytes]]:
+        with self._file.open() as stream:
+            yield self._unpacking(stream)
+
+    def _unpacking(self, stream: IO[bytes]) -> IO[bytes]:
+        return cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if self.is_gzip else stream
+
+    def _raw_blocks(self, size: int) -> Iterator[bytes]:
+        """The last is empty. Limits are checked on the way, as the size that gzip states may be false."""
+        limits = self._plan.limits
+        unpacked_size = 0
+        with self._file.open() as packed:
+            stream = self._unpacking(packed)
             while block := stream.read(size):
+                unpacked_size += len(block)
+                if self.is_gzip and unpacked_size > limits.max_gzip_bytes:
+                    raise past_limit("The unpacked size", "max_gzip_bytes", limits.max_gzip_bytes)
+                check_compression(unpacked_size, packed.tell(), limits.max_compression_ratio)
                 yield block
-    yield b""
+        yield b""
+
+    def _check_declared(self, declared: str) -> None:
+        has_mark = self.start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if has_mark and not declared.startswith(marked := encoding_of(self.start)):
+            found = f"starts with the byte order mark of {marked}"
+        elif declared.startswith(_ONE_BYTE_FAMILIES) and _is_plainly_utf8(self._telling_bytes()):
+            found = "is UTF-8"
+        else:
+            return
+        option = self._plan.option("encoding")
+        raise RejectedError(f"The file {found}, but {option} says {declared}. Correct or remove that option.")
+
+    def _telling_bytes(self) -> bytes:
+        for block, following in pairwise(self._raw_blocks(_SAMPLE_BYTES)):
+            if not block.isascii() or b"\0" in block[:4]:
+                return block + following.partition(b"\n")[0]  # So that no character is cut in two.
+        return b""
+
+    def _damaged(self, fault: str) -> RejectedError:
+        return RejectedError(
+            f"{fault}, so it is cut short, joined from files in two encodings, or in another one. Have it "
+            f"sent again, or set {self._plan.option('encoding')}, such as utf-8, cp1252 or cp1250."
+        )
 
 
-def _gzip_blocks(packed: BinaryIO, limits: LimitsPlan, size: int) -> Iterator[bytes]:
-    """Checks the limits while it unpacks, since a gzip file states no size that can be trusted."""
-    unpacked_size = 0
-    with gzip.open(packed) as unpacked:
-        while block := unpacked.read(size):
-            unpacked_size += len(block)
-            if unpacked_size > limits.max_gzip_bytes:
-                raise past_limit("The unpacked size", "max_gzip_bytes", limits.max_gzip_bytes)
-            if unpacked_size > max(RATIO_APPLIES_FROM, packed.tell() * limits.max_compression_ratio):
-                raise past_limit("The compression", "max_compression_ratio", limits.max_compression_ratio)
-            yield block
-
-
-def _marked_encoding(start: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return encoding
-    return None
-
-
-def _unmarked_utf16(start: bytes) -> str | None:
-    """In UTF-16, Latin text has a NUL in every other byte, and hardly any in the bytes between."""
-    even_nuls = start[0::2].count(0)
-    odd_nuls = start[1::2].count(0)
-    many = len(start) / 4
-    few = len(start) / 50
-    if even_nuls > many and odd_nuls <= few:
-        return "utf-16-be"
-    if odd_nuls > many and even_nuls <= few:
-        return "utf-16-le"
-    return None
-
-
-def _is_fallback(encoding: str, plan: ReadPlan) -> bool:
-    """Whether this is the second attempt, after the file turned out not to be UTF-8."""
-    return encoding == "cp1252" and not plan.encoding
-
-
-def _decoding_error(encoding: str, offset: int, plan: ReadPlan) -> Exception:
-    if encoding == "utf-8" and not plan.encoding:
-        return NotUtf8Error()
-    tried = "UTF-8 or Windows-1252" if _is_fallback(encoding, plan) else encoding
-    return RejectedError(
-        f"Byte {offset + 1:,} is not valid in {tried}. Set csv_options.encoding to the file's encoding, "
-        "such as utf-8, cp1252 or cp1250."
-    )
+def _is_plainly_utf8(sample: bytes) -> bool:
+    return encoding_of(sample) == "utf-8" and _TELLTALE_UTF8.search(sample) is not None

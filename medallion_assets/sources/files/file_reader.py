@@ -9,16 +9,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from medallion_assets.sources.files import doubts
 from medallion_assets.sources.files.batches import Source
 from medallion_assets.sources.files.body import Body
-from medallion_assets.sources.files.column_reader import two_readings
+from medallion_assets.sources.files.column_reader import ColumnReader
 from medallion_assets.sources.files.conventions import Conventions
-from medallion_assets.sources.files.decoding import NotUtf8Error
 from medallion_assets.sources.files.layout import Layout, layout_of
 from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.files.rows import RowBuilder
 from medallion_assets.sources.files.totals import check_totals, sidecar_statement, trailer_statement
-from medallion_assets.sources.reading import Reading, RejectedError, quoted
+from medallion_assets.sources.reading import HeldError, Reading, RejectedError
 from resources.locations import Location
 
 _GROUP_ROWS = 250_000
@@ -51,9 +51,9 @@ def _has_changed(path: Location, expected_sha256: str) -> bool:
 
 def _read_or_reject(plan: ReadPlan, path: Location, delivery: str, out: Location) -> Reading:
     try:
-        return _open_and_read(plan, path, delivery, out)
+        return _read(plan.reader.open(path, plan), plan, path, delivery, out)
     except RejectedError as error:
-        return Reading(rejected=str(error))
+        return Reading(rejected=str(error), held=isinstance(error, HeldError))
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         return Reading(rejected=f"The packed file is damaged or cut short ({error}). Have it sent again.")
     except OSError as error:
@@ -62,46 +62,40 @@ def _read_or_reject(plan: ReadPlan, path: Location, delivery: str, out: Location
         return Reading(rejected=f"The file can't be opened ({error.strerror}). Check its permissions.")
 
 
-def _open_and_read(plan: ReadPlan, path: Location, delivery: str, out: Location) -> Reading:
-    try:
-        return _read(plan.reader.open(path, plan), plan, path, delivery, out)
-    except NotUtf8Error:
-        # The first byte that is not UTF-8 can lie anywhere, so the reading starts again.
-        if plan.reader.open_if_not_utf8 is None:
-            raise
-        return _read(plan.reader.open_if_not_utf8(path, plan), plan, path, delivery, out)
-
-
 def _read(source: Source, plan: ReadPlan, path: Location, delivery: str, out: Location) -> Reading:
     layout = layout_of(source.head, plan)
-    conventions = Conventions()
+    conventions = Conventions(plan.feed)
+    readers = {column.name: ColumnReader(column, plan, conventions) for column, _ in layout.columns}
 
     def write_rows() -> tuple[Body, RowBuilder]:
         body = Body(source, layout, plan)
-        builder = RowBuilder(layout, plan, delivery, conventions)
+        builder = RowBuilder(layout, plan, delivery, readers)
         _write_parquet(map(builder.build, body), builder.schema, out)
         return body, builder
 
     body, builder = write_rows()
-    # Rows that skip_rows_where sets aside must not reject a file, so there a doubt only marks its own row.
-    if not plan.skips_rows:
-        _refuse_doubts(conventions, plan)
-    # The decimal mark and the order of dates are known only now. If rows were typed otherwise, go again.
+    doubts.refuse_two_readings(conventions, plan)
+    has_refused_marks = doubts.refuse_mixed_marks(readers, layout, plan)
+    # How the values are written is known only now. If rows were typed otherwise, go again.
     first_pass_holds = conventions.finalise()
-    if not first_pass_holds:
+    if not first_pass_holds or has_refused_marks or source.must_be_read_again:
         body, builder = write_rows()
 
-    header_count = 0 if layout.header is None else 1
     reading = Reading(
         rows=builder.rows,
         skipped=body.skipped,
-        recount=source.recount() - header_count,
+        recount=source.recount() - layout.header_records,
         columns=builder.columns,
         sums=_decimal_sums(builder),
-        dialect=source.dialect | _describe(layout, conventions, plan),
-        warnings=[*source.warnings, *_title_warnings(source, layout, plan), *body.warnings],
+        dialect=source.dialect | _describe(layout, plan) | doubts.settlements(conventions, readers, plan),
+        warnings=[
+            *source.warnings,
+            *_title_warnings(source, layout, plan),
+            *body.warnings,
+            *doubts.warnings(conventions, readers, layout, plan),
+        ],
     )
-    totals = plan.control_totals
+    totals = plan.rules.control_totals
     if not totals:
         return reading
     if totals.sidecar:
@@ -109,7 +103,8 @@ def _read(source: Source, plan: ReadPlan, path: Location, delivery: str, out: Lo
     else:
         delimiter = source.dialect.get("delimiter") or ","
         statement = trailer_statement(body.trailer, body.trailer_row, delimiter, plan)
-    check_totals(statement, totals, builder.rows, builder.sums, builder.unreadable, plan)
+    marks = {column: conventions.decision(column) for column in conventions.evidence}
+    check_totals(statement, builder.rows, builder.sums, builder.unreadable, marks, plan)
     return replace(reading, dialect=reading.dialect | {"control_totals": "matched"})
 
 
@@ -149,36 +144,19 @@ def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBat
         yield group
 
 
-def _refuse_doubts(conventions: Conventions, plan: ReadPlan) -> None:
-    """Rejects the file for a value with two readings, if nothing in the file settles which is meant."""
-    for column, evidence in conventions.evidence.items():
-        if evidence.doubt and conventions.decision(column) is None:
-            row, text = evidence.doubt
-            fault = two_readings(evidence.option, column, plan)
-            raise RejectedError(f"{quoted(text)} in the column {column} on {plan.place(row)} {fault}.")
-
-
-def _describe(layout: Layout, conventions: Conventions, plan: ReadPlan) -> dict[str, Any]:
+def _describe(layout: Layout, plan: ReadPlan) -> dict[str, Any]:
     """The part of `Reading.dialect` that every format has."""
     places = {column.name: place for column, place in layout.columns if place is not None}
     places |= layout.rescued
     columns = {name: {"position": at + 1, "header": layout.titles[at]} for name, at in places.items()}
-    settled: dict[str, dict[str, str | None]] = {"decimal": {}, "date_order": {}}
-    for column, evidence in conventions.evidence.items():
-        settled[evidence.option][column] = conventions.decision(column)
-    return {
-        "header_row": layout.header.first if layout.header else None,
-        "columns": columns,
-        "decimal": plan.decimal or settled["decimal"],
-        "date_order": plan.date_order or settled["date_order"],
-        "timezone": plan.timezone,
-    }
+    header_row = layout.header.first if layout.header and layout.header_records else None
+    return {"header_row": header_row, "columns": columns, "timezone": plan.rules.timezone}
 
 
 def _title_warnings(source: Source, layout: Layout, plan: ReadPlan) -> list[str]:
     """Titles are routine, but a row above a detected header that is nearly as full as it might be data."""
     header = layout.header
-    if not header or plan.header_row:
+    if not header or plan.options.header_row:
         return []
     nearly_full = max(2, header.filled - 1)
     suspects = [row for row in source.head if row.first < header.first and row.filled >= nearly_full]

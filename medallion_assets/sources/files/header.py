@@ -44,17 +44,19 @@ def looks_like_data(cell: str) -> bool:
 def find_header(head: list[HeadRow], plan: ReadPlan) -> HeadRow:
     """The row that the contract states, or else the one with its names, or else one shaped like a header."""
     rows = [row for row in head if row.filled]
-    if plan.header_row:
+    if plan.options.header_row:
         for row in rows:
-            if row.first == plan.header_row:
+            if row.first == plan.options.header_row:
                 return row
         raise RejectedError(
-            f"There is no header on {plan.place(plan.header_row)}. Correct {plan.option('header_row')}."
+            f"There is no header on {plan.place(plan.options.header_row)}. Correct "
+            f"{plan.option('header_row')}."
         )
     header, matching_names = best_match(rows, plan)
     if not matching_names:
         header = header_by_shape(rows)
         _refuse_data_as_header(header, rows, plan)
+    _refuse_data_as_titles(header, rows, plan)
     return header
 
 
@@ -65,7 +67,7 @@ def best_match(rows: list[HeadRow], plan: ReadPlan) -> tuple[HeadRow, int]:
     wanted = _contract_names(plan)
     if not wanted:
         return best_row, best_count
-    column_count = len(plan.columns or plan.primary_keys)
+    column_count = len(plan.columns or plan.rules.primary_keys)
     for row in rows:
         count = len(wanted.intersection(map(storable_name, row.cells)))
         if count > best_count:
@@ -100,8 +102,8 @@ def _contract_names(plan: ReadPlan) -> set[str]:
     """The names and aliases of the contract's columns, or its keys if it has no columns."""
     names: list[str] = []
     for column in plan.columns:
-        names += [column.name, *column.aliases]
-    return {storable_name(name) for name in names or plan.primary_keys} - {""}
+        names += column.headers
+    return {storable_name(name) for name in names or plan.rules.primary_keys} - {""}
 
 
 def _holds_data(row: HeadRow) -> bool:
@@ -125,6 +127,45 @@ def _is_title(row: HeadRow, header: HeadRow, set_apart: bool) -> bool:
     if row.filled < header.filled and (row.extent < header.extent or set_apart):
         return True
     return set_apart and row.extent != header.extent and _holds_data(row)
+
+
+def _refuse_data_as_titles(header: HeadRow, rows: list[HeadRow], plan: ReadPlan) -> None:
+    """Rows above the header are skipped, so none may look like a record."""
+    above = [row for row in rows if row.first < header.first]
+    record = next((row for row in rows if row.first > header.first), None)
+    names = _contract_names(plan) or set(map(storable_name, header.cells))
+    is_under_a_header = False
+    for row in above:
+        set_apart = above[-1].last + 1 < header.first
+        # An account's details often stand as a small table of their own, with a gap below it.
+        is_summary = set_apart and row is above[-1] and not any(map(_is_amount_or_date, row.cells))
+        is_earlier_table = is_under_a_header and _holds_data(row) and not is_summary
+        if is_earlier_table or (record and _resembles(row, record, header, set_apart)):
+            raise RejectedError(
+                f"The header is on {plan.place(header.first)}, but {plan.place(row.first)} above it looks "
+                "like data, as when two exports are joined. Have the file sent again; if that is a title, "
+                f"set {plan.option('header_row')}."
+            )
+        known = sum(storable_name(cell) in names for cell in row.cells if cell)
+        is_under_a_header |= known >= 2 and known * 2 > row.filled and not _holds_data(row)
+
+
+def _is_amount_or_date(cell: str) -> bool:
+    return looks_like_data(cell) and not cell.isdigit()
+
+
+def _resembles(row: HeadRow, record: HeadRow, header: HeadRow, set_apart: bool) -> bool:
+    """Whether it has dates, numbers and words where the record has them."""
+    pairs = [(own, other) for own, other in zip(row.cells, record.cells, strict=False) if own and other]
+    if len(pairs) < 2 or row.extent > len(header.cells) or not _holds_data(row):
+        return False
+    for regex in (_DATE, _NUMBER):
+        if any(bool(regex.fullmatch(own)) != bool(regex.fullmatch(other)) for own, other in pairs):
+            return False
+    # A label with its value, such as `Account,123`, is a title unless it fills the table and adjoins it.
+    is_labelled = not looks_like_data(row.cells[0])
+    fills_the_table = row.extent >= record.extent and not row.cells[0].endswith(":")
+    return not is_labelled or (fills_the_table and (not set_apart or row.filled > 2))
 
 
 def _refuse_data_as_header(header: HeadRow, rows: list[HeadRow], plan: ReadPlan) -> None:

@@ -33,6 +33,11 @@ class Layout:
     """Lengths that a record may have beyond the columns in use, as when every line ends in a delimiter."""
 
     @property
+    def header_records(self) -> int:
+        """1 if one of the file's records is its header, and else 0."""
+        return int(self.header is not None and self.header.first > 0)
+
+    @property
     def width(self) -> int:
         return len(self.titles)
 
@@ -63,10 +68,15 @@ def layout_of(head: list[HeadRow], plan: ReadPlan) -> Layout:
     if max(len(row.cells) for row in head) > plan.limits.max_columns:
         raise past_limit("The number of columns", "max_columns", plan.limits.max_columns)
 
-    wanted = plan.columns or tuple(ColumnPlan(key, required=True) for key in plan.primary_keys)
+    wanted = plan.columns or tuple(
+        ColumnPlan(key, plan.text_column, required=True) for key in plan.rules.primary_keys
+    )
     header = None
-    after_row = (plan.header_row or 1) - 1
-    if plan.header:
+    after_row = (plan.options.header_row or 1) - 1
+    if not plan.reader.layout_option:
+        header = head[0]
+        after_row = 0
+    elif plan.options.header:
         header = find_header(head, plan)
         after_row = header.last
     body = [row for row in head if row.first > after_row and row.filled]
@@ -83,7 +93,7 @@ def layout_of(head: list[HeadRow], plan: ReadPlan) -> Layout:
     if rescues_extra_columns(plan):
         rescued = extra
     else:
-        columns += [(ColumnPlan(name), index) for name, index in extra.items()]
+        columns += [(ColumnPlan(name, plan.text_column), index) for name, index in extra.items()]
     if not plan.columns:
         # With no columns in the contract, the keys keep their place in the file and do not come first.
         columns.sort(key=_index_in_file)
@@ -92,7 +102,7 @@ def layout_of(head: list[HeadRow], plan: ReadPlan) -> Layout:
 
 def rescues_extra_columns(plan: ReadPlan) -> bool:
     """Whether columns that the contract does not name go into `_rescued`. It must name some for that."""
-    return bool(plan.columns) and plan.schema_mode == "rescue"
+    return bool(plan.columns) and plan.rules.schema_mode == "rescue"
 
 
 def _index_in_file(entry: tuple[ColumnPlan, int | None]) -> int:
@@ -115,7 +125,7 @@ def _field_counts(body: list[HeadRow], width: int) -> list[int]:
 
 def _padded_titles(header: HeadRow, wanted: Sequence[ColumnPlan], body: list[HeadRow]) -> list[str]:
     """The header, made long enough for a `position` that picks an unnamed last column."""
-    last_position = max((column.position or 0 for column in wanted), default=0)
+    last_position = max((column.keys.position or 0 for column in wanted), default=0)
     longest_row = max((len(row.cells) for row in body), default=0)
     width = min(last_position, longest_row)
     return header.cells + [""] * max(0, width - len(header.cells))
@@ -142,17 +152,17 @@ def _titles_by_order(body: list[HeadRow], plan: ReadPlan) -> list[str]:
 
 def _names_by_position(columns: Sequence[ColumnPlan]) -> dict[int, str]:
     """Columns with no stated position fill the free ones in order."""
-    stated = {column.position for column in columns}
+    stated = {column.keys.position for column in columns}
     free_positions = (position for position in count(1) if position not in stated)
     names = {}
     for column in columns:
-        position = column.position or next(free_positions)
+        position = column.keys.position or next(free_positions)
         names[position] = column.name
     return names
 
 
 def _check_schema(match: _HeaderMatch, plan: ReadPlan) -> None:
-    strict = bool(plan.columns) and plan.schema_mode == "strict"
+    strict = bool(plan.columns) and plan.rules.schema_mode == "strict"
     missing = [column for column in match.wanted if column.name not in match.matched]
     # The other modes let optional columns be absent, unless the file has none of the contract's at all.
     if match.matched and not strict:
@@ -169,14 +179,16 @@ def _check_schema(match: _HeaderMatch, plan: ReadPlan) -> None:
     if match.extra:
         extra_titles = [_described_title(match.titles, index) for index in match.extra.values()]
         faults.append(f"has columns that the contract does not name: {_listed(extra_titles)}")
-    if not match.matched:
+    if not match.matched and plan.reader.layout_option:
         keys = ("header", "header_row", plan.reader.layout_option)
         options = ", ".join(plan.option(key) for key in keys)
         remedies.append(f"If that is not the header, set one of {options}.")
     elif strict and not any(column.required for column in missing):
         remedies.append("Correct the contract's columns, or set schema_mode to additive or rescue.")
 
-    if match.header:
+    if not plan.reader.layout_option:
+        subject = "The file"
+    elif match.header:
         subject = f"The header on {plan.place(match.header.first)}"
     else:
         subject = f"The file, with {len(match.titles)} fields,"

@@ -1,34 +1,18 @@
 """Numbers as banks write them, read exactly or not at all."""
 
-import re
-import unicodedata
 from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medallion_assets.sources.files.arrays import as_mask, null_unless, present, value_bytes
+from medallion_assets.sources.files.amount_marks import framed
+from medallion_assets.sources.files.arrays import Mask, as_mask, null_unless, present, value_bytes
 
 MARKS = (".", ",")
 
 _SPACES = " \u00a0\u202f\u2009"
 _APOSTROPHES = "'’"
-_MINUS_SIGNS = "-−–‑‒"
-# A list and not any three letters, which could as well be MIO or DEB.
-_CURRENCIES = (
-    "AED ARS AUD BGN BHD BRL CAD CHF CLP CNH CNY COP CZK DKK EGP EUR GBP HKD HRK HUF IDR ILS INR ISK JPY KES "
-    "KRW KWD MAD MXN MYR NGN NOK NZD PEN PHP PKR PLN QAR RON RSD RUB SAR SEK SGD THB TRY TWD UAH USD VND ZAR "
-    r"KČ ZŁ KR\.? S?FR\.? FT LEI RS\.? (?:US|CA|AU|NZ|HK|[ACRS])\$"
-)
-_CURRENCY = re.compile("|".join(_CURRENCIES.split()))
-# The sign that each frame gives. A frame is the text around the digits, which stand in it as `#`.
-_SIGNS = {
-    **dict.fromkeys(("#", "+#", "#+", "#CR", "CR#"), ""),
-    **dict.fromkeys(("-#", "#-", "(#)", "#DR", "DR#", "#DB"), "-"),
-}
-# The digits never end in a mark, so the `100,-` of a price tag is not taken for minus 100.
-_PARTS = r"^(?P<before>(?:[^0-9.,]|[rRsS]\.)*)(?P<digits>[.,]?[0-9](?:.*[0-9])?)(?P<after>[^0-9]*)$"
 _EXPONENT = "(?:[eE][-+]?[0-9]{1,3})?"
 # Lakhs and crores, as in 12,34,567.
 _INDIAN_GROUPS = "[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
@@ -49,7 +33,8 @@ def number_readings(text: pa.Array, marks: tuple[str, ...]) -> dict[str, pa.Arra
 
     if _all_match(text, "^-?[0-9][0-9.,' ]*$"):
         return {mark: _without_grouping(text, mark) for mark in marks}
-    signs, digits = _signs_and_digits(text)
+    frames, indices, digits = framed(text)
+    signs = pa.array([frame and frame.sign for frame in frames], pa.string()).take(indices)
     return {mark: pc.binary_join_element_wise(signs, _without_grouping(digits, mark), "") for mark in marks}
 
 
@@ -60,6 +45,22 @@ def fit_number(plain: pa.Array, target: pa.DataType) -> pa.Array:
     if pa.types.is_integer(target):
         return _fit_integer(plain, target)
     return _fit_decimal(plain, target)
+
+
+def with_implied_decimals(plain: pa.Array, places: int) -> pa.Array:
+    """Puts the decimal point into the numbers that have none."""
+    padded = pc.replace_substring_regex(plain, "^(-?)([0-9]+)$", rf"\1{'0' * places}\2")
+    return pc.replace_substring_regex(padded, f"^(-?)0*([0-9]+)([0-9]{{{places}}})$", r"\1\2.\3")
+
+
+def without_binary_noise(plain: pa.Array, calculated: Mask, scale: int) -> pa.Array:
+    """Rounds those of the `calculated` numbers that miss the type's last place by a ten-thousandth of it."""
+    cleaned = []
+    for text in plain.filter(calculated).to_pylist():
+        rounded = f"{Decimal(text):.{scale}f}"
+        is_noise = abs(Decimal(text) - Decimal(rounded)) < Decimal(1).scaleb(-max(scale, 2) - 4)
+        cleaned.append(rounded if is_noise else text)
+    return pc.replace_with_mask(plain, pa.array(calculated), pa.array(cleaned, pa.string()))
 
 
 def _all_match(text: pa.Array, regex: str) -> bool:
@@ -92,32 +93,6 @@ def _whole_numbers(text: pa.Array, mark: str) -> pa.Array:
     if mark.encode() not in value_bytes(text):
         return text
     return pc.if_else(pc.match_substring(text, mark), pa.scalar(None, pa.string()), text)
-
-
-def _signs_and_digits(text: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Takes off signs and currencies. There are few distinct frames, so Python judges each once."""
-    before, digits, after = pc.extract_regex(text, _PARTS).flatten()
-    frames = pc.binary_join_element_wise(before, after, "#").dictionary_encode()
-    signs = pa.array([_sign(frame) for frame in frames.dictionary.to_pylist()], pa.string())
-    return signs.take(frames.indices), digits
-
-
-def _sign(frame: str) -> str | None:
-    """`-` or the empty text. None if the frame does not belong around an amount."""
-    without_spaces = "".join(frame.upper().split())
-    normalised = "".join(_normalised_symbol(character) for character in without_spaces)
-    without_currency = _CURRENCY.sub("", normalised, count=1).replace("$", "", 1)
-    return _SIGNS.get(without_currency)
-
-
-def _normalised_symbol(character: str) -> str:
-    """Every minus sign as `-`, and every currency symbol as `$`."""
-    if character in _MINUS_SIGNS:
-        return "-"
-    # The cent sign changes the amount's unit, so it can't just be dropped.
-    if unicodedata.category(character) == "Sc" and character != "¢":
-        return "$"
-    return character
 
 
 def _without_grouping(digits: pa.Array, mark: str) -> pa.Array:

@@ -1,51 +1,37 @@
-"""A contract's reading rules as plain data, for Spark workers that have no pydantic."""
+"""All that a reader is told about a file: the contract, the limits, and what the feed has settled."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from medallion_assets.sources.feed import Feed
 from resources.locations import Location
 
 if TYPE_CHECKING:
-    from medallion_assets.contracts.file_options import Limits, ReadingRules
+    from medallion_assets.contracts.base import Model
+    from medallion_assets.contracts.file_options import Column, Limits, ReadingRules
+    from medallion_assets.contracts.format_options import CsvOptions, XlsxOptions
     from medallion_assets.sources.files.batches import Source
 
-# Small files can be very repetitive, so the compression ratio is judged only past this size.
-RATIO_APPLIES_FROM = 16 * 1024 * 1024
+    class _AnyOptions(CsvOptions, XlsxOptions):
+        """To the type checker. A reader asks only for the options of its own format."""
 
 
 @dataclass(frozen=True)
 class ColumnPlan:
-    """A contract's `Column`. It is `required` if it is mandatory or part of the key."""
+    """A column of the output. It is `required` if it is mandatory or part of the key."""
 
     name: str
-    type: str = "string"
+    keys: "Column"
     required: bool = False
-    aliases: tuple[str, ...] = ()
-    format: str | None = None
-    position: int | None = None
 
-
-@dataclass(frozen=True)
-class TotalsPlan:
-    """A contract's `ControlTotals`."""
-
-    sidecar: str | None
-    row_count: int | str | None
-    sums: dict[str, int | str]
-
-
-@dataclass(frozen=True)
-class LimitsPlan:
-    """A project's `Limits`."""
-
-    max_field_bytes: int
-    max_record_bytes: int
-    max_columns: int
-    max_gzip_bytes: int
-    max_workbook_bytes: int
-    max_shared_text_bytes: int
-    max_compression_ratio: int
+    @property
+    def headers(self) -> tuple[str, ...]:
+        """The names under which a file may hold it."""
+        if self.keys.path:
+            return (self.keys.path.removeprefix("$.").replace("[", ".").replace("]", ""),)
+        return (self.name, *self.keys.aliases)
 
 
 @dataclass(frozen=True)
@@ -57,46 +43,31 @@ class FormatReader:
 
     open: "Callable[[Location, ReadPlan], Source]"
     row_word: str
-    """What a message calls a record's place: a line or a row."""
-    layout_option: str
-    """The option to check, beside the header's, when none of the contract's columns is found."""
+    """What a message calls a record's place, such as a line or a row."""
+    layout_option: str | None = None
+    """The option to check when no header is found. None where a file's fields have names without one."""
+    may_have_footer: bool = True
     rows_end_at_last_value: bool = False
     """Whether a record leaves out its empty fields at the end, as a sheet's row does."""
-    open_if_not_utf8: "Callable[[Location, ReadPlan], Source] | None" = None
-    """Opens a text file anew after `NotUtf8Error`."""
 
 
 @dataclass(frozen=True)
 class ReadPlan:
-    """The fields are named after the contract's keys, which describe them."""
+    """The contract's models stand here as plain attributes, since Spark's workers have no pydantic."""
 
     format: str
     reader: FormatReader
+    rules: "ReadingRules"
+    options: "_AnyOptions"
+    limits: "Limits"
     columns: tuple[ColumnPlan, ...]
-    primary_keys: tuple[str, ...]
-    schema_mode: str
-    timezone: str
-    two_digit_year_start: int | None
-    control_totals: TotalsPlan | None
-    limits: LimitsPlan
-    skips_rows: bool
-    header: bool
-    header_row: int | None
-    skip_footer: int
-    decimal: str | None
-    date_order: str | None
-    null_values: tuple[str, ...]
-    true_values: tuple[str, ...]
-    false_values: tuple[str, ...]
-    trim: bool
-    delimiter: str | None = None
-    encoding: str | None = None
-    quote: str = '"'
-    escape: str | None = None
-    sheet: str | int | None = None
-    range: str | None = None
-    other_options: dict[str, Any] = field(default_factory=dict)
-    """The keys of `<format>_options` that have no field here, so that a new format needs none."""
+    text_column: "Column"
+    """The keys of a column that the contract does not declare."""
+    feed: Feed = field(default_factory=Feed)
+
+    @property
+    def skips_rows(self) -> bool:
+        return bool(self.options.skip_rows_where or self.rules.skip_rows_where)
 
     def option(self, key: str) -> str:
         """An option's full name, for a message."""
@@ -108,42 +79,32 @@ class ReadPlan:
 
 
 def build_plan(rules: "ReadingRules", format: str, reader: FormatReader, limits: "Limits") -> ReadPlan:
-    control_totals = None
-    if rules.control_totals:
-        control_totals = TotalsPlan(**rules.control_totals.model_dump())
-    limit_values = {limit.name: getattr(limits, limit.name) for limit in fields(LimitsPlan)}
+    from medallion_assets.contracts.file_options import Column
+    from medallion_assets.contracts.format_options import CsvOptions
 
-    # Spark evaluates `skip_rows_where`, so the readers only need to know whether there is one.
-    options = rules.options_for(format).model_dump(exclude={"skip_rows_where"})
-    field_names = {plan_field.name for plan_field in fields(ReadPlan)}
-    options_with_fields = {key: value for key, value in options.items() if key in field_names}
-    other_options = {key: value for key, value in options.items() if key not in field_names}
-    return ReadPlan(
-        format=format,
-        reader=reader,
-        columns=_column_plans(rules),
-        primary_keys=rules.primary_keys,
-        schema_mode=rules.schema_mode,
-        timezone=rules.timezone,
-        two_digit_year_start=rules.two_digit_year_start,
-        control_totals=control_totals,
-        limits=LimitsPlan(**limit_values),
-        skips_rows=rules.skip_condition(format) is not None,
-        other_options=other_options,
-        **options_with_fields,
-    )
-
-
-def _column_plans(rules: "ReadingRules") -> tuple[ColumnPlan, ...]:
     keys = {key.lower() for key in rules.primary_keys}
-    return tuple(
-        ColumnPlan(
-            name=name,
-            type=column.type,
-            required=column.mandatory or name.lower() in keys,
-            aliases=column.aliases,
-            format=column.format,
-            position=column.position,
-        )
+    columns = tuple(
+        ColumnPlan(name, as_attributes(column), required=column.mandatory or name.lower() in keys)
         for name, column in rules.columns.items()
     )
+    # The shared code asks for the footer and the like, which a format with no such option never has.
+    options = vars(as_attributes(CsvOptions())) | vars(as_attributes(rules.options_for(format)))
+    any_options: Any = SimpleNamespace(**options)
+    return ReadPlan(
+        format,
+        reader,
+        as_attributes(rules),
+        any_options,
+        as_attributes(limits),
+        columns,
+        as_attributes(Column()),
+    )
+
+
+def as_attributes(model: "Model") -> Any:
+    """The model's keys, and those of the models directly under them."""
+    keys = model.model_dump()
+    for name, value in model:
+        if hasattr(value, "model_dump"):
+            keys[name] = as_attributes(value)
+    return SimpleNamespace(**keys)

@@ -1,18 +1,19 @@
-"""Counts a file's records a second time. Sharing code with the parsers would make that prove nothing."""
+"""Counts a file's records a second time, with none of the parsers' code.
 
-import io
+It does take the parser's encoding, delimiter and quotes, and so can't see a mistake in those.
+"""
+
 import re
+from collections.abc import Iterable
 from typing import IO
 
 _BLOCK_SIZE = 1024 * 1024
-_ROW_TAG = re.compile(rb"<(?:\w+:)?row[\s>/]")
+_NOT_MARKUP = re.compile(rb"<!--.*?-->|<!\[CDATA\[.*?]]>", re.DOTALL)
+_UNFINISHED = re.compile(rb"<!--|<!\[CDATA\[|<[^<>]*\Z|\Z")
 
 
-def count_csv_records(
-    stream: IO[bytes], encoding: str, delimiter: str, quote: str, escape: str | None
-) -> int:
+def count_records(text: IO[str], delimiter: str = "", quote: str = "", escape: str | None = None) -> int:
     """The number of lines, less the line breaks inside quotes."""
-    text = io.TextIOWrapper(stream, encoding=encoding, newline=None)
     quoted_breaks = _QuotedBreakCounter(delimiter, quote, escape) if quote else None
     records = 0
     block = text.read(_BLOCK_SIZE).lstrip("\ufeff")
@@ -27,15 +28,24 @@ def count_csv_records(
     return records
 
 
-def count_sheet_rows(stream: IO[bytes]) -> int:
-    """The number of `<row>` elements."""
-    rows = 0
-    unfinished_tag = b""
-    while block := stream.read(_BLOCK_SIZE):
-        whole_tags, bracket, rest = (unfinished_tag + block).rpartition(b">")
-        rows += len(_ROW_TAG.findall(whole_tags + bracket))
-        unfinished_tag = rest[-_BLOCK_SIZE:]
-    return rows
+def count_elements(blocks: Iterable[bytes], name: str, container: str) -> int:
+    """The number of XML elements of this name that stand in a `container`."""
+    tags = re.compile(
+        rf"<(?:[\w.-]+:)?{name}[\s>/]|<(/?)(?:[\w.-]+:)?{container}(?:\s[^>]*)?(?<!/)(>)".encode()
+    )
+    count = 0
+    is_inside = False
+    unfinished = b""
+    for block in blocks:
+        markup = _NOT_MARKUP.sub(b"", unfinished + block)
+        end = next(_UNFINISHED.finditer(markup)).start()
+        unfinished = markup[end:]
+        for closes, is_container in tags.findall(markup, 0, end):
+            if is_container:
+                is_inside = not closes
+            elif is_inside:
+                count += 1
+    return count
 
 
 class _QuotedBreakCounter:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from medallion_assets.sources.files.arrays import Integers, Mask, as_mask, null_unless, present, text_where
 from medallion_assets.sources.files.batches import Records
 from medallion_assets.sources.files.layout import Layout
+from medallion_assets.sources.files.plan import ReadPlan
 
 REASON = pa.struct([("column", pa.string()), ("value", pa.string()), ("reason", pa.string())])
 
@@ -23,24 +24,29 @@ class BatchReasons(NamedTuple):
     """The column's text."""
 
 
-def record_reasons(records: Records, layout: Layout) -> list[BatchReasons]:
+def record_reasons(records: Records, layout: Layout, plan: ReadPlan) -> list[BatchReasons]:
     """Finds records of the wrong length, values under no header, and repeats of the header."""
     results = []
+    if records.faults is not None:
+        results.append(BatchReasons(records.faults))
     has_stray_value = records.overflows.copy()
     for index in layout.unused:
         has_stray_value |= present(records.columns[index].text)
 
     if records.field_counts is not None:
-        ragged = _is_ragged(records.field_counts, records.overflows, layout)
+        too_short = (records.field_counts < layout.needed) & (not plan.options.short_rows)
+        ragged = too_short | _is_too_long(records.field_counts, records.overflows, layout)
         if ragged.any():
-            reasons = _field_count_reasons(records.field_counts, layout.width)
+            remedy = f"; if the last ones are just empty, set {plan.option('short_rows')}"
+            counted = _field_count_reasons(records.field_counts, layout.width)
+            reasons = pc.binary_join_element_wise(counted, pc.if_else(too_short, remedy, ""), "")
             results.append(BatchReasons(null_unless(reasons, ragged)))
         has_stray_value &= ~ragged
     if has_stray_value.any():
         reasons = text_where("the record has a value in a column with no header", has_stray_value)
         results.append(BatchReasons(reasons))
 
-    repeats_header = _repeats_header(records, layout.titles)
+    repeats_header = _repeats_header(records, layout.titles if plan.reader.layout_option else [])
     if repeats_header.any():
         results.append(BatchReasons(text_where("the record repeats the header", repeats_header)))
     return results
@@ -64,13 +70,11 @@ def reasons_column(results: list[BatchReasons], size: int) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, entries_by_row, mask=pa.array(counts == 0))
 
 
-def _is_ragged(field_counts: Integers, overflows: Mask, layout: Layout) -> Mask:
+def _is_too_long(field_counts: Integers, overflows: Mask, layout: Layout) -> Mask:
     # One empty field too many is what an unquoted delimiter leaves when the last column is empty. So even
     # empty fields may only follow in the number that is usual for the file.
     has_unusual_length = ~np.isin(field_counts, layout.field_counts)
-    too_long = (field_counts > layout.width) & (overflows | has_unusual_length)
-    too_short = field_counts < layout.needed
-    return too_long | too_short
+    return (field_counts > layout.width) & (overflows | has_unusual_length)
 
 
 def _field_count_reasons(field_counts: Integers, width: int) -> pa.Array:

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from medallion_assets.sources.files.arrays import as_mask, null_unless, value_bytes
 from medallion_assets.sources.files.batches import Cells, Records
 from medallion_assets.sources.files.column_reader import ColumnReader, arrow_type
-from medallion_assets.sources.files.conventions import Conventions
 from medallion_assets.sources.files.layout import Layout, rescues_extra_columns
 from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.files.row_reasons import REASON, BatchReasons, reasons_column, record_reasons
@@ -27,14 +26,16 @@ _ESCAPED_IN_JSON = ("\\", '"', *map(chr, range(32)))
 class RowBuilder:
     """Turns batches of records into batches of output, and keeps the counts and sums of all of them."""
 
-    def __init__(self, layout: Layout, plan: ReadPlan, delivery: str, conventions: Conventions) -> None:
+    def __init__(
+        self, layout: Layout, plan: ReadPlan, delivery: str, readers: dict[str, ColumnReader]
+    ) -> None:
         self._layout = layout
         self._plan = plan
         self._delivery = delivery
-        self._readers = {column.name: ColumnReader(column, plan, conventions) for column, _ in layout.columns}
+        self._readers = readers
         self._rescuing = rescues_extra_columns(plan)
 
-        self.columns = {column.name: column.type for column, _ in layout.columns}
+        self.columns = {column.name: column.keys.type for column, _ in layout.columns}
         self.sums = _zero_sums(self.columns, plan)
         if self._rescuing:
             self.columns[RESCUED] = "string"
@@ -44,14 +45,14 @@ class RowBuilder:
 
     def build(self, records: Records) -> pa.RecordBatch:
         size = len(records)
-        reasons = record_reasons(records, self._layout) + self._rescued_reasons(records)
+        reasons = record_reasons(records, self._layout, self._plan) + self._rescued_reasons(records)
         arrays = []
-        texts = []
+        all_cells = []
         for column, index in self._layout.columns:
             cells = _cells_at(records, index)
             typed = self._readers[column.name].read(cells, records.rows)
             arrays.append(typed.values)
-            texts.append(cells.text)
+            all_cells.append(cells)
             if typed.reasons is not None:
                 reasons.append(BatchReasons(typed.reasons, column.name, cells.text))
                 self.unreadable[column.name] += size - typed.reasons.null_count
@@ -62,10 +63,12 @@ class RowBuilder:
             arrays.append(_as_json(records, self._layout.rescued))
         arrays.append(pa.repeat(self._delivery, size))
         arrays.append(pa.array(records.rows))
-        arrays.append(records.raw)
+        arrays.append(_raw(records, self._layout, reasons))
         arrays.append(reasons_column(reasons, size))
         if self._plan.skips_rows:
-            arrays.append(pa.StructArray.from_arrays(texts, names=list(self._readers)))
+            arrays.append(
+                pa.StructArray.from_arrays([cells.text for cells in all_cells], names=list(self._readers))
+            )
         self.rows += size
         return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
 
@@ -90,6 +93,13 @@ class RowBuilder:
         return reasons
 
 
+def _raw(records: Records, layout: Layout, reasons: list[BatchReasons]) -> pa.Array:
+    """A record with no text of its own gets one where its typed values can't stand for it."""
+    if not reasons or not records.raw.null_count:
+        return records.raw
+    return _as_json(records, {title: index for index, title in enumerate(layout.titles)})
+
+
 def _cells_at(records: Records, index: int | None) -> Cells:
     """A column of the batch, or all NULLs for one that the file lacks."""
     if index is None:
@@ -99,7 +109,7 @@ def _cells_at(records: Records, index: int | None) -> Cells:
 
 def _zero_sums(columns: dict[str, str], plan: ReadPlan) -> dict[str, Decimal]:
     """A zero in the column's scale, for each decimal column and each that has a control total."""
-    totalled = plan.control_totals.sums if plan.control_totals else {}
+    totalled = plan.rules.control_totals.sums if plan.rules.control_totals else {}
     sums = {}
     for name, type_name in columns.items():
         if type_name.startswith("decimal"):

@@ -1,11 +1,11 @@
 """Compares what was read with the row count and the sums that the sender states."""
 
-import codecs
 import csv
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,17 +13,20 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from medallion_assets.sources.files.header import name_key
-from medallion_assets.sources.files.numbers import MARKS, number_readings
-from medallion_assets.sources.files.plan import ReadPlan, TotalsPlan
+from medallion_assets.sources.files.numbers import MARKS, number_readings, with_implied_decimals
+from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.landing import companion
 from medallion_assets.sources.reading import RejectedError, quoted
 from resources.locations import Location
+from resources.text import decode
 
 # No more than this is read of a sidecar or a trailer.
 _MAX_STATEMENT_SIZE = 64 * 1024
 _SIDECAR_DELIMITERS = ";\t|,"
 # A field such as `rows=2` or `Total: 1002.75`.
 _LABELLED = re.compile(r"\s*(?P<label>[^\W\d][^=:]*?)\s*[=:]\s*(?P<value>.*)")
+# The characters of a trailer of fixed width, such as `2-9`.
+_SPAN = re.compile(r"(?P<first>[1-9]\d*)-(?P<last>\d+)")
 _FIGURE = re.compile(r"^\W*\d|[=:]")
 
 
@@ -35,12 +38,18 @@ class StatedTotals:
     """Where they stand, as the subject of a message."""
     fields: list[str]
     labels: dict[str, str]
+    decimal: str | None = None
+    """The decimal mark, where their format fixes one."""
+    line: str = ""
+    """A trailer's whole text, in which a figure may be found by its characters."""
 
     def figure(self, field: int | str, what: str) -> str:
         """The text at a position, which counts from 1, or under a label. Its absence rejects the file."""
         if isinstance(field, int):
             by_position = dict(enumerate(self.fields, start=1))
             text = by_position.get(field)
+        elif span := _SPAN.fullmatch(field):
+            text = self.line[int(span["first"]) - 1 : int(span["last"])].strip()
         else:
             text = self.labels.get(name_key(field))
         if not text:
@@ -58,6 +67,8 @@ class _ActualTotal(NamedTuple):
     what: str
     value: Decimal
     unreadable: int = 0
+    mark: str | None = None
+    implied_decimals: int = 0
 
 
 def trailer_statement(raw: str | None, row: int, delimiter: str, plan: ReadPlan) -> StatedTotals:
@@ -65,7 +76,7 @@ def trailer_statement(raw: str | None, row: int, delimiter: str, plan: ReadPlan)
     if raw is None:
         raise RejectedError("The file has no trailer, which control_totals expects. Have it sent again.")
     fields = _split_fields(raw[:_MAX_STATEMENT_SIZE], delimiter)
-    return _stated_totals(f"The trailer on {plan.place(row)}", [fields])
+    return replace(_stated_totals(f"The trailer on {plan.place(row)}", [fields]), line=raw)
 
 
 def sidecar_statement(file: Location, template: str) -> StatedTotals:
@@ -77,33 +88,57 @@ def sidecar_statement(file: Location, template: str) -> StatedTotals:
         )
     with sidecar.open() as stream:
         content = stream.read(_MAX_STATEMENT_SIZE)
-    encoding = "utf-8-sig"
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    records = _sidecar_records(content.decode(encoding, "replace"))
-    return _stated_totals(f"The sidecar {sidecar.name}", records)
+    origin = f"The sidecar {sidecar.name}"
+    try:
+        text = decode(content)
+    except UnicodeDecodeError:
+        raise RejectedError(
+            f"{origin} is not text in UTF-8, UTF-16 or Windows-1252. Have it sent again."
+        ) from None
+    with suppress(ValueError, RecursionError):  # It is not JSON.
+        document = json.loads(text, parse_float=str)
+        if isinstance(document, dict):
+            records = [list(document), [str(value) for value in document.values()]]
+            return replace(_stated_totals(origin, records), decimal=".")
+    return _stated_totals(origin, _sidecar_records(text))
 
 
 def check_totals(
     statement: StatedTotals,
-    totals: TotalsPlan,
     rows: int,
     sums: Mapping[str, Decimal],
     unreadable: Mapping[str, int],
+    marks: Mapping[str, str | None],
     plan: ReadPlan,
 ) -> None:
-    """Rejects the file unless every stated figure equals what its records give."""
+    """Rejects the file unless every stated figure equals what its records give.
+
+    `marks` holds the decimal mark of each column that has shown one.
+    """
+    totals = plan.rules.control_totals
+    assert totals
+    places = {column.name: column.keys.implied_decimals or 0 for column in plan.columns}
     actuals = []
     if totals.row_count is not None:
         actuals.append(_ActualTotal(totals.row_count, "the row count", Decimal(rows)))
     for column, field in totals.sums.items():
         column_sum = sums.get(column, Decimal(0))
-        actuals.append(_ActualTotal(field, f"the sum of {column}", column_sum, unreadable.get(column, 0)))
+        mark = (
+            statement.decimal
+            or plan.options.decimal
+            or marks.get(column)
+            or plan.feed.convention("decimal", column)
+        )
+        actuals.append(
+            _ActualTotal(
+                field, f"the sum of {column}", column_sum, unreadable.get(column, 0), mark, places[column]
+            )
+        )
 
     faults = []
     for actual in actuals:
         stated = statement.figure(actual.field, actual.what)
-        if actual.value in _possible_numbers(stated):
+        if _confirms(stated, actual):
             continue
         fault = f"{actual.what} as {quoted(stated)}, but the records give {actual.value:f}"
         if actual.unreadable:
@@ -122,14 +157,7 @@ def check_totals(
 
 
 def _sidecar_records(text: str) -> list[list[str]]:
-    """Reads a JSON object, `label=value` lines, a header above one record, or one record alone."""
-    try:
-        document = json.loads(text, parse_float=str)
-        if isinstance(document, dict):
-            return [list(document), [str(value) for value in document.values()]]
-    except (ValueError, RecursionError):
-        pass  # It is not JSON.
-
+    """Reads `label=value` lines, a header above one record, or one record alone."""
     lines = [line for line in text.splitlines() if line.strip()]
     if all(line.count("=") + line.count(":") == 1 for line in lines):
         return [[line.strip()] for line in lines]
@@ -170,11 +198,18 @@ def _is_header_and_values(records: list[list[str]]) -> bool:
     return len(header) == len(values) and not any(_FIGURE.search(field) for field in header)
 
 
-def _possible_numbers(text: str) -> set[Decimal]:
-    """Every reading of a figure. One that equals the file's own total confirms it, whatever its notation."""
-    numbers = set()
-    for reading in number_readings(pa.array([text]), MARKS).values():
-        plain = reading[0].as_py()
-        if plain:
-            numbers.add(Decimal(plain))
-    return numbers
+def _confirms(stated: str, actual: _ActualTotal) -> bool:
+    """A figure that only one decimal mark reads may have either. Any other follows its column's."""
+    numbers = {}
+    for mark, reading in number_readings(pa.array([stated]), MARKS).items():
+        if actual.implied_decimals:
+            reading = with_implied_decimals(reading, actual.implied_decimals)
+        if plain := reading[0].as_py():
+            numbers[mark] = Decimal(plain)
+    if len(set(numbers.values())) < 2:
+        return actual.value in numbers.values()
+    if actual.mark:
+        return actual.value == numbers[actual.mark]
+    # Where nothing shows a mark, `1.000` is a thousand and not one. A workbook's `1.234` may be a fraction.
+    as_fraction, as_thousands = sorted(numbers.values(), key=abs)
+    return actual.value == as_thousands or (actual.value == as_fraction and as_fraction % 1 != 0)

@@ -18,8 +18,11 @@ DAY = 86_400 * SECOND
 _MICROSECOND = timedelta(microseconds=1)
 
 
-def to_utc(local: Integers, timezone: str) -> tuple[Integers, Mask]:
-    """The instants in microseconds, and which are certain: not skipped or repeated by a change of clocks."""
+def to_utc(local: Integers, timezone: str, repeated: str | None = None) -> tuple[Integers, Mask]:
+    """The instants in microseconds, and which are certain: not skipped or repeated by a change of clocks.
+
+    With `repeated`, a repeated time is its `earlier` or `later` instant.
+    """
     zone = ZoneInfo(timezone)
     days, day_indices = np.unique(local // DAY, return_inverse=True)
     at_start = _offsets(days * DAY, zone)
@@ -33,8 +36,9 @@ def to_utc(local: Integers, timezone: str) -> tuple[Integers, Mask]:
     if on_changing_day.any():
         seconds, second_indices = np.unique(local[on_changing_day] // SECOND, return_inverse=True)
         before_change, after_change = _offsets(seconds * SECOND, zone)[second_indices].T
-        offsets[on_changing_day] = before_change
-        certain[on_changing_day] = before_change == after_change
+        offsets[on_changing_day] = after_change if repeated == "later" else before_change
+        is_chosen = (before_change > after_change) & (repeated is not None)
+        certain[on_changing_day] = (before_change == after_change) | is_chosen
     return local - offsets, certain
 
 

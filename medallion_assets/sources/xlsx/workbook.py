@@ -1,148 +1,160 @@
-"""What a sheet's cells refer to: the list of sheets, the date system, shared texts and styles."""
+"""A workbook's parts, within the limits, and what its cells refer to: shared texts, formats and settings.
 
-from dataclasses import dataclass
+openpyxl's `load_workbook` is not used, since it refuses a whole workbook for a flaw in a font or a view.
+"""
 
-from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
+import posixpath
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, ParseError
 
-from medallion_assets.sources.files.plan import LimitsPlan
-from medallion_assets.sources.reading import RejectedError, past_limit
-from medallion_assets.sources.xlsx.cells import unescape
-from medallion_assets.sources.xlsx.package import (
-    Attributes,
-    PartLink,
-    XlsxPackage,
-    check_signature,
-    local_name,
-    refusing_damage,
-)
+from openpyxl.packaging.relationship import get_dependents
+from openpyxl.styles.numbers import BUILTIN_FORMATS
+from openpyxl.xml.constants import REL_NS, SHEET_MAIN_NS
+
+from medallion_assets.sources.files.plan import ReadPlan
+from medallion_assets.sources.files.xml_stream import XML_BLOCK_BYTES, elements, local_name
+from medallion_assets.sources.reading import RejectedError, check_compression, past_limit
 from resources.locations import Location
 
 XML_TRUE = ("1", "true")
 
 # Built-in formats for East Asian dates, which openpyxl's table leaves out.
-_LOCAL_DATE_FORMATS = {*range(27, 37), *range(50, 59)}
-# The tags `numFmt` and `xf` each occur in two of these sections, and count in only one.
-_STYLE_SECTIONS = ("numFmts", "cellStyleXfs", "cellXfs", "dxfs")
+_LOCAL_DATE_FORMATS = dict.fromkeys((*range(27, 37), *range(50, 59)), "yyyy-mm-dd")
+# Excel's "Strict Open XML" has the same parts under other namespaces, which openpyxl does not know.
+_STRICT_NAMESPACES = {
+    b"http://purl.oclc.org/ooxml/spreadsheetml/main": SHEET_MAIN_NS.encode(),
+    b"http://purl.oclc.org/ooxml/officeDocument/relationships": REL_NS.encode(),
+}
+# The container of old .xls workbooks, and of encrypted ones of any age.
+_OLE_MAGIC = b"\xd0\xcf\x11\xe0"
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
+_CONTENT_ERRORS = (ParseError, LookupError, ValueError, TypeError, ArithmeticError)
 
 
-@dataclass(frozen=True)
-class SheetEntry:
-    """A sheet as the workbook lists it, with the part that holds its cells."""
-
+class SheetEntry(NamedTuple):
     name: str
     part: str
     visible: bool
 
 
 class Workbook:
-    """Everything but the cells, which are streamed from `package`."""
+    """Everything but the cells. Use it inside `refusing_damage`."""
 
-    def __init__(self, file: Location, limits: LimitsPlan) -> None:
-        self._limits = limits
+    def __init__(self, file: Location, plan: ReadPlan) -> None:
+        self._file = file
+        self._limits = plan.limits
+        self._check_package()
+        main_parts = [part for kind, part in self._links("").values() if kind == "officeDocument"]
+        # An .xlsb workbook has the same package, with binary parts.
+        if not main_parts or main_parts[0].endswith(".bin"):
+            raise RejectedError("The file is a zip archive, not a workbook. Save it as .xlsx.")
+        links = self._links(main_parts[0])
+        parts = dict(links.values())
+
         self.sheets: list[SheetEntry] = []
-        self.date_system = 1900
-        self.never_calculated = False
-        # The styles that show a number as a date or a time, and those of them that show a duration.
-        self.date_styles: set[str] = set()
-        self.duration_styles: set[str] = set()
+        self.settings: dict[str, str] = {}
+        for _, element in self._kept_elements(main_parts[0]):
+            if local_name(element) in ("workbookPr", "calcPr"):
+                self.settings |= element.attrib
+            kind, part = links.get(element.get(f"{{{REL_NS}}}id", ""), ("", ""))
+            if kind == "worksheet":  # A chart sheet is listed too, and has no cells.
+                is_visible = element.get("state", "visible") == "visible"
+                self.sheets.append(SheetEntry(element.attrib["name"], part, is_visible))
+        self.date_system = 1904 if self.settings.get("date1904") in XML_TRUE else 1900
+        shared = self._kept_elements(parts.get("sharedStrings"), "sst")
+        self.texts = [_text_of(element) for parent, element in shared if parent == "sst"]
+        self.number_formats = self._number_formats(parts.get("styles"))
+        """The code of each cell style's format."""
 
-        check_signature(file)
-        with refusing_damage():
-            self.package = XlsxPackage(file, limits)
-            main_part = _linked_part(self.package.links(""), "officeDocument")
-            # An .xlsb workbook has the same package, with binary parts.
-            if not main_part or main_part.endswith(".bin"):
-                raise RejectedError("The file is a zip archive, not a workbook. Save it as .xlsx.")
-            links = self.package.links(main_part)
-            self._read_settings(main_part, links)
-            self.texts = self._shared_texts(_linked_part(links, "sharedStrings"))
-            self._read_styles(_linked_part(links, "styles"))
+    def blocks(self, part: str) -> Iterator[bytes]:
+        with self._archive() as archive, archive.open(part.lower()) as stream:
+            first = stream.read(XML_BLOCK_BYTES)
+            for strict, usual in _STRICT_NAMESPACES.items():
+                first = first.replace(strict, usual)
+            yield first
+            while block := stream.read(XML_BLOCK_BYTES):
+                yield block
 
-    def _read_settings(self, main_part: str, links: dict[str, PartLink]) -> None:
-        for tag, attributes in self.package.elements(main_part):
-            if tag == "sheet":
-                link = links.get(attributes["id"])
-                # A chart sheet is listed too, and has no cells.
-                if link and link.kind == "worksheet":
-                    visible = attributes.get("state", "visible") == "visible"
-                    self.sheets.append(SheetEntry(attributes["name"], link.part, visible))
-            elif tag == "workbookPr" and attributes.get("date1904") in XML_TRUE:
-                self.date_system = 1904
-            elif tag == "calcPr":
-                self.never_calculated = attributes.get("fullCalcOnLoad") in XML_TRUE
+    @contextmanager
+    def _archive(self) -> Iterator[zipfile.ZipFile]:
+        with self._file.open() as stream, zipfile.ZipFile(stream) as archive:
+            # Excel takes the names of parts in any letter case, and with either slash.
+            archive.NameToInfo |= {
+                entry.filename.replace("\\", "/").lower(): entry for entry in archive.filelist
+            }
+            yield archive
 
-    def _shared_texts(self, part: str | None) -> list[str]:
-        if part is None or not self.package.has(part):
-            return []
-        self.package.check_fits_in_memory(part)
-        limit = self._limits.max_field_bytes
-        handler = _SharedTextHandler()
-        for _ in self.package.parse(part, handler.start, handler.end, handler.pieces.append):
-            if sum(map(len, handler.pieces)) > limit:
-                raise past_limit("A cell's text", "max_field_bytes", limit)
-        return handler.texts
+    def _links(self, part: str) -> dict[str, tuple[str, str]]:
+        """By id, the kind and the name of each part that this one refers to."""
+        folder, name = posixpath.split(part.lower())
+        path = posixpath.join(folder, "_rels", f"{name}.rels")
+        if not list(self._kept_elements(path)):  # That also holds it to the limits.
+            return {}
+        with self._archive() as archive:
+            links = get_dependents(archive, path)
+        return {str(link.Id): (link.Type.rpartition("/")[2], link.Target) for link in links}
 
-    def _read_styles(self, part: str | None) -> None:
-        format_codes, style_formats = self._number_formats(part)
-        date_formats = {format_id for format_id, code in format_codes.items() if is_date_format(code)}
-        date_formats |= _LOCAL_DATE_FORMATS - set(format_codes)
-        duration_formats = {
-            format_id for format_id in date_formats if is_timedelta_format(format_codes.get(format_id, ""))
-        }
-        # Styles are kept as text, so that each cell's attribute can be looked up as it stands.
-        for style, format_id in enumerate(style_formats):
-            if format_id in date_formats:
-                self.date_styles.add(str(style))
-            if format_id in duration_formats:
-                self.duration_styles.add(str(style))
+    def _kept_elements(self, part: str | None, container: str = "") -> Iterator[tuple[str, Element]]:
+        """Of a part whose content stays in memory. A missing part has none."""
+        with self._archive() as archive:
+            entry = archive.NameToInfo.get((part or "").lower())
+        if not part or not entry:
+            return iter(())
+        limit = self._limits.max_shared_text_bytes
+        if entry.file_size > limit:
+            raise past_limit(f"The size of the workbook's part {part}", "max_shared_text_bytes", limit)
+        return elements(self.blocks(part), self._limits, container)
 
-    def _number_formats(self, part: str | None) -> tuple[dict[int, str], list[int]]:
-        """The code of each number format by its id, and the id that each cell style uses."""
-        format_codes = dict(BUILTIN_FORMATS)
+    def _number_formats(self, part: str | None) -> list[str]:
+        codes = _LOCAL_DATE_FORMATS | BUILTIN_FORMATS
         style_formats = []
-        section = ""
-        for tag, attributes in self.package.elements(part):
-            if tag in _STYLE_SECTIONS:
-                section = tag
-            elif section == "numFmts" and tag == "numFmt":
-                format_codes[int(attributes["numFmtId"])] = attributes.get("formatCode", "")
-            elif section == "cellXfs" and tag == "xf":
-                style_formats.append(int(attributes.get("numFmtId", 0)))
-        return format_codes, style_formats
+        for parent, element in self._kept_elements(part):
+            if parent == "numFmts":
+                codes[int(element.attrib["numFmtId"])] = element.get("formatCode", "")
+            elif parent == "cellXfs":
+                style_formats.append(int(element.get("numFmtId", 0)))
+        return [codes.get(format_id, "") for format_id in style_formats]
+
+    def _check_package(self) -> None:
+        with self._file.open() as stream:
+            start = stream.read(len(_OLE_MAGIC))
+        if start == _OLE_MAGIC:
+            raise RejectedError(
+                "The file is an old .xls workbook, or has a password. Save it as .xlsx with none."
+            )
+        if not start.startswith(b"PK"):
+            what = "not an XLSX workbook" if start else "empty"
+            raise RejectedError(f"The file is {what}. Save it as .xlsx, or correct the contract's format.")
+        with self._archive() as archive:
+            entries = archive.infolist()
+        # With these methods the stated sizes can be trusted, because zipfile unpacks no more than they say.
+        if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
+            raise RejectedError(
+                "The workbook is packed in a way that Excel never uses. Save it again as .xlsx."
+            )
+        size = sum(entry.file_size for entry in entries)
+        if size > self._limits.max_workbook_bytes:
+            raise past_limit(
+                "The workbook's unpacked size", "max_workbook_bytes", self._limits.max_workbook_bytes
+            )
+        check_compression(size, self._file.info().size, self._limits.max_compression_ratio)
 
 
-class _SharedTextHandler:
-    """Joins the runs of each text, and leaves out its phonetic guide.
-
-    The parser appends all character data to `pieces`. Those that end a `<t>` are kept, and the next start
-    tag drops the rest.
-    """
-
-    def __init__(self) -> None:
-        self.texts: list[str] = []
-        self.pieces: list[str] = []
-        self._kept_pieces = 0
-        self._in_phonetic_guide = False
-
-    def start(self, tag: str, attributes: Attributes) -> None:
-        del self.pieces[self._kept_pieces :]
-        if tag.endswith("rPh"):
-            self._in_phonetic_guide = True
-
-    def end(self, tag: str) -> None:
-        name = local_name(tag)
-        if name == "t" and not self._in_phonetic_guide:
-            self._kept_pieces = len(self.pieces)
-        elif name == "rPh":
-            self._in_phonetic_guide = False
-        elif name == "si":
-            self.texts.append(unescape("".join(self.pieces[: self._kept_pieces])))
-            self._kept_pieces = 0
+@contextmanager
+def refusing_damage() -> Iterator[None]:
+    """Turns whatever a broken archive or broken XML raises into a rejection of the file."""
+    try:
+        yield
+    except _ARCHIVE_ERRORS + _CONTENT_ERRORS as error:
+        cause = f"{type(error).__name__}: {str(error)[:200]}"
+        raise RejectedError(f"The workbook is damaged or cut short ({cause}). Have it sent again.") from None
 
 
-def _linked_part(links: dict[str, PartLink], kind: str) -> str | None:
-    """The first part of this kind."""
-    for link in links.values():
-        if link.kind == kind:
-            return link.part
-    return None
+def _text_of(shared: Element) -> str:
+    """Its runs, without the phonetic guide. openpyxl's own table loses an escaped underscore."""
+    runs = [child.find("{*}t") if local_name(child) == "r" else child for child in shared]
+    return "".join(run.text or "" for run in runs if run is not None and local_name(run) == "t")

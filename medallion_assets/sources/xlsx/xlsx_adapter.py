@@ -3,10 +3,6 @@
 from medallion_assets.sources.file_adapter import FileSourceAdapter
 from medallion_assets.sources.files.plan import FormatReader
 
-_ZIP_SIGNATURE = b"PK\x03\x04"
-# An old `.xls` file or an encrypted workbook. It is claimed so that the reader can say why it is refused.
-_OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
-
 
 class XlsxSourceAdapter(FileSourceAdapter):
     """Workbooks are read on the driver, since Spark's workers have no openpyxl."""
@@ -23,7 +19,3 @@ class XlsxSourceAdapter(FileSourceAdapter):
         return FormatReader(
             open=XlsxSource, row_word="row", layout_option="sheet", rows_end_at_last_value=True
         )
-
-    @classmethod
-    def recognises(cls, first_bytes: bytes) -> bool:
-        return first_bytes.startswith((_ZIP_SIGNATURE, _OLE_SIGNATURE))

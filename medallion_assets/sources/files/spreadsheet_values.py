@@ -1,4 +1,4 @@
-"""A cell's stored value as text in one fixed spelling, whatever format displays it."""
+"""A spreadsheet's stored value as text in one fixed spelling, whatever format displays it."""
 
 import math
 import re
@@ -14,17 +14,14 @@ _EPOCHS = {1900: date(1899, 12, 30).toordinal(), 1904: date(1904, 1, 1).toordina
 _END_SERIALS = {1900: 2_958_466, 1904: 2_957_004}
 # The 1900 system counts a 29 February 1900, which never was.
 _FALSE_LEAP_DAY = 60
-_KEPT_DIGITS = 15
+_TYPED_DIGITS = 12
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 
 
-def number_text(stored: str) -> tuple[str, int]:
+def number_text(number: float) -> tuple[str, int]:
     """The number with no exponent and no binary noise, and its `CellKind`."""
-    if len(stored) <= _KEPT_DIGITS and stored.isdigit() and stored.isascii():
-        return stored.lstrip("0") or "0", CellKind.NUMBER
-    number = float(stored)
     if not math.isfinite(number):
-        return stored, CellKind.TEXT
+        return str(number), CellKind.TEXT
     text = repr(number + 0.0)  # Adding zero turns -0.0 into 0.0.
     if len(text) > 16 and abs(number) < 1e13:
         # Binary noise is a run of zeros or nines up to the 15th digit, as in 0.30000000000000004.
@@ -33,16 +30,19 @@ def number_text(stored: str) -> tuple[str, int]:
             text = rounded
     if "e" in text:
         text = f"{Decimal(text):f}"
-    kind = CellKind.LONG_NUMBER if abs(number) >= 1e15 else CellKind.NUMBER
+    kind = CellKind.NUMBER
+    if abs(number) >= 1e15:
+        kind = CellKind.LONG_NUMBER
+    elif len(text) > _TYPED_DIGITS and float(text) != float(f"{number:.{_TYPED_DIGITS}g}"):
+        kind = CellKind.CALCULATED
     return text.removesuffix(".0"), kind
 
 
 @lru_cache(maxsize=50_000)
-def date_text(stored: str, date_system: int, is_duration: bool) -> tuple[str, int]:
+def date_text(serial: float, date_system: int, is_duration: bool) -> tuple[str, int]:
     """A serial number as an ISO date, and its `CellKind`. One that is no date stays a number or a time."""
-    serial = float(stored)
     if not 0 <= serial < _END_SERIALS[date_system]:
-        return number_text(stored)
+        return number_text(serial)
     # Spreadsheets keep time to the millisecond.
     total_millis = round(serial * _DAY_MS)
     days, millis = divmod(total_millis, _DAY_MS)
@@ -54,12 +54,6 @@ def date_text(stored: str, date_system: int, is_duration: bool) -> tuple[str, in
     if millis:
         text += f" {_time_text(millis)}"
     return text, CellKind.DATE
-
-
-def iso_date_text(stored: str) -> str:
-    """A date that the cell stores as ISO 8601, in the spelling of `date_text`."""
-    date_and_time = stored.removesuffix("Z").replace("T", " ").strip()
-    return date_and_time.removesuffix(" 00:00:00")
 
 
 def unescape(text: str) -> str:

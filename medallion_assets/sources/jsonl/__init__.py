@@ -1,0 +1,1 @@
+"""JSON lines. All but the adapter runs on Spark's executors."""

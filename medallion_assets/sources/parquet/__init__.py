@@ -1,0 +1,1 @@
+"""Parquet files. All but the adapter runs on Spark's executors."""
