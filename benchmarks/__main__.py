@@ -10,14 +10,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import data, in_turns, read_table
+from benchmarks import data, formats, in_turns, read_table
 
 ASSAY = ("-m", "medallion_assets.cli")
+BRONZE = "lakehouse/main/default/accounts_bronze"
 PLAIN = ("-m", "benchmarks.plain")
 
 
@@ -26,7 +27,13 @@ class Result(NamedTuple):
     seconds: float
     beside: str
     baseline: float
-    target: float
+    target: float | None
+
+    @property
+    def verdict(self) -> str:
+        if self.target is None:
+            return ""
+        return "met" if self.seconds / self.baseline <= self.target else "missed"
 
 
 def timed(*arguments: object) -> tuple[float, str]:
@@ -118,8 +125,54 @@ def size(work: Path, scale: float) -> Iterator[Result]:
         yield Result(f"300 datasets, 50 products: {step}", large, "30 and 5", small, 10)
 
 
+def bronze_load(root: Path) -> float:
+    for made in ("lakehouse", ".assay"):
+        shutil.rmtree(root / made, ignore_errors=True)
+    return timed(*ASSAY, "run", "-C", root)[0]
+
+
+def beside_csv(work: Path, rows: int, format: str, write: Callable, turns: int) -> list[float]:
+    """The seconds to load the same rows into Bronze from this format, and from CSV."""
+    csv_file = formats.bronze_project(work / "csv", "csv") / "0.csv"
+    data.write(csv_file, range(rows), rows)
+    write(formats.bronze_project(work / format, format) / f"0.{format}", formats.typed_rows(csv_file))
+    seconds = in_turns(turns, partial(bronze_load, work / format), partial(bronze_load, work / "csv"))
+    columns = ["account_id", "balance", "changed_at"]
+    own, from_csv = (
+        read_table(work / name / BRONZE).arrow().select(columns).sort_by("changed_at")
+        for name in (format, "csv")
+    )
+    assert own.num_rows == rows and own.equals(from_csv)
+    return list(seconds)
+
+
+def parquet(work: Path, scale: float) -> Iterator[Result]:
+    rows = int(5_000_000 * scale)
+    own, csv = beside_csv(work, rows, "parquet", formats.write_parquet, turns=2)
+    yield Result(f"{rows:,} Parquet rows to Bronze", own, "the same in CSV", csv, 1)
+
+
+def workbook(work: Path, scale: float) -> Iterator[Result]:
+    rows = int(500_000 * scale)
+    own, csv = beside_csv(work, rows, "xlsx", formats.write_workbook, turns=1)
+    yield Result(f"{rows:,} rows of a workbook to Bronze", own, "the same in CSV", csv, None)
+
+
+def statement(work: Path, scale: float) -> Iterator[Result]:
+    megabytes = int(200 * scale)
+    entries = formats.write_statement(formats.bronze_project(work, "camt053") / "0.xml", megabytes * 10**6)
+    peak = int(timed("-m", "benchmarks.formats", work)[1].split()[-1])
+    assert read_table(work / BRONZE).rows == entries
+    yield Result(
+        f"{megabytes} MB of camt.053: Python's memory, in MB", peak / 10**6, "the limit, in MB", 1000, 1
+    )
+
+
 def main() -> None:
-    known = {each.__name__: each for each in (demo, load, increment, files, size, growth)}
+    known = {
+        each.__name__: each
+        for each in (demo, load, increment, files, size, growth, parquet, workbook, statement)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     parser.add_argument("--scale", type=float, default=1, help="a factor on the large row counts")
@@ -136,12 +189,12 @@ def main() -> None:
                     each.beside,
                     f"{each.baseline:.2f}",
                     f"{ratio:.2f}",
-                    each.target,
+                    each.target or "none",
                 )
                 print(
                     "|",
                     " | ".join(map(str, cells)),
-                    "| met |" if ratio <= each.target else "| missed |",
+                    f"| {each.verdict} |",
                     flush=True,
                 )
         finally:
