@@ -1,6 +1,6 @@
 """Large files in the other formats, and the projects that load them into Bronze.
 
-python -m benchmarks.formats PROJECT   runs a project, and prints the peak memory of the Python process in bytes
+`python -m benchmarks.formats PROJECT` runs a project, and prints the peak bytes of the Python process.
 """
 
 import resource

@@ -115,7 +115,8 @@ def _guess(name: str, text: pa.Array, known: _Known) -> Guess:
         # A number would lose its leading zeros, and 16 digits are more likely a card than a count.
         is_measured = not named_like_identifier and (_MONEY.search(name) or _QUANTITY.search(name))
         # Codes tend to be long, or all of one length.
-        are_small_counts = _all_match(text, "[0-9]{1,4}") and len(pc.utf8_length(text).unique()) > 1
+        lengths = set(pc.utf8_length(text).to_pylist())
+        are_small_counts = max(lengths) <= 4 and (len(lengths) > 1 or lengths == {1})
         is_number = is_measured or (are_small_counts and not named_like_identifier)
         if not is_number or _any_match(text, "0[0-9]+|[0-9]{16,}"):
             return Guess(note="Digits, kept as text because they may be an identifier.")

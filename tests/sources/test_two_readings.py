@@ -102,7 +102,15 @@ def test_rows_that_look_like_data_are_never_skipped_as_titles(above):
 
 @pytest.mark.parametrize(
     "above",
-    ["Statement 2026", "Account,12345678", "Period,01.01.2026,31.01.2026", "Balance:,1.00 / ", "2026-01-31"],
+    [
+        "Statement 2026",
+        "2026-01-31,Statement",
+        "Text,Amt,Owner / Current,9.00,Shop / ",
+        "Account,12345678",
+        "Period,01.01.2026,31.01.2026",
+        "Balance:,1.00 / ",
+        "2026-01-31",
+    ],
 )
 def test_titles_with_figures_in_them_are_still_titles(above):
     text = lines(f"{above} / day,text,amt / 2026-01-05,rent,400.00")

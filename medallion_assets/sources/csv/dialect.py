@@ -38,8 +38,8 @@ class _DialectScore(NamedTuple):
     """How well a dialect reads the first records. Higher is better, and an earlier field counts for more."""
 
     matching_names: int
-    is_under_no_data: bool
-    """False if the header is only the rest of a record that the dialect has cut in the wrong places."""
+    has_whole_header: bool
+    """False if the header is only a record that the dialect has cut in the wrong places."""
     has_declared_width: bool
     regularity: int
     """The records that fit the header, less those that do not."""
@@ -160,9 +160,11 @@ def _score(head: list[HeadRow], plan: ReadPlan) -> _DialectScore:
     header_text = "".join(header.cells)
     leftovers = sum(header_text.count(character) for character in _DELIMITERS + plan.options.quote)
     is_below_a_row = any(row.filled and row.first < header.first for row in head)
+    pieces = [piece for cell in header.cells for piece in re.split(f"[{_DELIMITERS}]", cell)]
+    is_a_cut_record = is_below_a_row and leftovers > 0 and any(map(looks_like_data, pieces))
     return _DialectScore(
         matching_names=matching_names,
-        is_under_no_data=not (is_below_a_row and leftovers),
+        has_whole_header=not is_a_cut_record,
         has_declared_width=not plan.options.header and width == len(plan.columns),
         regularity=regular - irregular,
         header_cleanness=-leftovers,

@@ -93,8 +93,8 @@ class Conventions:
         settled = self.settled(column)
         if not evidence.doubt or not settled:
             return self.shown(column)
-        if self._feed.is_overruled and self.shown(column):
-            return self.shown(column)
+        if self._feed.is_overruled:
+            return self.shown(column) or settled
         if self._goes_against_the_feed(column):
             return None
         if self._feed.is_in_doubt(evidence.option, column) and not self.shown(column):

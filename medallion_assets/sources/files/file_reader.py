@@ -14,6 +14,7 @@ from medallion_assets.sources.files.batches import Source
 from medallion_assets.sources.files.body import Body
 from medallion_assets.sources.files.column_reader import ColumnReader
 from medallion_assets.sources.files.conventions import Conventions
+from medallion_assets.sources.files.header import is_another_header
 from medallion_assets.sources.files.layout import Layout, layout_of
 from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.files.rows import RowBuilder
@@ -159,7 +160,8 @@ def _title_warnings(source: Source, layout: Layout, plan: ReadPlan) -> list[str]
     if not header or plan.options.header_row:
         return []
     nearly_full = max(2, header.filled - 1)
-    suspects = [row for row in source.head if row.first < header.first and row.filled >= nearly_full]
+    above = [row for row in source.head if row.first < header.first]
+    suspects = [row for row in above if row.filled >= nearly_full or is_another_header(row, header)]
     if not suspects:
         return []
     warning = (

@@ -133,12 +133,11 @@ def _refuse_data_as_titles(header: HeadRow, rows: list[HeadRow], plan: ReadPlan)
     """Rows above the header are skipped, so none may look like a record."""
     above = [row for row in rows if row.first < header.first]
     record = next((row for row in rows if row.first > header.first), None)
-    names = _contract_names(plan) or set(map(storable_name, header.cells))
     is_under_a_header = False
     for row in above:
         set_apart = above[-1].last + 1 < header.first
         # An account's details often stand as a small table of their own, with a gap below it.
-        is_summary = set_apart and row is above[-1] and not any(map(_is_amount_or_date, row.cells))
+        is_summary = set_apart and row is above[-1]
         is_earlier_table = is_under_a_header and _holds_data(row) and not is_summary
         if is_earlier_table or (record and _resembles(row, record, header, set_apart)):
             raise RejectedError(
@@ -146,12 +145,14 @@ def _refuse_data_as_titles(header: HeadRow, rows: list[HeadRow], plan: ReadPlan)
                 "like data, as when two exports are joined. Have the file sent again; if that is a title, "
                 f"set {plan.option('header_row')}."
             )
-        known = sum(storable_name(cell) in names for cell in row.cells if cell)
-        is_under_a_header |= known >= 2 and known * 2 > row.filled and not _holds_data(row)
+        is_under_a_header |= is_another_header(row, header)
 
 
-def _is_amount_or_date(cell: str) -> bool:
-    return looks_like_data(cell) and not cell.isdigit()
+def is_another_header(row: HeadRow, header: HeadRow) -> bool:
+    """Whether most of its cells are names from the header."""
+    names = set(map(storable_name, header.cells))
+    known = sum(storable_name(cell) in names for cell in row.cells if cell)
+    return known >= 2 and known * 2 > row.filled and not _holds_data(row)
 
 
 def _resembles(row: HeadRow, record: HeadRow, header: HeadRow, set_apart: bool) -> bool:
@@ -162,10 +163,11 @@ def _resembles(row: HeadRow, record: HeadRow, header: HeadRow, set_apart: bool) 
     for regex in (_DATE, _NUMBER):
         if any(bool(regex.fullmatch(own)) != bool(regex.fullmatch(other)) for own, other in pairs):
             return False
+    if looks_like_data(row.cells[0]) and sum(map(looks_like_data, row.cells)) > 1:
+        return True
     # A label with its value, such as `Account,123`, is a title unless it fills the table and adjoins it.
-    is_labelled = not looks_like_data(row.cells[0])
     fills_the_table = row.extent >= record.extent and not row.cells[0].endswith(":")
-    return not is_labelled or (fills_the_table and (not set_apart or row.filled > 2))
+    return fills_the_table and (not set_apart or row.filled > 2)
 
 
 def _refuse_data_as_header(header: HeadRow, rows: list[HeadRow], plan: ReadPlan) -> None:
