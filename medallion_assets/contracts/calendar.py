@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
-from medallion_assets.contracts.base import Model, Zone
+from medallion_assets.contracts.bank_holidays import calendar_name, closed_days
+from medallion_assets.contracts.base import Model, Texts, Zone
 
 _DAY = timedelta(days=1)
 
@@ -22,10 +23,21 @@ class Expect(Model):
     )
     by: time = Field(time(23, 59, 59), description="The time at which it is due, on the period's last day.")
     lag: int = Field(
-        0, ge=0, le=366, description="Days, or business days, after the period's last day on which it is due."
+        0,
+        ge=0,
+        le=366,
+        description="Days after the period's last day on which it is due. They are business days under "
+        "`business_day`, and for a week or a month that has a `calendar`.",
     )
     timezone: Zone = Field("UTC", description="The zone of `by`.")
     holidays: tuple[date, ...] = Field((), description="Days for which no daily delivery is due.")
+    calendar: Texts = Field(
+        (),
+        description="Bank holidays, which add to `holidays`: `TARGET2`, `FED`, a country such as `CZ`, or a "
+        "part of one such as `GB-SCT`.",
+        # Stored fingerprints hash all of these keys, and are older than this one.
+        exclude_if=lambda names: not names,
+    )
     since: date | None = Field(
         None,
         description="The first business date due. Default: the first delivered, even if it was withdrawn.",
@@ -41,6 +53,17 @@ class Expect(Model):
         if isinstance(value, str) and value.index(":") == 1:
             return f"0{value}"  # pydantic wants two digits for the hour.
         return value
+
+    @field_validator("calendar")
+    @classmethod
+    def _are_known_calendars(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(sorted(set(map(calendar_name, names))))
+
+    def bank_holidays(self, first: date, last: date) -> list[date]:
+        """Those that `calendar` gives, from the one day to the other."""
+        years = range(first.year, last.year + 1)
+        closed = {day for name in self.calendar for year in years for day in closed_days(name, year)}
+        return sorted(day for day in closed if first <= day <= last)
 
     def local_date(self, instant: datetime) -> date:
         return instant.astimezone(ZoneInfo(self.timezone)).date()
@@ -81,14 +104,21 @@ class Expect(Model):
         """The last day of the first period that ends on or after `day`."""
         if self.every in ("week", "month"):
             return self._last_day(day)
-        while day in self.holidays or (self.every == "business_day" and day.weekday() > 4):
+        return self._open_day(day)
+
+    def _open_day(self, day: date) -> date:
+        """The first from `day` on that is no holiday. Only a feed of every day takes weekends."""
+        while self._is_holiday(day) or (self.every != "day" and day.weekday() > 4):
             day += _DAY
         return day
+
+    def _is_holiday(self, day: date) -> bool:
+        return day in self.holidays or any(day in closed_days(name, day.year) for name in self.calendar)
 
     def _due(self, day: date) -> datetime:
         """The deadline of the period that ends on `day`."""
         for _ in range(self.lag):
             day += _DAY
-            if self.every == "business_day":
-                day = self.period_end(day)
+            if self.every == "business_day" or self.calendar:
+                day = self._open_day(day)
         return datetime.combine(day, self.by, ZoneInfo(self.timezone)).astimezone(UTC)

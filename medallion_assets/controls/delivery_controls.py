@@ -65,9 +65,14 @@ def _missing_dates(
             "the first date that is due."
         )
     first = expect.since or min(delivered | withdrawn, default=None)
+    settings = _calendar_settings(expect)
+    if expect.calendar and first:
+        # Another version of the library may know other days, so the evidence holds those that were used.
+        closed = expect.bank_holidays(first, expect.local_date(now))
+        settings["bank_holidays"] = ", ".join(map(str, closed)) or "none"
     facts = {
         "failures": _date_names(missing),
-        "parameters": _calendar_settings(expect),
+        "parameters": settings,
         "window": f"from {first}" if first else "",
         "awaited_until": _gaps_closed_by(expect, missing, awaited),
     }
@@ -203,6 +208,8 @@ def _calendar_settings(expect: Expect) -> dict[str, str]:
     }
     if expect.since:
         settings["since"] = str(expect.since)
+    if expect.calendar:
+        settings["calendar"] = ", ".join(expect.calendar)
     if expect.holidays:
         settings["holidays"] = ", ".join(map(str, expect.holidays))
     return settings
