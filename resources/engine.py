@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from resources.errors import AssayError, DataError, UnavailableError
 from resources.locations import Location
-from resources.spark import SessionFactory, SparkOptions, get_or_create, session
+from resources.spark import SessionFactory, SparkOptions, extend_class_path, get_or_create, session
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -69,6 +69,14 @@ class Engine:
         # Spark takes a path as a glob.
         paths = [_GLOB_CHARACTER.sub(r"\\\g<0>", str(file)) for file in files]
         return self.spark.read.schema(schema).parquet(*paths)
+
+    def add_jar(self, jar: Location) -> None:
+        """Loads it into the running session, which all the projects of a process share."""
+        if self.options.remote:
+            self.spark.addArtifacts(str(jar))
+        else:
+            extend_class_path(self.spark, jar.url)
+            self.spark.sql(f"ADD JAR {jar.url}")
 
     @contextmanager
     def configured(self, settings: Mapping[str, str]) -> Iterator[None]:

@@ -1,10 +1,11 @@
-"""Finds Java, and fetches Delta's jars once."""
+"""Finds Java, and fetches Delta's jars and PostgreSQL's driver, each once."""
 
 import os
 import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,10 +21,10 @@ COORDINATES = (
     "io.unitycatalog:unitycatalog-client:0.6.0",
     "io.unitycatalog:unitycatalog-hadoop:0.6.0",
 )
-_ARTIFACTS = [coordinate.split(":") for coordinate in COORDINATES]
+POSTGRESQL = "org.postgresql:postgresql:42.7.8"
 _SETTINGS = """<ivysettings><settings defaultResolver="central"/>
 <resolvers><ibiblio name="central" m2compatible="true" usepoms="false"/></resolvers></ivysettings>"""
-_LOCAL_JARS = "set engine.jars in assay.yaml, or ASSAY_JARS, to a folder with " + ", ".join(COORDINATES)
+_LOCAL_JARS = "set engine.jars in assay.yaml, or ASSAY_JARS, to a folder with "
 
 
 def cache() -> Path:
@@ -55,24 +56,49 @@ def java() -> str:
 
 def delta_jars(local: Path | None = None) -> list[Path]:
     """From the folder `local`, else from the one in ASSAY_JARS, else from the cache."""
-    if local is None and os.environ.get("ASSAY_JARS"):
-        local = Path(os.environ["ASSAY_JARS"])
-    if local:
-        jars = sorted(local.resolve().glob("*.jar"))
-        if not any("delta-spark" in jar.name for jar in jars):
-            raise UnavailableError(f"{local} holds no delta-spark jar.", f"Put them there: {_LOCAL_JARS}.")
-        return jars
-    jars = [cache() / "jars" / f"{name}-{version}.jar" for _, name, version in _ARTIFACTS]
-    if not all(jar.exists() for jar in jars):
-        _fetch(jars)
+    folder = _local_folder(local)
+    if folder is None:
+        return _cached("Delta's jars", COORDINATES)
+    jars = sorted(folder.resolve().glob("*.jar"))
+    if not any("delta-spark" in jar.name for jar in jars):
+        remedy = f"Put them there: {_LOCAL_JARS}{', '.join(COORDINATES)}."
+        raise UnavailableError(f"{folder} holds no delta-spark jar.", remedy)
     return jars
 
 
-def _fetch(jars: list[Path]) -> None:
+def postgresql_jar(local: Path | None = None) -> Path:
+    """From the folder of Delta's jars if it lies there, and else from the cache."""
+    folder = _local_folder(local)
+    if folder and (jars := sorted(folder.resolve().glob("postgresql*.jar"))):
+        return jars[-1]
+    return _cached("PostgreSQL's driver", [POSTGRESQL])[0]
+
+
+def _local_folder(local: Path | None) -> Path | None:
+    if local is None and os.environ.get("ASSAY_JARS"):
+        return Path(os.environ["ASSAY_JARS"])
+    return local
+
+
+def _cached(what: str, coordinates: Sequence[str]) -> list[Path]:
+    artifacts = [coordinate.split(":") for coordinate in coordinates]
+    jars = [cache() / "jars" / f"{name}-{version}.jar" for _, name, version in artifacts]
+    if not all(jar.exists() for jar in jars):
+        _fetch(artifacts, jars)
+    if not all(jar.exists() for jar in jars):
+        raise UnavailableError(
+            f"{what} could not be fetched from Maven's central repository.",
+            f"Check the network. On a closed one, {_LOCAL_JARS}{', '.join(coordinates)}.",
+        )
+    return jars
+
+
+def _fetch(artifacts: list[list[str]], jars: list[Path]) -> None:
+    """Leaves all of the jars, or none."""
     folder = jars[0].parent
     folder.mkdir(parents=True, exist_ok=True)
     wanted = "".join(
-        f'<dependency org="{group}" name="{name}" rev="{version}"/>' for group, name, version in _ARTIFACTS
+        f'<dependency org="{group}" name="{name}" rev="{version}"/>' for group, name, version in artifacts
     )
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         work = Path(scratch)
@@ -86,10 +112,6 @@ def _fetch(jars: list[Path]) -> None:
         command += ["-cache", "cache", "-settings", "settings.xml", "-ivy", "ivy.xml"]
         command += ["-retrieve", "[artifact]-[revision].[ext]"]
         subprocess.run(command, cwd=work, capture_output=True, check=False)
-        if not all((work / jar.name).exists() for jar in jars):
-            raise UnavailableError(
-                "Delta's jars could not be fetched from Maven's central repository.",
-                f"Check the network. On a closed one, {_LOCAL_JARS}.",
-            )
-        for jar in jars:
-            (work / jar.name).replace(jar)
+        if all((work / jar.name).exists() for jar in jars):
+            for jar in jars:
+                (work / jar.name).replace(jar)

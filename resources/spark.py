@@ -5,10 +5,11 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
@@ -32,12 +33,15 @@ _SEMANTICS = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
 }
+# A database's driver reads times through the JVM's zone, and would move those that a clock change skips.
+_JVM_IN_UTC = "-Duser.timezone=UTC"
 _DELTA = {
     "spark.app.name": "assay",
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     # In a heap that starts small and shrinks again, the collector can take a sixth of a short run.
-    "spark.driver.defaultJavaOptions": "-XX:InitialRAMPercentage=10 -XX:MaxHeapFreeRatio=100",
+    "spark.driver.defaultJavaOptions": f"-XX:InitialRAMPercentage=10 -XX:MaxHeapFreeRatio=100 {_JVM_IN_UTC}",
+    "spark.executor.defaultJavaOptions": _JVM_IN_UTC,
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
@@ -88,6 +92,16 @@ def start_early(options: SparkOptions) -> None:
     """Lets the JVM start while Python is still busy. `session` waits for it, and reports what went wrong."""
     if not options.remote and not _has_session():
         _started_jvm(options)
+
+
+def extend_class_path(spark: "SparkSession", url: str) -> None:
+    """Lets Spark's scheduler read an exception from this jar. It would call the failure `UnknownReason`."""
+    from py4j.protocol import Py4JError
+
+    # Only spark-submit's class loader can be extended. Under another, the reason is in Spark's log.
+    with suppress(Py4JError):
+        jvm: Any = spark._jvm
+        spark._jsparkSession.sharedState().jarClassLoader().getParent().addURL(jvm.java.net.URL(url))
 
 
 def _quieten_logs() -> None:
