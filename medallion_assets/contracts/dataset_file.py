@@ -7,12 +7,14 @@ from pydantic import Field, field_validator, model_validator
 from medallion_assets.contracts.base import Address, Model, Name, Owner, Share, Texts, check_address
 from medallion_assets.contracts.calendar import Expect
 from medallion_assets.contracts.file_options import DEFAULT_FORMAT, FILE_FORMATS, ReadingRules
+from medallion_assets.contracts.jdbc_options import JdbcOptions
 from medallion_assets.contracts.quality import Rule
 
-# The two formats that are not files. Their options stand below.
+# The formats that are not files.
 TABLE = "table"
 STATIC = "static"
-FORMATS = (*FILE_FORMATS, TABLE, STATIC)
+JDBC = "jdbc"
+FORMATS = (*FILE_FORMATS, TABLE, STATIC, JDBC)
 
 # A type checker can't read a `Literal` that is computed.
 if TYPE_CHECKING:
@@ -61,6 +63,7 @@ class SourceContract(ReadingRules):
     landing_path: Address | None = Field(None, description="A folder, file or glob, from the project's root.")
     table_options: TableOptions | None = Field(None, description="The source of the format `table`.")
     static_options: StaticOptions | None = Field(None, description="The rows of the format `static`.")
+    jdbc_options: JdbcOptions | None = Field(None, description="The database of the format `jdbc`.")
     delivery: Literal["changes", "snapshot"] = Field(
         "changes", description="In a snapshot, a key that is absent has been deleted."
     )
@@ -90,7 +93,30 @@ class SourceContract(ReadingRules):
             raise ValueError(f"the format {self.format} needs landing_path")
         if self.table_options and self.format != TABLE:
             raise ValueError("table_options needs `format: table`")
+        if self.format == JDBC and not self.jdbc_options:
+            raise ValueError("the format jdbc needs jdbc_options, with url and table")
+        if self.jdbc_options and self.format != JDBC:
+            raise ValueError("jdbc_options needs `format: jdbc`")
         return self
+
+    @model_validator(mode="after")
+    def _suits_its_cursor(self) -> Self:
+        if not self.has_cursor:
+            return self
+        if self.delivery == "snapshot":
+            raise ValueError("a cursor delivers changes. Remove `delivery: snapshot`, or jdbc_options.cursor")
+        if self.changed_file:
+            raise ValueError("with a cursor, each run adds a delivery. Remove changed_file")
+        # Skipped rows are kept nowhere, so they could not be told from rows that came late.
+        if self.skip_condition(self.format):
+            raise ValueError(
+                "with a cursor, leave rows out in jdbc_options.query, and not by skip_rows_where"
+            )
+        return self
+
+    @property
+    def has_cursor(self) -> bool:
+        return bool(self.jdbc_options and self.jdbc_options.cursor)
 
     @property
     def reads_files(self) -> bool:
@@ -123,7 +149,7 @@ class SourceContract(ReadingRules):
             return self.changed_file
         if self.reads_files:
             return "hold"
-        if self.delivery == "snapshot":
+        if self.delivery == "snapshot" or self.has_cursor:
             return "new_delivery"
         return "replace"
 

@@ -183,11 +183,17 @@ class ContractedDataset(Dataset):
 
     @property
     def delivery_settings(self) -> Mapping[str, object]:
-        return self.contract.model_dump(include=_DELIVERY_KEYS)
+        settings = self.contract.model_dump(include=_DELIVERY_KEYS)
+        if database := self.contract.jdbc_options:
+            settings["jdbc_options"] = database.meaning()
+        return settings
 
     def _content(self) -> dict[str, object]:
         columns = [(name, column.meaning("description")) for name, column in self.contract.columns.items()]
-        return self.contract.meaning(*_NOT_CONTENT) | {"columns": columns}
+        content = self.contract.meaning(*_NOT_CONTENT) | {"columns": columns}
+        if database := self.contract.jdbc_options:
+            content["jdbc_options"] = database.selection()
+        return content
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

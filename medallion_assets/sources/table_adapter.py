@@ -1,25 +1,20 @@
 """`SparkTableSourceAdapter`: tables and views as a source. Each new state of one is a delivery."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.dataset_file import table_address
-from medallion_assets.contracts.datasets import data_columns
-from medallion_assets.contracts.sql.quoting import as_json, literal, quote
-from medallion_assets.lakehouse.checksums import hash_sum, money, total
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version
 from medallion_assets.sources.arrival import Arrival
-from medallion_assets.sources.casts import Conformed, conform
+from medallion_assets.sources.frame_rows import FrameRows, content_hash
 from medallion_assets.sources.ingestion_dataset import staged
 from medallion_assets.sources.reading import Reading
 from medallion_assets.sources.source_adapter import SourceAdapter
 from medallion_assets.sources.table_versions import delivered_version
-from resources.engine import rows
-from resources.errors import DataError
 from resources.locations import Location
 from resources.repository.delta import DeltaRepository
 from resources.repository.delta_log import commit_file
@@ -43,7 +38,8 @@ class SparkTableSourceAdapter(SourceAdapter):
             return [Arrival(self._name, digest(self._delivered_pin), commit=self._commit())]
         is_in_catalog = not self._path and not self.bronze.upstream
         if is_in_catalog and with_spark:
-            return [Arrival(self._name, self._content_hash())]
+            # A catalog gives no version, so the content itself is the identity.
+            return [Arrival(self._name, content_hash(self._frame()))]
         return []
 
     def require_source(self) -> None:
@@ -72,53 +68,12 @@ class SparkTableSourceAdapter(SourceAdapter):
             state["files"] = self._version.listing
         return state
 
-    def _content_hash(self) -> str:
-        """A catalog gives no version, so the content itself is the identity."""
-        frame = self._frame()
-        checksum = hash_sum(f"xxhash64({as_json(frame.columns)})")
-        summary = rows(frame.selectExpr("count(*)", f"{checksum} AS digest"))[0]
-        return digest(frame.dtypes, *summary.values())
-
     def _stage(self, arrivals: Mapping[str, Arrival], folder: Location) -> dict[str, Reading]:
-        return {delivery: self._stage_one(delivery, staged(folder, delivery)) for delivery in arrivals}
-
-    def _stage_one(self, delivery: str, out: Location) -> Reading:
-        contract = self.bronze.contract
-        engine = self.workspace.engine
-        frame = self._frame()
-        source_columns = data_columns(dict(frame.dtypes))
-        try:
-            typed = conform(self._name, source_columns, contract.columns, contract)
-        except DataError as error:
-            return Reading(rejected=f"{error.cause} {error.remedy}")
-        query = self._staging_query(typed, source_columns, delivery)
-        engine.sql(query, source=frame).write.parquet(str(out))
-
-        # The count and the sums are taken from the source, so that they can be held against what was written.
-        sums = [f"{total(typed.values[name])} AS {quote(name)}" for name in money(typed.types)]
-        totals = rows(frame.selectExpr("count(*) AS _rows", *sums))[0]
-        source_rows = totals.pop("_rows")
-        return Reading(
-            rows=engine.parquet([out], "_source_row bigint").count(),
-            recount=source_rows,
-            columns=typed.types,
-            sums={name: str(value) for name, value in totals.items()},
-            dialect=self._dialect(),
-        )
-
-    def _staging_query(self, typed: Conformed, source_columns: Iterable[str], delivery: str) -> str:
-        """The rows of `source` with the columns that `IngestionDataset.frame` expects."""
-        selected = [
-            typed.select,
-            f"{typed.reasons} AS _reasons",
-            f"{as_json(source_columns)} AS _raw",
-            f"{literal(delivery)} AS _delivery_id",
-            "monotonically_increasing_id() + 1 AS _source_row",
-        ]
-        if self.bronze.contract.skip_condition(self.format):
-            texts = ", ".join(f"{text} AS {quote(name)}" for name, text in typed.texts.items())
-            selected.append(f"struct({texts}) AS _text")
-        return f"SELECT {', '.join(selected)} FROM source"
+        source = FrameRows(self.workspace.engine, self.bronze.contract, self._name, self._frame())
+        return {
+            delivery: source.stage(delivery, staged(folder, delivery), self._dialect())
+            for delivery in arrivals
+        }
 
     def _frame(self) -> "DataFrame":
         workspace = self.workspace
