@@ -6,6 +6,7 @@ To add a format, declare its YAML keys in `contracts.file_options`, write its ad
 from medallion_assets.contracts.file_options import DEFAULT_FORMAT
 from medallion_assets.sources.csv.csv_adapter import CsvSourceAdapter
 from medallion_assets.sources.file_adapter import FileSourceAdapter
+from medallion_assets.sources.jdbc.jdbc_adapter import JdbcSourceAdapter
 from medallion_assets.sources.source_adapter import SourceAdapter
 from medallion_assets.sources.static_adapter import StaticSourceAdapter
 from medallion_assets.sources.table_adapter import SparkTableSourceAdapter
@@ -16,6 +17,7 @@ ADAPTERS: dict[str, type[SourceAdapter]] = {
     "xlsx": XlsxSourceAdapter,
     "table": SparkTableSourceAdapter,
     "static": StaticSourceAdapter,
+    "jdbc": JdbcSourceAdapter,
 }
 
 FILE_ADAPTERS: dict[str, type[FileSourceAdapter]] = {
