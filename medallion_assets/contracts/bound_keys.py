@@ -87,6 +87,10 @@ _BINDINGS = {
         "semantic_spec.path",
         "semantic_spec.materialization",
         "settings.storage",
+        # How a database is reached. Its URL and its user decide which rows it shows, and are `ADDRESSES`.
+        "contract.jdbc_options.password_env",
+        "contract.jdbc_options.driver",
+        "contract.jdbc_options.jar",
         # Where and when the work is done, and where it is shown.
         "settings.engine.master",
         "settings.engine.remote",
@@ -100,7 +104,13 @@ _BINDINGS = {
 }
 _BY_PATH = {path: binding for binding, paths in _BINDINGS.items() for path in paths}
 
-ADDRESSES = ("contract.landing_path", "contract.table_options.source_table", "product.consumer.path")
+ADDRESSES = (
+    "contract.landing_path",
+    "contract.table_options.source_table",
+    "contract.jdbc_options.url",
+    "contract.jdbc_options.user",
+    "product.consumer.path",
+)
 """These are bound as they are written, so that `${VARIABLE}` may name another place on another host."""
 
 # Spark's SQL settings can change a result, apart from those that only say how or where it is worked out.
