@@ -23,9 +23,9 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 def post(url: str, text: str, facts: Mapping[str, object]) -> None:
-    """Slack shows `text` and ignores the other keys."""
+    """Slack shows `text` and ignores the facts. It must not take a file's name for formatting."""
     escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    body = json.dumps({"text": escaped, **facts}).encode()
+    body = json.dumps({"text": escaped, "mrkdwn": False, **facts}).encode()
     try:
         request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
         urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
