@@ -9,6 +9,7 @@ from rich.text import Text
 
 from certification import verification
 from certification.verification import Step, Verification
+from medallion_assets.assurance.escapes import printable
 from medallion_assets.cli.console import out
 from medallion_assets.cli.summary import decision_json, minute, verdict_text
 from resources.errors import UsageError
@@ -42,7 +43,7 @@ def verification_json(result: Verification, path: Path, now: datetime) -> dict[s
 def print_verification(result: Verification, now: datetime) -> None:
     for step in result.steps:
         outcome = (f"{step.outcome:8}", _STEP_STYLES[step.outcome])
-        out.print(Text.assemble(outcome, f"{step.name:11}{step.detail}"))
+        out.print(Text.assemble(outcome, f"{step.name:11}{printable(step.detail)}"))
     if not result.bundle or not result.ok:
         return
     decision = result.bundle.decision

@@ -5,11 +5,13 @@ import os
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.cells import cell_len
 from rich.console import Console
+
+from medallion_assets.assurance.escapes import one_line, printable
 
 if TYPE_CHECKING:
     from medallion_assets.lakehouse.workspace import Workspace
@@ -21,9 +23,17 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on s
 Reason = Annotated[str, typer.Option("--reason", help="Why; it is kept in the record.")]
 HERE = Path()
 
+
+class _PlainConsole(Console):
+    """Writes out the control characters of each string, since any message may hold a file's name."""
+
+    def print(self, *objects: Any, **options: Any) -> None:
+        super().print(*(printable(each) if isinstance(each, str) else each for each in objects), **options)
+
+
 # Markup is off so that a file named `[b].csv` prints as it is.
-out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+out = _PlainConsole(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = _PlainConsole(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
 def is_verbose() -> bool:
@@ -76,10 +86,4 @@ def _printable(value: object) -> str:
         return ""
     if isinstance(value, Decimal):
         return format(value, "f")
-    return "".join(map(_escaped, str(value)))
-
-
-def _escaped(character: str) -> str:
-    if character.isprintable():
-        return character
-    return repr(character)[1:-1]  # Without the quotes.
+    return one_line(str(value))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from medallion_assets.cli.console import HERE, Directory, Json, open_workspace, out, print_json
-from medallion_assets.cli.escapes import printable
 from resources import clock
 from resources.errors import DataError, UsageError
 from resources.locations import local_path
@@ -112,7 +111,7 @@ def diff(
     if as_json:
         print_json({"diffs": [comparison.report() for comparison in comparisons]})
     else:
-        out.print(printable("\n\n".join(comparison.text() for comparison in comparisons)))
+        out.print("\n\n".join(comparison.text() for comparison in comparisons))
 
 
 def explain(
@@ -143,7 +142,7 @@ def explain(
     if as_json:
         print_json({"decisions": documents})
     else:
-        out.print(printable("\n\n\n".join(texts)))
+        out.print("\n\n\n".join(texts))
 
 
 def _workspace_and_products(directory: Path, product: str | None) -> tuple["Workspace", list[str]]:
@@ -209,4 +208,4 @@ def _print_history(product: str, chain: list["Standing"]) -> None:
             line.append(f"  after: {', '.join(trigger_kinds)}", style="dim")
         out.print(line)
         for reason in standing.reasons:
-            out.print(f"       reopened: {printable(reason)}")
+            out.print(f"       reopened: {reason}")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from medallion_assets.assurance.escapes import one_line
 from medallion_assets.cli.console import err, out, print_table, short_name
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def print_deliveries(files: list[JsonObject]) -> None:
     print_table(["Dataset", *_DELIVERY_COLUMNS], lines)
     for file in files:
         if file["status"] in ("rejected", "held"):
-            out.print(f"\n{file['file']} is {file['status']}. {file['reason']}")
+            out.print("\n" + one_line(f"{file['file']} is {file['status']}. {file['reason']}"))
 
 
 def open_rows(workspace: "Workspace", dataset: "Dataset", file: str | None) -> Iterator[JsonObject]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from rich.status import Status
 from rich.text import Text
 
+from medallion_assets.assurance.escapes import printable
 from medallion_assets.cli.console import err
-from medallion_assets.cli.escapes import printable
 from medallion_assets.contracts.project import Project
 from medallion_assets.graph.asset_keys import lineage_name
 from medallion_assets.graph.observer import RunObserver
@@ -114,6 +114,6 @@ class Progress(RunObserver):
 
 def _print_indented(lines: list[str], style: str) -> None:
     for line in lines[:_LINES_SHOWN]:
-        err.print(f"  {printable(line)}", style=style)
+        err.print(f"  {line}", style=style)
     if len(lines) > _LINES_SHOWN:
         err.print(f"  and {len(lines) - _LINES_SHOWN} more: see `assay files`", style=style)

@@ -21,7 +21,6 @@ from medallion_assets.cli.console import (
     print_table,
     short_name,
 )
-from medallion_assets.cli.escapes import printable
 from resources import clock
 from resources.errors import AssayError, DataError
 from resources.locations import Location
@@ -246,7 +245,7 @@ def _print_overview(datasets: "list[DatasetStatus]", products: list[ProductStatu
 def _print_reasons(product: ProductStatus) -> None:
     out.print(f"{product.product} is reopened:")
     for reason in product.reopened_by[:_REASONS_SHOWN]:
-        out.print(f"  {printable(reason)}")
+        out.print(f"  {reason}")
     if hidden := len(product.reopened_by[_REASONS_SHOWN:]):
         out.print(f"  and {hidden} more: assay explain {product.product}")
     out.print()

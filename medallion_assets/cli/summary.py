@@ -14,10 +14,10 @@ from certification.disclosures import RemovalOutcome
 from certification.narrative import TIER_NAMES, RemovedMoney, check_names, grouped
 from certification.values import Verdict, document, quantity, stamp
 from medallion_assets.assurance.comparison import BREAK_CODES
+from medallion_assets.assurance.escapes import printable
 from medallion_assets.assurance.explanation import removal_in_words
 from medallion_assets.assurance.standing import Standing
 from medallion_assets.cli.console import out
-from medallion_assets.cli.escapes import printable
 from resources.evidence import StoredDecision
 
 WIDTH = 100

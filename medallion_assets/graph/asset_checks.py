@@ -92,7 +92,7 @@ def _result(project: Project, check: AssetCheckKey, controls: list[Control], own
         check_name=check.name,
         passed=not failed,
         severity=severity,
-        description=description,
+        description=metadata.description(description),
         metadata={"controls": metadata.table(_HEADER, rows), "owner": pseudonym(owner)},
     )
 

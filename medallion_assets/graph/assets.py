@@ -18,6 +18,7 @@ from dagster import (
 )
 
 from certification.records import Subject
+from medallion_assets.assurance.escapes import printable
 from medallion_assets.assurance.standing import latest_standings
 from medallion_assets.contracts.datasets import Bronze, Dataset
 from medallion_assets.contracts.product import ProductSpec
@@ -43,6 +44,8 @@ def landing_asset(bronze: Bronze, project: Project) -> AssetSpec:
     """An external asset: Assay only reads the source, and reports each delivery that it loads."""
     contract = bronze.contract
     where = contract.source_table or contract.landing_path or "the contract"
+    if contract.jdbc_options:
+        where = contract.jdbc_options.table or "a query"
     return AssetSpec(
         key_of(bronze.landing),
         description=project.redact(f"What {bronze.source_system} delivers in {where}."),
@@ -138,13 +141,13 @@ def _build_and_check(
         with suppress(AssayError):
             evidence = pipeline.evidence(clock.now(), strict=True)
             yield from check_results(project, evidence, selected_checks)
-        raise Failure(project.redact(str(error))) from None
+        raise Failure(printable(project.redact(str(error)))) from None
 
     loaded.observer.built(name, outcome)
     if evidence.blockers:
         loaded.observer.failed(name, refusal("It fails its gate.", evidence.blockers, pipeline.remedy))
     for line in (*outcome.warnings, *outcome.problems):
-        context.log.warning(project.redact(line))
+        context.log.warning(printable(project.redact(line)))
 
     if isinstance(dataset := project.datasets.get(name), Bronze):
         report_delivery(context, workspace, dataset, evidence)

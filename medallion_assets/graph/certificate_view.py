@@ -103,7 +103,7 @@ class CertificateView:
         key = key_of(report_name(self.product)) if is_on_report else certificate_key(self.product)
         standing = self._standing
         if standing is None:
-            description = f"{Verdict.NOT_PROVEN}. {self._why_undecided}"
+            description = metadata.description(f"{Verdict.NOT_PROVEN}. {self._why_undecided}")
             return AssetCheckResult(asset_key=key, check_name=name, passed=False, description=description)
 
         decision = standing.stored.decision
@@ -126,7 +126,7 @@ class CertificateView:
             check_name=name,
             passed=passed,
             severity=AssetCheckSeverity.WARN if verdict.acceptable else AssetCheckSeverity.ERROR,
-            description=" ".join(sentences),
+            description=metadata.description(" ".join(sentences)),
             metadata=facts,
         )
 

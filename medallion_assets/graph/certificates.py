@@ -16,6 +16,7 @@ from dagster import (
 )
 
 from medallion_assets.assurance.certify import certify, what_if
+from medallion_assets.assurance.escapes import printable
 from medallion_assets.assurance.gate_chain import gates_of
 from medallion_assets.assurance.standing import Standing, latest_standings
 from medallion_assets.contracts.base import digest
@@ -105,7 +106,7 @@ def _standing_after_run(loaded: LoadedProject, workspace: Workspace, product: st
         if known is None:
             raise
         loaded.observer.failed(product, known)
-        raise Failure(workspace.project.redact(str(known))) from None
+        raise Failure(printable(workspace.project.redact(str(known)))) from None
     loaded.observer.certified(product, stored)
     return Standing(stored, clock.now())
 

@@ -10,6 +10,7 @@ from datetime import timedelta
 from dagster import AssetExecutionContext, AssetMaterialization, FreshnessPolicy
 
 from certification.values import stamp
+from medallion_assets.assurance.escapes import printable
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.controls.measurement import GateEvidence
 from medallion_assets.graph.asset_keys import key_of
@@ -48,5 +49,5 @@ def report_delivery(
     reported = latest_materialization(context.instance, key)
     if newest is None or (reported and reported.timestamp >= newest.recorded_at.timestamp()):
         return
-    facts = {"file": workspace.project.redact(newest.file), "loaded_at": stamp(newest.recorded_at)}
+    facts = {"file": printable(workspace.project.redact(newest.file)), "loaded_at": stamp(newest.recorded_at)}
     context.log_event(AssetMaterialization(key, metadata=facts))

@@ -1,5 +1,6 @@
 """What the UI shows about a dataset or a report."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -18,6 +19,7 @@ from dagster import (
 
 from certification.records import Balance
 from certification.values import plain
+from medallion_assets.assurance.escapes import printable
 from medallion_assets.contracts.project import Project
 from medallion_assets.controls.measurement import GateEvidence, Measurement
 from medallion_assets.graph.asset_keys import key_of
@@ -27,6 +29,16 @@ from medallion_assets.pipelines.kinds import dataset_pipeline
 
 _ENTRIES_SHOWN = 8
 _VISIBLE_CHARACTERS = 38  # Of a value in the Overview, on a screen of 1280 pixels.
+# What could make a link, a picture, a heading or an emphasis. Backticks only set a command as code.
+_MARKDOWN = re.compile(r"[\[<*~@\n]|(?<!\w)_.*_(?!\w)|://|www\.")
+
+
+def description(text: str) -> str:
+    """For the UI, which takes it for Markdown. If any of it could be, it is set as a block of code."""
+    text = printable(text)
+    if _MARKDOWN.search(text):
+        return textwrap.indent(text, "    ")
+    return text
 
 
 def paragraph(text: str) -> MarkdownMetadataValue:
@@ -34,7 +46,7 @@ def paragraph(text: str) -> MarkdownMetadataValue:
 
     It is indented as a block of code, in which Markdown interprets nothing.
     """
-    lines = textwrap.fill(text, _VISIBLE_CHARACTERS, break_on_hyphens=False)
+    lines = textwrap.fill(printable(text), _VISIBLE_CHARACTERS, break_on_hyphens=False)
     return MetadataValue.md(textwrap.indent(lines, "    "))
 
 
@@ -71,7 +83,7 @@ def _cell(value: object) -> str:
         return ""
     if isinstance(value, Decimal):
         return plain(value)
-    return str(value)
+    return printable(str(value))
 
 
 def _of_report(project: Project, name: str) -> dict[str, Any]:

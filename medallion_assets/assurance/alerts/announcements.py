@@ -14,6 +14,7 @@ from certification.policy import family
 from certification.redaction import pseudonym, redact, redact_text
 from certification.values import Verdict
 from medallion_assets.assurance.alerts.outbox import Alert, Outbox
+from medallion_assets.assurance.escapes import one_line
 from medallion_assets.contracts.base import Model, digest
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.evidence import EvidenceError, StoredDecision
@@ -89,7 +90,8 @@ def _announce_anomalies(workspace: Workspace, stored: StoredDecision, told: froz
         anomalies.add(anomaly)
         if anomaly not in told:
             owner = gate_owners.get(note.gate or "", decision.owner)
-            text = f"{decision.product} rests on an unusual delivery. For {pseudonym(owner)}:\n- {anomaly}"
+            text = f"{decision.product} rests on an unusual delivery. For {pseudonym(owner)}:\n"
+            text += f"- {one_line(anomaly)}"
             alert = Alert(
                 id=digest(stored.sha256, owner, anomaly)[:_ALERT_ID_LENGTH],
                 owner=owner,
@@ -192,7 +194,8 @@ def _alert_text(decision: Decision, owner: str, event: _AlertEvent, findings: Se
     lines = [f"{state}. For {pseudonym(owner)}:"]
     for finding in findings:
         place = f" on {finding.gate}" if finding.gate else ""
-        lines.append(f"- {finding.code}, {finding.check}{place}: {finding.message} {finding.remedy}")
+        advice = one_line(f"{finding.message} {finding.remedy}")
+        lines.append(f"- {finding.code}, {finding.check}{place}: {advice}")
     lines.append(f"Affected: {', '.join(findings[0].impact)}. See `assay explain {decision.product}`.")
     return "\n".join(lines)
 

@@ -19,6 +19,7 @@ from certification.records import Amounts
 from certification.redaction import pseudonym, redact, redact_text
 from certification.triggers import describe
 from certification.values import Tier, Verdict, quantity
+from medallion_assets.assurance.escapes import printable
 from medallion_assets.assurance.explanation import worst_first
 from medallion_assets.assurance.pages import diagram
 from medallion_assets.assurance.pages.addresses import INDEX, page_name
@@ -143,7 +144,12 @@ def _loader() -> PackageLoader:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=_loader(), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=_loader(),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {
         "number": _number,
@@ -174,6 +180,13 @@ def _number(value: Decimal | int | None) -> str:
     return f"{Decimal(value):,f}"
 
 
+def _as_text(value: object) -> object:
+    """HTML has no escape for a control character, such as one that turns a name around."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value)
+    return value
+
+
 def _when(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC"
 
@@ -185,5 +198,5 @@ def _milliseconds(moment: datetime) -> int:
 
 def _prose(text: str) -> Markup:
     """Escaped first; then what stands in backticks is set as code."""
-    escaped = str(escape(text))
+    escaped = str(escape(printable(text)))
     return Markup(_IN_BACKTICKS.sub(r"<code>\1</code>", escaped))
