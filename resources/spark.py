@@ -107,7 +107,7 @@ def extend_class_path(spark: "SparkSession", url: str) -> None:
 def _quieten_logs() -> None:
     from pyspark.logger import PySparkLogger
 
-    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "pyspark.sql.connect.logging"):
         PySparkLogger.getLogger(name).disabled = True
     # On Ctrl-C, Py4J logs tracebacks through its own loggers and through the root.
     logging.getLogger("py4j").propagate = False
