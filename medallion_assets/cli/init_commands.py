@@ -25,9 +25,18 @@ def init(
     decimal: Annotated[str | None, typer.Option(help="Their decimal mark: . or ,")] = None,
     date_order: Annotated[str | None, typer.Option(help="day_first or month_first.")] = None,
     skip_footer: Annotated[int | None, typer.Option(help="The rows at their end that are no data.")] = None,
+    jdbc: Annotated[
+        str | None, typer.Option(metavar="URL", help="A database to draft a dataset from.")
+    ] = None,
+    table: Annotated[str | None, typer.Option(help="Its table.")] = None,
+    user: Annotated[str | None, typer.Option(help="The user to read it as.")] = None,
+    password_env: Annotated[str | None, typer.Option(help="The variable that holds the password.")] = None,
+    cursor: Annotated[
+        str | None, typer.Option(help="A column that rises with each new or changed row.")
+    ] = None,
 ) -> None:
-    """Start a project: a small example, or datasets drafted from your own files."""
-    from medallion_assets.drafting.scaffold import create_project
+    """Start a project: a small example, or datasets drafted from your own files or a database."""
+    from medallion_assets.drafting.scaffold import create_project, write_project
 
     if more and not samples:
         raise UsageError(f"{more[0]} is one argument too many.", "Put --from before the sample files.")
@@ -44,12 +53,22 @@ def init(
     stated = {key: value for key, value in options.items() if value is not None}
     if stated and not sample_files:
         raise UsageError("These options describe sample files, and there are none.", "Name them with --from.")
-    written = create_project(directory, sample_files, stated)
+    if jdbc and table and not sample_files:
+        from medallion_assets.drafting.database_draft import draft_database
+
+        name, text = draft_database(jdbc, table, user, password_env, cursor)
+        written = write_project(directory, {f"datasets/{name}.yaml": text})
+    elif jdbc or table or user or password_env or cursor:
+        raise UsageError(
+            "A draft from a database needs --jdbc and --table, and takes no --from.", "Correct that."
+        )
+    else:
+        written = create_project(directory, sample_files, stated)
     for name in written:
         if not name.startswith("schemas/"):
             out.print(f"Wrote {directory / name}")
     if not written:
         out.print(f"{directory} has all these files already.")
-    elif samples:
+    elif samples or jdbc:
         out.print("The drafts' comments say what to check.")
     out.print(f"Next: assay run -C {shlex.quote(str(directory))}")

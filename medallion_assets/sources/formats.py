@@ -6,6 +6,7 @@ To add a format, declare its YAML keys in `contracts.file_options`, write its ad
 from medallion_assets.sources.csv.csv_adapter import CsvSourceAdapter
 from medallion_assets.sources.file_adapter import FileSourceAdapter
 from medallion_assets.sources.fixed_width.fixed_width_adapter import FixedWidthSourceAdapter
+from medallion_assets.sources.jdbc.jdbc_adapter import JdbcSourceAdapter
 from medallion_assets.sources.jsonl.jsonl_adapter import JsonlSourceAdapter
 from medallion_assets.sources.parquet.parquet_adapter import ParquetSourceAdapter
 from medallion_assets.sources.source_adapter import SourceAdapter
@@ -29,6 +30,7 @@ ADAPTERS: dict[str, type[SourceAdapter]] = {
     "bai2": Bai2SourceAdapter,
     "table": SparkTableSourceAdapter,
     "static": StaticSourceAdapter,
+    "jdbc": JdbcSourceAdapter,
 }
 
 FILE_ADAPTERS: dict[str, type[FileSourceAdapter]] = {

@@ -1,10 +1,12 @@
 """Types a table's text by the rules of files, in a function that Spark's workers run on Arrow batches."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
 
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.dataset_file import TABLE, SourceContract
-from medallion_assets.contracts.file_options import Column, Limits
+from medallion_assets.contracts.file_options import DEFAULT_FORMAT, Column, Limits
 from medallion_assets.sources.files.plan import FormatReader, build_plan
 from medallion_assets.sources.worker_code import ship_readers
 from resources.engine import Engine
@@ -32,20 +34,22 @@ def typing_function(
     if _registered.get(name) is engine.spark:
         return name
 
-    from pyspark.sql.pandas.functions import ArrowUDFType, arrow_udf
+    from pyspark.sql.pandas.functions import arrow_udf
 
     from medallion_assets.sources.files.single_values import no_file
 
-    plan = build_plan(rules, TABLE, FormatReader(open=no_file, row_word="row"), Limits())
+    # The reasons name the options by this format. A source with no `table_options` takes those of CSV.
+    format = TABLE if contract.format == TABLE else DEFAULT_FORMAT
+    plan = build_plan(rules, format, FormatReader(open=no_file, row_word="row"), Limits())
 
     # Nested, so that it travels by value and executors need not import this module.
-    def typed(text: Any) -> Any:
+    def typed(text: pa.Array) -> pa.Array:
         from medallion_assets.sources.files.single_values import read_each
 
         return read_each(text, plan, point_is_certain)
 
     ship_readers(engine)
     result_type = f"struct<value:{column.type},reason:string>"
-    engine.spark.udf.register(name, arrow_udf(typed, result_type, ArrowUDFType.SCALAR))
+    engine.spark.udf.register(name, arrow_udf(typed, result_type))  # type: ignore[call-overload]
     _registered[name] = engine.spark
     return name

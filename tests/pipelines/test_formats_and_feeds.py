@@ -35,7 +35,7 @@ def test_each_format_loads_with_its_quarantine_and_balance(lake):
     for name in ("p_bronze", "j_bronze", "f_bronze"):
         assert lake.rows(name, "id amt") == table("1,5.25")
         assert lake.balance(name, "amt") == {
-            "read": Decimal("4.25"),
+            "incoming": Decimal("4.25"),
             "published": Decimal("5.25"),
             "quarantined": -1,
         }
