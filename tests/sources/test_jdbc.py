@@ -8,7 +8,7 @@ from medallion_assets.drafting.database_draft import draft_database
 from medallion_assets.lakehouse.deliveries import TrackerState
 from resources.errors import DataError, UnavailableError, UsageError
 from resources.jars import postgresql_jar
-from tests.lake import table
+from tests.lake import assay, table
 from tests.postgres import PASSWORD, USER, running_postgres
 from tests.processes import free_port
 
@@ -66,10 +66,11 @@ def test_a_drafted_table_loads_whole_and_is_rejected_where_it_misses_the_databas
         INSERT INTO "Open Items" VALUES
             (1, 10.5, '2026-07-01 12:00', '2026-07-01 12:00+02', '0001-01-01', '{1}'),
             (2, -0.25, NULL, NULL, '9999-12-31', NULL)""")
-    name, text = draft_database(postgres.url, 'public."Open Items"', USER, VARIABLE)
-    assert name == "open_items"
-    assert "primary_keys: [id]" in text
-    lake.write("datasets/open_items.yaml", text.replace("timezone: UTC", "timezone: Europe/Prague"))
+    name = "open_items"
+    source = ("--jdbc", postgres.url, "--table", 'public."Open Items"')
+    assert assay("init", lake.root, *source, "--user", USER, "--password-env", VARIABLE).code == 0
+    assert "primary_keys: [id]" in (lake.root / "datasets/open_items.yaml").read_text()
+    lake.edit("datasets/open_items.yaml", "timezone: UTC", "timezone: Europe/Prague")
 
     said = lake.assay("run")
     assert said.code == 0, said.err

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 
 from openpyxl.styles.numbers import is_date_format, is_timedelta_format
 from openpyxl.utils import get_column_letter
-from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, VALUE_TAG, WorkSheetParser
+from openpyxl.worksheet._reader import FORMULA_TAG, INLINE_STRING, ROW_TAG, VALUE_TAG, WorkSheetParser
 
 from medallion_assets.sources.files.batches import CellKind
 from medallion_assets.sources.files.parsed_rows import Cell, ParsedRow
@@ -19,7 +19,7 @@ from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.files.spreadsheet_values import date_text, number_text, unescape
 from medallion_assets.sources.files.xml_stream import elements
 from medallion_assets.sources.reading import RejectedError, past_limit
-from medallion_assets.sources.xlsx.workbook import XML_TRUE, SheetEntry, Workbook, refusing_damage
+from medallion_assets.sources.xlsx.workbook import XML_TRUE, SheetEntry, Workbook, refusing_damage, text_of
 
 _XML_FALSE = ("0", "false")
 _ZEROS = re.compile(r"0[-0 \\]*0")
@@ -65,6 +65,7 @@ class SheetReader:
 
     def _row(self, parser: Any, element: Element) -> ParsedRow:
         row_above = parser.row_counter
+        inline_texts = {cell: _take_inline_text(cell) for cell in element if cell.get("t") == "inlineStr"}
         number, parsed_cells = parser.parse_row(element)
         parser.row_dimensions.clear()
         self.is_hidden = element.get("hidden") in XML_TRUE
@@ -76,6 +77,7 @@ class SheetReader:
             )
         cells: list[Cell] = []
         for parsed, cell in zip(parsed_cells, element, strict=True):
+            parsed["value"] = inline_texts.get(cell, parsed["value"])
             text, kind, fault = self._value(parsed, cell)
             if self._plan.options.trim:
                 text = text.strip(" \t")
@@ -127,3 +129,12 @@ class SheetReader:
         if settings.get("calcCompleted") in _XML_FALSE:
             return "is a formula in a workbook that was saved uncalculated; calculate it, and save it again"
         return None
+
+
+def _take_inline_text(cell: Element) -> str | None:
+    """Removes it from the cell, so that the parser does not build and check its fonts."""
+    inline = cell.find(INLINE_STRING)
+    if inline is None:
+        return None
+    cell.remove(inline)
+    return text_of(inline)

@@ -66,7 +66,7 @@ class Workbook:
                 self.sheets.append(SheetEntry(element.attrib["name"], part, is_visible))
         self.date_system = 1904 if self.settings.get("date1904") in XML_TRUE else 1900
         shared = self._kept_elements(parts.get("sharedStrings"), "sst")
-        self.texts = [_text_of(element) for parent, element in shared if parent == "sst"]
+        self.texts = [text_of(element) for parent, element in shared if parent == "sst"]
         self.number_formats = self._number_formats(parts.get("styles"))
         """The code of each cell style's format."""
 
@@ -154,7 +154,7 @@ def refusing_damage() -> Iterator[None]:
         raise RejectedError(f"The workbook is damaged or cut short ({cause}). Have it sent again.") from None
 
 
-def _text_of(shared: Element) -> str:
-    """Its runs, without the phonetic guide. openpyxl's own table loses an escaped underscore."""
-    runs = [child.find("{*}t") if local_name(child) == "r" else child for child in shared]
+def text_of(rich_text: Element) -> str:
+    """Its runs, without the phonetic guide. openpyxl is slow at this, and loses escaped underscores."""
+    runs = [child.find("{*}t") if local_name(child) == "r" else child for child in rich_text]
     return "".join(run.text or "" for run in runs if run is not None and local_name(run) == "t")
