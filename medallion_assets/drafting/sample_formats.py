@@ -7,7 +7,7 @@ from pathlib import Path
 
 from medallion_assets.contracts.file_options import DEFAULT_FORMAT
 from medallion_assets.drafting.aligned_text import is_fixed_width
-from medallion_assets.sources.files.signatures import GZIP, signature_of
+from medallion_assets.sources.files.file_kinds import GZIP, kind_of_file
 from medallion_assets.sources.fixed_width.fixed_width_adapter import FixedWidthSourceAdapter
 from medallion_assets.sources.formats import FILE_ADAPTERS
 from resources.errors import DataError, UsageError
@@ -24,15 +24,14 @@ def format_of(path: Path, stated: str | None) -> str:
         if stated not in FILE_ADAPTERS:
             raise UsageError(f"{stated!r} is not a format of files.", f"Give --format one of {_FORMATS}.")
         return stated
-    signature = signature_of(start[:_SIGNATURE_BYTES])
-    if signature and not signature.format:
+    kind = kind_of_file(start[:_SIGNATURE_BYTES])
+    if kind and not kind.format:
         raise DataError(
-            f"No dataset can be drafted from {path}: it is {signature.description}, which Assay does not "
-            "read.",
+            f"No dataset can be drafted from {path}: it is {kind.description}, which Assay does not read.",
             f"Have it exported in one of the formats {_FORMATS}.",
         )
-    if signature and signature.format:
-        return signature.format
+    if kind and kind.format:
+        return kind.format
     return FixedWidthSourceAdapter.format if is_fixed_width(first_lines(path, None)) else DEFAULT_FORMAT
 
 

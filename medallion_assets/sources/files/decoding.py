@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from itertools import pairwise
 from typing import IO, cast
 
+from medallion_assets.sources.files.file_kinds import GZIP, other_format
 from medallion_assets.sources.files.plan import ReadPlan
-from medallion_assets.sources.files.signatures import GZIP, other_format
 from medallion_assets.sources.reading import RejectedError, check_compression, past_limit
 from resources.locations import Location
 from resources.text import ONE_BYTE_ENCODING, encoding_of

@@ -1,1 +1,4 @@
-"""Text of fixed width. All but the adapter runs on Spark's executors."""
+"""Text of fixed width.
+
+All but the adapter runs on Spark's executors, and so may import only what `sources.files` may.
+"""

@@ -1,1 +1,4 @@
-"""Parquet files. All but the adapter runs on Spark's executors."""
+"""Parquet files.
+
+All but the adapter runs on Spark's executors, and so may import only what `sources.files` may.
+"""

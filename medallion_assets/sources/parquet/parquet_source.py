@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 
 from medallion_assets.sources.files.arrays import as_mask, null_unless
 from medallion_assets.sources.files.batches import BATCH_CELLS, CellKind, Cells, HeadRow, Records, Source
+from medallion_assets.sources.files.file_kinds import other_format
 from medallion_assets.sources.files.nested_fields import choose_fields
 from medallion_assets.sources.files.plan import ReadPlan
-from medallion_assets.sources.files.signatures import other_format
 from medallion_assets.sources.reading import NO_RAW_TEXT, RejectedError, check_compression, past_limit, quoted
 from resources.locations import Location
 

@@ -10,11 +10,11 @@ from medallion_assets.sources.files.decoding import TextFile
 from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.reading import RejectedError, past_limit, quoted
 from medallion_assets.sources.statements.entries import (
-    Balance,
-    Entry,
+    BankStatement,
+    BookedEntry,
     NotBooked,
     Parsed,
-    Statement,
+    StatedBalance,
     StatementFormat,
     damaged,
     iso_day,
@@ -63,7 +63,7 @@ _DECIMAL_PLACES = {
 
 
 @dataclass
-class _Record:
+class _BaiRecord:
     """With its continuations."""
 
     line: int
@@ -87,7 +87,7 @@ class _Record:
 
 
 @dataclass
-class _Section:
+class _TrailerTotals:
     """A file, a group or an account, with what its trailer must state."""
 
     records: int = 0
@@ -95,23 +95,23 @@ class _Section:
     sections: int = 0
 
 
-class _Parser:
+class _Bai2Parser:
     def __init__(self, plan: ReadPlan) -> None:
         self._plan = plan
-        self._open: list[_Section] = []
+        self._open: list[_TrailerTotals] = []
         self._file_id = ""
         self._group_status = ""
         self._day = ""
         self._group_currency = ""
-        self._statement = Statement("", "", "", Balance("", None), Balance("", None))
+        self._statement = BankStatement("", "", "", StatedBalance("", None), StatedBalance("", None))
 
-    def parse(self, records: Iterator[_Record]) -> Parsed:
+    def parse(self, records: Iterator[_BaiRecord]) -> Parsed:
         for record in records:
             depth = (_HEADERS | _TRAILERS).get(record.code, 3)
             if depth != len(self._open):
                 raise damaged(f"The record {record.code} on line {record.line} is out of place")
             if record.code in _HEADERS:
-                self._open.append(_Section())
+                self._open.append(_TrailerTotals())
             self._open[-1].records += len(record.parts)
             match record.code:
                 case "01":
@@ -129,14 +129,14 @@ class _Parser:
         if self._open:
             raise damaged("The file ends before its trailer (99)")
 
-    def _open_group(self, record: _Record) -> None:
+    def _open_group(self, record: _BaiRecord) -> None:
         _, _, self._group_status, day, _, currency = islice(record.fields(), 6)
         if not re.fullmatch("[0-9]{6}", day):
             raise damaged(f"The group on line {record.line} has {quoted(day)} for its date")
         self._day = iso_day(day, self._plan)
         self._group_currency = currency or "USD"
 
-    def _open_account(self, record: _Record) -> None:
+    def _open_account(self, record: _BaiRecord) -> None:
         fields = record.fields()
         account = next(fields)
         currency = next(fields) or self._group_currency
@@ -148,11 +148,11 @@ class _Parser:
             if amount:
                 self._open[-1].total += _integer(amount, record)
                 balances[code] = _money(_integer(amount, record), currency)
-        opening = Balance(self._day, balances.get(_OPENING_LEDGER))
-        closing = Balance(self._day, balances.get(_CLOSING_LEDGER))
-        self._statement = Statement(account, f"{self._day}/{self._file_id}", currency, opening, closing)
+        opening = StatedBalance(self._day, balances.get(_OPENING_LEDGER))
+        closing = StatedBalance(self._day, balances.get(_CLOSING_LEDGER))
+        self._statement = BankStatement(account, f"{self._day}/{self._file_id}", currency, opening, closing)
 
-    def _entry(self, record: _Record) -> Entry | NotBooked:
+    def _entry(self, record: _BaiRecord) -> BookedEntry | NotBooked:
         fields = record.fields()
         code, amount = islice(fields, 2)
         funds = _funds(fields, record)
@@ -167,7 +167,7 @@ class _Parser:
         units = _integer(amount, record)
         self._open[-1].total += units
         statement = self._statement
-        return Entry(
+        return BookedEntry(
             account=statement.account,
             statement_id=statement.statement_id,
             booking_date=self._day,
@@ -179,7 +179,7 @@ class _Parser:
             text=record.text_from(4 + len(funds)),
         )
 
-    def _close(self, trailer: _Record) -> None:
+    def _close(self, trailer: _BaiRecord) -> None:
         section = self._open.pop()
         found = {"total": section.total, "sections": section.sections, "records": section.records}
         if trailer.code == "49":
@@ -196,7 +196,7 @@ class _Parser:
             self._open[-1].sections += 1
 
 
-def _records(file: TextFile, plan: ReadPlan) -> Iterator[_Record]:
+def _records(file: TextFile, plan: ReadPlan) -> Iterator[_BaiRecord]:
     record = None
     for number, line in file.lines():
         for piece in _BETWEEN_RECORDS.split(line.strip("\ufeff ")) if line.strip() else ():
@@ -205,7 +205,7 @@ def _records(file: TextFile, plan: ReadPlan) -> Iterator[_Record]:
             if starts_a_record and code != "88":
                 if record:
                     yield record
-                record = _Record(number, [rest], code)
+                record = _BaiRecord(number, [rest], code)
             elif record and starts_a_record:
                 record.parts.append(rest)
             elif record and record.code == "16" and not record.parts[-1].endswith("/"):
@@ -224,7 +224,7 @@ def _records(file: TextFile, plan: ReadPlan) -> Iterator[_Record]:
         yield record
 
 
-def _funds(fields: Iterator[str], record: _Record) -> list[str]:
+def _funds(fields: Iterator[str], record: _BaiRecord) -> list[str]:
     """Takes the funds type, and the fields that it brings with it."""
     kind = next(fields).upper()
     if kind != "D":
@@ -233,7 +233,7 @@ def _funds(fields: Iterator[str], record: _Record) -> list[str]:
     return [kind, count, *islice(fields, 2 * min(abs(_integer(count, record)), 1000))]
 
 
-def _sign(code: str, record: _Record) -> int:
+def _sign(code: str, record: _BaiRecord) -> int:
     for sign, ranges in ((1, _CREDITS), (-1, _DEBITS)):
         if code.isdecimal() and any(int(code) in codes for codes in ranges):
             return sign
@@ -243,7 +243,7 @@ def _sign(code: str, record: _Record) -> int:
     )
 
 
-def _integer(text: str, record: _Record) -> int:
+def _integer(text: str, record: _BaiRecord) -> int:
     if not _INTEGER.fullmatch(text):
         raise damaged(
             f"The record {record.code} on line {record.line} has {quoted(text)} in place of a whole number"
@@ -265,7 +265,7 @@ def _in_words(figures: dict[str, int]) -> str:
 
 
 def _parse(file: TextFile, plan: ReadPlan) -> Parsed:
-    return _Parser(plan).parse(_records(file, plan))
+    return _Bai2Parser(plan).parse(_records(file, plan))
 
 
 def _count_entries(file: TextFile) -> int:

@@ -12,11 +12,11 @@ from medallion_assets.sources.files.recount import count_elements
 from medallion_assets.sources.files.xml_stream import XML_BLOCK_BYTES, elements, local_name
 from medallion_assets.sources.reading import RejectedError, quoted
 from medallion_assets.sources.statements.entries import (
-    Balance,
-    Entry,
+    BankStatement,
+    BookedEntry,
     NotBooked,
     Parsed,
-    Statement,
+    StatedBalance,
     StatementFormat,
 )
 
@@ -36,9 +36,9 @@ class _OpenStatement:
         self._account = ""
         self._currency = ""
         self._currencies: set[str] = set()
-        self._balances: dict[str, list[Balance]] = {}
+        self._balances: dict[str, list[StatedBalance]] = {}
 
-    def add(self, element: Element) -> Entry | NotBooked | None:
+    def add(self, element: Element) -> BookedEntry | NotBooked | None:
         for descendant in element.iter():
             descendant.tag = local_name(descendant)
         match element.tag:
@@ -52,7 +52,7 @@ class _OpenStatement:
                 return self._entry(element)
         return None
 
-    def closed(self) -> Statement:
+    def closed(self) -> BankStatement:
         # The pages of a long statement open and close with interim balances.
         interim = self._balances.get("ITBD", [])
         openings = self._balances.get("OPBD") or self._balances.get("PRCD") or interim[:1]
@@ -66,7 +66,7 @@ class _OpenStatement:
                 raise RejectedError(
                     f"{self._place} has no {what}, so it can't be checked. Have it sent whole."
                 )
-        return Statement(self._account, self._id, self._currency, openings[0], closings[-1])
+        return BankStatement(self._account, self._id, self._currency, openings[0], closings[-1])
 
     def require_one_currency(self) -> None:
         if len(self._currencies) > 1:
@@ -78,9 +78,11 @@ class _OpenStatement:
     def _add_balance(self, element: Element) -> None:
         code = _text(element, "Tp/CdOrPrtry/Cd", "Tp/Cd")
         if code in ("OPBD", "PRCD", "CLBD", "ITBD"):
-            self._balances.setdefault(code, []).append(Balance(_day(element, "Dt"), self._amount(element)))
+            self._balances.setdefault(code, []).append(
+                StatedBalance(_day(element, "Dt"), self._amount(element))
+            )
 
-    def _entry(self, element: Element) -> Entry | NotBooked:
+    def _entry(self, element: Element) -> BookedEntry | NotBooked:
         status = _text(element, "Sts/Cd", "Sts/Prtry", "Sts")
         if status not in ("BOOK", ""):
             return NotBooked()
@@ -98,7 +100,7 @@ class _OpenStatement:
         text = " ".join(_distinct(map(_remittance, payments)))
         if len(payments) > 1 or not text:
             text = _text(element, "AddtlNtryInf") or text
-        return Entry(
+        return BookedEntry(
             account=self._account,
             statement_id=self._id,
             booking_date=_day(element, "BookgDt"),

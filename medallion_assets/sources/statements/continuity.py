@@ -11,7 +11,7 @@ Facts = Mapping[str, Any]
 """A statement as its file's receipt holds it."""
 
 
-class Gap(NamedTuple):
+class StatementGap(NamedTuple):
     file: str
     day: str
     """That on which the statement after the gap closed."""
@@ -28,7 +28,7 @@ def content_of(facts: Facts) -> tuple[object, ...]:
     return tuple(facts[key] for key in ("account", "opening", "closed", "closing", "hash"))
 
 
-def gaps(deliveries: Iterable[Delivery]) -> list[Gap]:
+def gaps(deliveries: Iterable[Delivery]) -> list[StatementGap]:
     """Among the statements of these deliveries, in whatever order they came."""
     statements = list(_statements(deliveries))
     by_account = defaultdict(list)
@@ -44,7 +44,7 @@ def gaps(deliveries: Iterable[Delivery]) -> list[Gap]:
                 "was skipped as a repeat of one that is no longer loaded. Load its file again with "
                 "`assay files replace`."
             )
-            found.append(Gap(file, facts["closed"], fault))
+            found.append(StatementGap(file, facts["closed"], fault))
     for account in by_account.values():
         found.extend(_breaks(account))
     return sorted(found, key=lambda gap: (gap.day, gap.file))
@@ -56,7 +56,7 @@ def _statements(deliveries: Iterable[Delivery]) -> Iterator[_Filed]:
             yield _Filed(delivery.file, facts)
 
 
-def _breaks(account: list[_Filed]) -> Iterator[Gap]:
+def _breaks(account: list[_Filed]) -> Iterator[StatementGap]:
     fault = "does not open where the account's statement before it closed. Have the missing one sent."
     balance = None  # The first may open anywhere, and so may one after a statement with no closing balance.
     by_day = sorted(account, key=lambda each: each.facts["closed"])
@@ -66,7 +66,7 @@ def _breaks(account: list[_Filed]) -> Iterator[Gap]:
             following = _following(balance, left)
             left.remove(following)
             if balance is not None and following.facts["opening"] not in (None, balance):
-                yield Gap(following.file, day, fault)
+                yield StatementGap(following.file, day, fault)
             balance = following.facts["closing"]
 
 

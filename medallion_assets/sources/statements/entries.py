@@ -13,7 +13,7 @@ from medallion_assets.sources.reading import RejectedError
 _YEAR_START = 1980
 
 
-class Entry(NamedTuple):
+class BookedEntry(NamedTuple):
     """The fields are the format's columns, in their order. Dates are spelled as in ISO 8601, or are empty."""
 
     account: str
@@ -31,23 +31,23 @@ class NotBooked(NamedTuple):
     """An entry that moves no money, such as a pending one. It is skipped and counted."""
 
 
-class Balance(NamedTuple):
+class StatedBalance(NamedTuple):
     day: str
     amount: Decimal | None
     """None where the file states none, as BAI2 allows."""
 
 
-class Statement(NamedTuple):
+class BankStatement(NamedTuple):
     """It follows its entries."""
 
     account: str
     statement_id: str
     currency: str
-    opening: Balance
-    closing: Balance
+    opening: StatedBalance
+    closing: StatedBalance
 
 
-Parsed = Iterator[Entry | NotBooked | Statement]
+Parsed = Iterator[BookedEntry | NotBooked | BankStatement]
 
 
 class StatementFormat(NamedTuple):

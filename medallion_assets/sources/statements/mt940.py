@@ -9,10 +9,10 @@ from medallion_assets.sources.files.decoding import TextFile
 from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.reading import past_limit, quoted
 from medallion_assets.sources.statements.entries import (
-    Balance,
-    Entry,
+    BankStatement,
+    BookedEntry,
     Parsed,
-    Statement,
+    StatedBalance,
     StatementFormat,
     damaged,
     iso_day,
@@ -36,7 +36,7 @@ _NUMBERED_PART = re.compile(r"\?([0-9]{2})([^?]*)")
 _NAME = re.compile(r"/NAME/([^/]*)|/CNTP/[^/]*/[^/]*/([^/]*)")
 
 
-class _Field(NamedTuple):
+class _TaggedField(NamedTuple):
     line: int
     tag: str
     lines: list[str]
@@ -46,18 +46,18 @@ class _Field(NamedTuple):
         return self.lines[0].strip()
 
 
-class _Parser:
+class _Mt940Parser:
     """Goes through a file's fields, and holds what the statement under way has stated so far."""
 
     def __init__(self, plan: ReadPlan) -> None:
         self._plan = plan
-        self._header: dict[str, _Field] = {}
-        self._opening: Balance | None = None
+        self._header: dict[str, _TaggedField] = {}
+        self._opening: StatedBalance | None = None
         self._currency = ""
-        self._entry: Entry | None = None
+        self._entry: BookedEntry | None = None
         self._unfinished_pages: dict[str, int] = {}
 
-    def parse(self, fields: Iterator[_Field]) -> Parsed:
+    def parse(self, fields: Iterator[_TaggedField]) -> Parsed:
         details: list[str] = []
         for field in fields:
             if field.tag == "86" and self._entry:
@@ -100,8 +100,8 @@ class _Parser:
             first = min(field.line for field in self._header.values())
             raise damaged(f"The statement that starts on line {first} has no closing balance (:62F:)")
 
-    def _closed(self, opening: Balance, field: _Field) -> Statement:
-        statement = Statement(self._account, self._id, self._currency, opening, self._balance(field))
+    def _closed(self, opening: StatedBalance, field: _TaggedField) -> BankStatement:
+        statement = BankStatement(self._account, self._id, self._currency, opening, self._balance(field))
         self._unfinished_pages.pop(self._account, None)
         if field.tag == "62M":
             self._unfinished_pages[self._account] = field.line
@@ -109,20 +109,20 @@ class _Parser:
         self._opening = None
         return statement
 
-    def _balance(self, field: _Field) -> Balance:
+    def _balance(self, field: _TaggedField) -> StatedBalance:
         parts = _matched(_BALANCE, field, field.value.removesuffix("}").removesuffix("-"))
         if self._currency not in ("", parts["currency"]):
             raise damaged(f"The balance on line {field.line} is in another currency than the opening one")
         self._currency = parts["currency"]
-        return Balance(iso_day(parts["day"], self._plan), _signed(parts))
+        return StatedBalance(iso_day(parts["day"], self._plan), _signed(parts))
 
-    def _read_entry(self, field: _Field) -> Entry:
+    def _read_entry(self, field: _TaggedField) -> BookedEntry:
         parts = _matched(_ENTRY, field, field.value)
         value_date = iso_day(parts["value_day"], self._plan)
         reference = parts["reference"].strip()
         if reference in ("", "NONREF"):
             reference = (parts["banks_reference"] or "").strip()
-        return Entry(
+        return BookedEntry(
             account=self._account,
             statement_id=self._id,
             booking_date=_booking_date(parts["booking_day"], value_date),
@@ -135,8 +135,8 @@ class _Parser:
         )
 
 
-def _fields(file: TextFile, plan: ReadPlan) -> Iterator[_Field]:
-    field = _Field(0, "", [])
+def _fields(file: TextFile, plan: ReadPlan) -> Iterator[_TaggedField]:
+    field = _TaggedField(0, "", [])
     size = 0
     is_in_envelope = False
     for number, line in file.lines():
@@ -145,7 +145,7 @@ def _fields(file: TextFile, plan: ReadPlan) -> Iterator[_Field]:
             is_in_envelope = brace.startswith("{")
         if tag := _TAG.match(line):
             yield field
-            field = _Field(number, tag["tag"], [line[tag.end() :]])
+            field = _TaggedField(number, tag["tag"], [line[tag.end() :]])
             size = 0
             continue
         field.lines.append(line)
@@ -160,7 +160,7 @@ def _fields(file: TextFile, plan: ReadPlan) -> Iterator[_Field]:
         raise damaged("The file ends in the middle of a message")
 
 
-def _matched(regex: re.Pattern[str], field: _Field, text: str) -> re.Match[str]:
+def _matched(regex: re.Pattern[str], field: _TaggedField, text: str) -> re.Match[str]:
     if not (parts := regex.fullmatch(text)):
         raise damaged(f"The field :{field.tag}: on line {field.line}, {quoted(text)}, can't be read")
     return parts
@@ -179,7 +179,7 @@ def _booking_date(month_and_day: str | None, value_date: str) -> str:
     return f"{year:04}-{month_and_day[:2]}-{month_and_day[2:]}"
 
 
-def _with_details(entry: Entry, lines: list[str]) -> Entry:
+def _with_details(entry: BookedEntry, lines: list[str]) -> BookedEntry:
     """Adds field 86. A structured one is wrapped in the middle of its words, and free text between them."""
     unwrapped = "".join(lines).strip()
     name = ""
@@ -201,7 +201,7 @@ def _joined(lines: list[str]) -> str:
 
 
 def _parse(file: TextFile, plan: ReadPlan) -> Parsed:
-    return _Parser(plan).parse(_fields(file, plan))
+    return _Mt940Parser(plan).parse(_fields(file, plan))
 
 
 def _count_entries(file: TextFile) -> int:

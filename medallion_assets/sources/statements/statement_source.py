@@ -11,7 +11,7 @@ from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.reading import ANOTHER_VERSION, HeldError, RejectedError, quoted
 from medallion_assets.sources.statements import bai2, camt053, mt940
 from medallion_assets.sources.statements.continuity import Facts, content_of
-from medallion_assets.sources.statements.entries import Entry, NotBooked, Statement
+from medallion_assets.sources.statements.entries import BankStatement, BookedEntry, NotBooked
 from resources.locations import Location
 
 _FORMATS = {"camt053": camt053.FORMAT, "mt940": mt940.FORMAT, "bai2": bai2.FORMAT}
@@ -26,7 +26,7 @@ class _EntryTotals:
         self.net = Decimal(0)
         self.hash = hashlib.sha256()
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: BookedEntry) -> None:
         self.count += 1
         self.net += entry.amount
         # The text is left out, since a second export may wrap it otherwise.
@@ -45,7 +45,7 @@ class StatementSource(Source):
         self._repeats: set[int] = set()
         self._statements: list[Facts] = []
         self._not_booked = 0
-        self.head = [HeadRow(0, 0, list(Entry._fields))]
+        self.head = [HeadRow(0, 0, list(BookedEntry._fields))]
 
     def batches(self, after_row: int, width: int) -> Iterator[Records]:
         yield from in_batches(self._rows(), width, self._plan)
@@ -78,7 +78,7 @@ class StatementSource(Source):
         totals = _EntryTotals()
         number = 0
         for parsed in self._format.parse(self._text, self._plan):
-            if isinstance(parsed, Statement):
+            if isinstance(parsed, BankStatement):
                 self._statements.append(self._checked(parsed, totals))
                 totals = _EntryTotals()
                 continue
@@ -93,7 +93,7 @@ class StatementSource(Source):
             else:
                 yield _as_row(number, parsed)
 
-    def _checked(self, statement: Statement, totals: _EntryTotals) -> Facts:
+    def _checked(self, statement: BankStatement, totals: _EntryTotals) -> Facts:
         opening = statement.opening.amount
         closing = statement.closing.amount
         if self._format.ties_by_balances:
@@ -155,7 +155,7 @@ def _plain(amount: Decimal | None) -> str | None:
     return None if amount is None else f"{amount.normalize() + 0:f}"
 
 
-def _as_row(number: int, entry: Entry) -> ParsedRow:
+def _as_row(number: int, entry: BookedEntry) -> ParsedRow:
     texts = entry._asdict() | {"amount": f"{entry.amount:f}"}
     cells: list[Cell] = [
         (column, text, _KINDS.get(name, CellKind.TEXT), None)
