@@ -44,8 +44,10 @@ def validate(directory: Directory = HERE, as_json: Json = False) -> None:
         "metric_contracts": len(project.metrics),
     }
     if as_json:
-        print_json({"faults": [], **counts})
+        print_json({"faults": [], "warnings": [vars(each) for each in project.warnings], **counts})
     else:
+        for warning in project.warnings:
+            err.print(f"Warning: {warning}")
         datasets = quantity(counts["datasets"], "dataset")
         products = quantity(counts["products"], "product")
         metric_contracts = quantity(counts["metric_contracts"], "metric contract")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from medallion_assets.contracts import semantic_validation, validation
+from medallion_assets.contracts import semantic_validation, time_warnings, validation
 from medallion_assets.contracts.dataset_file import DatasetFile
 from medallion_assets.contracts.datasets import Bronze, Dataset, Gold, Silver
 from medallion_assets.contracts.documents import Document, YamlReader, merged
@@ -32,6 +32,8 @@ class Loader:
     """What refers to a definition that has a fault is not blamed for it: see `_incomplete`."""
 
     reader: YamlReader
+    warnings: list[Fault] = field(default_factory=list)
+    """What is allowed, but may well not be meant."""
     _incomplete: set[str] = field(default_factory=set)
     """The kinds of definition of which some could not be made out."""
 
@@ -56,6 +58,10 @@ class Loader:
             self._incomplete.add("dataset")
         for dataset in datasets.values():
             self._check_dataset(dataset, datasets)
+        for dataset in datasets.values():
+            if isinstance(dataset, Gold) and not self.reader.faults:
+                questions = time_warnings.open_questions(dataset.spec, datasets)
+                self.warnings += dataset.place.faults(questions, ("semantic_spec",))
         self._check_unique_paths(
             (dataset.place, (), dataset.path) for dataset in datasets.values() if dataset.path
         )
@@ -92,6 +98,7 @@ class Loader:
                 self.reader.faults += faults
                 if not faults:
                     sound.append(metric)
+                    self.warnings += place.faults(time_warnings.open_questions(metric, datasets))
         if len(sound) < len(parsed):
             self._incomplete.add("metric")
         return {metric.reference: metric for metric in sound}

@@ -9,7 +9,7 @@ from certification.governance import Authorities
 from certification.policy import Policy
 from medallion_assets.contracts.documents import YamlReader, yaml_files
 from medallion_assets.contracts.environment import Environment
-from medallion_assets.contracts.faults import ProjectError
+from medallion_assets.contracts.faults import Fault, ProjectError
 from medallion_assets.contracts.loading import Loader
 from medallion_assets.contracts.owners import Owners
 from medallion_assets.contracts.policies import REGISTRY, default_policy, read_policies
@@ -37,6 +37,8 @@ class Project(Inventory):
     _environment: Environment
     successor_policy: Policy | None = None
     """What `assay register` would put in force, while the registry still pins version 1 of the default."""
+    warnings: tuple[Fault, ...] = ()
+    """What is allowed, but may well not be meant. `assay validate` shows these."""
 
     def metric_of(self, product: ProductSpec) -> MetricContractSpec | None:
         return self.metrics.get(product.metric_contract or "")
@@ -91,6 +93,7 @@ def load_project(root: Path | str) -> Project:
         revision=before,
         _environment=reader.environment,
         successor_policy=policies.successor,
+        warnings=tuple(sorted(map(reader.environment.redact_fault, loader.warnings))),
     )
 
 

@@ -6,8 +6,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from medallion_assets.contracts.base import Texts
 from medallion_assets.contracts.rule_base import BaseRule, Bounded, ColumnRule, Keyed, RowRule, Types
-from medallion_assets.contracts.sql import identifiers
-from medallion_assets.contracts.sql.quoting import enclose, literal, quote
+from medallion_assets.contracts.sql import clock_reads, identifiers
+from medallion_assets.contracts.sql.quoting import enclose, literal, quote, unless_it_raises
+from resources.errors import UsageError
 
 _VALUES_SHOWN = 20
 
@@ -169,13 +170,27 @@ class RowCount(BaseRule, Bounded):
 
 
 class Expression(RowRule):
-    """A SQL condition holds. `nulls` applies to the condition's result."""
+    """A SQL condition holds. `nulls` applies to the condition's result.
+
+    A row on which it raises an error, such as a division by zero, fails. In Bronze, `current_date` and
+    `now()` stand for the time of the row's load.
+    """
 
     rule: Literal["expression"]
     sql: str = Field(description="A condition over the row's columns.")
 
     def _test(self, types: Types) -> str:
-        return enclose(self.sql)
+        _refuse_clock_text(self.sql, types)
+        return enclose(clock_reads.at_moment(self.sql, "_ingested_at"))
+
+    def holds(self, types: Types) -> str:
+        return f"coalesce({self._unless_it_raises(types)}, false)"
+
+    def raises(self, types: Types) -> str:
+        return f"{self._unless_it_raises(types)} IS NULL"
+
+    def _unless_it_raises(self, types: Types) -> str:
+        return unless_it_raises(super().holds(types))
 
     def complaint(self) -> str:
         return f"does not satisfy {self.sql}"
@@ -241,7 +256,17 @@ def _typed(value: str, kind: str) -> str:
     """Numbers stay bare, so that 1.005 is not rounded to the column's scale before it is compared."""
     if kind == "string":
         return literal(value)
-    return value if identifiers.is_number(value) else f"CAST({literal(value)} AS {kind})"
+    if identifiers.is_number(value):
+        return value
+    cast = f"CAST({literal(value)} AS {kind})"
+    _refuse_clock_text(cast, {})
+    return cast
+
+
+def _refuse_clock_text(sql: str, types: Types) -> None:
+    """Validation did this too, but knew only the types that the YAML declares."""
+    if fault := clock_reads.fault(sql, lambda column: types[column.parts[0].name]):
+        raise UsageError(f"In the rule {sql}, {fault}")
 
 
 # Every rule that a contract can name. A new one is entered here.

@@ -46,6 +46,10 @@ class BaseRule(Model):
     def holds(self, types: Types) -> str:
         """SQL that is true or false for every row, and never NULL."""
 
+    def raises(self, types: Types) -> str | None:
+        """SQL for whether a row fails because the rule raises an error on it. None if it never does."""
+        return None
+
     @abstractmethod
     def complaint(self) -> str:
         """What is wrong with a row that fails, to follow its column and value."""

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from medallion_assets.contracts.base import Address, Classification, Model, Name, Owner, Texts
+from medallion_assets.contracts.base import Address, Classification, Model, Name, Owner, Texts, Zone
+from medallion_assets.contracts.sql.quoting import all_of, enclose, quote
 
 _RELATION = re.compile(r"\s*(\w+\.\w+\.(\w+))(?:\s+(?:AS\s+)?([A-Za-z]\w*))?\s*", re.IGNORECASE | re.ASCII)
 History = Literal["current", "all"]
@@ -39,6 +40,10 @@ class Join(Model):
     as_of: str | None = Field(
         None, description="Joins the SCD2 version that was valid at this SQL expression."
     )
+    as_of_time: Literal["start_of_day", "end_of_day"] | None = Field(
+        None,
+        description="Which moment of its day `as_of` stands for. Default: a date's start, with a warning.",
+    )
     history: History = Field("current", description="Which versions of an SCD2 table take part.")
 
     @property
@@ -52,6 +57,23 @@ class Join(Model):
     @property
     def fans_out(self) -> bool:
         return self.cardinality.endswith("to_many")
+
+    @property
+    def matching(self) -> str:
+        """The whole condition. With `as_of`, it takes the SCD2 version that held at that time."""
+        if not self.as_of:
+            return enclose(self.condition)
+        start = f"{quote(self.alias)}._valid_from"
+        end = f"{quote(self.alias)}._valid_to"
+        moment = enclose(self.as_of)
+        if self.as_of_time:
+            moment = f"CAST({moment} AS DATE)"
+        if self.as_of_time == "end_of_day":
+            next_day = f"date_add({moment}, 1)"
+            was_valid = [f"{start} < {next_day}", f"({end} IS NULL OR {next_day} <= {end})"]
+        else:
+            was_valid = [f"{start} <= {moment}", f"({end} IS NULL OR {moment} < {end})"]
+        return all_of([enclose(self.condition), *was_valid])
 
 
 class _Field(Model):
@@ -138,6 +160,11 @@ class Semantics(Model):
     )
     filters: Texts = Field((), description="SQL conditions that a row must meet. The rest are counted.")
     measures: tuple[Measure, ...] = Field((), description="The figures of each group.")
+    timezone: Zone | None = Field(
+        None,
+        description="The zone in which timestamps are read and shown, such as Europe/Prague. "
+        "Default: that of a Gold input, or else UTC.",
+    )
     description: str | None = Field(None, description="What it holds.")
 
     @property

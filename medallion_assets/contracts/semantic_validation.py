@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 
-from medallion_assets.contracts import grain
+from medallion_assets.contracts import grain, known_types
 from medallion_assets.contracts.datasets import Dataset, Gold
 from medallion_assets.contracts.faults import Fault, Found, Keys, YamlPlace, nearest
 from medallion_assets.contracts.grain import Scope
@@ -11,6 +11,7 @@ from medallion_assets.contracts.measure_kinds import is_count
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.semantic_spec import Join, MetricContractSpec, Semantics
 from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql.expressions import TypeOf
 from medallion_assets.contracts.validation import (
     check_names,
     check_row_sql,
@@ -28,11 +29,15 @@ def check_gold(gold: Gold, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
     own = [measure for measure in spec.measures if measure.name not in places]
     places |= {measure.name: ("measures", at) for at, measure in enumerate(own)}
     found = list(_semantics(spec, datasets, places))
+    in_source = known_types.in_spec(spec, datasets)
+    gold_types = known_types.column_types(gold, datasets)
+    gold_scope = {spec.name: gold.known_columns}
+    in_gold = known_types.in_tables({spec.name.lower(): gold_types})
     for index, control in enumerate(spec.controls):
         keys = ("controls", index)
-        found += check_row_sql((*keys, "sql"), control.sql, gold.known_columns)
-        found += _scoped((*keys, "source"), control.source, scope, aggregate=True)
-        found += _scoped((*keys, "target"), control.target, {spec.name: gold.known_columns}, aggregate=True)
+        found += check_row_sql((*keys, "sql"), control.sql, gold.known_columns, in_gold)
+        found += _scoped((*keys, "source"), control.source, scope, in_source, aggregate=True)
+        found += _scoped((*keys, "target"), control.target, gold_scope, in_gold, aggregate=True)
     for name in repeated(control.name for control in spec.controls):
         found.append((("controls",), f"two controls are called {name}. Rename one."))
     yield from gold.place.faults(found, ("semantic_spec",))
@@ -75,17 +80,18 @@ def check_report(
         yield from place.faults([(("metric_contract",), message)])
     elif isinstance(mart, Gold):
         shown = metrics[wanted].at_grain if wanted else mart.spec
-        yield from place.faults(_report(product, shown, mart))
+        type_of = known_types.in_table(known_types.column_types(mart, datasets))
+        yield from place.faults(_report(product, shown, mart, type_of))
 
 
-def _report(product: ProductSpec, shown: Semantics, mart: Gold) -> Found:
+def _report(product: ProductSpec, shown: Semantics, mart: Gold, type_of: TypeOf) -> Found:
     dimensions = [dimension.name.lower() for dimension in shown.dimensions]
     measures = [measure.name.lower() for measure in shown.measures]
     for name in {*dimensions, *measures}.difference(mart.known_columns):
         yield ("metric_contract",), f"the contract reports {name}, which {mart.name} lacks. Add it there."
     for name, audience in product.consumer.audiences.items():
         keys = ("consumer", "audiences", name)
-        yield from check_row_sql((*keys, "rows"), audience.rows, dimensions)
+        yield from check_row_sql((*keys, "rows"), audience.rows, dimensions, type_of)
         yield from check_names((*keys, "hide"), audience.hide, measures)
 
 
@@ -103,11 +109,12 @@ def _semantics(spec: Semantics, datasets: Mapping[str, Dataset], places: Mapping
     for name in repeated(field.name for field in (*spec.dimensions, *spec.measures)):
         yield (), f"two columns are called {name}. Rename one."
     scope = _scope(spec, datasets)
+    type_of = known_types.in_spec(spec, datasets)
     for index, dimension in enumerate(spec.dimensions):
-        yield from _scoped(("dimensions", index), dimension.expression, scope)
+        yield from _scoped(("dimensions", index), dimension.expression, scope, type_of)
     for index, condition in enumerate(spec.filters):
-        yield from _scoped(("filters", index), condition, scope)
-    if faults := [*_joins(spec, scope, datasets), *_measures(spec, scope, places)]:
+        yield from _scoped(("filters", index), condition, scope, type_of)
+    if faults := [*_joins(spec, scope, type_of, datasets), *_measures(spec, scope, type_of, places)]:
         yield from faults
         return
     # This parses the joins and the measures, and so needs them sound.
@@ -115,34 +122,36 @@ def _semantics(spec: Semantics, datasets: Mapping[str, Dataset], places: Mapping
         yield places[name], message
 
 
-def _measures(spec: Semantics, scope: Scope, places: Mapping[str, Keys]) -> Found:
+def _measures(spec: Semantics, scope: Scope, type_of: TypeOf, places: Mapping[str, Keys]) -> Found:
     plain = [measure.name for measure in spec.measures if measure.expression is not None]
     for measure in spec.measures:
         keys = places[measure.name]
-        yield from _scoped(keys, measure.expression, scope, aggregate=True)
+        yield from _scoped(keys, measure.expression, scope, type_of, aggregate=True)
         for name in set(measure.ratio or ()).difference(plain):
             yield keys, f"there is no measure {name!r} with an expression here. {nearest(name, plain)}"
 
 
-def _joins(spec: Semantics, scope: Scope, datasets: Mapping[str, Dataset]) -> Found:
+def _joins(spec: Semantics, scope: Scope, type_of: TypeOf, datasets: Mapping[str, Dataset]) -> Found:
     joined = {spec.alias: scope[spec.alias]}
     for index, join in enumerate(spec.joins):
         joined[join.alias] = scope[join.alias]
-        yield from _join(("joins", index), join, joined, datasets[join.dataset])
+        yield from _join(("joins", index), join, joined, type_of, datasets[join.dataset])
 
 
-def _join(keys: Keys, join: Join, scope: Scope, dataset: Dataset) -> Found:
-    yield from _scoped((*keys, "condition"), join.condition, scope)
-    yield from _scoped((*keys, "as_of"), join.as_of, scope)
+def _join(keys: Keys, join: Join, scope: Scope, type_of: TypeOf, dataset: Dataset) -> Found:
+    yield from _scoped((*keys, "condition"), join.condition, scope, type_of)
+    yield from _scoped((*keys, "as_of"), join.as_of, scope, type_of)
+    if join.as_of_time and not join.as_of:
+        yield (*keys, "as_of_time"), "this says which moment `as_of` stands for. Add as_of, or remove this."
     if join.as_of and not dataset.keeps_history:
         yield (*keys, "as_of"), f"{dataset.name} keeps no history. Remove as_of, or make it scd2."
 
 
-def _scoped(keys: Keys, text: str | None, scope: Scope, *, aggregate: bool = False) -> Found:
+def _scoped(keys: Keys, text: str | None, scope: Scope, type_of: TypeOf, *, aggregate: bool = False) -> Found:
     """The faults of an expression over these tables."""
     if text is None:
         return
-    if faults := list(check_sql(keys, text, aggregate=aggregate)):
+    if faults := list(check_sql(keys, text, type_of, aggregate=aggregate)):
         yield from faults
         return
     for column in expressions.columns(text):

@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from medallion_assets.contracts import quality
+from medallion_assets.contracts import known_types, quality
 from medallion_assets.contracts.dataset_file import SourceContract
 from medallion_assets.contracts.datasets import Bronze, ContractedDataset, Dataset, Silver
 from medallion_assets.contracts.faults import Fault, Found, Keys, nearest
 from medallion_assets.contracts.file_options import FILE_FORMATS, is_exact_number, options_key
-from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql import clock_reads, expressions
+from medallion_assets.contracts.sql.expressions import TypeOf
 from medallion_assets.contracts.sql.identifiers import is_number
 
 # None where the columns are only known once a file has been read.
@@ -37,6 +38,10 @@ class _ContractScope:
         types = {declared.lower(): column.type for declared, column in self.dataset.declared.items()}
         return types.get(name.lower(), self.undeclared_type)
 
+    @property
+    def in_sql(self) -> TypeOf:
+        return known_types.in_table(known_types.column_types(self.dataset, self.datasets))
+
 
 def check_names(keys: Keys, names: Iterable[str], known: Known) -> Found:
     """A fault for each name that is not a known column."""
@@ -48,7 +53,9 @@ def check_names(keys: Keys, names: Iterable[str], known: Known) -> Found:
             yield keys, f"there is no column {name!r}. {nearest(name.lower(), choices)}"
 
 
-def check_sql(keys: Keys, text: str | None, *, aggregate: bool = False, clock: bool = False) -> Found:
+def check_sql(
+    keys: Keys, text: str | None, type_of: TypeOf, *, aggregate: bool = False, clock: bool = False
+) -> Found:
     """`aggregate` says whether the expression must aggregate, and `clock` whether it may read the time."""
     if text is None:
         return
@@ -64,13 +71,17 @@ def check_sql(keys: Keys, text: str | None, *, aggregate: bool = False, clock: b
         yield keys, "one aggregate stands inside another. Aggregate in a Gold dataset of its own first."
     if not aggregate and aggregates:
         yield keys, "an aggregate has no place here. Write an expression over one row."
-    if not clock and expressions.reads_clock(text):
+    if fault := clock_reads.fault(text, type_of):
+        yield keys, fault
+    elif not clock and expressions.reads_clock(text):
         yield keys, "this reads the clock, so no one could replay it. Use a column, such as _business_date."
 
 
-def check_row_sql(keys: Keys, text: str | None, known: Known, *, clock: bool = False) -> Found:
+def check_row_sql(
+    keys: Keys, text: str | None, known: Known, type_of: TypeOf, *, clock: bool = False
+) -> Found:
     """Checks an expression over one row, and then, if it is sound, the columns that it reads."""
-    faults = list(check_sql(keys, text, clock=clock))
+    faults = list(check_sql(keys, text, type_of, clock=clock))
     if faults:
         yield from faults
     elif text:
@@ -105,7 +116,8 @@ def check_silver(silver: Silver, datasets: Mapping[str, Dataset]) -> Iterator[Fa
             own_keys = ()
         yield from silver.place.faults(_contract(scope, own_keys), ("contract",))
         yield from silver.place.faults(_file_keys_in_silver(silver), ("contract",))
-    yield from silver.place.faults(_target(silver, inherited, visible), ("target",))
+    type_of = known_types.in_table(known_types.column_types(silver, datasets))
+    yield from silver.place.faults(_target(silver, inherited, visible, type_of), ("target",))
     yield from silver.place.faults(_state_model(silver), ("target",))
 
 
@@ -113,7 +125,9 @@ def _contract(scope: _ContractScope, primary_keys: Iterable[str]) -> Found:
     contract = scope.dataset.contract
     yield from _column_names(contract.columns)
     yield from check_names(("primary_keys",), primary_keys, scope.known)
-    yield from check_row_sql(("skip_rows_where",), contract.skip_condition(contract.format), scope.known)
+    skip_condition = contract.skip_condition(contract.format)
+    # This condition sees each column as text, before it is typed.
+    yield from check_row_sql(("skip_rows_where",), skip_condition, scope.known, lambda _: "string")
     yield from _options_of_other_formats(contract)
     yield from _currencies(scope)
     labels = [rule.label for rule in contract.quality if rule.name or rule.rule == "references"]
@@ -168,7 +182,9 @@ def _column_names(names: Collection[str]) -> Found:
 def _rule(keys: Keys, rule: quality.Rule, scope: _ContractScope) -> Found:
     match rule:
         case quality.Expression():
-            yield from check_row_sql((*keys, "sql"), rule.sql, scope.known, clock=scope.may_read_clock)
+            yield from check_row_sql(
+                (*keys, "sql"), rule.sql, scope.known, scope.in_sql, clock=scope.may_read_clock
+            )
         case quality.References():
             referenced = scope.datasets[rule.table.lower()]
             yield from check_names((*keys, "to"), rule.to, referenced.known_columns)
@@ -244,19 +260,19 @@ def _file_keys_in_silver(silver: Silver) -> Found:
             yield ("columns", name), "type two-digit years in Bronze, which has two_digit_year_start."
 
 
-def _target(silver: Silver, inherited: Known, visible: Known) -> Found:
+def _target(silver: Silver, inherited: Known, visible: Known, type_of: TypeOf) -> Found:
     target = silver.target
     yield from check_names(("rename",), target.rename, inherited)
     yield from check_names(("sequence_by",), target.sequence_by, visible)
     yield from check_names(("tracked_columns",), target.tracked_columns, visible)
-    yield from check_row_sql(("delete_when",), target.delete_when, visible)
-    yield from check_row_sql(("filter",), target.filter, visible)
+    yield from check_row_sql(("delete_when",), target.delete_when, visible, type_of)
+    yield from check_row_sql(("filter",), target.filter, visible, type_of)
     # A derived column may read only those derived before it. The names are counted, because one that is not
     # derived yet is still visible if Bronze has a column of that name too.
     not_yet_derived = Counter(name.lower() for name in target.derived)
     for name, text in target.derived.items():
         readable = None if visible is None else Counter(visible) - not_yet_derived
-        yield from check_row_sql(("derived", name), text, readable)
+        yield from check_row_sql(("derived", name), text, readable, type_of)
         del not_yet_derived[name.lower()]
     bronze_names = {name.lower() for name in (*silver.declared, *target.rename)}
     silver_names = [silver.renamed(name) for name in bronze_names]
@@ -272,6 +288,8 @@ def _state_model(silver: Silver) -> Found:
         yield ("delete_when",), "append never deletes. Use the state_model latest or scd2, or a filter."
     if target.sequence_by and not silver.keys:
         yield ("sequence_by",), "this orders the events of a key. Set contract.primary_keys."
+    if target.overlap and (target.state_model != "append" or silver.keys):
+        yield ("overlap",), "this is for the state_model append with no keys. Remove it."
     if target.state_model == "scd2":
         yield from _snapshot_sequence(silver)
         return

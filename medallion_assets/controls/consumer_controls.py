@@ -7,7 +7,7 @@ from decimal import Decimal
 from certification.values import sha256
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.semantic_spec import MetricContractSpec
-from medallion_assets.controls import measure_currencies, tolerances
+from medallion_assets.controls import measure_currencies, ties, tolerances
 from medallion_assets.controls.audience_file import AudienceFile, is_close
 from medallion_assets.controls.audience_rules import AudienceRules
 from medallion_assets.controls.currency_columns import ANY_CURRENCY, is_currency_code
@@ -41,6 +41,7 @@ _LEFT_BEHIND = (
     "Assay removes only what is as it wrote it, so delete it or move it away."
 )
 _MIXED = "At the report's grain, the measures {places} " + measure_currencies.FAULT
+_TIED = "In the metric contract, the measures {places} " + ties.FAULT
 _OTHER_UNIT = "The mart's unit is not the metric contract's, for {places}."
 
 
@@ -122,12 +123,18 @@ def _from_contract(
     resolved = trace.resolved
     tests = measure_currencies.currency_faults(resolved)
     flags = {f"_mixed_{name}": sql for name, sql in tests.items()}
+    tie_tests = {each.name: sql for each in contract.measures if (sql := ties.is_tied(each.expression))}
+    flags |= {f"_tied_{name}": resolved.sql(sql) for name, sql in tie_tests.items()}
     contract_rows = report.with_audiences(resolved.grouped(trace.kept, flags))
 
+    def groups_with(flag: str) -> list[str]:
+        groups = [row for row in contract_rows if row[flag]]
+        return [", ".join(str(row[each]) for each in resolved.dimensions) or "the total" for row in groups]
+
+    for name in tie_tests:
+        results.add("consumer.metrics", name, 0, groups_with(f"_tied_{name}"), _TIED)
     for name in tests:
-        groups = [row for row in contract_rows if row[f"_mixed_{name}"]]
-        faults = [", ".join(str(row[each]) for each in resolved.dimensions) or "the total" for row in groups]
-        results.add("consumer.labels", name, 0, faults, _MIXED)
+        results.add("consumer.labels", name, 0, groups_with(f"_mixed_{name}"), _MIXED)
     results.parameters["consumer.labels"] |= measure_currencies.as_parameters(resolved)
 
     in_mart = {measure.name.lower(): measure.unit for measure in report.mart.spec.measures}

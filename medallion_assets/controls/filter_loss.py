@@ -13,7 +13,7 @@ from sqlglot import exp
 from medallion_assets.contracts import grain
 from medallion_assets.contracts.datasets import Gold, data_columns
 from medallion_assets.contracts.semantic_spec import Measure
-from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql import expressions, spans
 from medallion_assets.contracts.sql.quoting import all_of, quote
 from medallion_assets.controls.fault_lists import naming_faults
 from medallion_assets.controls.group_comparison import GroupComparison
@@ -91,7 +91,7 @@ def _complement(trace: JoinTrace, measures: list[Measure]) -> str:
         f"{hash_sum(source_row, is_undecided)} AS digest",
     ]
     for index, measure in enumerate(measures):
-        aggregate = expressions.parse(str(measure.expression)).sql("spark", comments=False)
+        aggregate = spans.source(expressions.parse(str(measure.expression)))
         select.append(f"coalesce({aggregate}, 0) AS incoming_{index}")
         select.append(f"coalesce({aggregate} FILTER (WHERE {is_dropped}), 0) AS dropped_{index}")
     return f"SELECT {', '.join(select)} FROM {trace.as_declared()}"

@@ -1,11 +1,16 @@
 """The controls between Silver and Gold. They run on the candidate, before it is published."""
 
+from collections.abc import Mapping
 from decimal import Decimal
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from medallion_assets.contracts import known_types
 from medallion_assets.contracts.datasets import Gold
 from medallion_assets.contracts.semantic_spec import Reconciliation
-from medallion_assets.contracts.sql.quoting import enclose, quote
+from medallion_assets.contracts.sql.decimal_places import keep_digits
+from medallion_assets.contracts.sql.quoting import enclose, quote, unless_it_raises
+from medallion_assets.controls import ties
 from medallion_assets.controls.filter_loss import filters_control
 from medallion_assets.controls.group_comparison import GroupComparison, expected_groups, gold_types
 from medallion_assets.controls.join_trace import JoinTrace
@@ -13,7 +18,7 @@ from medallion_assets.controls.joined_rows import joined_balances
 from medallion_assets.controls.measurement import Control, Measurement, counted, schema_control, unaccounted
 from medallion_assets.controls.time_windows import windows_control
 from medallion_assets.lakehouse.checksums import hash_sum, row_hash
-from medallion_assets.semantics.resolved_spec import ResolvedSpec
+from medallion_assets.semantics.resolved_spec import ResolvedSpec, analysed_types, refuse_clock_text
 from resources import clock
 from resources.engine import rows
 
@@ -88,42 +93,55 @@ def _user_controls(gold: Gold, trace: JoinTrace, table: "DataFrame") -> list[Con
     declared = gold.spec.controls
     if not declared:
         return []
+    resolved = trace.resolved
+    candidate = f"candidate {quote(gold.spec.name)}"
+    table.createOrReplaceTempView("candidate")
+    type_of = known_types.in_tables({gold.spec.name.lower(): {n.lower(): kind for n, kind in table.dtypes}})
+
+    def on_gold(text: str) -> str:
+        refuse_clock_text(text, type_of)
+        return enclose(keep_digits(text, partial(analysed_types, resolved.engine, candidate)))
+
     on_table = ["count(*) AS table_rows"]
     on_source = []
     for index, control in enumerate(declared):
-        on_table.append(f"{_target_aggregate(control)} AS target_{index}")
-        if control.source:
-            on_source.append(f"{trace.resolved.sql(control.source)} AS source_{index}")
-    query = f"SELECT * FROM (SELECT {', '.join(on_table)} FROM candidate {quote(gold.spec.name)})"
+        if control.sql:
+            holds = unless_it_raises(f"coalesce({on_gold(control.sql)}, false)")
+            on_table.append(f"count_if({holds} IS NOT TRUE) AS target_{index}")
+            on_table.append(f"count_if({holds} IS NULL) AS raised_{index}")
+            continue
+        on_table.append(f"{on_gold(str(control.target))} AS target_{index}")
+        on_source.append(f"{resolved.sql(str(control.source))} AS source_{index}")
+        if tied := ties.is_tied(control.target):
+            on_table.append(f"{on_gold(tied)} AS target_tied_{index}")
+        if tied := ties.is_tied(control.source):
+            on_source.append(f"{resolved.sql(tied)} AS source_tied_{index}")
+    query = f"SELECT * FROM (SELECT {', '.join(on_table)} FROM {candidate})"
     if on_source:
         query += f" CROSS JOIN (SELECT {', '.join(on_source)} FROM {trace.kept})"
-    values = rows(trace.resolved.engine.sql(query, candidate=table))[0]
-
-    results = []
-    for index, control in enumerate(declared):
-        # A condition on rows has no source: its count of failing rows is compared with 0.
-        source = values.get(f"source_{index}", 0)
-        results.append(_user_control(control, source, values[f"target_{index}"], values["table_rows"]))
-    return results
+    values = rows(resolved.engine.sql(query))[0]
+    return [_user_control(control, values, index) for index, control in enumerate(declared)]
 
 
-def _target_aggregate(control: Reconciliation) -> str:
-    if control.sql:
-        return f"count_if(NOT coalesce({enclose(control.sql)}, false))"
-    return enclose(str(control.target))
-
-
-def _user_control(control: Reconciliation, source: Any, target: Any, examined: int) -> Control:
-    if _is_number(source) and _is_number(target):
-        difference = abs(Decimal(str(source)) - Decimal(str(target)))
-    elif source == target:
-        difference = Decimal(0)
-    else:
-        difference = control.tolerance + 1  # No tolerance covers a difference that can't be measured.
+def _user_control(control: Reconciliation, values: Mapping[str, Any], index: int) -> Control:
     check = f"{_USER_CONTROL_PREFIX}{control.name}"
+    examined = values["table_rows"]
+    target = values[f"target_{index}"]
+    # No tolerance covers a difference that can't be measured.
+    past_tolerance = control.tolerance + 1
     if control.sql:
-        result = counted(check, difference, examined, "Rows do not meet the condition.")
+        fault = "Rows do not meet the condition."
+        if raised := values[f"raised_{index}"]:
+            fault += f" It raises an error, such as a division by zero, on {raised} of them."
+        result = counted(check, target, examined, fault)
+    elif values.get(f"source_tied_{index}") or values.get(f"target_tied_{index}"):
+        result = counted(check, past_tolerance, examined, f"Its figures {ties.FAULT}")
     else:
+        source = values[f"source_{index}"]
+        if _is_number(source) and _is_number(target):
+            difference = abs(Decimal(str(source)) - Decimal(str(target)))
+        else:
+            difference = Decimal(0) if source == target else past_tolerance
         samples = [f"source {source}, Gold {target}"]
         result = counted(check, difference, examined, "Source and target differ.", samples)
     parameters = {"tolerance": f"{control.tolerance:f}", "blocking": str(control.blocking).lower()}

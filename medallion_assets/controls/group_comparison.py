@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from medallion_assets.contracts.semantic_spec import Measure
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import any_of, names, quote
-from medallion_assets.controls import measure_currencies, tolerances
+from medallion_assets.controls import measure_currencies, ties, tolerances
 from medallion_assets.controls.fault_lists import MOST_NAMED
 from medallion_assets.controls.join_trace import JoinTrace
 from medallion_assets.controls.measurement import FLOAT_PRECISION, Control, counted, warning
@@ -22,9 +22,11 @@ _FLOAT_TYPES = ("double", "float")
 
 
 def expected_groups(trace: JoinTrace) -> "DataFrame":
-    """The Gold rows that are due, each with its source `_rows`, and `_nulls_<n>` and `_mixed_<n>`.
+    """The Gold rows that are due, each with its source `_rows`, and these for each measure:
 
-    For each measure, these count its missing inputs, and say whether its currencies are at fault.
+    `_nulls_<n>`  its missing inputs
+    `_mixed_<n>`  whether its currencies are at fault
+    `_tied_<n>`   whether a tie decides it
     """
     resolved = trace.resolved
     mixed = measure_currencies.currency_faults(resolved)
@@ -32,6 +34,8 @@ def expected_groups(trace: JoinTrace) -> "DataFrame":
     for index, measure in enumerate(resolved.spec.measures):
         counts[f"_nulls_{index}"] = null_input_count(resolved, measure)
         counts[f"_mixed_{index}"] = mixed.get(measure.name, "false")
+        tied = ties.is_tied(measure.expression)
+        counts[f"_tied_{index}"] = resolved.sql(tied) if tied else "false"
     counts["_rows"] = "count(*)"
     return resolved.engine.sql(resolved.grouped(trace.kept, counts))
 
@@ -90,9 +94,7 @@ class GroupComparison:
 
         yield self._on_groups("fidelity.groups", "_one_sided", "Groups are on one side only.", self._describe)
 
-        differing = [measure.name for index, measure in self._measures if summary[f"differs_{index}"]]
-        fault = f"The measures {', '.join(differing)} differ from the source."
-        control = self._on_groups("fidelity.measures", "_differs", fault, self._describe)
+        control = self._on_groups("fidelity.measures", "_differs", self._measure_faults(), self._describe)
         exact = {measure.name: Decimal(0) for _, measure in self._measures}
         yield control.model_copy(update={"parameters": tolerances.as_parameters(exact)})
 
@@ -114,6 +116,16 @@ class GroupComparison:
             fault = "The totals differ."
             yield counted(f"total.{measure.name}", abs(due - held), summary["source_rows"], fault, samples)
 
+    def _measure_faults(self) -> str:
+        tied = [measure.name for index, measure in self._measures if self._summary[f"tied_{index}"]]
+        differing = [measure.name for index, measure in self._measures if self._summary[f"differs_{index}"]]
+        sentences = []
+        if tied:
+            sentences.append(f"The measures {', '.join(tied)} {ties.FAULT}")
+        if others := [name for name in differing if name not in tied]:
+            sentences.append(f"The measures {', '.join(others)} differ from the source.")
+        return " ".join(sentences)
+
     def _adds_up(self, index: int, measure: Measure) -> bool:
         return f"due_{index}" in self._summary and self._types[measure.name] not in _FLOAT_TYPES
 
@@ -124,9 +136,10 @@ class GroupComparison:
         `_due_<n>`, `_held_<n>`    each measure, on either side
         `_rows`, `_nulls_<n>`      from `expected_groups`
         `_mixed_<n>`, `_mixed`     from there too: whether this measure or any has a currency fault
+        `_tied_<n>`                from there too: whether a tie decides this measure
         `_hash`                    the hash of the table's row
         `_one_sided`               whether one side lacks it
-        `_differs_<n>`, `_differs` whether both have it, and this measure or any measure differs
+        `_differs_<n>`, `_differs` whether both have it, and this measure or any measure differs or is tied
         """
         dimensions = [quote(name) for name in self._dimensions]
 
@@ -139,8 +152,9 @@ class GroupComparison:
                 f"NULL AS _held_{index}",
                 f"_nulls_{index}",
                 f"_mixed_{index}",
+                f"_tied_{index}",
             ]
-            from_table += ["NULL", quote(measure.name), "0", "false"]
+            from_table += ["NULL", quote(measure.name), "0", "false", "false"]
         from_source += ["1 AS _due", "0 AS _held", "_rows", "NULL AS _hash"]
         from_table += ["0", "1", "0", row_hash(self._types)]
         stacked = f"""SELECT {", ".join(from_source)} FROM expected
@@ -149,8 +163,8 @@ class GroupComparison:
         # 2. Folded into one row for each group. Unlike in a join, a group with a NULL finds its partner.
         select = list(dimensions)
         for index, _ in self._measures:
-            for column in (f"_due_{index}", f"_held_{index}", f"_nulls_{index}", f"_mixed_{index}"):
-                select.append(f"max({column}) AS {column}")
+            for kind in ("due", "held", "nulls", "mixed", "tied"):
+                select.append(f"max(_{kind}_{index}) AS _{kind}_{index}")
         select += ["sum(_due) AS _due", "sum(_held) AS _held", "sum(_rows) AS _rows", "max(_hash) AS _hash"]
         query = f"SELECT {', '.join(select)} FROM ({stacked})"
         if dimensions:
@@ -161,7 +175,8 @@ class GroupComparison:
         by_measure = []
         for index, measure in self._measures:
             is_equal = _is_equal(index, self._types[measure.name])
-            by_measure.append(f"_due > 0 AND _held > 0 AND NOT {is_equal} AS _differs_{index}")
+            is_wrong = f"(_tied_{index} OR NOT {is_equal})"
+            by_measure.append(f"_due > 0 AND _held > 0 AND {is_wrong} AS _differs_{index}")
         any_differs = any_of(f"_differs_{index}" for index, _ in self._measures)
         by_group = ["_due = 0 OR _held = 0 AS _one_sided", f"{any_differs} AS _differs"]
         any_mixed = any_of(f"_mixed_{index}" for index, _ in self._measures)
@@ -183,6 +198,7 @@ class GroupComparison:
             aggregates[f"nulls_{index}"] = f"sum(_nulls_{index})"
             aggregates[f"differs_{index}"] = f"count_if(_differs_{index})"
             aggregates[f"mixed_{index}"] = f"count_if(_mixed_{index})"
+            aggregates[f"tied_{index}"] = f"count_if(_tied_{index})"
             if measure.expression and expressions.is_additive(measure.expression):
                 aggregates[f"due_{index}"] = f"sum(_due_{index})"
                 aggregates[f"held_{index}"] = f"sum(_held_{index})"
@@ -213,11 +229,12 @@ class GroupComparison:
 
     def _describe(self, group: Mapping[str, Any]) -> str:
         name = self._name(group)
-        figures = [
-            f"{measure.name} is {group[f'_held_{index}']} for {group[f'_due_{index}']}"
-            for index, measure in self._measures
-            if group[f"_differs_{index}"]
-        ]
+        figures = []
+        for index, measure in self._measures:
+            if group[f"_tied_{index}"]:
+                figures.append(f"{measure.name} is tied")
+            elif group[f"_differs_{index}"]:
+                figures.append(f"{measure.name} is {group[f'_held_{index}']} for {group[f'_due_{index}']}")
         if figures:
             return f"{name}: {', '.join(figures)}"
         if group["_due"]:

@@ -12,7 +12,7 @@ from sqlglot import exp
 from medallion_assets.contracts import grain
 from medallion_assets.contracts.measure_kinds import COUNTING
 from medallion_assets.contracts.semantic_spec import Measure
-from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql import expressions, spans
 from medallion_assets.contracts.sql.quoting import all_of, any_of, literal, quote
 from medallion_assets.controls import currency_columns
 from medallion_assets.controls.currency_columns import ANY_CURRENCY, currency_in, names_a_currency
@@ -74,14 +74,14 @@ class _MeasureCurrencies:
 
     def _currencies_in(self, aggregate: exp.AggFunc) -> list[str]:
         """SQL for each currency that a row brings into the aggregate. It is NULL where it brings none."""
-        if isinstance(aggregate, _NO_MONEY):
+        if isinstance(aggregate, _NO_MONEY) or aggregate.this is None:
             return []
         value = aggregate.this
         if isinstance(value, exp.Distinct):
             value = value.expressions[0]
         conditions = []
-        if isinstance(aggregate.parent, exp.Filter):
-            conditions.append(self._holds(aggregate.parent.expression.this))
+        if condition := expressions.filter_of(aggregate):
+            conditions.append(self._holds(condition))
         currencies = list(self._follow(value, []))
         if not currencies:
             return []
@@ -120,8 +120,7 @@ class _MeasureCurrencies:
             otherwise = node.args.get("false")
         else:
             for branch in node.args["ifs"]:
-                condition = node.this.eq(branch.this) if node.this else branch.this
-                yield self._holds(condition), branch.args["true"]
+                yield self._holds(branch.this, node.this), branch.args["true"]
             otherwise = node.args.get("default")
         if otherwise:
             yield "true", otherwise
@@ -141,11 +140,15 @@ class _MeasureCurrencies:
             return None
         return f"coalesce(upper(trim(CAST({quote(alias)}.{quote(str(holder))} AS STRING))), '')"
 
-    def _holds(self, condition: exp.Expr) -> str:
-        return f"coalesce({self._sql(condition)}, false)"
+    def _holds(self, condition: exp.Expr, subject: exp.Expr | None = None) -> str:
+        """With a `subject`, as in `CASE subject WHEN condition`, whether the two are equal."""
+        text = spans.source(condition)
+        if subject:
+            text = f"({spans.source(subject)}) = ({text})"
+        return f"coalesce({self._resolved.sql(text)}, false)"
 
     def _sql(self, node: exp.Expr) -> str:
-        return self._resolved.sql(node.sql("spark", comments=False))
+        return self._resolved.sql(spans.source(node))
 
 
 def _differ(currencies: list[str]) -> str:

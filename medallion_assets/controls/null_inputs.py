@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from medallion_assets.contracts.semantic_spec import Measure
-from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql import expressions, spans
 from medallion_assets.semantics.resolved_spec import ResolvedSpec
 
 
@@ -11,9 +11,9 @@ def null_input_count(resolved: ResolvedSpec, measure: Measure) -> str:
     """An aggregate over the rows of the measure. It is 0 for a ratio, and where NULLs are allowed."""
     counts = ["0"]
     if measure.expression and measure.nulls == "fail":
-        tree = expressions.parse(measure.expression).copy()
-        counts += [_count_missing(aggregate) for aggregate in tree.find_all(*expressions.ARITHMETIC)]
-    return resolved.sql(" + ".join(counts))
+        tree = expressions.parse(measure.expression)
+        counts += [resolved.sql(_count_missing(each)) for each in tree.find_all(*expressions.ARITHMETIC)]
+    return " + ".join(counts)
 
 
 def _count_missing(aggregate: exp.Expr) -> str:
@@ -21,9 +21,8 @@ def _count_missing(aggregate: exp.Expr) -> str:
     if isinstance(value, exp.Distinct):
         value = value.expressions[0]
     count = f"count_if({_is_missing(value)})"
-    if isinstance(aggregate.parent, exp.Filter):
-        condition = aggregate.parent.expression.this
-        return f"{count} FILTER (WHERE {condition.sql('spark')})"
+    if condition := expressions.filter_of(aggregate):
+        return f"{count} FILTER (WHERE {spans.source(condition)})"
     return count
 
 
@@ -36,19 +35,15 @@ def _is_missing(value: exp.Expr) -> str:
         return _is_missing_by_branch(None, [value], value.args.get("false"))
     if isinstance(value, exp.Case):
         return _is_missing_by_branch(value.this, value.args["ifs"], value.args.get("default"))
-    return f"({_text(value)}) IS NULL"
+    return f"({spans.source(value)}) IS NULL"
 
 
 def _is_missing_by_branch(subject: exp.Expr | None, branches: list[exp.If], default: exp.Expr | None) -> str:
     """A CASE with the same conditions, which asks whether the result of the chosen branch is missing."""
     parts = ["CASE"]
     if subject:
-        parts.append(_text(subject))
+        parts.append(spans.source(subject))
     for branch in branches:
-        parts.append(f"WHEN {_text(branch.this)} THEN {_is_missing(branch.args['true'])}")
+        parts.append(f"WHEN {spans.source(branch.this)} THEN {_is_missing(branch.args['true'])}")
     otherwise = _is_missing(default) if default else "false"
     return f"{' '.join(parts)} ELSE {otherwise} END"
-
-
-def _text(node: exp.Expr) -> str:
-    return node.sql("spark", comments=False)

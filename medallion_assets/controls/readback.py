@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 from medallion_assets.contracts.semantic_spec import Dimension, Measure
 from medallion_assets.semantics.report import heading
 from resources.errors import DataError
+from resources.text import decode
 
 Grid = list[list[Any]]
 # A heading such as `Balance (EUR)` or `Balance [EUR]`.
 _HEADING_WITH_UNIT = re.compile(r"(?P<label>.*?)\s*[(\[](?P<unit>[^()\[\]]*)[)\]]")
 # The apostrophe that keeps a spreadsheet from taking text for a formula.
 _FORMULA_GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
-_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+# The same, where a spreadsheet that splits at semicolons or tabs would begin a cell inside a later field.
+_GUARD_INSIDE = re.compile(r"""(?<=[;\t\r\n])'(?=['"]*[=+\-@])""")
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_ROWS = 100
 _MAX_UNPACKED_BYTES = 2**30
@@ -156,16 +158,16 @@ def _read_workbook(data: bytes) -> list[Grid]:
 
 def _read_csv(data: bytes) -> tuple[Grid, str]:
     """Its rows, and its delimiter."""
-    encoding = "utf-16" if data.startswith(_UTF_16_MARKS) else "utf-8-sig"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252")
+    text = decode(data)
     readings = {mark: list(csv.reader(io.StringIO(text, newline=""), delimiter=mark)) for mark in _DELIMITERS}
     # The right delimiter gives most rows the full width. A decimal comma does not split the header.
     delimiter = max(readings, key=lambda mark: _full_width_rows(readings[mark]))
-    grid = [[_FORMULA_GUARD.sub("", cell) for cell in row] for row in readings[delimiter]]
-    return grid, delimiter
+    return [_without_guards(row) for row in readings[delimiter]], delimiter
+
+
+def _without_guards(row: list[str]) -> list[str]:
+    cells = [*row[:1], *(_GUARD_INSIDE.sub("", cell) for cell in row[1:])]
+    return [_FORMULA_GUARD.sub("", cell) for cell in cells]
 
 
 def _full_width_rows(grid: Grid) -> int:

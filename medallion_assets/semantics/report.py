@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from medallion_assets.contracts import known_types
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import Gold
 from medallion_assets.contracts.product import ProductSpec
@@ -12,7 +13,7 @@ from medallion_assets.contracts.sql.quoting import enclose, names, quote
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.publication import Publication, PublishedFiles
-from medallion_assets.semantics.resolved_spec import with_ratios
+from medallion_assets.semantics.resolved_spec import refuse_clock_text, with_ratios
 from resources.engine import rows
 from resources.errors import UsageError
 from resources.locations import Location
@@ -100,6 +101,9 @@ class Report:
         """The report's rows, as `with_audiences` gives them. A mart of a finer grain is added up."""
         model = self.model
         mart_rows = inputs.rows(self.mart.name)
+        types = {name.lower(): kind for name, kind in inputs.versions[self.mart.name].columns.items()}
+        for audience in self.product.consumer.audiences.values():
+            refuse_clock_text(audience.rows or "true", known_types.in_table(types))
         if len(model.dimensions) != len(self.mart.spec.dimensions):
             return self.with_audiences(self._rolled_up(mart_rows))
         columns = [dimension.name for dimension in model.dimensions]

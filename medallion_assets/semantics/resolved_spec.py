@@ -1,14 +1,14 @@
 """The parts of a semantic spec in SQL, for given versions of its tables."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from sqlglot import exp
 
-from medallion_assets.contracts import grain
+from medallion_assets.contracts import grain, known_types
 from medallion_assets.contracts.semantic_spec import Join, Measure, Semantics
-from medallion_assets.contracts.sql import expressions
-from medallion_assets.contracts.sql.quoting import all_of, enclose, quote
+from medallion_assets.contracts.sql import clock_reads, decimal_places, expressions, local_times, spans
+from medallion_assets.contracts.sql.quoting import enclose, quote
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.semantics import text_arithmetic
 from resources.engine import Engine, rows
@@ -31,6 +31,9 @@ class ResolvedSpec:
         for alias, table in spec.tables.items():
             self.types[alias] = {name.lower(): kind for name, kind in inputs.versions[table].columns.items()}
         self._text_probes: dict[tuple[str, str], dict[str, int]] = {}
+        self._datasets = inputs.workspace.project.datasets
+        self._type_of = known_types.in_tables(self.types)
+        self._resolved: dict[tuple[str, bool], str] = {}
         # Validation did this too, but could not place a bare column of a table that declares none.
         for _, reason in grain.multiplied(spec, self.types):
             raise UsageError(reason)
@@ -46,32 +49,21 @@ class ResolvedSpec:
         }
 
     def condition(self, join: Join) -> str:
-        """The join's ON clause. With `as_of`, it takes the SCD2 version that held at that time."""
-        if not join.as_of:
-            return enclose(join.condition)
-        alias = quote(join.alias)
-        moment = enclose(join.as_of)
-        had_started = f"{alias}._valid_from <= {moment}"
-        had_not_ended = f"({alias}._valid_to IS NULL OR {moment} < {alias}._valid_to)"
-        return all_of([enclose(join.condition), had_started, had_not_ended])
+        """The join's ON clause."""
+        return self._in_local_time(join.matching)
 
     @property
     def filters(self) -> list[str]:
         return [self.sql(condition) for condition in self.spec.filters]
 
-    def sql(self, text: str) -> str:
-        """A user's expression, as it was written unless it calculates with text."""
-        tree = expressions.parse(text).copy()
-        casts = []
-        for use in text_arithmetic.numeric_uses(tree):
-            scale = self._decimal_scale(use)
-            if scale is not None:
-                casts.append((use.column, scale))
-        if not casts:
-            return enclose(text)
-        for column, scale in casts:
-            column.replace(exp.var(text_arithmetic.as_decimal(column.sql("spark", comments=False), scale)))
-        return enclose(tree.sql("spark", comments=False))
+    def sql(self, text: str, *, will_be_rounded: bool = False) -> str:
+        """A user's expression as it was written, but for text in arithmetic, the zone and cut decimals."""
+        key = (text, will_be_rounded)
+        if key not in self._resolved:
+            typed = self._in_local_time(self._with_text_as_decimal(text))
+            precise = decimal_places.keep_digits(typed, self._types_of, will_be_rounded=will_be_rounded)
+            self._resolved[key] = enclose(precise)
+        return self._resolved[key]
 
     def grouped(self, rows_from: str, extra: Mapping[str, str] | None = None) -> str:
         """The dimensions and measures over a FROM clause, with `extra` aggregates by name."""
@@ -81,14 +73,39 @@ class ResolvedSpec:
             select.append(f"{self.sql(dimension.expression)} AS {quote(dimension.name)}")
         for measure in self.spec.measures:
             if measure.expression:
-                value = _rounded(self.sql(measure.expression), measure.scale)
-                select.append(f"{value} AS {quote(measure.name)}")
+                value = self.sql(measure.expression, will_be_rounded=measure.scale is not None)
+                select.append(f"{_rounded(value, measure.scale)} AS {quote(measure.name)}")
         select += [f"{sql} AS {name}" for name, sql in extra.items()]
         query = f"SELECT {', '.join(select)} FROM {rows_from}"
         if self.dimensions:
             positions = range(1, len(self.dimensions) + 1)
             query += f" GROUP BY {', '.join(map(str, positions))}"
         return with_ratios(self.engine, query, self.spec, list(extra))
+
+    def _with_text_as_decimal(self, text: str) -> str:
+        casts: list[tuple[exp.Expr, str]] = []
+        for use in text_arithmetic.numeric_uses(expressions.parse(text)):
+            scale = self._decimal_scale(use)
+            if scale is not None:
+                casts.append((use.column, text_arithmetic.as_decimal(spans.source(use.column), scale)))
+        return spans.replaced(text, casts)
+
+    def _in_local_time(self, text: str) -> str:
+        refuse_clock_text(text, self._type_of)
+        zone = known_types.zone_of(self.spec, self._datasets)
+        if zone is None:
+            return text
+        return local_times.in_zone(local_times.as_instants(text, self._stored_zone), zone, self._type_of)
+
+    def _stored_zone(self, column: exp.Column) -> str | None:
+        if self._type_of(column) != "timestamp":
+            return None
+        table = self.spec.tables[grain.alias_of(column, self.types)]
+        return known_types.stored_zone(self._datasets[table], self._datasets)
+
+    def _types_of(self, texts: Sequence[str]) -> list[str]:
+        tables = [f"({query}) {quote(alias)}" for alias, query in self.tables.items()]
+        return analysed_types(self.engine, " CROSS JOIN ".join(tables), texts)
 
     def _decimal_scale(self, use: text_arithmetic.NumericUse) -> int | None:
         """The decimal places to read a text column with. None for a column that is to stay as it is."""
@@ -105,6 +122,18 @@ class ResolvedSpec:
         return None
 
 
+def analysed_types(engine: Engine, rows_from: str, texts: Sequence[str]) -> list[str]:
+    """Spark's type for each expression over a FROM clause. No row is read."""
+    select = ", ".join(map(enclose, texts))
+    return [kind for _, kind in engine.sql(f"SELECT {select} FROM {rows_from}").dtypes]
+
+
+def refuse_clock_text(text: str, type_of: expressions.TypeOf) -> None:
+    """Validation did this too, but knew only the types that the YAML declares."""
+    if fault := clock_reads.fault(text, type_of):
+        raise UsageError(f"In {' '.join(text.split())}, {fault}")
+
+
 def with_ratios(engine: Engine, grouped: str, spec: Semantics, extra: Sequence[str] = ()) -> str:
     """Adds the ratios to a query for the other measures, and puts the columns in the spec's order."""
     types: dict[str, str] = {}
@@ -113,16 +142,21 @@ def with_ratios(engine: Engine, grouped: str, spec: Semantics, extra: Sequence[s
     select = [quote(dimension.name) for dimension in spec.dimensions]
     for measure in spec.measures:
         if measure.ratio:
-            select.append(f"{_ratio(measure, types)} AS {quote(measure.name)}")
+            select.append(f"{_ratio(engine, measure, types)} AS {quote(measure.name)}")
         else:
             select.append(quote(measure.name))
     return f"SELECT {', '.join([*select, *extra])} FROM ({grouped})"
 
 
-def _ratio(measure: Measure, types: Mapping[str, str]) -> str:
-    numerator, denominator = (_exact_operand(name, types[name]) for name in measure.ratio or ())
+def _ratio(engine: Engine, measure: Measure, types: Mapping[str, str]) -> str:
+    names = measure.ratio or ()
+    numerator, denominator = (_exact_operand(name, types[name]) for name in names)
+    # One row of NULLs has the same types as the groups, and takes Spark less time to analyse.
+    nulls = ", ".join(f"CAST(NULL AS {types[name]}) AS {quote(name)}" for name in dict.fromkeys(names))
+    types_of = partial(analysed_types, engine, f"(SELECT {nulls})")
+    quotient = f"{numerator} / nullif({denominator}, 0)"
     scale = RATIO_SCALE if measure.scale is None else measure.scale
-    return _rounded(f"{numerator} / nullif({denominator}, 0)", scale)
+    return _rounded(decimal_places.keep_digits(quotient, types_of, will_be_rounded=True), scale)
 
 
 def _exact_operand(name: str, kind: str) -> str:

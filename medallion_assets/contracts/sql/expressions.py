@@ -1,7 +1,7 @@
 """Parses users' SQL. Only an expression that gives the same value every time is accepted."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 
@@ -9,9 +9,14 @@ import sqlglot
 from sqlglot import Token, TokenType, exp
 from sqlglot.errors import ParseError
 
+from medallion_assets.contracts.sql import spans
+
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 MAX_DEPTH = 200
+
+TypeOf = Callable[[exp.Column], str | None]
+"""Gives a column's type, if that is known."""
 
 REFUSED = {
     "runs code or reads outside the row": "reflect try_reflect java_method identifier input_file_name "
@@ -19,6 +24,9 @@ REFUSED = {
     "gives another result each time": "rand randn random randstr uniform uuid shuffle first last first_value "
     "last_value any_value collect_list collect_set array_agg listagg string_agg "
     "monotonically_increasing_id spark_partition_id",
+    "estimates by the order of the rows": "approx_percentile percentile_approx histogram_numeric "
+    "approx_top_k approx_top_k_accumulate hll_sketch_agg "
+    "kll_sketch_agg_bigint kll_sketch_agg_double kll_sketch_agg_float",
     "makes several rows of one": "explode explode_outer posexplode posexplode_outer inline inline_outer "
     "stack json_tuple",
     "needs a window": "row_number rank dense_rank percent_rank cume_dist ntile lag lead nth_value",
@@ -50,13 +58,13 @@ def parse(text: str) -> exp.Expr:
     """Raises ValueError with the reason. The tree is shared: copy it before changing it."""
     try:
         tokens = sqlglot.tokenize(text, read="spark")
-        tree = sqlglot.parse_one(text, read="spark", into=exp.Condition)
+        tree = spans.located_tree(text, tokens)
     # Given the wrong arguments, some of sqlglot's functions fail with errors that are not its own.
     except Exception as error:
         raise ValueError(f"this is not a SQL expression{_near(error)}. Write one, as in Spark SQL") from None
     _check_tokens(tokens)
     _check_tree(tree)
-    return _normalised(tree)
+    return _normalised(tree, text)
 
 
 def _check_tokens(tokens: list[Token]) -> None:
@@ -74,6 +82,8 @@ def _check_tree(tree: exp.Expr) -> None:
         raise ValueError("* stands only in count(*). Name a column")
     if tree.find(exp.CurrentUser, exp.SessionUser):
         raise ValueError("the current user is not allowed, because it is not part of the row")
+    if any(each.args.get("count") for each in tree.find_all(exp.ArgMin, exp.ArgMax)):
+        raise ValueError("min_by and max_by are not allowed to give several values, since ties have no order")
     level = [tree]
     for _ in range(MAX_DEPTH):
         level = [child for node in level for child in node.iter_expressions()]
@@ -82,17 +92,25 @@ def _check_tree(tree: exp.Expr) -> None:
     raise ValueError(f"this is nested past the limit of {MAX_DEPTH} levels. Use IN in place of many ORs")
 
 
-def _normalised(tree: exp.Expr) -> exp.Expr:
+def _normalised(tree: exp.Expr, text: str) -> exp.Expr:
     """Gives aggregates their usual names, and reads `alias.column.field` as a field of `alias.column`."""
     root = exp.Paren(this=tree)  # A node needs a parent to be replaced, and so does the top one.
     for node in reversed(list(tree.find_all(exp.Anonymous, exp.Column))):
         if isinstance(node, exp.Column) and len(node.parts) > 2:
             table, name, *fields = (part.copy() for part in node.parts)
-            node.replace(exp.Dot.build([exp.Column(this=name, table=table), *fields]))
+            column = exp.Column(this=name, table=table)
+            spans.locate_column(column, text)
+            _replace(node, exp.Dot.build([column, *fields]))
         elif len(node.expressions) == 1 and (usual := _SYNONYMS.get(node.name.lower())):
-            node.replace(usual(this=node.expressions[0]))
+            _replace(node, usual(this=node.expressions[0]))
     normalised: exp.Expr = root.this.pop()
     return normalised
+
+
+def _replace(old: exp.Expr, new: exp.Expr) -> None:
+    """The new node stands for the same text."""
+    new.meta.update(old.meta)
+    old.replace(new)
 
 
 def _near(error: BaseException) -> str:
@@ -138,6 +156,27 @@ def with_clauses(aggregate: exp.Expr) -> exp.Expr:
     while isinstance(aggregate.parent, _CLAUSES) and aggregate.arg_key == "this":
         aggregate = aggregate.parent
     return aggregate
+
+
+def filter_of(aggregate: exp.Expr) -> exp.Expr | None:
+    """The condition of its FILTER."""
+    whole = with_clauses(aggregate)
+    return whole.expression.this if isinstance(whole, exp.Filter) else None
+
+
+def passed_on(node: exp.Expr) -> list[exp.Expr]:
+    """The operands of which it gives one unchanged, as a CASE gives one of its results."""
+    if isinstance(node, exp.Paren | exp.Filter | exp.Nullif | exp.ArgMin | exp.ArgMax | exp.Mode):
+        found = [node.this]
+    elif isinstance(node, exp.Coalesce | exp.Greatest | exp.Least | exp.Min | exp.Max):
+        found = [node.this, *node.expressions]
+    elif isinstance(node, exp.If | exp.Nvl2):
+        found = [node.args.get("true"), node.args.get("false")]
+    elif isinstance(node, exp.Case):
+        found = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
+    else:
+        found = []
+    return [each for each in found if spans.span_of(each)]
 
 
 def is_aggregated(node: exp.Expr) -> bool:

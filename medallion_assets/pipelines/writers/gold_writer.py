@@ -3,6 +3,7 @@
 import json
 from typing import TYPE_CHECKING
 
+from medallion_assets.contracts import known_types
 from medallion_assets.contracts.datasets import Gold
 from medallion_assets.contracts.sql.quoting import all_of, quote
 from medallion_assets.lakehouse.inputs import Inputs
@@ -45,6 +46,8 @@ def _semantic_properties(gold: Gold, inputs: Inputs) -> dict[str, str]:
     """What a reader of the table alone can learn about how it was made."""
     spec = gold.spec.model_dump(mode="json", exclude_none=True)
     facts = {key: spec[key] for key in _DESCRIBED}
+    if zone := known_types.zone_of(gold.spec, inputs.workspace.project.datasets):
+        facts["timezone"] = zone
     facts["upstream_versions"] = {name: pin._asdict() for name, pin in inputs.pins.items()}
     properties = {}
     for key, value in facts.items():

@@ -1,10 +1,9 @@
 """Writes a report as a workbook or as CSV. Text stays text, and no figure loses a digit."""
 
-import csv
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
@@ -20,15 +19,22 @@ from medallion_assets.semantics.report import ABOUT
 Rows = Sequence[Sequence[Any]]
 _DIGITS_IN_A_CELL = 15
 _LOOKS_LIKE_A_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# A spreadsheet that splits at semicolons or tabs does not see the quotes around a later field, so a cell
+# may begin inside it.
+_FORMULA_INSIDE = re.compile(r"""(?<=[;\t\r\n])(?=['"]*[=+\-@])""")
+_NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
 # XML can't hold these characters, so a workbook writes them as _x001B_. Text of that form is escaped too.
 _UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def as_csv(figures: Rows) -> bytes:
     """An apostrophe keeps a spreadsheet from running text that looks like a formula."""
-    text = io.StringIO()
-    csv.writer(text).writerows([_csv_field(value) for value in row] for row in figures)
-    return text.getvalue().encode("utf-8-sig")
+    lines = []
+    for row in figures:
+        fields = [_csv_field(value, is_first=place == 0) for place, value in enumerate(row)]
+        # A row of one empty field must not look like an empty line.
+        lines.append(",".join(fields) or '""')
+    return "".join(f"{line}\r\n" for line in lines).encode("utf-8-sig")
 
 
 def as_workbook(figures: Rows, measures: int, about: Sequence[Rows]) -> bytes:
@@ -42,9 +48,12 @@ def as_workbook(figures: Rows, measures: int, about: Sequence[Rows]) -> bytes:
     sheet.title = "Figures"
     sheet.freeze_panes = "A2"
     sheet.print_title_rows = "1:1"
-    _write_table(sheet, figures, top=1)
-    for cell in sheet[1][len(figures[0]) - measures :]:
-        cell.alignment = Alignment(horizontal="right")
+    text_columns = _columns_as_text(figures[1:])
+    _write_table(sheet, figures, top=1, text_columns=text_columns)
+    for place in range(len(figures[0]) - measures + 1, len(figures[0]) + 1):
+        last_row = len(figures) if place in text_columns else 1
+        for number in range(1, last_row + 1):
+            sheet.cell(number, place).alignment = Alignment(horizontal="right")
     notes = book.create_sheet(ABOUT)
     top = 1
     for table in about:
@@ -57,21 +66,31 @@ def as_workbook(figures: Rows, measures: int, about: Sequence[Rows]) -> bytes:
     return saved.getvalue()
 
 
-def _write_table(sheet: Worksheet, rows: Rows, top: int) -> None:
+def _columns_as_text(rows: Rows) -> set[int]:
+    """Those, from 1, with a value that only text can hold. Excel's SUM would skip text beside numbers."""
+    return {
+        place
+        for row in rows
+        for place, value in enumerate(row, 1)
+        if value is not None and not _fits_a_cell(value)
+    }
+
+
+def _write_table(sheet: Worksheet, rows: Rows, top: int, text_columns: Collection[int] = ()) -> None:
     for number, row in enumerate(rows, top):
         for place, value in enumerate(row, 1):
             cell = sheet.cell(number, place)
             assert isinstance(cell, Cell)
-            _fill(cell, value)
+            _fill(cell, value, as_text=place in text_columns)
             if number == top:
                 cell.font = Font("Calibri", sz=11, bold=True, color="FFFFFF")
                 cell.fill = PatternFill("solid", fgColor="1F3864")
 
 
-def _fill(cell: Cell, value: Any) -> None:
+def _fill(cell: Cell, value: Any, *, as_text: bool) -> None:
     if value is None:
         return
-    if not _fits_a_cell(value):
+    if as_text or not _fits_a_cell(value):
         cell.value = _UNSTORABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", _text(value))
         cell.data_type = "s"
     elif isinstance(value, datetime):
@@ -108,7 +127,12 @@ def _text(value: Any) -> str:
     return format(value, "f") if isinstance(value, Decimal) else str(value)
 
 
-def _csv_field(value: Any) -> str:
-    if isinstance(value, str):
-        return f"'{value}" if _LOOKS_LIKE_A_FORMULA.match(value) else value
-    return "" if value is None else _text(value)
+def _csv_field(value: Any, *, is_first: bool) -> str:
+    text = "" if value is None else _text(value)
+    if isinstance(value, str) and _LOOKS_LIKE_A_FORMULA.match(text):
+        text = f"'{text}"
+    if not is_first:
+        text = _FORMULA_INSIDE.sub("'", text)
+    if _NEEDS_QUOTES.search(text):
+        return '"' + text.replace('"', '""') + '"'
+    return text

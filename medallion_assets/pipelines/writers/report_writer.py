@@ -1,6 +1,7 @@
 """From Gold to the report: one file for each audience."""
 
 from certification.values import quantity
+from medallion_assets.contracts import known_types
 from medallion_assets.contracts.semantic_spec import Measure
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.pipelines.outcome import Outcome
@@ -87,6 +88,7 @@ def _facts_table(report: Report, audience: str, inputs: Inputs) -> Rows:
         "Metric contract": product.metric_contract,
         "Mart": report.mart.name,
         "Mart version": str(inputs.pins[report.mart.name].version),
+        "Time zone": known_types.zone_of(report.mart.spec, project.datasets),
         "Published": f"{clock.now():%Y-%m-%d %H:%M:%S} UTC",
     }
     rows = [[label, project.redact(value)] for label, value in facts.items() if value]
