@@ -19,9 +19,11 @@ def is_tied(text: str | None) -> str | None:
     """An aggregate over the rows of this one: whether a tie decides it. None if none ever could."""
     tests = []
     for aggregate in expressions.aggregates(expressions.parse(text or "NULL")):
-        if isinstance(aggregate, exp.ArgMin | exp.ArgMax):
+        # A call with too few arguments is left for Spark to refuse.
+        arguments = len(spans.operands(aggregate))
+        if isinstance(aggregate, exp.ArgMin | exp.ArgMax) and arguments == 2:
             tests.append(_tie_at_the_extreme(aggregate))
-        elif isinstance(aggregate, exp.Mode) and not _breaks_its_ties(aggregate):
+        elif isinstance(aggregate, exp.Mode) and arguments and not _breaks_its_ties(aggregate):
             tests.append(_tie_for_most_frequent(aggregate))
     return f"coalesce({any_of(tests)}, false)" if tests else None
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql import expressions, spans
 
 GOLD = "datasets/sales.yaml"
 
@@ -141,3 +141,26 @@ def test_a_second_fan_out_multiplies_the_first(shop):
 
 def test_a_bare_column_that_two_tables_have_is_refused(shop):
     assert "more than one table has 'id'" in _measured(shop, "max(id)", *TO_PAYMENTS).fault()
+
+
+def test_each_part_of_an_expression_gives_back_its_text():
+    text = "mean(t.a.b * 2 / c) FILTER (WHERE m = 'd''I') - /* x */ INTERVAL 1 YEAR 6 MONTHS"
+
+    parts = {spans.source(node) for node in expressions.parse(text).walk() if spans.span_of(node)}
+
+    assert parts >= {
+        text,
+        "mean(t.a.b * 2 / c)",
+        "t.a.b * 2",
+        "t.a",
+        "m = 'd''I'",
+        "INTERVAL 1 YEAR 6 MONTHS",
+    }
+
+
+def test_overlap_is_only_for_append_with_no_keys(shop):
+    shop.edit("datasets/orders.yaml", "state_model: latest", "state_model: append, overlap: once")
+    assert "target.overlap: this is for the state_model append with no keys" in shop.fault()
+
+    shop.edit("datasets/orders.yaml", "  primary_keys: [id]\n", "")
+    assert shop.load().dataset("orders_silver").target.overlap == "once"

@@ -22,7 +22,8 @@ def bank(tmp_path_factory):
     lake.silver("moves", state_model="scd2", sequence_by="booked_at")
     lake.land(
         "moves/a.csv",
-        "id,booked_at,day,amt,qty / 1,2026-01-30 10:00:00,2026-01-31,1,1 / 1,2026-01-31 15:00:00,2026-01-31,2,1"
+        "id,booked_at,day,amt,qty / 1,2026-01-30 10:00:00,2026-01-31,1,1"
+        " / 1,2026-01-31 15:00:00,2026-01-31,2,1"
         " / 1,2026-02-01 00:00:00,2026-01-31,4,1 / 2,2026-01-01 00:00:00,2026-01-31,8,0",
     )
     lake.build()

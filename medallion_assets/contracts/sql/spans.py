@@ -82,7 +82,7 @@ def located_tree(text: str, tokens: list[Token]) -> exp.Expr:
 
 
 def _is_infix(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.Mod | exp.IntDiv | exp.Predicate)
+    return isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.Mod | exp.IntDiv)
 
 
 def locate_column(column: exp.Column, text: str) -> None:
