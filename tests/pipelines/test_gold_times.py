@@ -95,6 +95,7 @@ def test_a_metric_contract_is_held_to_its_own_zone_and_its_own_ties(bank):
     assert bank.failures("p") == {}
 
     bank.edit("metrics/c.yaml", "min(m.amt)", "min_by(m.amt, m.day)")
+    bank.run("p")
 
     metrics = next(each for each in bank.evidence("p").controls if each.check == "consumer.metrics")
     assert not metrics.passed

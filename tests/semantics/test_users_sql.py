@@ -159,7 +159,7 @@ def test_decimals_keep_the_digits_that_they_show(loaded):
             ({"expression": "avg(CAST(part AS DECIMAL(18,2)))", "scale": 10}, "0.3333333333"),
             # Rounded to 6 places first, 0.00499999 would become 0.01.
             ({"expression": "max(part * 499999) / max(whole * 0 + 100000000)", "scale": 2}, "0.00"),
-            ("sum(round(part / whole, 2) * notional)", "990000000.00"),
+            ("sum(round(part / whole, 2) * notional)", "990000000.000000"),
         ],
     )
 

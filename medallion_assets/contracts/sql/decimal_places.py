@@ -49,7 +49,7 @@ def keep_digits(text: str, types_of: TypesOf, *, will_be_rounded: bool = False) 
 
 def _calculating_nodes(tree: exp.Expr) -> list[exp.Expr]:
     """Each operation that Spark may cut, all that holds one, and all that goes into them."""
-    pending = []
+    pending: list[exp.Expr] = []
     for start in tree.find_all(*_PRODUCTS, *_QUOTIENTS, exp.Add, exp.Sub, exp.Avg):
         # Outside its lambda, a parameter has no type.
         if spans.span_of(start) and not start.find_ancestor(exp.Lambda):
@@ -60,7 +60,8 @@ def _calculating_nodes(tree: exp.Expr) -> list[exp.Expr]:
         if id(node) not in found:
             found[id(node)] = node
             pending += _inputs(node)
-            pending += filter(None, [spans.consumer(node)])
+            if consumer := spans.consumer(node):
+                pending.append(consumer)
     return list(found.values())
 
 
