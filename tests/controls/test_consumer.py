@@ -52,9 +52,9 @@ def test_each_audience_gets_its_own_figures_and_text_stays_text(published):
     header = ("Region", "Total", "Accounts", "Mean")
     assert list(figures("board").values) == [
         header,
-        (None, -1.5, 1, -1.5),
+        (None, "-1.50", 1, "-1.50"),
         ("=1+1", HUGE, 1, HUGE),
-        ("north", 10, 3, 3.33),
+        ("north", "10.00", 3, "3.33"),
     ]
     assert figures("board")["A3"].data_type == "s"
     assert list(figures("north").values) == [header[:3], ("north", 10, 3)]

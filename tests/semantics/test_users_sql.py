@@ -10,6 +10,7 @@ import pytest
 from medallion_assets.contracts.quality import Expression, Identifier, Range
 from medallion_assets.contracts.semantic_spec import Semantics
 from medallion_assets.contracts.sql.decimal_places import keep_digits
+from medallion_assets.contracts.sql.quoting import enclose
 from medallion_assets.controls import ties
 from medallion_assets.controls.group_comparison import expected_groups
 from medallion_assets.controls.join_trace import JoinTrace
@@ -117,6 +118,26 @@ def test_a_random_measure_gives_what_spark_gives_for_its_text(loaded):
     found = rows(expected_groups(JoinTrace(resolved)))[0]
     for at, sql in enumerate(measures):
         assert (str(found[f"m{at}"]), found[f"_nulls_{at}"]) == (str(due[f"m{at}"]), 0), sql
+
+
+def test_arithmetic_inside_any_construct_can_be_typed_and_stays_as_it_is(loaded):
+    measures = [
+        "percentile_cont(0.5) WITHIN GROUP (ORDER BY balance * 2) FILTER (WHERE id + 1 > 0)",
+        "percentile(balance * 2, 1 / 2)",
+        "count(DISTINCT id + 1, balance * 2)",
+        "max(struct(id * 2 AS twice, d - 1 AS eve)).twice",
+        "max(aggregate(array(id + 1), 0, (total, x) -> total + x * 2))",
+        "max(d + INTERVAL 1 DAY * id + INTERVAL 2 HOURS)",
+        "max(d + INTERVAL '1' DAY + 1)",
+        "max(timestampadd(DAY, id - 1, ts))",
+        "count_if((id + 1, id * 2) IN ((2, 2)) AND NOT id - 1 BETWEEN 5 AND 2 * 3)",
+        "max(extract(YEAR FROM d + 1) || substring(memo FROM id + 1 FOR 2))",
+        "sum(CASE id % 2 WHEN 1 - 1 THEN NULL ELSE -(+id * 1.5BD) END)",
+        "max(array(1, 2, 3)[id - 1] * 2 DIV 3)::int + count(*)",
+    ]
+    resolved = resolve(loaded, measures)
+
+    assert [resolved.sql(sql) for sql in measures] == [enclose(sql) for sql in measures]
 
 
 def test_the_controls_read_a_measure_as_it_is_written_too(loaded):
