@@ -4,7 +4,6 @@ It follows each money column through the measure's expression. A column that is 
 that stands in a branch which a row does not take, brings no currency into the figure.
 """
 
-import re
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -13,10 +12,10 @@ from sqlglot import exp
 from medallion_assets.contracts import grain
 from medallion_assets.contracts.measure_kinds import COUNTING
 from medallion_assets.contracts.semantic_spec import Measure
-from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql import expressions, spans
 from medallion_assets.contracts.sql.quoting import all_of, any_of, literal, quote
 from medallion_assets.controls import currency_columns
-from medallion_assets.controls.currency_columns import ANY_CURRENCY, currency_in, is_currency_code
+from medallion_assets.controls.currency_columns import ANY_CURRENCY, currency_in, names_a_currency
 from medallion_assets.semantics.resolved_spec import ResolvedSpec
 
 # How the sentence about such measures goes on.
@@ -75,14 +74,14 @@ class _MeasureCurrencies:
 
     def _currencies_in(self, aggregate: exp.AggFunc) -> list[str]:
         """SQL for each currency that a row brings into the aggregate. It is NULL where it brings none."""
-        if isinstance(aggregate, _NO_MONEY):
+        if isinstance(aggregate, _NO_MONEY) or aggregate.this is None:
             return []
         value = aggregate.this
         if isinstance(value, exp.Distinct):
             value = value.expressions[0]
         conditions = []
-        if isinstance(aggregate.parent, exp.Filter):
-            conditions.append(self._holds(aggregate.parent.expression.this))
+        if condition := expressions.filter_of(aggregate):
+            conditions.append(self._holds(condition))
         currencies = list(self._follow(value, []))
         if not currencies:
             return []
@@ -121,8 +120,7 @@ class _MeasureCurrencies:
             otherwise = node.args.get("false")
         else:
             for branch in node.args["ifs"]:
-                condition = node.this.eq(branch.this) if node.this else branch.this
-                yield self._holds(condition), branch.args["true"]
+                yield self._holds(branch.this, node.this), branch.args["true"]
             otherwise = node.args.get("default")
         if otherwise:
             yield "true", otherwise
@@ -136,19 +134,21 @@ class _MeasureCurrencies:
         table = resolved.spec.tables[alias]
         name = column.name.lower()
         holder = currency_columns.declared(project, table).get(name)
-        # A column such as `amount_eur` says itself what it holds.
-        names_a_currency = is_currency_code(re.sub(r".*_", "", name))
-        if holder is None and self._says_it_is_money and not names_a_currency:
+        if holder is None and self._says_it_is_money and not names_a_currency(name):
             holder = currency_columns.evident(project, table, resolved.types[alias])
         if holder not in resolved.types[alias]:
             return None
         return f"coalesce(upper(trim(CAST({quote(alias)}.{quote(str(holder))} AS STRING))), '')"
 
-    def _holds(self, condition: exp.Expr) -> str:
-        return f"coalesce({self._sql(condition)}, false)"
+    def _holds(self, condition: exp.Expr, subject: exp.Expr | None = None) -> str:
+        """With a `subject`, as in `CASE subject WHEN condition`, whether the two are equal."""
+        text = spans.source(condition)
+        if subject:
+            text = f"({spans.source(subject)}) = ({text})"
+        return f"coalesce({self._resolved.sql(text)}, false)"
 
     def _sql(self, node: exp.Expr) -> str:
-        return self._resolved.sql(node.sql("spark", comments=False))
+        return self._resolved.sql(spans.source(node))
 
 
 def _differ(currencies: list[str]) -> str:
