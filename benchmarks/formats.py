@@ -3,7 +3,7 @@
 `python -m benchmarks.formats PROJECT` runs a project, and prints the peak bytes of the Python process.
 """
 
-import resource
+import re
 import sys
 from contextlib import suppress
 from datetime import date, timedelta
@@ -77,4 +77,6 @@ if __name__ == "__main__":
 
     with suppress(SystemExit):
         main(["run", "-C", sys.argv[1]])
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+    # Linux only. `getrusage` would count the peak of the process that started this one too.
+    peak_kib = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    print(int(peak_kib) * 1024)
