@@ -8,7 +8,7 @@ from medallion_assets.contracts import grain
 from medallion_assets.contracts.datasets import ContractedDataset, Dataset, Gold, Silver
 from medallion_assets.contracts.project import Project
 from medallion_assets.contracts.quality import Identifier
-from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql import expressions, iso_codes
 
 # The unit of money that is in each row's own currency.
 ANY_CURRENCY = "currency"
@@ -16,9 +16,12 @@ _USUAL_NAMES = ("currency", "ccy")
 
 
 def is_currency_code(text: str) -> bool:
-    import pycountry
+    return text.upper() in iso_codes.CURRENCIES
 
-    return pycountry.currencies.get(alpha_3=text.upper()) is not None
+
+def names_a_currency(column: str) -> bool:
+    """As `amount_eur` does. Long-withdrawn codes do not count, since some are words, as in `amount_bad`."""
+    return column.rpartition("_")[2].upper() in iso_codes.RECENT_CURRENCIES
 
 
 def currency_in(unit: str | None) -> str | None:

@@ -4,7 +4,6 @@ It follows each money column through the measure's expression. A column that is 
 that stands in a branch which a row does not take, brings no currency into the figure.
 """
 
-import re
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -16,7 +15,7 @@ from medallion_assets.contracts.semantic_spec import Measure
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import all_of, any_of, literal, quote
 from medallion_assets.controls import currency_columns
-from medallion_assets.controls.currency_columns import ANY_CURRENCY, currency_in, is_currency_code
+from medallion_assets.controls.currency_columns import ANY_CURRENCY, currency_in, names_a_currency
 from medallion_assets.semantics.resolved_spec import ResolvedSpec
 
 # How the sentence about such measures goes on.
@@ -136,9 +135,7 @@ class _MeasureCurrencies:
         table = resolved.spec.tables[alias]
         name = column.name.lower()
         holder = currency_columns.declared(project, table).get(name)
-        # A column such as `amount_eur` says itself what it holds.
-        names_a_currency = is_currency_code(re.sub(r".*_", "", name))
-        if holder is None and self._says_it_is_money and not names_a_currency:
+        if holder is None and self._says_it_is_money and not names_a_currency(name):
             holder = currency_columns.evident(project, table, resolved.types[alias])
         if holder not in resolved.types[alias]:
             return None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from medallion_assets.contracts.sql import iso_codes
 from medallion_assets.contracts.sql.quoting import among, literal
 
 # ISO 13616: the countries whose IBANs have each length.
@@ -60,11 +61,7 @@ def _iban(value: str) -> str:
 
 
 def _bic(value: str) -> str:
-    """Kosovo has BICs under XK, which is no ISO country."""
-    country = f"substr({value}, 5, 2)"
-    return _shaped(
-        value, "[A-Z0-9]{4}[A-Z]{2}[A-Z0-9]{2}([A-Z0-9]{3})?", f"{_country(country)} OR {country} = 'XK'"
-    )
+    return _shaped(value, "[A-Z0-9]{4}[A-Z]{2}[A-Z0-9]{2}([A-Z0-9]{3})?", _country(f"substr({value}, 5, 2)"))
 
 
 def _lei(value: str) -> str:
@@ -80,15 +77,11 @@ def _isin(value: str) -> str:
 
 
 def _currency(value: str) -> str:
-    import pycountry
-
-    return among(value, (currency.alpha_3 for currency in pycountry.currencies))
+    return among(value, iso_codes.CURRENCIES)
 
 
 def _country(value: str) -> str:
-    import pycountry
-
-    return among(value, (country.alpha_2 for country in pycountry.countries))
+    return among(value, iso_codes.COUNTRIES)
 
 
 # By the rule's name: from a SQL value to the condition that it is valid.

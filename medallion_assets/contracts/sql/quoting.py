@@ -64,3 +64,13 @@ def constant(value: object) -> str:
 def same(left: str, right: str, columns: Iterable[str]) -> str:
     """Two tables' rows agree in these columns; NULL equals NULL."""
     return all_of(f"{left}.{name} <=> {right}.{name}" for name in map(quote, columns))
+
+
+def unless_it_raises(expression: str, kind: str = "BOOLEAN") -> str:
+    """The expression's value, of the type `kind`, or NULL for a row on which it raises an error."""
+    # Spark has no general try(), but try_to_binary catches every error of its argument.
+    caught = f"try_to_binary(CAST({enclose(expression)} AS STRING), 'utf-8')"
+    # Spark works out a repeated part ahead of time, outside the catch, unless it stands in a branch. The
+    # condition is always true, in a way that the optimiser does not see through.
+    in_a_branch = f"if(exists(array(true), _is -> _is), {caught}, NULL)"
+    return f"CAST(CAST({in_a_branch} AS STRING) AS {kind})"
