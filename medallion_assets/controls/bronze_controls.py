@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 
 from certification.records import Balance
+from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import LINEAGE, Bronze, data_columns
+from medallion_assets.contracts.project import Project
 from medallion_assets.controls import bronze_totals, quarantined_rows, repeated_deliveries
 from medallion_assets.controls.bronze_totals import DeliveryTotals, total_of
 from medallion_assets.controls.currency_sums import DeliveryMoney, balanced_control, of_column
@@ -23,6 +25,7 @@ from medallion_assets.lakehouse.checksums import money
 from medallion_assets.lakehouse.currencies import added, currency_columns
 from medallion_assets.lakehouse.deliveries import Delivery, TrackerState
 from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.semantics.spared_deletes import sparing_readers
 from resources import clock
 from resources.repository.snapshots import Snapshot
 
@@ -49,14 +52,17 @@ def measure(
 
     totals = None
     continued_from = None
-    if earlier:
+    readers_mark = f"_readers {readers_hash(workspace.project, bronze)}"
+    if earlier and readers_mark in earlier.totals:
         totals = bronze_totals.continued(workspace, bronze, snapshot, tracker, earlier)
         continued_from = earlier.since
     if totals is None:
         totals = bronze_totals.from_scratch(workspace, bronze, snapshot, tracker)
         continued_from = None
 
-    stored_totals = bronze_totals.flattened(totals) if is_worth_continuing(snapshot.rows) else {}
+    stored_totals = {}
+    if is_worth_continuing(snapshot.rows):
+        stored_totals = bronze_totals.flattened(totals) | {readers_mark: Decimal(0)}
     types = data_columns(snapshot.columns)
     currencies = currency_columns(bronze.currencies, types)
     quarantine = workspace.quarantine(bronze).snapshot()
@@ -89,6 +95,12 @@ def measure(
         files=snapshot.files_signature(),
         continued_from=continued_from,
     )
+
+
+def readers_hash(project: Project, bronze: Bronze) -> str:
+    """Of what `measure` takes from the datasets that read Bronze. That can change while Bronze does not."""
+    sparing = [reader.definition for reader in sparing_readers(project, bronze)]
+    return digest(sparing, repeated_deliveries.counts_repeated_rows(project, bronze))
 
 
 def _schema(bronze: Bronze, snapshot: Snapshot, tracker: TrackerState) -> Control:

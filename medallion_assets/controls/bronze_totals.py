@@ -15,7 +15,7 @@ from medallion_assets.lakehouse.currencies import currency_alias, currency_colum
 from medallion_assets.lakehouse.deliveries import Delivery, Receipt, TrackerState, numbered_hash
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
-from medallion_assets.semantics.quality_policy import QualityPolicy
+from medallion_assets.semantics.spared_deletes import SparedDeletes
 from medallion_assets.sources.casts import collected
 from resources.engine import rows
 from resources.locations import Location
@@ -52,6 +52,8 @@ def continued(
     totals = _aggregate(workspace, bronze, snapshot, tracker, new_rows)
     for key, value in earlier.totals.items():
         delivery_id, _, name = key.partition(":")
+        if not name:
+            continue  # It is no delivery's total, but says what the measurement went by.
         sums_so_far = totals.setdefault(delivery_id, defaultdict(Decimal))
         sums_so_far[name] += value
     _count_doubled_rows(workspace, snapshot, tracker, totals)
@@ -114,7 +116,8 @@ def _aggregate(
     workspace: Workspace, bronze: Bronze, snapshot: Snapshot, tracker: TrackerState, frame: "DataFrame"
 ) -> DeliveryTotals:
     types = data_columns(snapshot.columns)
-    quality = QualityPolicy.of(judged_again(bronze), bronze.contract.required, types)
+    deletes = SparedDeletes(workspace.project, bronze, types)
+    quality = deletes.quality(judged_again(bronze))
     currencies = currency_columns(bronze.currencies, types)
     currency_groups = currency_values(currencies)
 
@@ -127,7 +130,7 @@ def _aggregate(
     }
     hashed = f"SELECT *, {', '.join(f'{sql} AS {name}' for name, sql in further.items())} FROM bronze"
     # The result of each rule. None of them looks in another table.
-    checked = quality.apply(hashed, Inputs(workspace, {}))
+    checked = quality.apply(deletes.marked(hashed), Inputs(workspace, {}))
 
     null_failures = []
     other_failures = []

@@ -156,8 +156,8 @@ def dispositions(events: Events, source: str, *, quarantine_conflicts: bool = Tr
     carried = names((*events.keys, *values))
 
     if not events.keys:
-        disposition = "if(_disposition = 'kept', 'published', _disposition)"
-        return f"SELECT {computed}, {_NO_NEIGHBOURS}, {disposition} AS _disposition FROM ({source})"
+        hashed = f"SELECT {computed}, _disposition, _source_file, _delivery_id, _source_row FROM ({source})"
+        return _without_keys(events, hashed, carried)
 
     # 1. Events that were filtered or quarantined keep that disposition.
     set_apart = [
@@ -190,6 +190,23 @@ def dispositions(events: Events, source: str, *, quarantine_conflicts: bool = Tr
     return " UNION ALL ".join([applied, *set_apart])
 
 
+def _without_keys(events: Events, hashed: str, carried: str) -> str:
+    """The result of `dispositions` for a table that appends all its sound rows, or those that are new."""
+    is_repeat = "false"
+    if events.counts_overlap_once:
+        # The second copy of a row in one delivery is repeated only by the second copy in another.
+        equal_rows = "PARTITION BY _hash, _disposition"
+        copy = f"row_number() OVER ({equal_rows}, _delivery_id ORDER BY _source_row)"
+        hashed = f"SELECT *, {copy} AS _copy FROM ({hashed})"
+        is_repeat = f"row_number() OVER ({equal_rows}, _copy ORDER BY _source_file, _delivery_id) > 1"
+    disposition = f"""CASE
+        WHEN _disposition <> 'kept' THEN _disposition
+        WHEN {is_repeat} THEN 'repeated'
+        ELSE 'published'
+    END"""
+    return f"SELECT {carried}, {_NO_NEIGHBOURS}, {disposition} AS _disposition FROM ({hashed})"
+
+
 def _kept_events(events: Events, computed: str, source: str) -> str:
     """Adds to `computed` what orders the events and, for SCD2, `_state`: the hash of the tracked columns."""
     ordering = list(events.sequence)
@@ -211,7 +228,7 @@ def _kept_events(events: Events, computed: str, source: str) -> str:
 
 def _with_disputes(events: Events, kept: str) -> str:
     """Adds `_disputed`: whether a row with the same key, and the same sequence or snapshot, differs."""
-    groups = [events.sequence]
+    groups = [events.tie]
     if events.conflicts_by_snapshot:
         groups.append(("_snapshot",))
     peers = [f"OVER (PARTITION BY {names((*events.keys, *group))})" for group in groups]

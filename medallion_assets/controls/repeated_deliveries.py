@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from medallion_assets.contracts.datasets import Bronze, Silver
+from medallion_assets.contracts.datasets import Bronze, Dataset, Silver
 from medallion_assets.contracts.project import Project
 from medallion_assets.controls.bronze_totals import DeliveryTotals, total_of
 from medallion_assets.controls.measurement import Control, counted, some, warning
@@ -41,7 +41,11 @@ def counts_repeated_rows(project: Project, bronze: Bronze) -> bool:
     if bronze.keys or bronze.contract.delivery == "snapshot":
         return False
     readers = [dataset for dataset in project.datasets.values() if bronze.name in dataset.inputs]
-    return not readers or not all(isinstance(reader, Silver) and reader.keys for reader in readers)
+    return not readers or not all(map(_counts_rows_once, readers))
+
+
+def _counts_rows_once(reader: Dataset) -> bool:
+    return isinstance(reader, Silver) and (bool(reader.keys) or reader.target.overlap == "once")
 
 
 def _has_two_receipts(delivery: Delivery, receipts: Counter[str | None]) -> bool:

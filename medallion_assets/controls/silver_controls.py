@@ -11,6 +11,7 @@ from medallion_assets.controls import (
     silver_balances,
     silver_filter,
     silver_lineage,
+    silver_overlap,
     silver_quarantine,
     stored_silver,
 )
@@ -79,7 +80,11 @@ def _measure(
     rejected = silver_filter.rejected(events, earlier)
     untraced = silver_lineage.untraced_rows(events, snapshot, expected, stored, earlier)
 
-    totals = {**expected, **rejected, currencies_mark: Decimal(0), silver_lineage.TRACED: stored["origins"]}
+    shared = silver_overlap.shared_rows(events, snapshot, earlier)
+    order = StatedOrder(events)
+
+    totals = {**expected, **rejected, **shared, currencies_mark: Decimal(0)}
+    totals[silver_lineage.TRACED] = stored["origins"]
     if untraced:
         del totals[silver_lineage.TRACED]
 
@@ -89,7 +94,7 @@ def _measure(
     controls = (
         schema,
         *_controls(events, stored, mismatch, balance),
-        *_order_controls(events, snapshot, expected, mismatch, int(balance.incoming)),
+        *_order_controls(events, order, snapshot, expected, mismatch, int(balance.incoming)),
         balanced_control(amounts, expected_silver.currencies(events)),
         silver_filter.control(events, expected, stored, rejected, int(balance.incoming)),
         warning(counted("operations.backfill", untraced, int(stored["_rows"]), fault)),
@@ -105,6 +110,7 @@ def _measure(
             *silver_filter.removals(events, balance, amounts),
             *silver_balances.quarantined(balance, amounts),
         ),
+        notes=(*silver_overlap.notes(events, shared), *order.snapshots.notes()),
         totals=totals,
         continued_from=earlier.since if earlier else None,
     )
@@ -158,9 +164,13 @@ def _controls(
 
 
 def _order_controls(
-    events: Events, snapshot: Snapshot, expected: Totals, mismatch: SilverMismatch, bronze_rows: int
+    events: Events,
+    order: StatedOrder,
+    snapshot: Snapshot,
+    expected: Totals,
+    mismatch: SilverMismatch,
+    bronze_rows: int,
 ) -> Iterator[Control]:
-    order = StatedOrder(events)
     # A table that is what the shared order gives is right, if that order was in step with the stated one.
     misplaced = Misplaced(keys=0, late_events=0, all_late_events=int(expected["_late"]))
     if events.keys and (mismatch.rows or expected["_out_of_step"] or order.has_absences):

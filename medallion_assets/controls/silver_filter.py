@@ -10,13 +10,14 @@ from decimal import Decimal
 from certification.disclosures import RemovalKind
 from certification.records import Balance
 from certification.values import quantity
-from medallion_assets.contracts.sql import expressions
-from medallion_assets.contracts.sql.quoting import among, enclose, quote
+from medallion_assets.contracts.sql.quoting import all_of, among, enclose, quote
 from medallion_assets.controls.expected_silver import ORIGIN, Totals
 from medallion_assets.controls.measurement import Control, RemovedRows, RunningTotals, counted
 from medallion_assets.lakehouse.checksums import hash_sum
 from medallion_assets.lakehouse.currencies import added
+from medallion_assets.semantics import row_errors
 from medallion_assets.semantics.events import Events
+from medallion_assets.semantics.row_shaping import columns_read
 from resources.engine import rows
 
 
@@ -61,14 +62,22 @@ def _as_written(events: Events) -> str:
 
 
 def _rejected_among(events: Events, chosen: str) -> Totals:
-    condition = str(events.target.filter)
     query = events.typed_rows()
-    # Derived columns are left out where they can be: the filter may be what keeps one from dividing by zero.
-    derived = events.target.derived
-    if expressions.column_names(condition) & {name.lower() for name in derived}:
-        for name, sql in derived.items():
-            query = f"SELECT *, {enclose(sql)} AS {quote(name)} FROM ({query})"
+    for name, sql in events.target.derived.items():
+        query = f"SELECT *, {row_errors.raises(sql)} AS {quote(f'_failed_{name}')} FROM ({query})"
+        value = f"if({quote(f'_failed_{name}')}, NULL, {enclose(sql)})"
+        query = f"SELECT *, {value} AS {quote(name)} FROM ({query})"
+    is_rejected = _is_known_to_be(events, str(events.target.filter), "FALSE")
+    is_delete = _is_known_to_be(events, events.target.delete_when or "false", "TRUE")
     # A row with a value that could not be cast is quarantined, whatever the condition says.
     query = f"""SELECT count(*) AS _rejected, {hash_sum(ORIGIN)} AS _rejected_origins FROM ({query})
-        WHERE {chosen} AND size(_reasons) = 0 AND {enclose(condition)} IS NOT TRUE"""
+        WHERE {chosen} AND size(_reasons) = 0 AND {is_rejected} AND NOT {is_delete}"""
     return {name: Decimal(value) for name, value in rows(events.engine.sql(query))[0].items()}
+
+
+def _is_known_to_be(events: Events, condition: str, result: str) -> str:
+    """SQL for whether the condition has this result, with no error in it or in a column that it reads."""
+    derived = events.target.derived
+    read = columns_read(condition, derived)
+    has_inputs = [f"NOT {quote(f'_failed_{name}')}" for name in derived if name.lower() in read]
+    return all_of([*has_inputs, f"{row_errors.holds(condition)} IS {result}"])

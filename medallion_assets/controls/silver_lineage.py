@@ -10,7 +10,8 @@ from medallion_assets.controls import expected_silver, stored_silver
 from medallion_assets.controls.expected_silver import ORIGIN, Totals
 from medallion_assets.controls.measurement import RunningTotals
 from medallion_assets.lakehouse.checksums import row_hash
-from medallion_assets.semantics.events import Events, Keys
+from medallion_assets.semantics.events import Events
+from medallion_assets.semantics.key_sets import Keys
 from resources.engine import rows
 from resources.errors import DataError
 from resources.repository.snapshots import Snapshot

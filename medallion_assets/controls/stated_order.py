@@ -7,10 +7,10 @@ single row.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 
 from medallion_assets.contracts.sql.quoting import constant, literal, names, quote
+from medallion_assets.controls.stated_snapshots import StatedSnapshots
 from medallion_assets.lakehouse.checksums import row_hash, values_hash
 from medallion_assets.semantics.events import Events
 from resources.engine import rows
@@ -38,6 +38,7 @@ class StatedOrder:
         self._is_dated = events.silver.source.contract.as_of is not None
         self._is_snapshot = events.silver.contract.delivery == "snapshot"
         self._by_key = f"PARTITION BY {names(events.keys)}"
+        self.snapshots = StatedSnapshots(events)
 
     @property
     def in_words(self) -> str:
@@ -48,7 +49,7 @@ class StatedOrder:
     @property
     def has_absences(self) -> bool:
         """Whether a key can be deleted by a snapshot that lacks it."""
-        return len(self._snapshot_times) > 1
+        return self.snapshots.are_several
 
     # For a query that has the events in the shared order already, and so can test that order at no cost.
 
@@ -107,7 +108,7 @@ class StatedOrder:
 
     def _due_rows(self) -> str:
         """A key shows its last event, unless that deletes it or a later snapshot lacks it."""
-        last = "max_by(struct(_hash, _gone, _until), struct(_run, _place)) AS _last"
+        last = "max_by(struct(_hash, _gone, _until), struct(_run, _place, _number)) AS _last"
         per_key = f"""SELECT {names(self._events.keys)}, {last}, max(_late_events) AS _late_events
             FROM ({self._applied_events()}) GROUP BY {names(self._events.keys)}"""
         share = f"if(_last._gone OR _last._until IS NOT NULL, 0, {_share(row='_last._hash')})"
@@ -116,18 +117,21 @@ class StatedOrder:
     def _due_versions(self) -> str:
         """Gives each event the time for which it holds, and joins those that meet and say the same."""
         events = self._events
-        in_order = f"OVER ({self._by_key} ORDER BY _run, _place)"
-        in_run = f"OVER ({self._by_key}, _run ORDER BY _place)"
+        in_order = f"OVER ({self._by_key} ORDER BY _run, _place, _number)"
+        in_run = f"OVER ({self._by_key}, _run ORDER BY _place, _number)"
 
-        # 1. A key that returns holds from its return at the earliest, and time never runs backwards.
+        # 1. A key that returns holds from its return at the earliest, and a row that changes under the same
+        # sequence value from the snapshot that changes it. Time never runs backwards.
         start = self._stated_time
         run_end = "NULL"
         first = f"min(_from) OVER ({self._by_key})"
         timed = self._applied_events()
         if self.has_absences:
-            returned = f"CAST(min(_delivered) OVER ({self._by_key}, _run) AS {events.time_type})"
-            timed = f"SELECT *, if(_has_returned, {returned}, NULL) AS _returned FROM ({timed})"
-            start = f"max(greatest({start}, _returned)) {in_order}"
+            returned = f"if(_has_returned, min(_taken) OVER ({self._by_key}, _run), NULL)"
+            changed = f"if(_place = lag(_place) {in_run} AND _hash <> lag(_hash) {in_run}, _taken, NULL)"
+            earliest = f"CAST(greatest({returned}, {changed}) AS {events.time_type})"
+            timed = f"SELECT *, {earliest} AS _earliest FROM ({timed})"
+            start = f"max(greatest({start}, _earliest)) {in_order}"
             run_end = f"if(_until IS NULL, NULL, greatest(_from, CAST(_until AS {events.time_type})))"
             # Where a key's first run has only quarantined rows, its history starts with going missing.
             first_gap = f"CAST(_first_gap AS {events.time_type})"
@@ -157,14 +161,19 @@ class StatedOrder:
                 if(_delivered IS NULL, _arrival, NULL) AS _undated,
                 {row_hash(events.columns)} AS _hash, {state} AS _state
             FROM ({self.with_places(events.query)}) WHERE _disposition = 'kept' DISTRIBUTE BY {keys}"""
-        must_agree = ["_place", "_delivered, _undated"] if self._is_snapshot else ["_place"]
+        must_agree = []
+        if self._is_snapshot:
+            must_agree.append("_delivered, _undated")
+        # Business dates say which of two snapshots' rows is the later, even where the sequence does not.
+        if not (self._is_dated and self.has_absences):
+            must_agree.append("_place")
         peers = [f"OVER ({self._by_key}, {column})" for column in must_agree]
         agrees = " AND ".join(f"min(_hash) {each} = max(_hash) {each}" for each in peers)
         undisputed = f"SELECT * FROM (SELECT *, {agrees} AS _agrees FROM ({kept})) WHERE _agrees"
         marked = f"SELECT *, {self.is_late} AS _late FROM ({undisputed})"
         counted = f"SELECT *, count_if(_late) OVER ({self._by_key}) AS _late_events FROM ({marked})"
         if not self.has_absences:
-            return f"SELECT *, 0 AS _run, NULL AS _until FROM ({counted})"
+            return f"SELECT *, 0 AS _run, 0 AS _number, NULL AS _until FROM ({counted})"
         # A row that loaded before the contract had `as_of` is in no snapshot, so its key can't be judged.
         is_dated = f"count(_undated) OVER ({self._by_key}) = 0"
         dated = f"SELECT * FROM (SELECT *, {is_dated} AS _is_dated FROM ({counted})) WHERE _is_dated"
@@ -173,6 +182,8 @@ class StatedOrder:
     def _runs(self) -> str:
         """Each key with each snapshot that holds it, as `_delivered`. A run is an unbroken series of those.
 
+        `_number`        the snapshot's place in the order
+        `_taken`         its time
         `_run`           rises from one run to the next
         `_has_returned`  whether the key had an earlier run
         `_until`         the time of the first snapshot after the run, if there is one
@@ -186,14 +197,16 @@ class StatedOrder:
             parts.append(f"{lineage} FROM ({set_aside})")
         held = f"SELECT DISTINCT {keys}, _delivered FROM ({self._with_deliveries(' UNION ALL '.join(parts))})"
 
-        times = [constant(time) for time in self._snapshot_times]
-        calendar = zip(times, range(len(times)), [*times[1:], "NULL"], strict=True)
-        numbered = f"{_values(calendar)} snapshots(_delivered, _number, _next)"
+        delivered = [constant(snapshot.delivered) for snapshot in self.snapshots.in_order]
+        taken = [constant(snapshot.taken) for snapshot in self.snapshots.in_order]
+        calendar = zip(delivered, range(len(taken)), taken, [*taken[1:], "NULL"], strict=True)
+        numbered = f"{_values(calendar)} snapshots(_delivered, _number, _taken, _next)"
         # Along an unbroken series, the snapshot's number and the key's own count rise in step.
         run = f"_number - row_number() OVER ({self._by_key} ORDER BY _number)"
         runs = f"""SELECT /*+ BROADCAST(snapshots) */ *, {run} AS _run
             FROM ({held}) JOIN {numbered} USING (_delivered)"""
-        ended = f"""SELECT {keys}, _delivered, _run, _run > min(_run) OVER ({self._by_key}) AS _has_returned,
+        ended = f"""SELECT {keys}, _delivered, _number, _taken, _run,
+            _run > min(_run) OVER ({self._by_key}) AS _has_returned,
             max_by(_next, _number) OVER ({self._by_key}, _run) AS _until FROM ({runs})"""
         return f"SELECT *, min(_until) OVER ({self._by_key}) AS _first_gap FROM ({ended})"
 
@@ -218,14 +231,6 @@ class StatedOrder:
     def _stated_time(self) -> str:
         """The first part of `_place`, from which an event holds in SCD2 history."""
         return "_place" if len(self._place_columns) == 1 else "_place.part_0"
-
-    @cached_property
-    def _snapshot_times(self) -> list[date]:
-        if not self._silver.deletes_absent_keys:
-            return []
-        if self._is_dated:
-            return sorted({each.business_date for each in self._live if each.business_date})
-        return sorted({each.delivered_at for each in self._live})
 
     def _with_deliveries(self, source: str) -> str:
         """Adds `_arrival` and `_delivered` to the rows of live deliveries."""

@@ -1,11 +1,12 @@
 """`FileToSilverPipeline`: from the live rows of Bronze to the curated state."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from medallion_assets.contracts.datasets import Silver, data_columns
 from medallion_assets.contracts.sql import expressions
-from medallion_assets.controls import silver_controls
+from medallion_assets.controls import silver_controls, silver_overlap
 from medallion_assets.controls.measurement import Measurement
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version
@@ -15,6 +16,8 @@ from medallion_assets.pipelines.derived_pipeline import DerivedPipeline
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.writers import silver_writer
 from medallion_assets.semantics.events import Events
+from medallion_assets.semantics.spared_deletes import sparing_readers
+from resources import clock
 from resources.errors import AssayError
 from resources.repository.snapshots import Snapshot
 
@@ -23,6 +26,21 @@ class FileToSilverPipeline(DerivedPipeline[Silver]):
     """Where its contract names files, they pass through a Bronze table of its own, `<name>_received`."""
 
     checks = silver_controls.CHECKS
+
+    def run(self, *, rebuild: bool = False) -> Outcome:
+        """A run that commits also warns of what its gate notes. The gate then reuses that measurement."""
+        outcome = super().run(rebuild=rebuild)
+        version = self.latest_version()
+        was_idle = outcome == Outcome()
+        if was_idle or version is None or not self._may_have_notes():
+            return outcome
+        notes = self.measured(version, clock.now()).notes
+        return replace(outcome, warnings=[*outcome.warnings, *(note.message for note in notes)])
+
+    def _may_have_notes(self) -> bool:
+        silver = self.dataset
+        orders_snapshots = silver.deletes_absent_keys and silver.target.sequence_by
+        return silver_overlap.is_undecided(silver) or bool(orders_snapshots)
 
     def _write(self, inputs: Inputs, *, rebuild: bool) -> Outcome:
         return silver_writer.build(self.dataset, inputs, rebuild=rebuild)
@@ -35,8 +53,9 @@ class FileToSilverPipeline(DerivedPipeline[Silver]):
         return silver_controls.measure(Events(self.dataset, inputs), version, earlier)
 
     def _receipts(self, version: Version) -> Sequence[object]:
-        """Bronze can name a currency column with no change to Silver's definition or inputs."""
-        return [dict(self.dataset.currencies)]
+        """Currency columns and others' deletes can change with no change to its definition or inputs."""
+        sparing = sparing_readers(self.workspace.project, self.dataset.source)
+        return [dict(self.dataset.currencies), [reader.definition for reader in sparing]]
 
     def column_origins(self, version: Version) -> ColumnOrigins:
         source = self.dataset.source.name

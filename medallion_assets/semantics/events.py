@@ -7,19 +7,21 @@ different ways: by the Silver writer, and by its control. Both take the order of
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
 from medallion_assets.contracts.datasets import LINEAGE, RECEIVED, Silver, data_columns
 from medallion_assets.contracts.sql import expressions
-from medallion_assets.contracts.sql.quoting import among, constant, enclose, from_json, literal, names, quote
+from medallion_assets.contracts.sql.quoting import all_of, among, constant, from_json, literal, names, quote
 from medallion_assets.lakehouse.currencies import currency_columns
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.inputs import Inputs
-from medallion_assets.semantics import absences
+from medallion_assets.semantics import absences, revisions, snapshot_order
+from medallion_assets.semantics.key_sets import Keys
 from medallion_assets.semantics.quality_policy import QualityPolicy
 from medallion_assets.semantics.row_shaping import RowShaper
+from medallion_assets.semantics.snapshot_order import DeliveredSnapshot
+from medallion_assets.semantics.spared_deletes import SparedDeletes, delete_columns
 from resources.errors import DataError
 from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import Pin
@@ -36,31 +38,6 @@ _LOWEST_VALUES = {
     "bigint": -(2**63),
     "string": "",
 }
-_BROADCAST_ROWS = 1_000_000
-
-
-@dataclass(frozen=True)
-class Keys:
-    """A set of at most `size` keys.
-
-    It goes by their hashes, which join several times as fast. A key that shares the hash of another is
-    then worked out along with it, which changes nothing.
-    """
-
-    query: str
-    columns: tuple[str, ...]
-    size: int
-
-    @property
-    def fit_in_memory(self) -> bool:
-        return self.size < _BROADCAST_ROWS
-
-    def narrow(self, rows: str, join: str = "SEMI") -> str:
-        """The rows that have one of these keys or, with the join ANTI, those that do not."""
-        hint = "/*+ BROADCAST(chosen) */" if self.fit_in_memory else ""
-        hashed = f"xxhash64({names(self.columns)})"
-        chosen = f"SELECT {hashed} AS _chosen FROM ({self.query})"
-        return f"SELECT {hint} * FROM ({rows}) LEFT {join} JOIN ({chosen}) chosen ON {hashed} = _chosen"
 
 
 class Events:
@@ -82,6 +59,8 @@ class Events:
         # With no business date either, the later file wins, and within a file of changes the later row.
         self.by_arrival = not self.target.sequence_by and not source.contract.as_of
         self.is_history = self.target.state_model == "scd2"
+        # With no keys, a row counts only as often as the one delivery that holds it most often.
+        self.counts_overlap_once = not self.keys and self.target.overlap == "once"
 
     # Columns and their types.
 
@@ -120,20 +99,31 @@ class Events:
 
     def typed(self, columns: Iterable[str]) -> dict[str, str]:
         """These columns of an event, in any letter case, with their types."""
-        added = {"_time": "timestamp" if self.by_arrival else "date", "_snapshot": "string"}
+        added = {"_time": "timestamp" if self.by_arrival else "date", "_rank": "int", "_snapshot": "string"}
         types = {name.lower(): kind for name, kind in (added | self.columns | LINEAGE).items()}
         return {name: types[name.lower()] for name in columns}
 
     @property
     def tracked(self) -> dict[str, str]:
         """The columns in which a change opens a new SCD2 version, with their types."""
-        renamed = self.silver.renamed
         if self.target.tracked_columns:
-            return self.typed(map(renamed, self.target.tracked_columns))
-        delete_markers = expressions.column_names(self.target.delete_when or "true")
-        untracked = {renamed(name).lower() for name in (*self.keys, *self.sequence, *delete_markers)}
+            return self.typed(map(self.silver.renamed, self.target.tracked_columns))
         declared = self.silver.declared if self.silver.source.contract.columns else self._shaper.cast_types
-        return self.typed(name for name in map(renamed, declared) if name.lower() not in untracked)
+        return self.typed(self._attributes(declared))
+
+    @property
+    def overlooked(self) -> list[str]:
+        """The columns that SCD2 does not track only because no contract declares them."""
+        if not self.is_history or self.target.tracked_columns:
+            return []
+        return [name for name in self._attributes(self._shaper.cast_types) if name not in self.tracked]
+
+    def _attributes(self, columns: Iterable[str]) -> list[str]:
+        """These columns under their new names, without keys, sequence and delete marker."""
+        renamed = self.silver.renamed
+        delete_markers = expressions.column_names(self.target.delete_when or "true")
+        others = {renamed(name).lower() for name in (*self.keys, *self.sequence, *delete_markers)}
+        return [name for name in map(renamed, columns) if name.lower() not in others]
 
     @property
     def beginning(self) -> str | None:
@@ -155,21 +145,17 @@ class Events:
         elif self.keys and self.silver.source.contract.as_of:
             required.append("_business_date")
         required.extend(map(self.silver.renamed, contract.required))
-        return QualityPolicy.of(contract.quality, required, self._shaper.cast_types | self.columns)
+        deletes = delete_columns(self.silver) if self.target.delete_when else None
+        return QualityPolicy.of(contract.quality, required, self._shaper.cast_types | self.columns, deletes)
 
     @cached_property
-    def query(self) -> str:
+    def judged(self) -> str:
         """Each live Bronze row, with the columns of `RowShaper.apply` and `QualityPolicy.apply`, and these:
 
         `_disposition`  'kept', 'filtered' or 'quarantined'; only a kept row can reach the table
-        `_gone`         whether the event deletes its key
         `_snapshot`     what the rows of one snapshot share: their business date, or else their delivery
-        `_time`         the time of its delivery: the business date, or else when it arrived
-        `_rank`         the place of its snapshot in `snapshots`, from 1; 0 where there are none
-
-        The last two are there only where the order of a key's events depends on them.
         """
-        checked = self.quality.apply(self._shaper.apply(self._live_rows), self.inputs)
+        checked = self.quality.apply(self._shaped_rows(), self.inputs)
         # A value that could not be cast may be why the filter fails, so such a row is never just filtered.
         disposition = """CASE
             WHEN size(_reasons) > 0 THEN 'quarantined'
@@ -177,15 +163,26 @@ class Events:
             WHEN _unsound THEN 'quarantined'
             ELSE 'kept'
         END"""
-        gone = "false"
-        if self.target.delete_when:
-            gone = f"coalesce({enclose(self.target.delete_when)}, false)"
         snapshot = "_delivery_id"
         if self.silver.source.contract.as_of:
             snapshot = "coalesce(CAST(_business_date AS STRING), _delivery_id)"
-        classified = f"""SELECT *, {disposition} AS _disposition, {gone} AS _gone, {snapshot} AS _snapshot
-            FROM ({checked})"""
-        return self._with_delivery_times(classified)
+        return f"SELECT *, {disposition} AS _disposition, {snapshot} AS _snapshot FROM ({checked})"
+
+    @cached_property
+    def query(self) -> str:
+        """The rows of `judged`. Where the order of a key's events depends on them, they also have:
+
+        `_time`  the time of its snapshot or delivery: the business date, or else when it arrived
+        `_rank`  the place of its snapshot in `snapshots`, from 1; 0 where there are none
+        """
+        return self._with_delivery_times(self.judged)
+
+    def _shaped_rows(self) -> str:
+        spared = SparedDeletes(self.inputs.workspace.project, self.silver.source, self.bronze_types)
+        if all(reader.name == self.silver.name for reader in spared.readers):
+            return self._shaper.apply(self._live_rows)
+        # Bronze has spared the deletes of another dataset, which need not be deletes here.
+        return self._shaper.apply(spared.with_breaches(self._live_rows), has_breaches=True)
 
     def typed_rows(self) -> str:
         """Each live Bronze row, cast and renamed, before the filter and the rules."""
@@ -202,10 +199,12 @@ class Events:
             return rows
         if not self.deliveries:
             return f"SELECT *, CAST(NULL AS {self.time_type}) AS _time, 0 AS _rank FROM ({rows})"
-        ranks = {time: rank for rank, time in enumerate(self.snapshots, 1)}
+        places = {delivery_id: (time, 0) for delivery_id, time in self.deliveries.items()}
+        for rank, snapshot in enumerate(self.snapshots, 1):
+            places |= dict.fromkeys(snapshot.deliveries, (snapshot.time, rank))
         values = ", ".join(
-            f"({literal(delivery_id)}, {constant(time)}, {ranks.get(time, 0)})"
-            for delivery_id, time in self.deliveries.items()
+            f"({literal(delivery_id)}, {constant(time)}, {rank})"
+            for delivery_id, (time, rank) in places.items()
         )
         return f"""SELECT /*+ BROADCAST(feed) */ * FROM ({rows})
             LEFT JOIN (VALUES {values}) feed(_delivery_id, _time, _rank) USING (_delivery_id)"""
@@ -228,15 +227,22 @@ class Events:
         return times
 
     @cached_property
-    def snapshots(self) -> list[date]:
-        """Their times in order, if absent keys are deleted. Files of one business date are one snapshot."""
+    def snapshots(self) -> list[DeliveredSnapshot]:
+        """In order, if absent keys are deleted."""
         if not self.silver.deletes_absent_keys:
             return []
-        return sorted(set(self.deliveries.values()))
+        # A row's number in its file says nothing about the age of that file.
+        sequence = [name for name in self.sequence if name.lower() not in ("_time", "_source_row")]
+        if self.silver.source.contract.as_of or not sequence or len(self.deliveries) < 2:
+            return snapshot_order.by_time(self.deliveries)
+        is_complete = all_of(f"{quote(name)} IS NOT NULL" for name in (*self.keys, *sequence))
+        sound = f"SELECT * FROM ({self.judged}) WHERE _disposition <> 'quarantined' AND {is_complete}"
+        return snapshot_order.by_data(self.engine, sound, self.keys, sequence, self.deliveries)
 
     def snapshot_time(self, rank: str) -> str:
         """SQL for the time of the snapshot whose `_rank` is the SQL value `rank`."""
-        return f"element_at(array({', '.join(map(constant, self.snapshots))}), {rank})"
+        times = ", ".join(constant(snapshot.time) for snapshot in self.snapshots)
+        return f"element_at(array({times}), {rank})"
 
     def presence(self) -> str:
         """Each key with the `_rank` of each snapshot that holds it. A quarantined row's key is not absent."""
@@ -273,6 +279,13 @@ class Events:
         """
         return self.silver.contract.delivery == "snapshot" and bool(self.target.sequence_by)
 
+    @property
+    def tie(self) -> tuple[str, ...]:
+        """The columns in which two events of a key must differ if they are to say different things."""
+        if self.counts_revisions:
+            return (*self.sequence, "_rank")
+        return self.sequence
+
     # The order of a key's events.
 
     @property
@@ -281,23 +294,38 @@ class Events:
         return len(self.snapshots) > 1 and bool(self.target.sequence_by)
 
     @property
+    def counts_revisions(self) -> bool:
+        """Whether a later snapshot can change a row and keep its sequence value. See `revisions`."""
+        return self.counts_absences and self.silver.source.contract.as_of is not None
+
+    @property
     def order(self) -> list[str]:
         """The columns of `placed` that order a key's events."""
+        order = list(self.sequence)
         if self.counts_absences:
-            return [*absences.ORDER, *self.sequence]
-        return list(self.sequence)
+            order = [*absences.ORDER, *order]
+        if self.counts_revisions:
+            order.append("_revision")
+        return order
 
     def placed(self, events: str) -> str:
         """Adds `_at`, the time from which an event holds in SCD2 history, and the columns of `order`.
 
-        Where it `counts_absences`, the events need `_present`, which `absences` explains.
+        Where it `counts_absences`, the events need `_present`, and where it `counts_revisions`, `_hash`.
         """
+        stated_time = quote(self.sequence[0])
         if not self.counts_absences:
-            return f"SELECT *, {quote(self.sequence[0])} AS _at FROM ({events})"
+            return f"SELECT *, {stated_time} AS _at FROM ({events})"
         counted = absences.with_count(events, self.keys)
+        revised_at = "NULL"
+        if self.counts_revisions:
+            counted = revisions.with_revision(counted, self.keys, self.sequence)
+            revised_at = "_revised_at"
         if not self.is_history:
             return f"SELECT *, 0 AS _at FROM ({counted})"
-        return absences.with_effective_time(counted, self.keys, self.sequence, self.time_type)
+        return absences.with_effective_time(
+            counted, self.keys, self.order, stated_time, self.time_type, revised_at
+        )
 
     # What has changed since an earlier version.
 
@@ -318,7 +346,7 @@ class Events:
         if any(pins.get(name) != self.inputs.pins.get(name) for name in self.silver.looks_up):
             return None  # A rule that looks in another table may now judge old rows differently.
         changed = self.tracker.changed_since(before.load)
-        if changed and self.snapshots:
+        if changed and self.silver.deletes_absent_keys:
             return None  # A snapshot deletes the keys that it does not hold.
         if changed & (before.deliveries.keys() | self.tracker.retired):
             return None  # A delivery has been retired or replayed.
@@ -333,7 +361,8 @@ class Events:
             pointers = f"SELECT _delivery_id, _source_row FROM {self.inputs.workspace.relation(also)}"
             parts.append(f"{live} LEFT SEMI JOIN ({pointers}) USING (_delivery_id, _source_row)")
             size += also.rows
-        columns = self.keys or ROW
+        # Where equal rows count once, a row's values stand for its key.
+        columns = self.columns if self.counts_overlap_once else self.typed(self.keys or ROW)
         selects = [f"SELECT {names(columns)} FROM ({self._shaper.apply(part)})" for part in parts]
         return Keys(" UNION ALL ".join(selects), columns, size)
 

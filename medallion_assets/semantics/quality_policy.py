@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from medallion_assets.contracts.quality import NotNull, References, RowCount, Rule
+from medallion_assets.contracts.quality import Expression, NotNull, References, RowCount, Rule
+from medallion_assets.contracts.rule_base import RowRule
 from medallion_assets.contracts.sql.expressions import column_names
 from medallion_assets.contracts.sql.quoting import all_of, any_of, literal, quote
 from medallion_assets.lakehouse.inputs import Inputs
+from medallion_assets.semantics.row_errors import values_as_text
 from medallion_assets.sources.casts import REASONS, collected, reason
 from resources.errors import DataError
 
@@ -25,24 +27,43 @@ class _CaseInsensitiveTypes(dict[str, str]):
 
 
 @dataclass(frozen=True)
+class DeleteColumns:
+    """The columns that matter in a row that deletes its key, in lower case. Its others may be empty."""
+
+    needed: frozenset[str]
+    """The keys, and what places the row in time."""
+    markers: frozenset[str]
+    """Those that tell a delete from other rows."""
+
+
+@dataclass(frozen=True)
 class QualityPolicy:
     """The rules of a contract, with one for each column that must not be NULL."""
 
     rules: Sequence[Rule]
     types: Mapping[str, str]
+    deletes: DeleteColumns | None = None
+    """Set where rows can be deletes. A rule then passes over a delete that lacks a value for it."""
 
     @classmethod
-    def of(cls, rules: Iterable[Rule], required: Iterable[str], types: Mapping[str, str]) -> "QualityPolicy":
+    def of(
+        cls,
+        rules: Iterable[Rule],
+        required: Iterable[str],
+        types: Mapping[str, str],
+        deletes: DeleteColumns | None = None,
+    ) -> "QualityPolicy":
         """A `row_count` rule is left out, since it judges a delivery and no row."""
         implied = [NotNull(rule="not_null", column=name) for name in dict.fromkeys(required)]
         stated = [rule for rule in rules if not isinstance(rule, RowCount) and rule not in implied]
-        return cls([*implied, *stated], _CaseInsensitiveTypes(types))
+        return cls([*implied, *stated], _CaseInsensitiveTypes(types), deletes)
 
     def apply(self, rows: str, inputs: Inputs) -> str:
         """Judges each row, and drops none. The rows need:
 
         `_reasons`  why values could not be read or cast
         `_batch`    the row's delivery, which bounds the rules over groups; NULL if no rule is to judge it
+        `_gone`     whether it is a delete, if the policy has `deletes`
 
         It adds:
 
@@ -75,6 +96,19 @@ class QualityPolicy:
         ]
         return f"concat({_READING_REASONS}, {collected(broken)})"
 
+    @property
+    def spared_reasons(self) -> str:
+        """SQL on rows with `_gone`: the rules that the row would break, were it not spared as a delete."""
+        broken = []
+        for rule in self.rules:
+            if rule.on_failure == "warn":
+                continue
+            if isinstance(rule, Expression):
+                broken.append((f"{self._spares(rule)} AND NOT {rule.holds(self.types)}", self._reason(rule)))
+            elif isinstance(rule, NotNull) or (isinstance(rule, RowRule) and rule.nulls == "fail"):
+                broken.append((self._spares(rule), self._reason(rule)))
+        return collected(broken)
+
     def columns(self, rule: Rule) -> Sequence[str]:
         """The columns that the rule reads."""
         if rule.rule == "expression":
@@ -82,22 +116,36 @@ class QualityPolicy:
         return rule.subject
 
     def _condition_and_reason(self, index: int, rule: Rule) -> tuple[str, str]:
-        columns = self.columns(rule)
-        listed = ", ".join(columns)
+        listed = ", ".join(self.columns(rule))
         is_new = "true"
         if isinstance(rule, NotNull):
             # A value that could not be read is NULL too, and has its reason already.
             was_unreadable = f"exists({_READING_REASONS}, r -> r.column IN (NULL, '', {literal(listed)}))"
             is_new = f"NOT coalesce({was_unreadable}, false)"
-        why = f"{rule.complaint()} ({rule.label})"
-        return all_of([f"NOT _ok_{index}", is_new]), reason(listed, _values_as_text(columns), why)
+        return all_of([f"NOT _ok_{index}", is_new]), self._reason(rule)
+
+    def _reason(self, rule: Rule) -> str:
+        columns = self.columns(rule)
+        return reason(", ".join(columns), values_as_text(columns), f"{rule.complaint()} ({rule.label})")
+
+    def _spares(self, rule: Rule) -> str:
+        """SQL for whether the row is a delete that leaves out a value which the rule reads."""
+        if self.deletes is None or rule.over_groups:
+            return "false"
+        columns = [name.lower() for name in self.columns(rule)]
+        # A condition that reads the delete marker was written with deletes in mind.
+        if isinstance(rule, Expression) and self.deletes.markers.intersection(columns):
+            return "false"
+        is_empty = [f"{quote(name)} IS NULL" for name in columns if name not in self.deletes.needed]
+        return f"(_gone AND {any_of(is_empty)})"
 
     def _with_results(self, rows: str, *, over_groups: bool) -> str:
         """Adds `_ok_<n>` for the rules over groups, or for those on single rows."""
         select = ["*"]
         for index, rule in enumerate(self.rules):
             if rule.over_groups == over_groups:
-                select.append(f"if(_batch IS NULL, true, {rule.holds(self.types)}) AS _ok_{index}")
+                is_exempt = f"_batch IS NULL OR {self._spares(rule)}"
+                select.append(f"if({is_exempt}, true, {rule.holds(self.types)}) AS _ok_{index}")
         return f"SELECT {', '.join(select)} FROM ({rows})"
 
     def _failures(self, *, over_groups: bool) -> list[str]:
@@ -141,10 +189,3 @@ class QualityPolicy:
 
 def _with_unsound(rows: str, failures: Iterable[str]) -> str:
     return f"SELECT *, {any_of(failures)} AS _unsound FROM ({rows})"
-
-
-def _values_as_text(columns: Sequence[str]) -> str:
-    texts = [f"CAST({quote(name)} AS STRING)" for name in columns]
-    if len(texts) == 1:
-        return texts[0]
-    return f"concat_ws(', ', {', '.join(texts) or 'NULL'})"

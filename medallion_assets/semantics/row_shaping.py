@@ -1,11 +1,25 @@
-"""Casts, renames, derives and filters Bronze rows as a Silver contract says, one row at a time."""
+"""Casts, renames, derives and filters Bronze rows as a Silver contract says, one row at a time.
 
-from collections.abc import Mapping
+An expression that raises an error on a row gives that row a reason to be quarantined, and stops no other.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 
 from medallion_assets.contracts.datasets import LINEAGE, Silver
 from medallion_assets.contracts.sql import expressions
-from medallion_assets.contracts.sql.quoting import as_json, enclose, names, quote
-from medallion_assets.sources.casts import conform
+from medallion_assets.contracts.sql.quoting import any_of, as_json, enclose, names, quote
+from medallion_assets.semantics import row_errors
+from medallion_assets.sources.casts import collected, conform
+
+
+def columns_read(condition: str, derived: Mapping[str, str]) -> set[str]:
+    """The names that a condition reads, itself or through derived columns, in lower case."""
+    read = expressions.column_names(condition)
+    # From the last, since a derived column reads only earlier ones.
+    for name, sql in reversed(list(derived.items())):
+        if name.lower() in read:
+            read |= expressions.column_names(sql)
+    return read
 
 
 class RowShaper:
@@ -27,28 +41,54 @@ class RowShaper:
         """The type of each column after the cast, under its name before any rename."""
         return dict(self._casts.types)
 
-    def typed(self, rows: str) -> str:
-        """The first steps of `apply`: cast and renamed, with `_reasons` and `_raw`."""
-        return f"SELECT {self._rename()} FROM (SELECT {self._cast()} FROM ({rows}))"
+    def typed(self, rows: str, carried: Sequence[str] = ()) -> str:
+        """The first steps of `apply`: cast and renamed, with `_reasons`, `_raw` and the columns `carried`."""
+        kept = names((*LINEAGE, *carried))
+        return f"SELECT {self._rename()}, {kept} FROM (SELECT {self._cast()}, {kept} FROM ({rows}))"
 
-    def apply(self, rows: str) -> str:
+    def apply(self, rows: str, *, has_breaches: bool = False) -> str:
         """The data and lineage columns, and these:
 
-        `_reasons`  why values could not be cast; empty if all could
+        `_reasons`  why the row can't be used, such as a value that could not be cast; else empty
         `_raw`      the row as Bronze holds it, in JSON, for the quarantine table
-        `_wanted`   whether the contract's filter keeps the row
+        `_gone`     whether it deletes its key
+        `_wanted`   whether the filter keeps the row. It keeps every delete, which may hold only its key
         `_batch`    as `QualityPolicy.apply` needs it; NULL for a readable row that the filter drops
+
+        With `has_breaches`, the rows have `_breaches`: reasons that count in a wanted row that is no delete.
         """
-        batch = "*, if(_wanted OR size(_reasons) > 0, _delivery_id, NULL) AS _batch"
-        query = self.typed(rows)
-        for select in (*self._derive_and_filter(), batch):
-            query = f"SELECT {select} FROM ({query})"
-        return query
+        early = self._derived_before_filter()
+        late = [name for name in self._silver.target.derived if name not in early]
+        faults = [self._errors()]
+        if has_breaches:
+            faults.append("if(_wanted, _breaches, array())")
+        reasons = f"if(_gone, _reasons, concat(_reasons, {', '.join(faults)}))"
+        selects = [
+            *self._derive(early, "true"),
+            *self._mark_deletes(),
+            *self._filter(),
+            *self._derive(late, "_wanted"),
+            f"* EXCEPT (_reasons), {reasons} AS _reasons",
+            "*, if(_wanted OR size(_reasons) > 0, _delivery_id, NULL) AS _batch",
+        ]
+        return _chained(self.typed(rows, ["_breaches"] if has_breaches else []), selects)
+
+    def with_delete_flag(self, rows: str, flag: str) -> str:
+        """Bronze's rows as they are, with the column `flag`: whether Silver takes the row for a delete."""
+        target = self._silver.target
+        read = columns_read(str(target.delete_when), target.derived)
+        known = {name.lower() for name in (*self._casts.types, *target.derived, *LINEAGE)}
+        known |= {self._silver.renamed(name).lower() for name in self._casts.types}
+        # A load may lack an undeclared column that others have brought.
+        selects = [f"*, CAST(NULL AS STRING) AS {quote(name)}" for name in sorted(read - known)]
+        selects += self._derive(self._derived_read_by(target.delete_when), "true")
+        selects += [*self._mark_deletes(), f"_whole.*, _gone AS {flag}"]
+        return _chained(self.typed(f"SELECT *, struct(*) AS _whole FROM ({rows})", ["_whole"]), selects)
 
     def _cast(self) -> str:
-        reasons = f"{self._casts.reasons} AS _reasons"
-        raw = f"{as_json(self._bronze_types)} AS _raw"
-        return f"{self._casts.select}, {names(LINEAGE)}, {reasons}, {raw}"
+        return (
+            f"{self._casts.select}, {self._casts.reasons} AS _reasons, {as_json(self._bronze_types)} AS _raw"
+        )
 
     def _rename(self) -> str:
         """A renamed column stays visible under its old name, so that users' SQL may use either."""
@@ -56,19 +96,63 @@ class RowShaper:
         taken = {name.lower() for name in (*new_names.values(), *self._silver.target.derived)}
         select = [f"{quote(old)} AS {quote(new)}" for old, new in new_names.items()]
         select += [quote(old) for old in new_names if old.lower() not in taken]
-        return f"{', '.join(select)}, {names(LINEAGE)}, _reasons, _raw"
+        return f"{', '.join(select)}, _reasons, _raw"
 
-    def _derive_and_filter(self) -> list[str]:
-        """One SELECT list for the filter, and one for each derived column, which may read earlier ones."""
+    def _derived_before_filter(self) -> list[str]:
+        """The filter goes first where it can: it may be what keeps an expression from dividing by zero."""
+        target = self._silver.target
+        if self._derived_read_by(target.filter):
+            return list(target.derived)
+        return self._derived_read_by(target.delete_when)
+
+    def _derived_read_by(self, condition: str | None) -> list[str]:
         derived = self._silver.target.derived
-        condition = self._silver.target.filter or "true"
-        wanted = f"*, coalesce({enclose(condition)}, false) AS _wanted"
-        derived_names = {name.lower() for name in derived}
-        if expressions.column_names(condition) & derived_names:
-            always = [f"*, {enclose(sql)} AS {quote(name)}" for name, sql in derived.items()]
-            return [*always, wanted]
-        # The filter goes first where it can: it may be what keeps an expression from dividing by zero.
-        if_wanted = [
-            f"*, if(_wanted, {enclose(sql)}, NULL) AS {quote(name)}" for name, sql in derived.items()
-        ]
-        return [wanted, *if_wanted]
+        read = columns_read(condition or "true", derived)
+        return [name for name in derived if name.lower() in read]
+
+    def _derive(self, columns: Sequence[str], where: str) -> Iterator[str]:
+        """SELECT lists that add these derived columns, each with its `_raised` flag. Other rows get NULL."""
+        for name in columns:
+            sql = self._silver.target.derived[name]
+            yield f"*, {where} AND {row_errors.raises(sql)} AS {_raised(name)}"
+            yield f"*, if({where} AND NOT {_raised(name)}, {enclose(sql)}, NULL) AS {quote(name)}"
+
+    def _mark_deletes(self) -> list[str]:
+        deletes = self._decided(self._silver.target.delete_when, default="false")
+        return [f"*, {deletes} AS _deletes", "*, coalesce(_deletes, false) AS _gone"]
+
+    def _filter(self) -> list[str]:
+        passes = self._decided(self._silver.target.filter, default="true")
+        return [f"*, {passes} AS _passes", "*, _gone OR coalesce(_passes, false) AS _wanted"]
+
+    def _decided(self, condition: str | None, default: str) -> str:
+        """SQL for whether the condition holds. NULL where it, or a derived column that it reads, raises."""
+        if not condition:
+            return default
+        lacks_input = any_of(map(_raised, self._derived_read_by(condition)))
+        return f"if({lacks_input}, NULL, {row_errors.holds(condition)})"
+
+    def _errors(self) -> str:
+        """SQL for the reasons of the expressions that raise. Of a filtered row, only the filter counts."""
+        target = self._silver.target
+        errors = []
+        if target.filter:
+            errors.append(("_passes IS NULL", row_errors.error_reason("filter", target.filter)))
+        if target.delete_when:
+            why = row_errors.error_reason("delete_when", target.delete_when)
+            errors.append(("_wanted AND _deletes IS NULL", why))
+        for name, sql in target.derived.items():
+            why = row_errors.error_reason(f"the derived column {name}", sql)
+            errors.append((f"_wanted AND {_raised(name)}", why))
+        return collected(errors)
+
+
+def _raised(derived_column: str) -> str:
+    return quote(f"_raised_{derived_column}")
+
+
+def _chained(rows: str, selects: Sequence[str]) -> str:
+    """Each SELECT list reads what the one before it gives."""
+    for select in selects:
+        rows = f"SELECT {select} FROM ({rows})"
+    return rows

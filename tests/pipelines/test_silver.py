@@ -218,3 +218,17 @@ def test_the_same_load_started_twice_at_once_counts_each_row_once(lake):
     ]
     assert len(lake.rows("t_bronze", "key")) == 3
     assert lake.rows("t_silver", "key value _is_current") == table("1,1,True / 2,2,True")
+
+
+def test_the_run_names_a_column_that_history_does_not_track_and_its_remedy_works(lake):
+    lake.bronze("t", {"key": "int", "value": "int"}, primary_keys=["key"], schema_mode="additive")
+    lake.silver("t", state_model="scd2")
+    lake.land("t/a.csv", "key,value / 1,1")
+    lake.land("t/b.csv", "key,value,rating / 1,1,AA")
+    lake.land("t/c.csv", "key,value,rating / 1,1,CCC")
+    (warning,) = lake.build()["t_silver"].warnings
+    assert "rating is not tracked" in warning and "declare it under contract.columns" in warning
+    assert lake.rows("t_silver", "rating") == table("CCC")
+    lake.silver("t", contract={"columns": {"rating": "string"}}, state_model="scd2")
+    assert lake.build()["t_silver"].warnings == []
+    assert lake.rows("t_silver", "key rating") == table("1, / 1,AA / 1,CCC")

@@ -129,21 +129,29 @@ def test_random_snapshots_give_the_tables_of_the_model(lake, batches):
         assert lake.rows("latest_silver", "key amt note") == texts(model.latest(events, lambda _: False))
 
 
-def test_both_routes_to_the_order_agree_on_random_snapshots_with_their_own_sequence(lake):
+@pytest.mark.parametrize(
+    "dating",
+    [
+        pytest.param({"as_of": {"format": "yyyy-MM-dd"}}, id="dated"),
+        pytest.param({}, id="ordered by their rows", marks=pytest.mark.soak),
+    ],
+)
+def test_both_routes_to_the_order_agree_on_random_snapshots_with_their_own_sequence(lake, dating):
     """Keys go and return with old and future dates, and some snapshots hold them only in a bad row."""
     chance = random.Random(7)
     columns = {"key": "string", "amt": "decimal(9,2)", "updated": "date", "op": "string"}
-    lake.bronze("t", columns, primary_keys=["key"], delivery="snapshot", as_of={"format": "yyyy-MM-dd"})
+    lake.bronze("t", columns, primary_keys=["key"], delivery="snapshot", **dating)
     order = {"source": "t", "sequence_by": "updated", "delete_when": "op = 'D'", "max_deleted": "100%"}
     lake.silver("history", state_model="scd2", first_version_from="beginning", **order)
     lake.silver("latest", state_model="latest", **order)
     for day in range(10, 22, 2):
+        newest = chance.randint(3, 28)
         keys = [*chance.sample(KEYS, 200), *chance.sample(KEYS, 5)]
         rows = [
             (
                 key,
                 chance.choice([*AMOUNTS, "bad"]),
-                date(2026, 1, chance.randint(1, 28)),
+                date(2026, 1, chance.choice([1, 2, chance.randint(1, newest)])),
                 chance.choice("UUUUD"),
             )
             for key in keys

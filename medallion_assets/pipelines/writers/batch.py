@@ -8,11 +8,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-from sqlglot import exp
 
 from medallion_assets.contracts.datasets import LINEAGE, Bronze
 from medallion_assets.contracts.quality import Rule
-from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import among, constant, literal, names, quote
 from medallion_assets.lakehouse.checksums import hash_sum, money, row_hash, total
 from medallion_assets.lakehouse.currencies import added, currency_alias, currency_columns, currency_values
@@ -20,7 +18,9 @@ from medallion_assets.lakehouse.deliveries import CurrencySums, numbered_hash
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.writers import quarantine
-from medallion_assets.semantics.quality_policy import QualityPolicy
+from medallion_assets.semantics import row_errors
+from medallion_assets.semantics.spared_deletes import SparedDeletes
+from medallion_assets.sources.casts import collected
 from medallion_assets.sources.ingestion_dataset import IngestionDataset
 from resources import clock
 from resources.engine import rows
@@ -34,6 +34,8 @@ DISPOSITIONS = ("loaded", "quarantined", "skipped")
 _ROWS_PER_FILE = 500_000
 # Spark joins smaller deliveries into one data file, which keeps the table's files few.
 _WORTH_A_COPY = 10_000
+# The lineage columns that a staged row lacks.
+_FILE_FACTS = ("_source_system", "_run_id", "_source_file", "_file_sha256", "_business_date")
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ class Batch:
         self.types = staged.columns
         self._only = only
         self._currencies = currency_columns(bronze.currencies, self.types)
-        self._quality = QualityPolicy.of(bronze.contract.quality, bronze.contract.required, self.types)
+        self._deletes = SparedDeletes(workspace.project, bronze, self.types)
+        self._quality = self._deletes.quality(bronze.contract.quality)
         self._ingested_at = clock.now()
 
     @cached_property
@@ -150,19 +153,23 @@ class Batch:
         }
 
     def _with_lineage(self, disposition: str, deliveries: Collection[str], select: str) -> "DataFrame":
+        chosen = f"SELECT * FROM batch WHERE _disposition = '{disposition}'"
+        query = f"SELECT {select} FROM ({self._with_file_facts(chosen, deliveries)})"
+        count = sum(self.row_counts[delivery].rows[disposition] for delivery in deliveries)
+        return self.workspace.engine.sql(query, batch=self._judged).coalesce(count // _ROWS_PER_FILE + 1)
+
+    def _with_file_facts(self, source: str, deliveries: Collection[str]) -> str:
+        """The rows of these deliveries, with the columns `_FILE_FACTS`."""
         files = []
         for delivery in deliveries:
             arrival = self.staged.arrivals[delivery]
             day = constant(arrival.business_date) if arrival.business_date else "CAST(NULL AS DATE)"
             files.append(f"({literal(delivery)}, {literal(arrival.name)}, {literal(arrival.sha256)}, {day})")
-        query = f"""SELECT {select} FROM (
-            SELECT /*+ BROADCAST(files) */ *, {literal(self.bronze.source_system)} AS _source_system,
+        return f"""SELECT /*+ BROADCAST(files) */ *, {literal(self.bronze.source_system)} AS _source_system,
                 {literal(self.workspace.run_id)} AS _run_id
-            FROM batch
+            FROM ({source})
             JOIN (VALUES {", ".join(files)}) files(_delivery_id, _source_file, _file_sha256, _business_date)
-            USING (_delivery_id) WHERE _disposition = '{disposition}')"""
-        count = sum(self.row_counts[delivery].rows[disposition] for delivery in deliveries)
-        return self.workspace.engine.sql(query, batch=self._judged).coalesce(count // _ROWS_PER_FILE + 1)
+            USING (_delivery_id)"""
 
     @cached_property
     def _judged(self) -> "DataFrame":
@@ -171,10 +178,14 @@ class Batch:
         contract = self.bronze.contract
         skip = contract.skip_condition(contract.format)
         frames = {"staged": self.staged.frame(engine, with_text=bool(skip))}
-        # The rules pass over a row whose `_batch` is NULL.
-        is_skipped = _over_text(skip) if skip else "false"
-        source = f"""SELECT *, {constant(self._ingested_at)} AS _ingested_at,
-            if({is_skipped}, NULL, _delivery_id) AS _batch FROM staged"""
+        source = "SELECT *, _delivery_id AS _batch FROM staged"
+        if skip:
+            source = _with_skipped_rows(skip)
+        source = f"SELECT *, {constant(self._ingested_at)} AS _ingested_at FROM ({source})"
+        if self._deletes.readers:
+            # A delete may be known by its lineage, such as the name of its file.
+            marked = self._deletes.marked(self._with_file_facts(source, self.staged.arrivals))
+            source = f"SELECT * EXCEPT ({names(_FILE_FACTS)}) FROM ({marked})"
         judged = f"({self._quality.apply(source, Inputs.latest(self.workspace, self.bronze.looks_up))})"
         may_load = "NOT _unsound"
         if self._only is not None:
@@ -240,9 +251,12 @@ class Batch:
         return by_column
 
 
-def _over_text(condition: str) -> str:
-    """The condition, with each column standing for its text in the file."""
-    tree = expressions.parse(condition).copy()
-    for column in tree.find_all(exp.Column):
-        column.set("table", exp.to_identifier("_text"))
-    return tree.sql("spark", comments=False)
+def _with_skipped_rows(condition: str) -> str:
+    """The staged rows with `_batch`, which is NULL for a row to skip, so that the rules pass over it."""
+    # The condition runs as it was written, where each column's name stands for its text in the file.
+    over_text = "SELECT struct(*) AS _whole, _text.* FROM staged"
+    why = row_errors.error_reason("skip_rows_where", condition)
+    decided = f"SELECT _whole.*, {row_errors.holds(condition)} AS _skips, {why} AS _why FROM ({over_text})"
+    reasons = f"concat(coalesce(_reasons, array()), {collected([('_skips IS NULL', '_why')])})"
+    return f"""SELECT * EXCEPT (_reasons, _skips, _why), {reasons} AS _reasons,
+        if(_skips, NULL, _delivery_id) AS _batch FROM ({decided})"""

@@ -1,7 +1,7 @@
 """What stops a Silver run before it writes: wrong row counts, a truncated snapshot, or many bad rows."""
 
 import json
-from collections import Counter
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -9,9 +9,10 @@ from certification.values import quantity
 from medallion_assets.contracts.base import allowance
 from medallion_assets.contracts.quality import RowCount
 from medallion_assets.contracts.sql.quoting import among, names
-from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.pipelines.writers import quarantine
+from medallion_assets.semantics import snapshot_order
 from medallion_assets.semantics.events import Events
+from medallion_assets.semantics.snapshot_order import DeliveredSnapshot
 from resources.engine import rows
 from resources.errors import RefusedError
 from resources.repository.stamps import Stamp
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 # With no `max_deleted`, a snapshot may delete half of the keys, and any share of a table with few.
 _DEFAULT_MAX_DELETED = "50%"
 _FEWEST_GUARDED_KEYS = 100
+
+# A snapshot and the next, both as the ids of the deliveries that make them.
+_Step = tuple[frozenset[str], frozenset[str]]
 
 
 def check_row_counts(events: Events) -> None:
@@ -74,8 +78,8 @@ def check_deletes(events: Events, last_stamp: Stamp | None) -> None:
         FROM ({events.presence()})) WHERE {among("_rank", ranks)} GROUP BY _rank ORDER BY _rank"""
     for step in rows(events.engine.sql(query)):
         if step["held"] >= fewest_keys and step["deleted"] > allowance(limit, step["held"]):
-            time = events.snapshots[step["_rank"] - 1]
-            files = [each.file for each in events.tracker.live if events.deliveries.get(each.id) == time]
+            deliveries = events.snapshots[step["_rank"] - 1].deliveries
+            files = [each.file for each in events.tracker.live if each.id in deliveries]
             raise RefusedError(
                 f"The snapshot {', '.join(files)} would delete {step['deleted']:,} of {step['held']:,} keys, "
                 f"which is past max_deleted ({limit}).",
@@ -86,24 +90,26 @@ def check_deletes(events: Events, last_stamp: Stamp | None) -> None:
 
 def _snapshots_to_check(events: Events, last_stamp: Stamp | None, fewest_keys: int) -> list[int]:
     """The ranks of the snapshots that follow a large enough one. Steps that were applied before stand."""
-    rows_at = Counter[object]()
-    for delivery in events.tracker.live:
-        rows_at[events.deliveries.get(delivery.id)] += delivery.entry.rows_read
-    applied = events.applied(last_stamp.inputs) if last_stamp else None
-    applied_steps = set(_steps(events, applied)) if applied else set()
+    applied_steps = _applied_steps(events, last_stamp)
     ranks = []
-    # Step 1 leads from the first snapshot to the second. A table that takes no snapshots has none.
-    steps = zip(events.snapshots, _steps(events, events.tracker), strict=False)
-    for number, (time_before, step) in enumerate(steps, 1):
-        if step not in applied_steps and rows_at[time_before] >= fewest_keys:
-            ranks.append(number + 1)
+    # The first step leads to the second snapshot. A table that takes no snapshots has none.
+    for rank, (before, after) in enumerate(_steps(events.snapshots), 2):
+        rows_before = sum(events.tracker.deliveries[delivery].entry.rows_read for delivery in before)
+        if (before, after) not in applied_steps and rows_before >= fewest_keys:
+            ranks.append(rank)
     return ranks
 
 
-def _steps(events: Events, tracker: TrackerState) -> list[tuple[frozenset[str], frozenset[str]]]:
-    """Each snapshot with the next, both as the ids of the deliveries that make them."""
-    times = events.times(tracker)
-    snapshots = [
-        frozenset(key for key in times if times[key] == time) for time in sorted(set(times.values()))
-    ]
-    return list(pairwise(snapshots))
+def _applied_steps(events: Events, last_stamp: Stamp | None) -> set[_Step]:
+    applied = events.applied(last_stamp.inputs) if last_stamp else None
+    if not applied:
+        return set()
+    times = events.times(applied)
+    if not times.keys() <= events.deliveries.keys() or events.silver.source.contract.as_of:
+        return set(_steps(snapshot_order.by_time(times)))
+    # Snapshots may be ordered by their data. A new one leaves the others in the order that they had.
+    return set(_steps(each for each in events.snapshots if each.deliveries <= times.keys()))
+
+
+def _steps(snapshots: Iterable[DeliveredSnapshot]) -> list[_Step]:
+    return list(pairwise(snapshot.deliveries for snapshot in snapshots))

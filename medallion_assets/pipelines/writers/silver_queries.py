@@ -1,7 +1,8 @@
 """The SQL that makes a Silver table of a set of events, whatever order they came in.
 
 Two events of a key are *tied* if they have the same sequence, and *in conflict* if their values differ too.
-Two different rows of a key in one snapshot are in conflict whatever their sequence.
+Two different rows of a key in one snapshot are in conflict whatever their sequence. Rows of different
+dated snapshots never are.
 """
 
 from medallion_assets.contracts.sql.quoting import as_json, names, quote, same
@@ -53,7 +54,7 @@ def quarantined(events: Events, rows: str, *, has_conflicts: bool) -> str:
 
 def _must_agree(events: Events) -> dict[tuple[str, ...], str]:
     """Each set of columns within which rows must say the same, with what is wrong with those that don't."""
-    tied = (*events.keys, *events.sequence)
+    tied = (*events.keys, *events.tie)
     if events.conflicts_by_snapshot:
         return {(*events.keys, "_snapshot"): _TWICE_IN_SNAPSHOT, tied: _CONFLICT}
     if events.silver.contract.delivery == "snapshot":
@@ -63,9 +64,14 @@ def _must_agree(events: Events) -> dict[tuple[str, ...], str]:
 
 def table(events: Events, applied: str, *, has_ties: bool) -> str:
     """The Silver rows of the keys in `applied`, a query for the events that count."""
+    if events.counts_overlap_once:
+        applied = _without_overlap(events, applied)
     if not events.keys:
         return f"SELECT {names(events.layout)} FROM ({applied})"
-    timeline = events.placed(_with_absences(events, applied))
+    timeline = _with_absences(events, applied)
+    if events.counts_revisions:
+        timeline = f"SELECT *, {row_hash(events.columns)} AS _hash FROM ({timeline})"
+    timeline = events.placed(timeline)
     window = _in_order_of_key(events)
     by_delivery_time = not events.target.sequence_by
 
@@ -83,6 +89,15 @@ def table(events: Events, applied: str, *, has_ties: bool) -> str:
     else:
         versions = _where(timeline, f"lead(true) {window} IS NULL")  # Each key's last event.
     return f"SELECT {names(events.layout)} FROM ({versions}) WHERE NOT _gone"
+
+
+def _without_overlap(events: Events, applied: str) -> str:
+    """Of equal rows, those of the delivery that has the most. If several have, the first by file name."""
+    values = ", ".join(comparable(events.columns).values())
+    copies = f"count(*) OVER (PARTITION BY {values}, _delivery_id)"
+    counted = f"SELECT {names(events.layout)}, {copies} AS _copies FROM ({applied})"
+    place = f"rank() OVER (PARTITION BY {values} ORDER BY _copies DESC, _source_file, _delivery_id)"
+    return _where(counted, f"{place} = 1")
 
 
 def _in_order_of_key(events: Events) -> str:

@@ -1,6 +1,7 @@
 """From Bronze to Silver. A run works out the rows of the keys that new data touches, in one commit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from certification.values import quantity
@@ -10,7 +11,8 @@ from medallion_assets.lakehouse.checksums import comparable
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.writers import quarantine, silver_guards, silver_queries
-from medallion_assets.semantics.events import ROW, Events, Keys
+from medallion_assets.semantics.events import ROW, Events
+from medallion_assets.semantics.key_sets import Keys
 from resources.engine import cached, rows
 from resources.repository.delta import FEW_STATISTICS
 from resources.repository.snapshots import Snapshot
@@ -31,6 +33,14 @@ def build(silver: Silver, inputs: Inputs, *, rebuild: bool) -> Outcome:
     return _SilverBuild(silver, inputs).run(rebuild=rebuild)
 
 
+def _not_tracked(column: str) -> str:
+    return (
+        f"The column {column} is not tracked: a change in it overwrites the current version, and opens none. "
+        "To track it, declare it under contract.columns, or list it with the others in "
+        "target.tracked_columns."
+    )
+
+
 class _SilverBuild:
     """`touched` holds the keys to work out again, or None for all; `scope` is a query for their events."""
 
@@ -47,8 +57,10 @@ class _SilverBuild:
         stamp = current.stamp if current else None
         same_columns = current is not None and current.columns == self._events.layout
         if current and stamp and same_columns and stamp.definition == self._silver.definition and not rebuild:
-            return self._update(current, stamp)
-        return self._rebuild(stamp)
+            outcome = self._update(current, stamp)
+        else:
+            outcome = self._rebuild(stamp)
+        return replace(outcome, warnings=[_not_tracked(name) for name in self._events.overlooked])
 
     def _rebuild(self, last_stamp: Stamp | None) -> Outcome:
         self._guard(last_stamp)
@@ -71,7 +83,7 @@ class _SilverBuild:
             held = f"SELECT * FROM {self._workspace.relation(current)}"
             if not self._is_scattered(current, held, touched):
                 return self._merge(current, wanted, touched.narrow(held) if touched else held)
-            if touched and touched.fit_in_memory and self._table.can_splice(current, touched.columns):
+            if touched and self._can_splice(current, touched):
                 self._splice(current, wanted, touched, scope)
             else:
                 self._rewrite(wanted, held, touched)
@@ -155,6 +167,12 @@ class _SilverBuild:
         if touched:
             wanted = self._engine.sql(touched.narrow(held, "ANTI")).unionByName(wanted)
         self._table.overwrite(wanted, self._stamp(MERGE))
+
+    def _can_splice(self, current: Snapshot, touched: Keys) -> bool:
+        # Where a row's values stand for its key they can be NULL, which Arrow's join matches with nothing.
+        if self._events.counts_overlap_once:
+            return False
+        return touched.fit_in_memory and self._table.can_splice(current, touched.columns)
 
     def _splice(self, current: Snapshot, wanted: "DataFrame", touched: Keys, scope: str) -> None:
         """The quick way to rewrite on one machine: Arrow copies the rows of the other keys."""
