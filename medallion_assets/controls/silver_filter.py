@@ -62,13 +62,17 @@ def _as_written(events: Events) -> str:
 
 
 def _rejected_among(events: Events, chosen: str) -> Totals:
+    condition = str(events.target.filter)
+    delete_when = events.target.delete_when or "false"
+    derived = events.target.derived
+    read = columns_read(condition, derived) | columns_read(delete_when, derived)
     query = events.typed_rows()
-    for name, sql in events.target.derived.items():
-        query = f"SELECT *, {row_errors.raises(sql)} AS {quote(f'_failed_{name}')} FROM ({query})"
-        value = f"if({quote(f'_failed_{name}')}, NULL, {enclose(sql)})"
-        query = f"SELECT *, {value} AS {quote(name)} FROM ({query})"
-    is_rejected = _is_known_to_be(events, str(events.target.filter), "FALSE")
-    is_delete = _is_known_to_be(events, events.target.delete_when or "false", "TRUE")
+    for name, sql in derived.items():
+        if name.lower() in read:
+            flagged = row_errors.with_outcomes(query, {f"_failed_{name}": row_errors.raises(sql)})
+            query = f"SELECT *, if(_failed_{name}, NULL, {enclose(sql)}) AS {quote(name)} FROM {flagged}"
+    is_rejected = _is_known_to_be(events, condition, "FALSE")
+    is_delete = _is_known_to_be(events, delete_when, "TRUE")
     # A row with a value that could not be cast is quarantined, whatever the condition says.
     query = f"""SELECT count(*) AS _rejected, {hash_sum(ORIGIN)} AS _rejected_origins FROM ({query})
         WHERE {chosen} AND size(_reasons) = 0 AND {is_rejected} AND NOT {is_delete}"""
@@ -79,5 +83,5 @@ def _is_known_to_be(events: Events, condition: str, result: str) -> str:
     """SQL for whether the condition has this result, with no error in it or in a column that it reads."""
     derived = events.target.derived
     read = columns_read(condition, derived)
-    has_inputs = [f"NOT {quote(f'_failed_{name}')}" for name in derived if name.lower() in read]
+    has_inputs = [f"NOT _failed_{name}" for name in derived if name.lower() in read]
     return all_of([*has_inputs, f"{row_errors.holds(condition)} IS {result}"])

@@ -1,22 +1,42 @@
-"""Users' SQL that raises an error on one row, as by dividing by zero. That row is set aside, and no other."""
+"""Users' SQL that raises an error on one row, as by dividing by zero. That row is set aside, and no other.
 
-from collections.abc import Sequence
+The SQL here is for rows that have `_delivery_id`.
+"""
+
+from collections.abc import Mapping, Sequence
 
 from medallion_assets.contracts.sql.expressions import column_names
-from medallion_assets.contracts.sql.quoting import enclose, quote, unless_it_raises
+from medallion_assets.contracts.sql.quoting import enclose, names, quote
 from medallion_assets.sources.casts import reason
 
 
 def holds(condition: str) -> str:
     """SQL that is false where the condition is false or NULL, and NULL only where it raises."""
-    return unless_it_raises(f"coalesce({enclose(condition)}, false)")
+    return f"CAST({_text_unless_it_raises(f'coalesce({enclose(condition)}, false)')} AS BOOLEAN)"
 
 
 def raises(expression: str) -> str:
     """SQL for whether an expression of any type raises on the row."""
     # IS NULL would not do: Spark drops an expression that it knows is never NULL.
     as_text = f"coalesce(CAST({enclose(expression)} AS STRING), '')"
-    return f"({unless_it_raises(as_text, 'STRING')} IS NULL)"
+    return f"({_text_unless_it_raises(as_text)} IS NULL)"
+
+
+def _text_unless_it_raises(expression: str) -> str:
+    # Spark has no general try(), but try_to_binary catches every error of its argument.
+    caught = f"try_to_binary(CAST({expression} AS STRING), 'utf-8')"
+    # Spark works out a repeated part ahead of time, outside the catch, unless it stands in a branch. A test
+    # of a column keeps the query in compiled code, which is three times as fast on large tables.
+    return f"CAST(if(_delivery_id IS NULL, NULL, {caught}) AS STRING)"
+
+
+def with_outcomes(rows: str, outcomes: Mapping[str, str]) -> str:
+    """A FROM clause: the rows with these columns, which Spark works out only once for each.
+
+    It would copy a plain column's expression into each filter that reads it, and along a chain of derived
+    columns the copies would double at every step.
+    """
+    return f"({rows}) LATERAL VIEW inline(array(struct({', '.join(outcomes.values())}))) AS {names(outcomes)}"
 
 
 def error_reason(place: str, expression: str) -> str:

@@ -63,15 +63,11 @@ class RowShaper:
         if has_breaches:
             faults.append("if(_wanted, _breaches, array())")
         reasons = f"if(_gone, _reasons, concat(_reasons, {', '.join(faults)}))"
-        selects = [
-            *self._derive(early, "true"),
-            *self._mark_deletes(),
-            *self._filter(),
-            *self._derive(late, "_wanted"),
-            f"* EXCEPT (_reasons), {reasons} AS _reasons",
-            "*, if(_wanted OR size(_reasons) > 0, _delivery_id, NULL) AS _batch",
-        ]
-        return _chained(self.typed(rows, ["_breaches"] if has_breaches else []), selects)
+        shaped = self.typed(rows, ["_breaches"] if has_breaches else [])
+        shaped = self._filter(self._mark_deletes(self._derive(shaped, early, "true")))
+        shaped = self._derive(shaped, late, "_wanted")
+        shaped = f"SELECT * EXCEPT (_reasons), {reasons} AS _reasons FROM ({shaped})"
+        return f"SELECT *, if(_wanted OR size(_reasons) > 0, _delivery_id, NULL) AS _batch FROM ({shaped})"
 
     def with_delete_flag(self, rows: str, flag: str) -> str:
         """Bronze's rows as they are, with the column `flag`: whether Silver takes the row for a delete."""
@@ -79,11 +75,12 @@ class RowShaper:
         read = columns_read(str(target.delete_when), target.derived)
         known = {name.lower() for name in (*self._casts.types, *target.derived, *LINEAGE)}
         known |= {self._silver.renamed(name).lower() for name in self._casts.types}
+        shaped = self.typed(f"SELECT *, struct(*) AS _whole FROM ({rows})", ["_whole"])
         # A load may lack an undeclared column that others have brought.
-        selects = [f"*, CAST(NULL AS STRING) AS {quote(name)}" for name in sorted(read - known)]
-        selects += self._derive(self._derived_read_by(target.delete_when), "true")
-        selects += [*self._mark_deletes(), f"_whole.*, _gone AS {flag}"]
-        return _chained(self.typed(f"SELECT *, struct(*) AS _whole FROM ({rows})", ["_whole"]), selects)
+        for name in sorted(read - known):
+            shaped = f"SELECT *, CAST(NULL AS STRING) AS {quote(name)} FROM ({shaped})"
+        shaped = self._derive(shaped, self._derived_read_by(target.delete_when), "true")
+        return f"SELECT _whole.*, _gone AS {flag} FROM ({self._mark_deletes(shaped)})"
 
     def _cast(self) -> str:
         return (
@@ -110,25 +107,34 @@ class RowShaper:
         read = columns_read(condition or "true", derived)
         return [name for name in derived if name.lower() in read]
 
-    def _derive(self, columns: Sequence[str], where: str) -> Iterator[str]:
-        """SELECT lists that add these derived columns, each with its `_raised` flag. Other rows get NULL."""
-        for name in columns:
-            sql = self._silver.target.derived[name]
-            yield f"*, {where} AND {row_errors.raises(sql)} AS {_raised(name)}"
-            yield f"*, if({where} AND NOT {_raised(name)}, {enclose(sql)}, NULL) AS {quote(name)}"
+    def _derive(self, rows: str, columns: Sequence[str], where: str) -> str:
+        """Adds these derived columns, each with its `_raised` flag. They are NULL unless `where` holds."""
+        derived = self._silver.target.derived
+        for layer in _layers({name: derived[name] for name in columns}):
+            flags = {_raised(name): f"{where} AND {row_errors.raises(sql)}" for name, sql in layer.items()}
+            values = [
+                f"if({where} AND NOT {_raised(name)}, {enclose(sql)}, NULL) AS {quote(name)}"
+                for name, sql in layer.items()
+            ]
+            rows = f"SELECT *, {', '.join(values)} FROM {row_errors.with_outcomes(rows, flags)}"
+        return rows
 
-    def _mark_deletes(self) -> list[str]:
-        deletes = self._decided(self._silver.target.delete_when, default="false")
-        return [f"*, {deletes} AS _deletes", "*, coalesce(_deletes, false) AS _gone"]
-
-    def _filter(self) -> list[str]:
-        passes = self._decided(self._silver.target.filter, default="true")
-        return [f"*, {passes} AS _passes", "*, _gone OR coalesce(_passes, false) AS _wanted"]
-
-    def _decided(self, condition: str | None, default: str) -> str:
-        """SQL for whether the condition holds. NULL where it, or a derived column that it reads, raises."""
+    def _mark_deletes(self, rows: str) -> str:
+        condition = self._silver.target.delete_when
         if not condition:
-            return default
+            return f"SELECT *, false AS _gone FROM ({rows})"
+        decided = row_errors.with_outcomes(rows, {"_deletes": self._decided(condition)})
+        return f"SELECT *, coalesce(_deletes, false) AS _gone FROM {decided}"
+
+    def _filter(self, rows: str) -> str:
+        condition = self._silver.target.filter
+        if not condition:
+            return f"SELECT *, true AS _wanted FROM ({rows})"
+        decided = row_errors.with_outcomes(rows, {"_passes": self._decided(condition)})
+        return f"SELECT *, _gone OR coalesce(_passes, false) AS _wanted FROM {decided}"
+
+    def _decided(self, condition: str) -> str:
+        """SQL for whether the condition holds. NULL where it, or a derived column that it reads, raises."""
         lacks_input = any_of(map(_raised, self._derived_read_by(condition)))
         return f"if({lacks_input}, NULL, {row_errors.holds(condition)})"
 
@@ -148,11 +154,17 @@ class RowShaper:
 
 
 def _raised(derived_column: str) -> str:
-    return quote(f"_raised_{derived_column}")
+    """The name of its flag, which needs no quotes."""
+    return f"_raised_{derived_column}"
 
 
-def _chained(rows: str, selects: Sequence[str]) -> str:
-    """Each SELECT list reads what the one before it gives."""
-    for select in selects:
-        rows = f"SELECT {select} FROM ({rows})"
-    return rows
+def _layers(derived: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """Runs of columns that don't read each other. Spark limits how deeply queries nest."""
+    layer: dict[str, str] = {}
+    for name, sql in derived.items():
+        if expressions.column_names(sql) & {earlier.lower() for earlier in layer}:
+            yield layer
+            layer = {}
+        layer[name] = sql
+    if layer:
+        yield layer

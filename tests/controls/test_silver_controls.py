@@ -85,7 +85,9 @@ def test_a_currency_column_that_is_named_later_is_balanced_with_no_rebuild(lake)
 
 @pytest.mark.parametrize(("applied", "observed"), [("amt < 2", 3), ("amt < 100 OR id = 3", 2)])
 def test_a_filter_that_is_applied_wrongly_fails_alone(copy, monkeypatch, applied, observed):
-    monkeypatch.setattr(RowShaper, "_filter", lambda _: [f"*, true AS _passes, {applied} AS _wanted"])
+    monkeypatch.setattr(
+        RowShaper, "_filter", lambda _, rows: f"SELECT *, true AS _passes, {applied} AS _wanted FROM ({rows})"
+    )
     copy.run("t_silver", rebuild=True)
     assert copy.failures("t_silver") == {"fidelity.filters": observed}
 

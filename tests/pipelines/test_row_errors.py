@@ -18,7 +18,7 @@ def test_a_row_on_which_an_expression_raises_is_quarantined_and_all_others_load(
         "t",
         contract={"primary_keys": ["id"]},
         state_model="latest",
-        filter="10 / a > 1",
+        filter="10 / a BETWEEN 1 AND 99 AND 10 / a <> 7",
         derived={"share": "10 div b"},
         delete_when="CAST(op AS INT) = 1",
     )

@@ -254,7 +254,7 @@ class Batch:
 def _with_skipped_rows(condition: str) -> str:
     """The staged rows with `_batch`, which is NULL for a row to skip, so that the rules pass over it."""
     # The condition runs as it was written, where each column's name stands for its text in the file.
-    over_text = "SELECT struct(*) AS _whole, _text.* FROM staged"
+    over_text = "SELECT struct(*) AS _whole, _delivery_id, _text.* FROM staged"
     why = row_errors.error_reason("skip_rows_where", condition)
     decided = f"SELECT _whole.*, {row_errors.holds(condition)} AS _skips, {why} AS _why FROM ({over_text})"
     reasons = f"concat(coalesce(_reasons, array()), {collected([('_skips IS NULL', '_why')])})"
