@@ -26,6 +26,8 @@ SessionFactory = Callable[[dict[str, str]], "SparkSession"]
 _SEMANTICS = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.ansi.enabled": "true",
+    # Each derived column that reads the one before it nests Silver's query deeper.
+    "spark.sql.analyzer.maxIterations": "1000",
     "spark.sql.caseSensitive": "false",
     "spark.sql.variable.substitute": "false",
     "spark.sql.legacy.timeParserPolicy": "CORRECTED",

@@ -190,7 +190,7 @@ class Expression(RowRule):
         return f"{self._unless_it_raises(types)} IS NULL"
 
     def _unless_it_raises(self, types: Types) -> str:
-        return unless_it_raises(super().holds(types))
+        return unless_it_raises(super().holds(types), never_null="_delivery_id")
 
     def complaint(self) -> str:
         return f"does not satisfy {self.sql}"

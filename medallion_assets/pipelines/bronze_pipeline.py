@@ -103,7 +103,8 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
         assert isinstance(version, Snapshot)
         entries = TrackerState.of(self.workspace, self.dataset, version).entries
         # A dismissal moves no row, so the measurement stands.
-        return [entry for entry in entries if entry.status != "dismissed"]
+        moved = [entry for entry in entries if entry.status != "dismissed"]
+        return [*moved, bronze_controls.readers_hash(self.workspace.project, self.dataset)]
 
     def _measure(self, version: Version, inputs: Inputs, now: datetime) -> Measurement:
         assert isinstance(version, Snapshot)

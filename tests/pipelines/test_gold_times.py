@@ -32,6 +32,7 @@ def bank(tmp_path_factory):
 
 def test_a_rule_that_divides_by_zero_quarantines_that_row_and_the_rest_loads(bank):
     assert bank.rows("moves_bronze_quarantine", "_source_row") == table("5")
+    assert "makes the rule raise an error" in str(bank.rows("moves_bronze_quarantine", "_reasons"))
     assert bank.rows("moves_bronze", "amt") == table("1.00 / 2.00 / 4.00")
 
 
