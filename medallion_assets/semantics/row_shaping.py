@@ -8,9 +8,9 @@ from functools import partial
 
 from medallion_assets.contracts import known_types
 from medallion_assets.contracts.datasets import LINEAGE, Silver
-from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql import decimal_places, expressions
 from medallion_assets.contracts.sql.quoting import any_of, as_json, enclose, names, quote
-from medallion_assets.semantics import decimal_places, row_errors
+from medallion_assets.semantics import row_errors
 from medallion_assets.semantics.resolved_spec import analysed_types, refuse_clock_text
 from medallion_assets.sources.casts import collected, conform
 from resources.engine import Engine
