@@ -77,5 +77,5 @@ def test_a_dataset_that_takes_a_spared_row_for_no_delete_quarantines_it(feed):
 def test_bronze_is_measured_again_once_no_dataset_takes_its_spared_rows_for_deletes(feed, tmp_path):
     lake = Lake(shutil.copytree(feed.root, tmp_path / "copy"))
     before = lake.failures("strict_bronze")
-    lake.edit("datasets/strict_silver.yaml", "delete_when: is_delete\n", "")
+    lake.edit("datasets/strict_silver.yaml", "  delete_when: is_delete\n", "")
     assert lake.failures("strict_bronze").keys() - before.keys()
