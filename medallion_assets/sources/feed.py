@@ -37,6 +37,16 @@ class Feed:
             feed.add(file, dialect)
         return feed
 
+    @classmethod
+    def as_it_was_for(cls, dialect: Mapping[str, Any]) -> "Feed":
+        """A feed under which the file with this receipt reads as it did."""
+        statements = dialect.get("statements", ())
+        own = {statement["hash"] for statement in statements if not statement["is_repeat"]}
+        from_others = [{**each, "is_repeat": False} for each in statements if each["hash"] not in own]
+        feed = cls.of([("", {**dialect, "from_feed": (), "statements": from_others})])
+        feed.is_overruled = True
+        return feed
+
     def add(self, file: str, dialect: Mapping[str, Any]) -> None:
         for option in CONVENTIONS:
             for column, convention in _shown(dialect, option).items():

@@ -92,7 +92,8 @@ class FileSourceAdapter(SourceAdapter):
         from medallion_assets.sources.files.file_reader import read_file
 
         plan = self.plan(self.bronze.contract, self.workspace.project.settings.limits)
-        plan = replace(plan, feed=self._feed(arrivals))
+        tracker = TrackerState.of(self.workspace, self.bronze)
+        plan = replace(plan, feed=self._feed(tracker.live, arrivals))
         readings = {}
         if self.reads_on_executors and sum(arrival.size for arrival in arrivals.values()) >= _WORTH_A_TASK:
             readings = executors.read_files(self.workspace.engine, plan, arrivals, folder)
@@ -101,10 +102,18 @@ class FileSourceAdapter(SourceAdapter):
         def read(delivery: str) -> Reading:
             arrival = arrivals[delivery]
             assert arrival.file
-            return read_file(plan, arrival.file, arrival.sha256, delivery, staged(folder, delivery))
+            own_plan = plan
+            if loaded := tracker.deliveries.get(delivery):  # A replay must find what its load did.
+                own_plan = replace(plan, feed=Feed.as_it_was_for(loaded.receipts[0].dialect))
+            return read_file(own_plan, arrival.file, arrival.sha256, delivery, staged(folder, delivery))
 
         for delivery, arrival in arrivals.items():
-            if delivery not in readings or plan.feed.may_overturn(readings[delivery], settled_before):
+            is_replay = delivery in tracker.deliveries
+            if (
+                is_replay
+                or delivery not in readings
+                or plan.feed.may_overturn(readings[delivery], settled_before)
+            ):
                 readings[delivery] = read(delivery)
             plan.feed.add(arrival.name, readings[delivery].dialect)
         # A later file may have settled what an earlier one left open.
@@ -114,14 +123,9 @@ class FileSourceAdapter(SourceAdapter):
                 readings[delivery] = read(delivery)
         return {delivery: readings[delivery] for delivery in arrivals}
 
-    def _feed(self, arrivals: Mapping[str, Arrival]) -> Feed:
+    def _feed(self, live: list[Delivery], arrivals: Mapping[str, Arrival]) -> Feed:
         """What the live deliveries have settled, without those that the arrivals take the place of."""
-        live = TrackerState.of(self.workspace, self.bronze).live
-        ids = [delivery.id for delivery in live]
-        if replayed := [key for key in arrivals if key in ids]:
-            # A replay must find the same records as its load did.
-            live = live[: min(map(ids.index, replayed))]
-        elif self.replaces or self.bronze.contract.on_change == "replace":
+        if self.replaces or self.bronze.contract.on_change == "replace":
             names = {arrival.name for arrival in arrivals.values()}
             live = [delivery for delivery in live if delivery.file not in names]
         feed = feed_of(live)

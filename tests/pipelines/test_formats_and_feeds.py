@@ -89,6 +89,26 @@ def test_a_feed_is_settled_once_whatever_the_files_of_a_run(lake):
     assert ("3", "2026-03-04") in lake.rows("d_bronze", "id day")
 
 
+def test_a_replay_reads_a_file_as_its_load_did(lake):
+    not_negative = [{"rule": "range", "column": "amount", "min": 0}]
+    monday = made(0, "10")
+    lake.bronze("s", {}, format="mt940", quality=not_negative)
+    lake.write("landing/s/1.sta", WRITERS["mt940"](monday).encode())
+    lake.write(
+        "landing/s/2.sta", WRITERS["mt940"](monday, made(10, "-3", "4", day=date(2026, 1, 6))).encode()
+    )
+    lake.bronze("d", {"amount": "int", "day": "date"}, quality=not_negative)
+    lake.land("d/1.csv", "amount,day / -3,03/04/2026 / 4,03/04/2026")
+    lake.land("d/2.csv", "amount,day / 10,22/06/2026")
+    lake.build()
+    for name in ("s", "d"):
+        lake.edit(f"datasets/{name}_bronze.yaml", "min: 0", "min: -9")
+        assert lake.assay("quarantine", "replay", name, "--reason", "Debits are fine").code == 0
+        assert lake.failures(f"{name}_bronze") == {}
+        assert sorted(Decimal(amount) for (amount,) in lake.rows(f"{name}_bronze", "amount")) == [-3, 4, 10]
+    assert ("-3", "2026-04-03") in lake.rows("d_bronze", "amount day")
+
+
 def test_the_repeat_of_a_withdrawn_file_is_open(lake):
     lake.bronze("r", {"id": "int"})
     for name in ("a.csv", "b.csv"):

@@ -174,12 +174,19 @@ def test_a_contract_that_does_not_fit_its_format_is_a_fault(format, columns, fau
         SourceContract(format=format, landing_path="landing", columns=columns)
 
 
+ONE_LONG_TEXT = pa.DictionaryArray.from_arrays(pa.array([0] * 100_000), ["x" * 500_000])
 BAD_FILES = {
     "cut parquet": ("parquet", parquet({"a": [1]})[:-20], {}, "cut short"),
     "empty parquet": ("parquet", b"", {}, "cut short"),
     "csv as parquet": ("parquet", b"a,b\n1,2\n", {}, "not Parquet"),
     "wide parquet": ("parquet", parquet({"a": [1], "b": [1]}), {"max_columns": 1}, "max_columns"),
     "long parquet": ("parquet", parquet({"a": ["x" * 200]}), {"max_field_bytes": 100}, "max_field_bytes"),
+    "parquet bomb": (
+        "parquet",
+        parquet({"a": ONE_LONG_TEXT}, store_schema=False, compression="none"),
+        {},
+        "max_compression_ratio",
+    ),
     "deep parquet": ("parquet", parquet({"a": [{"b": {"c": 1}}]}), {"max_depth": 2}, "max_depth"),
     "deep json": ("jsonl", b'{"a":' + b"[" * 100_000 + b"]" * 100_000 + b"}", {}, "max_depth"),
     "long json": ("jsonl", b'{"a":"' + b"x" * 200 + b'"}', {"max_field_bytes": 100}, "max_field_bytes"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +18,6 @@ from medallion_assets.sources.reading import NO_RAW_TEXT, RejectedError, check_c
 from resources.locations import Location
 
 _MAX_BATCH_BYTES = 512 * 1024 * 1024
-# A column that takes less than this for each row holds few distinct values, however long those are.
-_BYTES_OF_AN_INDEX = 4
 
 
 class ParquetSource(Source):
@@ -31,43 +30,31 @@ class ParquetSource(Source):
             if what := other_format(stream.read(512), plan.format):
                 raise RejectedError(f"The file is {what}, not Parquet. Correct the contract's format.")
         with self._opened() as parquet:
+            # The metadata of column chunks is left alone: where that is damaged, Arrow ends the process.
             self._metadata = parquet.metadata
-            schema = parquet.schema_arrow
-        self._chunks = [
-            self._metadata.row_group(group).column(column)
-            for group in range(self._metadata.num_row_groups)
-            for column in range(self._metadata.num_columns)
-        ]
-        self._check_limits()
-        # Spark writes instants in this old type, which has no place for saying so.
-        self._instants = {chunk.path_in_schema for chunk in self._chunks if chunk.physical_type == "INT96"}
-        empty = pa.RecordBatch.from_pylist([], schema)
-        types = {path: str(values.type) for path, values in _leaves(empty).items()}
+            self._physical_types = {column.path: column.physical_type for column in parquet.schema}
+            self._check_limits()
+            empty = pa.RecordBatch.from_pylist([], parquet.schema_arrow)
+            types = {path: str(values.type) for path, values in _leaves(empty).items()}
         self._paths, self.warnings = choose_fields(types, plan, may_omit_nulls=False)
         self.head = [HeadRow(0, 0, self._paths)]
         self.dialect = {NO_RAW_TEXT: True, "stored_types": types}
 
     def batches(self, after_row: int, width: int) -> Iterator[Records]:
         first_row = 1
-        # Left as dictionaries, the repeated texts can be measured before they are written out.
-        repeated = {
-            chunk.path_in_schema
-            for chunk in self._chunks
-            if chunk.physical_type == "BYTE_ARRAY"
-            and chunk.total_uncompressed_size
-            < chunk.num_values * _BYTES_OF_AN_INDEX + self._plan.limits.max_field_bytes
-            and "." not in chunk.path_in_schema
-        }
-        with self._opened(read_dictionary=list(repeated)) as parquet:
-            for batch in parquet.iter_batches(
-                max(1, BATCH_CELLS // self._metadata.num_columns), use_threads=False
-            ):
+        batch_size = max(1, BATCH_CELLS // max(1, len(self._physical_types)))
+        with self._opened(read_dictionary=self._long_texts(batch_size)) as parquet:
+            for batch in parquet.iter_batches(batch_size, use_threads=False):
                 size = len(batch)
                 leaves = _leaves(batch)
                 columns = [self._cells(_field(batch, leaves, path), path) for path in self._paths]
                 rows = np.arange(first_row, first_row + size)
                 yield Records(rows, pa.nulls(size, pa.string()), columns, np.zeros(size, dtype=bool))
                 first_row += size
+        if first_row - 1 != self.recount():
+            raise RejectedError(
+                "The file is damaged: it has other rows than its footer states. Have it sent again."
+            )
 
     def recount(self) -> int:
         """What the file's footer states."""
@@ -86,18 +73,36 @@ class ParquetSource(Source):
                     f"The file is not Parquet, or is damaged or cut short ({cause}). Have it sent again."
                 ) from None
 
+    def _long_texts(self, batch_size: int) -> list[str]:
+        """The columns in which one repeated value could fill the memory, to be read as dictionaries."""
+        texts = [
+            path for path, kind in self._physical_types.items() if kind == "BYTE_ARRAY" and "." not in path
+        ]
+        long_texts = set()
+        with self._opened(read_dictionary=texts) as parquet:
+            for group in range(self._metadata.num_row_groups):
+                # One row brings its group's whole dictionary.
+                for batch in islice(parquet.iter_batches(1, [group], texts, use_threads=False), 1):
+                    for path, values in zip(batch.schema.names, batch.columns, strict=True):
+                        if _longest_in_dictionary(values) * batch_size > _MAX_BATCH_BYTES:
+                            long_texts.add(path)
+        return list(long_texts)
+
     def _check_limits(self) -> None:
         limits = self._plan.limits
         if self._metadata.num_columns > limits.max_columns:
             raise past_limit("The number of columns", "max_columns", limits.max_columns)
-        if any(chunk.path_in_schema.count(".") >= limits.max_depth for chunk in self._chunks):
+        if any(path.count(".") >= limits.max_depth for path in self._physical_types):
             raise past_limit("The nesting of a column", "max_depth", limits.max_depth)
-        size = sum(chunk.total_uncompressed_size for chunk in self._chunks)
+        size = sum(
+            self._metadata.row_group(group).total_byte_size for group in range(self._metadata.num_row_groups)
+        )
         if size > limits.max_gzip_bytes:
             raise past_limit("The unpacked size", "max_gzip_bytes", limits.max_gzip_bytes)
         check_compression(size, self._file.info().size, limits.max_compression_ratio)
 
     def _cells(self, values: pa.Array, path: str) -> Cells:
+        values.validate(full=True)
         if pa.types.is_dictionary(values.type):
             if _is_text(values.type.value_type):
                 self._check_lengths(pc.binary_length(values.dictionary).take(values.indices), path)
@@ -105,10 +110,10 @@ class ParquetSource(Source):
         kind = values.type
         if (_is_text(kind) and "string" in str(kind)) or pa.types.is_null(kind):
             text = values.cast(pa.string())
-            text.validate(full=True)
             self._check_lengths(pc.binary_length(text), path)
             return Cells(null_unless(text, as_mask(pc.not_equal(text, ""))))
-        if path in self._instants:
+        # Spark writes instants in this old type, which has no place for saying so.
+        if self._physical_types.get(path) == "INT96":
             values = values.cast(pa.timestamp("us", "UTC"))
         return Cells(values, np.full(len(values), _kind_of(kind), dtype=np.int8))
 
@@ -121,6 +126,12 @@ class ParquetSource(Source):
             self._file.info().size,
             limits.max_compression_ratio,
         )
+
+
+def _longest_in_dictionary(values: pa.Array) -> int:
+    if not pa.types.is_dictionary(values.type):
+        return 0
+    return int(pc.max(pc.binary_length(values.dictionary)).as_py() or 0)
 
 
 def _is_text(kind: pa.DataType) -> bool:
