@@ -24,6 +24,7 @@ def init(
     delimiter: Annotated[str | None, typer.Option(help="What stands between their fields.")] = None,
     decimal: Annotated[str | None, typer.Option(help="Their decimal mark: . or ,")] = None,
     date_order: Annotated[str | None, typer.Option(help="day_first or month_first.")] = None,
+    header_row: Annotated[int | None, typer.Option(help="The line or row of their header.")] = None,
     skip_footer: Annotated[int | None, typer.Option(help="The rows at their end that are no data.")] = None,
     jdbc: Annotated[
         str | None, typer.Option(metavar="URL", help="A database to draft a dataset from.")
@@ -48,6 +49,7 @@ def init(
         "delimiter": delimiter,
         "decimal": decimal,
         "date_order": date_order and date_order.replace("-", "_"),
+        "header_row": header_row,
         "skip_footer": skip_footer,
     }
     stated = {key: value for key, value in options.items() if value is not None}

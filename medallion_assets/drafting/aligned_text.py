@@ -8,6 +8,7 @@ from medallion_assets.sources.files.header import looks_like_data
 
 # A comma between digits belongs to a number.
 _DELIMITER = re.compile(r"[;\t|]|(?<![0-9]),|,(?![0-9])")
+_AMOUNT = re.compile(r"-?[0-9]+([.,][0-9]{3})*[.,][0-9]+-?")
 _SHORTEST_PACKED_LINE = 20
 # With fewer lines, one space in the same place of each may be chance.
 _LINES_TO_TRUST_ONE_SPACE = 5
@@ -33,21 +34,33 @@ def is_fixed_width(lines: Sequence[str]) -> bool:
     return is_aligned or (has_one_length and all(re.search("[0-9]{6}", line) for line in records))
 
 
+def is_rule(line: str) -> bool:
+    """Whether it is a line of dashes, as under a header."""
+    return re.fullmatch(r"[-=_+ ]+", line) is not None
+
+
 def spans_of(lines: Sequence[str]) -> list[Span]:
     """They leave no gap, so that a longer value in a later file is never cut."""
     width = max(map(len, lines))
-    padded = [line.ljust(width) for line in lines]
+    padded = [line.ljust(width) for line in lines if not is_rule(line)] or [""]
+    has_titles = len(padded) > 1 and not any(map(looks_like_data, padded[0].split()))
+    records = padded[1:] if has_titles else padded
     used = "".join(" " if set(characters) == {" "} else "x" for characters in zip(*padded, strict=True))
     starts = [0]
     for gutter in re.finditer("(?<=x) +(?=x)", used):
-        field_end = (used + " ").index(" ", gutter.end())
-        cells = [line[gutter.end() : field_end] for line in padded[1:] or padded]
+        field = slice(gutter.end(), (used + " ").index(" ", gutter.end()))
+        cells = [line[field] for line in records]
         are_figures = all(looks_like_data(cell.strip()) for cell in cells)
-        if len(gutter.group()) == 1 and len(lines) < _LINES_TO_TRUST_ONE_SPACE and not are_figures:
-            before = [line[starts[-1] : gutter.start()].strip() for line in padded[1:]]
-            if not all(map(looks_like_data, before)):
-                continue
-        # Figures grow to the left, and text to the right.
-        grows_leftwards = are_figures and not any(cell.endswith(" ") for cell in cells)
+        follows_figures = all(looks_like_data(line[starts[-1] : gutter.start()].strip()) for line in records)
+        is_sure = len(gutter.group()) > 1 or are_figures or follows_figures
+        # One space between words may be a part of the text, as in a first and a last name.
+        if not is_sure and (
+            len(lines) < _LINES_TO_TRUST_ONE_SPACE or not has_titles or padded[0][field].isspace()
+        ):
+            continue
+        # Amounts grow to the left, and text to the right. Dates and codes have one length.
+        grows_leftwards = are_figures and any(
+            cell.startswith(" ") or _AMOUNT.fullmatch(cell) for cell in cells
+        )
         starts.append(gutter.start() if grows_leftwards else gutter.end())
     return [Span(start + 1, end - start) for start, end in zip(starts, [*starts[1:], width], strict=True)]

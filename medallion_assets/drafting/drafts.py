@@ -12,10 +12,9 @@ from medallion_assets.contracts.file_options import options_key
 from medallion_assets.drafting import naming
 from medallion_assets.drafting.guesses import YEAR_START, Guess, agreed_options, as_stored, guess_columns
 from medallion_assets.drafting.key_choice import KeyGuess, guess_key
-from medallion_assets.drafting.samples import Sample, try_rules
+from medallion_assets.drafting.samples import Sample, not_draftable, try_rules
 from medallion_assets.sources.file_adapter import FileSourceAdapter
 from medallion_assets.sources.files.header import name_key, storable_name
-from resources.errors import DataError
 
 # How the reason starts for a workbook's cell that holds an error. No other type would read such a cell.
 _FAULTY_CELL = "the cell"
@@ -151,7 +150,7 @@ def _verified(draft: Draft) -> Draft:
             for name, column in draft.columns.items():
                 if column.guess.type != "string" and f" in the column {name} " in refusal:
                     return _verified(draft.with_text(name, refusal))
-            raise DataError(f"No dataset can be drafted from {sample.path}.", refusal)
+            raise not_draftable(sample.path, refusal)
         for name, column in draft.columns.items():
             reason = trial.faults.get(name)
             if reason and column.guess.type != "string" and not reason.startswith(_FAULTY_CELL):

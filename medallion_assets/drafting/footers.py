@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 
-from medallion_assets.sources.files.body import TOTAL
+import pyarrow as pa
+
+from medallion_assets.sources.files.body import TOTAL, is_total_label
 from medallion_assets.sources.files.header import looks_like_data
+from medallion_assets.sources.files.numbers import MARKS, number_readings
 
 Row = Sequence[str]
 
 _MOST_FOOTER_ROWS = 20
-_SENTENCE = re.compile(r"[^\W\d]{2,}\W+[^\W\d]+\W+[^\W\d]")
+_SENTENCE = re.compile(r"[^\W\d]{2,}\W+[^\W\d]{2,}\W+\w")
+_TRAILER_CODES = ("T", "TRL", "TRAILER", "F", "FOOTER", "EOF")
 
 
 def footer_rows(last_rows: Sequence[Row]) -> int:
@@ -26,15 +31,27 @@ def _is_footer(row: Row, records: Sequence[Row]) -> bool:
     typed = [at for at, cells in enumerate(columns) if all(map(looks_like_data, cells))]
     lacks_a_typed_value = any(not looks_like_data(row[at]) for at in typed)
     words = [cell for cell in row if cell and not looks_like_data(cell)]
+    if len(set(columns[0])) == 1 and row[0] != columns[0][0] and row[0].upper() in _TRAILER_CODES:
+        return True
     if not words:
-        return False
-    if total := TOTAL.match(words[0]):
-        # `Total Wine` is a shop, as long as its row has all that a record has.
-        is_only_that_word = not words[0][total.end() :].strip(" :") and words[0] == next(filter(None, row))
-        return lacks_a_typed_value or is_only_that_word
+        return lacks_a_typed_value and any(_is_their_sum(row[at], columns[at]) for at in typed)
+    # A label that the records have too, such as a line `Total` for each day, marks no footer.
+    if any(is_total_label(cell) and cell not in column for cell, column in zip(row, columns, strict=True)):
+        return True
     if not lacks_a_typed_value:
-        return False
+        return False  # `Total Wine` is a shop, as long as its row has all that a record has.
+    if TOTAL.match(words[0]):
+        return True
     if len(words) == sum(map(bool, row)):
         return _SENTENCE.search(" ".join(words)) is not None
     # A label with its figure, where the records have a date or a number.
     return len(words) == 1 and row.index(words[0]) in typed and not all(row)
+
+
+def _is_their_sum(cell: str, cells: Sequence[str]) -> bool:
+    for reading in number_readings(pa.array([cell, *cells]), MARKS).values():
+        if len(cells) > 1 and not reading.null_count:
+            total, *amounts = map(Decimal, reading.to_pylist())
+            if total == sum(amounts):
+                return True
+    return False

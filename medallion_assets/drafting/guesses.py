@@ -20,7 +20,8 @@ from medallion_assets.sources.reading import quoted
 YEAR_START = 1950
 
 _IDENTIFIER = re.compile(
-    r"(^|_)(id|key|no|nr|code|ref|reference|account|iban|zip|phone|card|center|centre)$|.(number|nummer|konto)$"
+    r"(^|_)(id|key|no|nr|code|ref|reference|account|iban|zip|phone|card|center|centre|acct|blz|ucet)$"
+    r"|.(number|nummer)$|konto$"
 )
 _MONEY = re.compile(
     "amount|amt|balance|price|cost|debit|credit|fee|betrag|saldo|stand$|umsatz|montant|solde|castka"
@@ -66,6 +67,7 @@ class _Known(NamedTuple):
     """By the user. They overrule the values."""
     shown: Mapping[str, str]
     """By the other columns. They settle what a column's own values leave open."""
+    has_typed_numbers: bool
 
 
 def guess_columns(
@@ -77,9 +79,13 @@ def guess_columns(
     if has_typed_numbers:  # Stored numbers arrive spelled with a point, whatever the contract says of text.
         shown["decimal"] = "."
         stated = {key: value for key, value in stated.items() if key != "decimal"}
-    first_guesses = [_guess(name, text, _Known(stated, shown)) for name, text in values.items()]
+    first_guesses = [
+        _guess(name, text, _Known(stated, shown, has_typed_numbers)) for name, text in values.items()
+    ]
     shown |= agreed_options(first_guesses)
-    return {name: _guess(name, text, _Known(stated, shown)) for name, text in values.items()}
+    return {
+        name: _guess(name, text, _Known(stated, shown, has_typed_numbers)) for name, text in values.items()
+    }
 
 
 def as_stored(arrow_type: str | None) -> Guess | None:
@@ -121,6 +127,8 @@ def _guess(name: str, text: pa.Array, known: _Known) -> Guess:
         if not is_number or _any_match(text, "0[0-9]+|[0-9]{16,}"):
             return Guess(note="Digits, kept as text because they may be an identifier.")
         return _number(name, text, known) or Guess()
+    if named_like_identifier and not _DATED.search(name):
+        return Guess()  # A sort code such as 20-11-45 reads as a date.
     if date_guess := _date(text, known):
         return date_guess
     if named_like_identifier:
@@ -138,7 +146,8 @@ def _date(text: pa.Array, known: _Known) -> Guess | None:
     stated_order = known.stated.get("date_order")
     possible_orders = [order for order in ORDERS if not readings[order].null_count]
     if stated_order and not readings[ORDERS[0]].equals(readings[ORDERS[1]]):
-        readings = {stated_order: readings[stated_order]}
+        if possible_orders and stated_order not in possible_orders:
+            return Guess(note=f"Check: these are dates, but not {stated_order} as --date-order says.")
         possible_orders = [order for order in possible_orders if order == stated_order]
     if not possible_orders:
         return _nearly(kind, text, list(readings.values()))
@@ -147,6 +156,11 @@ def _date(text: pa.Array, known: _Known) -> Guess | None:
     short_years = bool(date_readings(text, without_year_start, ORDERS).short_years.any())
     guess = Guess(kind, short_years=short_years)
     example = _NUMERIC_DATE.fullmatch(text[0].as_py())
+    if example and short_years and _may_start_with_the_year(text):
+        year_first = example["separator"].join(["yy", "MM", "dd"])
+        return Guess(
+            note=f"Check: the year may come first. If so, set type {kind} and the format {year_first}."
+        )
     if len(possible_orders) == 1:
         order = possible_orders[0]
         guess = replace(guess, options={"date_order": order})
@@ -169,6 +183,14 @@ def _date(text: pa.Array, known: _Known) -> Guess | None:
         if _reads_all(text, DateRules(target, pattern, "UTC", YEAR_START)):
             return replace(guess, format=pattern)
     return replace(guess, options={"date_order": order})
+
+
+def _may_start_with_the_year(text: pa.Array) -> bool:
+    """As in 26-01-15 and 26-01-16, whose first part stays while the last moves."""
+    parts = [re.findall("[0-9]+", value) for value in text.to_pylist()]
+    if any(len(numbers) < 3 or int(numbers[1]) > 12 or int(numbers[2]) > 31 for numbers in parts):
+        return False
+    return len({numbers[0] for numbers in parts}) < len({numbers[2] for numbers in parts})
 
 
 def _text_for_unknown_order(kind: str, example: re.Match[str] | None) -> Guess:
@@ -200,6 +222,12 @@ def _number(name: str, text: pa.Array, known: _Known) -> Guess | None:
     marks = (known.stated["decimal"],) if "decimal" in known.stated else MARKS
     readings = number_readings(text, marks)
     possible_marks = [mark for mark in marks if not readings[mark].null_count]
+    if not possible_marks and len(marks) == 1 and _number(name, text, known._replace(stated={})):
+        return Guess(note="Check: these look like numbers, but not with the mark that --decimal gives.")
+    if not possible_marks and _all_match(text, "[-+]?[0-9][0-9.,' ]*[.,][0-9]+ ?[A-Za-z]{1,2}"):
+        return Guess(
+            note="Check: these look like amounts with a letter for their sign. Split them in Silver."
+        )
     if not possible_marks:
         return _nearly("number", text, list(readings.values()))
     if len(possible_marks) == 1 and not _rests_on_stray_values(text, readings):
@@ -208,6 +236,10 @@ def _number(name: str, text: pa.Array, known: _Known) -> Guess | None:
         return _sized(name, readings["."], {})
     elif known.shown.get("decimal") in possible_marks:
         mark = known.shown["decimal"]
+        guess = _sized(name, readings[mark], {"decimal": mark})
+        example = quoted(text[0].as_py())
+        note = f"Check: {example} is read as {readings[mark][0]}, going by the file's other numbers."
+        return guess if known.has_typed_numbers else replace(guess, note=note)
     else:
         ambiguous = text.filter(pc.not_equal(readings["."], readings[","]))
         example = quoted(ambiguous[0].as_py())

@@ -1,5 +1,6 @@
 """Reads sample files with the real readers, so that a draft is tried before it is written."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import islice
@@ -13,10 +14,11 @@ from pydantic import ValidationError
 
 from medallion_assets.contracts.file_options import FILE_FORMATS, Limits, ReadingRules, options_key
 from medallion_assets.drafting import naming
-from medallion_assets.drafting.aligned_text import Span, spans_of
+from medallion_assets.drafting.aligned_text import Span, is_rule, spans_of
 from medallion_assets.drafting.footers import footer_rows
 from medallion_assets.drafting.sample_formats import first_lines, format_of
 from medallion_assets.sources.file_adapter import FileSourceAdapter
+from medallion_assets.sources.files.body import is_total_label
 from medallion_assets.sources.files.file_reader import read_file
 from medallion_assets.sources.files.header import looks_like_data, storable_name
 from medallion_assets.sources.formats import FILE_ADAPTERS
@@ -33,6 +35,10 @@ _LAST_ROWS = 100
 _NO_HEADER = "No header was found"
 # The reader asks for these by name, and turning them on loses nothing.
 _HARMLESS_OPTIONS = ("formula_text", "leading_zeros")
+_OPTION_OF_THE_COMMAND = re.compile(
+    r"\w+_options\.(encoding|delimiter|decimal|date_order|skip_footer|header_row)"
+)
+_HEADER_CODES = ("H", "HDR", "HEADER")
 
 
 class SampleHeader(NamedTuple):
@@ -67,7 +73,7 @@ class Sample:
         self.reading = trial.reading
         self.rows = trial.rows
         if trial.reading.rejected and not self.has_own_columns:
-            raise DataError(f"No dataset can be drafted from {path}.", trial.reading.rejected)
+            raise not_draftable(path, trial.reading.rejected)
         if trial.reading.rejected:
             self.notes.append(f"Check: {path.name} will be rejected. {trial.reading.rejected}")
         if trial.faults:
@@ -119,6 +125,9 @@ class Sample:
             self.options["header"] = False
             self.notes.append("The sample has no header, so give the columns their names.")
             trial = self._read()
+        if self._starts_with_a_header_record(trial):
+            self.options["header_row"] = trial.rows["_source_row"][1].as_py()
+            trial = self._read()
         said = " ".join([*trial.faults.values(), *trial.reading.warnings])
         for option in _HARMLESS_OPTIONS:
             if f"{options_key(self.adapter.format)}.{option}" in said:
@@ -129,7 +138,19 @@ class Sample:
             self.options["skip_footer"] = count
             self.notes.append("Check: the sample ends in a total or a remark, which skip_footer leaves out.")
             trial = self._read()
+        first_rows = trial.rows.select(list(trial.reading.columns))[:1].to_pylist()
+        if any(is_total_label(str(cell)) for row in first_rows for cell in row.values()):
+            self.notes.append(
+                "Check: the first record looks like a balance. skip_rows_where can leave it out."
+            )
         return trial
+
+    def _starts_with_a_header_record(self, trial: Trial) -> bool:
+        """As `H,20260131` does above records that each start with `D`."""
+        if self.options.get("header", True) or "header_row" in self.options or len(trial.rows) < 2:
+            return False
+        first, second = trial.rows.column(0)[:2].to_pylist()
+        return first in _HEADER_CODES and first != second
 
     def _find_spans(self) -> dict[str, Span]:
         lines = first_lines(self.path, self.options.get("encoding"))
@@ -145,13 +166,21 @@ class Sample:
         names = [f"column_{position}" for position in range(1, len(spans) + 1)]
         are_words = all(map(storable_name, titles)) and not any(map(looks_like_data, titles))
         # With no figure below it, a first line of words could as well be a record.
-        if are_words and any(looks_like_data(span.of(line)) for span in spans for line in lines[1:2]):
+        if are_words and any(looks_like_data(span.of(line)) for span in spans for line in lines[1:3]):
             self.options["header"] = True
+            if is_rule(lines[1]):
+                self.options.setdefault("header_row", 2)  # So that the dashes are skipped too.
             names = naming.column_names([storable_name(title) for title in titles])
         self.notes.append(
             "Check each start and length against the sender's layout, and any implied_decimals."
         )
         return dict(zip(names, spans, strict=True))
+
+
+def not_draftable(path: Path, rejection: str) -> DataError:
+    """There is no contract yet, so the remedy names the command's options."""
+    remedy = _OPTION_OF_THE_COMMAND.sub(lambda option: "--" + option[1].replace("_", "-"), rejection)
+    return DataError(f"No dataset can be drafted from {path}.", remedy)
 
 
 def try_rules(path: Path, adapter: type[FileSourceAdapter], rules: dict[str, Any]) -> Trial:

@@ -43,6 +43,9 @@ def init(tmp_path):
         ("Closing balance,,,7399.00", 1),
         ("Transactions Total,,399.00", 1),
         ("Saldo,,,7399.00", 1),
+        (",,399.00,", 1),
+        ("2026-01-31,Closing balance,7399.00,7399.00", 1),
+        ("Date downloaded 01/31/2026 10:15 am", 1),
         (' / "The bank is not liable, whatever happens." / Call us for any question.', 2),
         ("Total,,399.00, / All figures are in euros.", 2),
         ("2026-01-27,Total Wine,-20.00,7379.00", 0),
@@ -91,6 +94,55 @@ def test_digits_stay_text_unless_they_plainly_count(init):
         "bigint",
         "decimal(18,2)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("day,n / 26-01-15,1 / 26-01-16,2", "year may come first"),
+        ("Sort Code,n / 20-11-45,1 / 20-11-46,2", ""),
+        ("Konto,n / 1,1 / 22,2", ""),
+        ("amount;n / 800,00 S;1 / 5,00 H;2", "letter for their sign"),
+    ],
+)
+def test_what_only_resembles_a_date_or_a_number_stays_text(init, text, note):
+    said = init(text)
+    assert next(iter(said.contract["columns"].values())) == "string" and note in said.text
+
+
+def test_a_reading_that_comes_from_another_column_is_pointed_out(init):
+    assert "'1.085' is read as 1085" in init("rate;amount / 1.085;1.250,00").text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Name:,Current / Account:,123 / Balance:,"£5.00" /  / '
+        "date,text,kind,amount / 2026-01-05,Rent,DD,-5.00",
+        '; / "Neuer Kontostand";"2.700,00 EUR"; /  / "date";"text";"amount"; / '
+        '"25.01.2026";"Rent";"-5,00"; /  / "Alter Kontostand";"2.705,00 EUR";',
+    ],
+    ids=["details", "quoted balances"],
+)
+def test_a_block_of_details_is_not_taken_for_the_table_in_a_quiet_month(init, text):
+    assert init(text).read["amount"] == [-5]
+
+
+def test_header_and_trailer_records_are_left_out(init):
+    said = init("H,20260131,7 / D,A1,100.00 / D,A2,200.00 / T,2,300.00")
+    assert said.read["column_3"] == [100, 200]
+
+
+def test_a_fixed_width_header_with_dashes_and_names_of_two_words(init):
+    records = " / ".join(f"JOHN SMITH{n}     20260115    {n}.50" for n in range(6))
+    said = init(f"Name            Date      Amount / {'-' * 32} / {records}", name="export.txt")
+    assert list(said.contract["columns"]) == ["name", "date", "amount"]
+    assert said.contract["columns"]["name"]["length"] == 16
+    assert said.read["name"] == [f"JOHN SMITH{n}" for n in range(6)]
+
+
+def test_a_refusal_names_the_commands_option(init):
+    assert "--encoding" in init("town\nť\n".encode("cp1250")).err
 
 
 def test_quotes_do_not_mislead_the_delimiter(init):

@@ -161,7 +161,9 @@ def _score(head: list[HeadRow], plan: ReadPlan) -> _DialectScore:
     leftovers = sum(header_text.count(character) for character in _DELIMITERS + plan.options.quote)
     is_below_a_row = any(row.filled and row.first < header.first for row in head)
     pieces = [piece for cell in header.cells for piece in re.split(f"[{_DELIMITERS}]", cell)]
-    is_a_cut_record = is_below_a_row and leftovers > 0 and any(map(looks_like_data, pieces))
+    has_a_figure = any(looks_like_data(piece.strip(plan.options.quote)) for piece in pieces)
+    has_a_quote = bool(plan.options.quote) and plan.options.quote in header_text
+    is_a_cut_record = (is_below_a_row or has_a_quote) and leftovers > 0 and has_a_figure
     return _DialectScore(
         matching_names=matching_names,
         has_whole_header=not is_a_cut_record,

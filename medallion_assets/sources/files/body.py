@@ -15,10 +15,15 @@ from medallion_assets.sources.reading import RejectedError, quoted
 # How a record starts that sums up the others, in a few languages.
 TOTAL = re.compile(
     r"\W*((grand |sub)?totals?|sum|summe|gesamt|celkem|totale|totaal"
-    r"|((closing|ending|final|end|new) balance|\w+ totals?|(end|schluss|eind)saldo"
-    r"|kontostand|solde (final|au)|konečný zůstatek))\b",
+    r"|((closing|ending|final|end|new|opening|beginning) balance|\w+ totals?|(end|schluss|eind|anfangs)saldo"
+    r"|(alter |neuer )?kontostand|solde (final|au)|konečný zůstatek))\b",
     re.IGNORECASE,
 )
+
+
+def is_total_label(cell: str) -> bool:
+    """Whether it says no more than `Total` or `Closing balance`."""
+    return TOTAL.fullmatch(cell.strip(" :")) is not None
 
 
 class Body:
@@ -98,7 +103,8 @@ class Body:
 
     def _warn_of_total(self, records: Records) -> None:
         raw = records.raw[-1].as_py()
-        if not TOTAL.match(raw):
+        labels = [cells.text[-1].as_py() or "" for cells in records.columns]
+        if not TOTAL.match(raw) and not any(map(is_total_label, labels)):
             return
         place = self._plan.place(int(records.rows[-1]))
         self.warnings.append(

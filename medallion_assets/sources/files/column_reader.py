@@ -40,6 +40,7 @@ _ARROW_TYPES = {
 _TOO_MANY_DIGITS = "has more than the 15 digits that a spreadsheet keeps; store it as text"
 _SHORT_YEAR = "has a two-digit year; set two_digit_year_start, such as 1950"
 _SERIAL = "^[0-9]{1,5}([.,][0-9]+)?$"
+_NANOSECONDS = ":[0-9]{2}[.,][0-9]{6}0*[1-9]"
 OPEN_SIGN = "is marked Cr beside amounts with no mark; set the column's `unmarked` to debit or credit"
 OTHER_CURRENCY = (
     "may be in another currency than the column's other amounts; name the column that holds it as "
@@ -263,6 +264,9 @@ class ColumnReader:
         return [
             _NullCause(repeated, f"comes twice in {rules.timezone}, as clocks repeat it; set repeated_time"),
             _NullCause(unstorable, unstorable_reason),
+            _NullCause(
+                as_mask(pc.match_substring_regex(failed, _NANOSECONDS)), "has digits past the microsecond"
+            ),
             _NullCause(
                 is_serial,
                 f"{invalid_reason}; for a spreadsheet's serial, set {self._plan.option('serial_dates')}",

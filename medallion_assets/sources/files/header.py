@@ -14,6 +14,9 @@ _NUMBER = re.compile(r"[-−+(]?[$€£]?[.,]?\d[\d.,' ]*[-)]?")
 # A spreadsheet's error value, such as #REF! or #N/A.
 _ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A)")
 _YEAR = re.compile(r"(19|20)\d\d")
+# The size of a block such as `Account,123` and `Period,from,to`.
+_MOST_DETAILS = 15
+_WIDEST_DETAIL = 3
 
 
 @lru_cache(maxsize=10_000)
@@ -82,6 +85,8 @@ def header_by_shape(rows: list[HeadRow]) -> HeadRow:
     """With no names to look for: the first row of words that spans the table, if only titles lie above it."""
     extents = [row.extent for row in rows if row.filled > 1]
     width = most_frequent(extents) if extents else 1
+    if below_details := _header_below_details(rows, width):
+        return below_details
     # A lone cell that stops short of the table's width is a title for certain.
     candidates = [row for row in rows if row.filled > 1 or row.extent >= width]
     for index, row in enumerate(candidates):
@@ -96,6 +101,18 @@ def header_by_shape(rows: list[HeadRow]) -> HeadRow:
 def most_frequent(counts: list[int]) -> int:
     """Of several that are equally frequent, the first."""
     return Counter(counts).most_common(1)[0][0]
+
+
+def _header_below_details(rows: list[HeadRow], width: int) -> HeadRow | None:
+    """In a quiet month, the labelled details above the table outnumber its records, and give the `width`."""
+    for above, row, below in zip(rows[:_MOST_DETAILS], rows[1:], rows[2:], strict=False):
+        if above.filled > _WIDEST_DETAIL or looks_like_data(above.cells[0]):
+            return None
+        is_set_apart = above.last + 1 < row.first
+        starts_a_wider_table = below.extent > width and _holds_data(below)
+        if is_set_apart and starts_a_wider_table and _is_shaped_like_header(row, width + 1):
+            return row
+    return None
 
 
 def _contract_names(plan: ReadPlan) -> set[str]:
