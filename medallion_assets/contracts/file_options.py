@@ -4,6 +4,7 @@ A file format is declared here and nowhere else in `contracts`: by the key `<for
 `ReadingRules`, whose model stands in `format_options`.
 """
 
+import re
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
@@ -17,6 +18,7 @@ from medallion_assets.contracts.format_options import (
     CsvOptions,
     FileOptions,
     FixedWidthOptions,
+    GridOptions,
     JsonlOptions,
     ParquetOptions,
     StatementOptions,
@@ -83,6 +85,15 @@ class Column(Model):
     @classmethod
     def _normalise_type(cls, name: str) -> str:
         return spark_type(name)
+
+    @field_validator("path")
+    @classmethod
+    def _leads_to_one_value(cls, path: str | None) -> str | None:
+        if path and re.search(r"\[(?![0-9]+\])|\.\*|\.\.", path):
+            raise ValueError(
+                f"{path!r} must lead to one value. Write keys and indices, as in items[0].amount"
+            )
+        return path
 
     @model_validator(mode="after")
     def _check_format(self) -> Self:
@@ -231,6 +242,11 @@ class ReadingRules(Model):
             for key in ("path", "start", "length"):
                 if getattr(column, key) and key not in allowed:
                     raise ValueError(f"the column {name} has {key}, which the format {format} does not take")
+        has_trailer = self.control_totals and not self.control_totals.sidecar
+        if has_trailer and not isinstance(self.options_for(format), GridOptions):
+            raise ValueError(
+                f"the format {format} has no trailer. Give control_totals a sidecar, or remove it"
+            )
         if "start" in allowed:
             _check_spans(self.columns)
         return self

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from medallion_assets.contracts.file_options import Limits
+from medallion_assets.sources.files.file_kinds import kind_of_file
 from medallion_assets.sources.statements.continuity import gaps
 from tests.lake import samples
 from tests.sources.harness import read, read_path
@@ -135,6 +136,14 @@ def test_mt940_reversals_pages_and_impossible_dates():
     assert "further page" in read(text.replace(":62F:", ":62M:"), "mt940").rejected
     result = read(text.replace(":61:2601050105D", ":61:2602300105D"), "mt940")
     assert result["value_date"] == [None, DAY] and "not a valid date" in result.reasons[0]
+
+
+@pytest.mark.parametrize(("start", "line_end", "end"), [("\x01", "\r\n", "\x03"), ("", "@@", "")])
+def test_mt940_as_transmissions_frame_it(start, line_end, end):
+    lines = mt940(made(0, "-5", "7")).splitlines()[1:-1]
+    content = (start + line_end.join([*lines, "-"]) + end).encode()
+    assert kind_of_file(content).format == "mt940"
+    assert read(content, "mt940")["amount"] == [-5, 7]
 
 
 def test_camt_entries_that_are_not_booked_are_skipped_and_counted():

@@ -166,6 +166,7 @@ def test_a_line_of_another_length_is_quarantined(line, reason):
         ("fixed_width", {"a": {"start": 1, "length": 3}, "b": {"start": 3, "length": 3}}, "overlap"),
         ("csv", {"a": {"path": "a.b"}}, "does not take"),
         ("csv", {"a": {"implied_decimals": 2}}, "apply to numbers"),
+        ("jsonl", {"a": {"path": "a[*].b"}}, "one value"),
         ("mt940", {"amt": MONEY}, "has no column 'amt'"),
     ],
 )
@@ -175,6 +176,13 @@ def test_a_contract_that_does_not_fit_its_format_is_a_fault(format, columns, fau
 
 
 ONE_LONG_TEXT = pa.DictionaryArray.from_arrays(pa.array([0] * 100_000), ["x" * 500_000])
+
+
+def test_a_format_with_no_trailer_takes_control_totals_only_from_a_sidecar():
+    with pytest.raises(ValidationError, match="has no trailer"):
+        SourceContract(format="mt940", landing_path="landing", control_totals={"row_count": 2})
+
+
 BAD_FILES = {
     "cut parquet": ("parquet", parquet({"a": [1]})[:-20], {}, "cut short"),
     "empty parquet": ("parquet", b"", {}, "cut short"),

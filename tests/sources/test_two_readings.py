@@ -117,6 +117,12 @@ def test_titles_with_figures_in_them_are_still_titles(above):
     assert read(text, columns={"day": "date", "text": "string", "amt": MONEY})["amt"] == [400]
 
 
+def test_a_record_above_the_header_is_not_taken_for_it():
+    assert (
+        "looks like data" in read(lines("2026-01-01,X,5.00 / date,text,amount / 2026-01-02,a,1.00")).rejected
+    )
+
+
 def test_an_unmarked_amount_beside_a_credit_needs_an_option():
     amounts = ("80.00", "20.00", "30.00 Cr")
     assert "`unmarked`" in read_column(MONEY, *amounts).rejected

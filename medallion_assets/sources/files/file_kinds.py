@@ -26,11 +26,13 @@ _KINDS = (
     FileKind(r"\s*(OFXHEADER:|(<\?xml[^>]*>\s*)?<\??OFX)", "an OFX statement"),
     FileKind(r"\s*!(Type:|Account\s|Option:)", "a QIF export"),
     FileKind(r"\s*<[\s\S]*(camt\.053|BkToCstmrStmt)", "a camt.053 statement", "camt053"),
+    FileKind(r"\s*<[\s\S]*(camt\.052|BkToCstmrAcctRpt)", "a camt.052 report"),
+    FileKind(r"\s*<[\s\S]*(camt\.054|BkToCstmrDbtCdtNtfctn)", "a camt.054 notification"),
     FileKind(r"\s*<(?i:html|!doctype html)", "a web page"),
     FileKind(r"\s*<(\?xml|!DOCTYPE|[\w:]+( [^<>]*)?>\s*<)", "an XML document"),
     FileKind(rf"\s*\{{[ \t]*{_KEY}(.*\}}[ \t]*\n|.*$)", "JSON lines", "jsonl"),
     FileKind(rf"\s*(\[\s*)*\{{\s*{_KEY}|\s*\[\s*\[", "one JSON document"),
-    FileKind(r"(.*\n){0,8}(.*\{4:)?:20:.*\n(.*\n)?:25P?:", "an MT940 statement", "mt940"),
+    FileKind(r"(.*\n){0,8}(.*\{4:|[\x01 ]*):20:.*\n(.*\n)?:25P?:", "an MT940 statement", "mt940"),
     FileKind(r"\s*01,[^,\n]*,[^,\n]*,\d{6},\d{4},.*\s*(88,.*\s*)?\b02,", "a BAI2 statement", "bai2"),
 )
 
@@ -40,7 +42,7 @@ def kind_of_file(start: bytes) -> FileKind | None:
     encoding = encoding_of(start)
     # The start may end inside a character, and only its ASCII matters.
     text = start.decode(encoding, "ignore").lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    text = re.sub("\n+", "\n", text)
+    text = re.sub("(\n|@@)+", "\n", text)  # German banks end the lines of MT940 with @@.
     for kind in _KINDS:
         if re.match(kind.pattern, text) or re.match(kind.pattern.encode(), start[:8]):
             return kind

@@ -189,8 +189,9 @@ def _resembles(row: HeadRow, record: HeadRow, header: HeadRow, set_apart: bool) 
 
 def _refuse_data_as_header(header: HeadRow, rows: list[HeadRow], plan: ReadPlan) -> None:
     """A record taken for the header would be lost, so a header that resembles data must be confirmed."""
-    row_below = next((row for row in rows if row.first > header.first), header)
-    for name, value in zip(header.cells, row_below.cells, strict=False):
+    # The row just below may be the true header, so the one after it counts too.
+    rows_below = [row for row in rows if row.first > header.first][:2] or [header]
+    for name, value in (pair for row in rows_below for pair in zip(header.cells, row.cells, strict=False)):
         if _YEAR.fullmatch(name):
             continue  # A year is a common name for a column of figures.
         if any(regex.fullmatch(name) and regex.fullmatch(value) for regex in (_DATE, _NUMBER, _ERROR)):

@@ -19,9 +19,7 @@ from medallion_assets.sources.statements.entries import (
 )
 
 # Only these start a field, since a line of free text may well start with a time such as `:15:`.
-_TAG = re.compile(
-    r"(?:.*\{4:|[\x01\x03\ufeff ]*):(?P<tag>2[01]|25P?|28C?|6[02][FM]|6[145]|86|NS|13D|34F|90[CD]):"
-)
+_TAG = re.compile(r"(?:.*\{4:|[\ufeff ]*):(?P<tag>2[01]|25P?|28C?|6[02][FM]|6[145]|86|NS|13D|34F|90[CD]):")
 _ENVELOPE = re.compile(r"\{1:F|\{4:|-\}|^\}")
 _AMOUNT = r"(?P<amount>[0-9]{1,18}(?:[,.][0-9]{0,10})?)"
 _BALANCE = re.compile(rf"(?P<side>[CD])(?P<day>[0-9]{{6}})(?P<currency>[A-Z]{{3}}){_AMOUNT}")
@@ -135,11 +133,19 @@ class _Mt940Parser:
         )
 
 
+def _lines(file: TextFile) -> Iterator[tuple[int, str]]:
+    """Without the marks for the start and the end of a transmission. Some German banks end lines with @@."""
+    has_at_signs = b"@@:25:" in file.start
+    for number, line in file.lines():
+        for part in line.split("@@") if has_at_signs else [line]:
+            yield number, part.strip("\x01\x03")
+
+
 def _fields(file: TextFile, plan: ReadPlan) -> Iterator[_TaggedField]:
     field = _TaggedField(0, "", [])
     size = 0
     is_in_envelope = False
-    for number, line in file.lines():
+    for number, line in _lines(file):
         # One line may end a message and start the next.
         for brace in _ENVELOPE.findall(line):
             is_in_envelope = brace.startswith("{")
@@ -206,7 +212,7 @@ def _parse(file: TextFile, plan: ReadPlan) -> Parsed:
 
 def _count_entries(file: TextFile) -> int:
     with file.open() as text:
-        return sum(line.lstrip(" ").startswith(":61:") for line in text)
+        return sum(len(re.findall("(?:^|@@) *:61:", line)) for line in text)
 
 
 FORMAT = StatementFormat(_parse, _count_entries)

@@ -61,9 +61,9 @@ class StatementSource(Source):
         ]
         self.dialect = {"encoding": self._text.encoding, "gzip": self._text.is_gzip, "statements": statements}
         self.warnings = []
-        if repeats:
+        if skipped := sum(1 for index in repeats if self._statements[index]["entries"]):
             self.warnings.append(
-                f"Statements that were loaded before ({len(repeats):,}) count once, and were skipped."
+                f"Statements that were loaded before ({skipped:,}) count once, and were skipped."
             )
         if self._not_booked:
             self.warnings.append(f"Entries that are not booked ({self._not_booked:,}) were skipped.")
