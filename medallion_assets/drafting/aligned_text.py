@@ -14,7 +14,7 @@ _SHORTEST_PACKED_LINE = 20
 _LINES_TO_TRUST_ONE_SPACE = 5
 
 
-class Span(NamedTuple):
+class ColumnSpan(NamedTuple):
     start: int
     """From 1."""
     length: int
@@ -39,7 +39,7 @@ def is_rule(line: str) -> bool:
     return re.fullmatch(r"[-=_+ ]+", line) is not None
 
 
-def spans_of(lines: Sequence[str]) -> list[Span]:
+def spans_of(lines: Sequence[str]) -> list[ColumnSpan]:
     """They leave no gap, so that a longer value in a later file is never cut."""
     width = max(map(len, lines))
     padded = [line.ljust(width) for line in lines if not is_rule(line)] or [""]
@@ -63,4 +63,6 @@ def spans_of(lines: Sequence[str]) -> list[Span]:
             cell.startswith(" ") or _AMOUNT.fullmatch(cell) for cell in cells
         )
         starts.append(gutter.start() if grows_leftwards else gutter.end())
-    return [Span(start + 1, end - start) for start, end in zip(starts, [*starts[1:], width], strict=True)]
+    return [
+        ColumnSpan(start + 1, end - start) for start, end in zip(starts, [*starts[1:], width], strict=True)
+    ]

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from medallion_assets.contracts.file_options import FILE_FORMATS, Limits, ReadingRules, options_key
 from medallion_assets.drafting import naming
-from medallion_assets.drafting.aligned_text import Span, is_rule, spans_of
+from medallion_assets.drafting.aligned_text import ColumnSpan, is_rule, spans_of
 from medallion_assets.drafting.footers import footer_rows
 from medallion_assets.drafting.sample_formats import first_lines, format_of
 from medallion_assets.sources.file_adapter import FileSourceAdapter
@@ -152,7 +152,7 @@ class Sample:
         first, second = trial.rows.column(0)[:2].to_pylist()
         return first in _HEADER_CODES and first != second
 
-    def _find_spans(self) -> dict[str, Span]:
+    def _find_spans(self) -> dict[str, ColumnSpan]:
         lines = first_lines(self.path, self.options.get("encoding"))
         spans = spans_of(lines[: len(lines) - self.options.get("skip_footer", 0)] or [""])
         if len(spans) < 2:

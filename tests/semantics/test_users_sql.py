@@ -285,7 +285,7 @@ def test_rules_go_by_the_time_of_the_load_and_know_withdrawn_codes(loaded):
     rules += [Identifier(rule="currency", column=code) for code in ("BGN", "HRK", "CNH", "DEM")]
     rules += [Identifier(rule="country", column="XK"), Identifier(rule="currency", column="EURO")]
     codes = ", ".join(f"'{code}' AS {code}" for code in ("BGN", "HRK", "CNH", "DEM", "XK", "EURO"))
-    row = f"SELECT TIMESTAMP '2020-03-04 05:00:00' AS _ingested_at, {codes}"
+    row = f"SELECT TIMESTAMP '2020-03-04 05:00:00' AS _ingested_at, 'd' AS _delivery_id, {codes}"
     results = ", ".join(rule.holds({}) for rule in rules)
 
     found = rows(loaded.workspace.engine.sql(f"SELECT array({results}) AS holds FROM ({row})"))[0]
