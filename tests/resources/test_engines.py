@@ -36,6 +36,10 @@ def add_a_large_source(lake):
     for half in (0, 1):
         data.write(landing / f"{half}.csv", range(half * ROWS // 2, (half + 1) * ROWS // 2), ROWS)
     assert sum(file.stat().st_size for file in landing.iterdir()) > file_adapter._WORTH_A_TASK
+    # Silver's casts run in Spark's tasks too.
+    lake.bronze("texts", {"amt": "string"})
+    lake.silver("texts", contract={"columns": {"amt": "decimal(9,2)"}})
+    lake.land("texts/a.csv", "amt / (1.50)")
 
 
 @pytest.fixture
@@ -75,6 +79,7 @@ def assert_the_large_source_is_loaded_once(lake, said):
     assert {each["status"] for each in said["datasets"]} == {"ok"}
     places = lake.rows("large_bronze", "_source_file _source_row")
     assert len(places) == len(set(places)) == ROWS
+    assert lake.rows("texts_silver", "amt") == [("-1.50",)]
 
 
 def run_on_a_cluster_that_loses_a_worker(lake, bare_python, tmp_path):
