@@ -151,6 +151,11 @@ def _verified(draft: Draft) -> Draft:
                 if column.guess.type != "string" and f" in the column {name} " in refusal:
                     return _verified(draft.with_text(name, refusal))
             raise not_draftable(sample.path, refusal)
+        if draft.samples[0].spans and "short_rows" in trial.faults.get(None, ""):
+            draft.samples[0].options["short_rows"] = True
+            sample.notes.append(
+                "Check: some lines end early. With short_rows, a line that was cut loads too."
+            )
         for name, column in draft.columns.items():
             reason = trial.faults.get(name)
             if reason and column.guess.type != "string" and not reason.startswith(_FAULTY_CELL):

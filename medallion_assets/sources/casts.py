@@ -66,7 +66,9 @@ def conform(
             continue
         source_value = quote(source_names[name])
         source_type = source_types[source_names[name]]
-        values[name], why = _typed(engine, source_value, source_type, column, contract, point_is_certain)
+        values[name], why = _typed(
+            engine, name, source_value, source_type, column, contract, point_is_certain
+        )
         texts[name] = _as_text(source_value)
         if column.type != "string" and values[name] != source_value:
             is_lost = f"{source_value} IS NOT NULL AND {values[name]} IS NULL AND {why} IS NOT NULL"
@@ -139,6 +141,7 @@ def _as_text(value: str) -> str:
 
 def _typed(
     engine: Engine,
+    name: str,
     value: str,
     source_type: str,
     column: Column,
@@ -149,7 +152,7 @@ def _typed(
     has_local_time = source_type in ("date", "timestamp_ntz") and column.type == "timestamp"
     needs_reading = source_type == "string" or has_local_time
     if column.type != "string" and needs_reading:
-        function = typing_function(engine, column, contract, point_is_certain=point_is_certain)
+        function = typing_function(engine, name, column, contract, point_is_certain=point_is_certain)
         typed = f"{function}({_as_text(value)})"
         return f"{typed}.value", f"{typed}.reason"
     why = literal(f"does not fit {column.type} exactly")

@@ -43,7 +43,7 @@ class Feed:
         statements = dialect.get("statements", ())
         own = {statement["hash"] for statement in statements if not statement["is_repeat"]}
         from_others = [{**each, "is_repeat": False} for each in statements if each["hash"] not in own]
-        feed = cls.of([("", {**dialect, "from_feed": (), "statements": from_others})])
+        feed = cls.of([("", {**dialect, "not_shown": (), "statements": from_others})])
         feed.is_overruled = True
         return feed
 
@@ -88,11 +88,11 @@ class Feed:
 
 
 def _shown(dialect: Mapping[str, Any], option: str) -> dict[str, str]:
-    """By column. What a file took over from its feed is no evidence."""
+    """By column. What a file took over from its feed, or is divided on, is no evidence."""
     applied = dialect.get(option) or {}
     if isinstance(applied, str):
         return {_ANY_COLUMN: applied}
-    taken_over = dialect.get("from_feed", ())
+    taken_over = dialect.get("not_shown", ())
     return {column: value for column, value in applied.items() if value and column not in taken_over}
 
 

@@ -18,7 +18,7 @@ _registered: dict[str, "SparkSession"] = {}
 
 
 def typing_function(
-    engine: Engine, column: Column, contract: SourceContract, *, point_is_certain: bool
+    engine: Engine, column_name: str, column: Column, contract: SourceContract, *, point_is_certain: bool
 ) -> str:
     """The name of a SQL function from text to `struct<value, reason>`.
 
@@ -28,9 +28,12 @@ def typing_function(
         contract.table_options.model_dump(include={"decimal", "date_order"}) if contract.table_options else {}
     )
     options = contract.csv_options.model_copy(update={key: value for key, value in stated.items() if value})
-    rules = contract.model_copy(update={"columns": {"value": column}, "csv_options": options})
+    rules = contract.model_copy(update={"columns": {column_name: column}, "csv_options": options})
     times = (contract.timezone, contract.repeated_time, contract.two_digit_year_start)
-    name = "assay_typed_" + digest(column.meaning(), options.meaning(), times, point_is_certain)[:16]
+    name = (
+        "assay_typed_"
+        + digest(column_name, column.meaning(), options.meaning(), times, point_is_certain)[:16]
+    )
     if _registered.get(name) is engine.spark:
         return name
 

@@ -192,6 +192,41 @@ def test_the_same_statement_counts_once_and_another_version_is_held(format):
     assert read(write(made(0, "5", "6")), format, after=[first]).reading.held
 
 
+@pytest.mark.parametrize("format", ["camt053", "mt940"])
+def test_a_longer_statement_that_includes_a_loaded_one_is_held(format):
+    write = WRITERS[format]
+    daily = read(write(made(1, "2")), format)
+    longer = write(made(1, "2", "4", id="S2", account="cz65 0800 0000 1920 0014 5399"))
+    # Only its closing day moves.
+    for day, later in (
+        ("2026-01-05</Dt></Dt></Bal><Ntry>", "2026-01-07</Dt></Dt></Bal><Ntry>"),
+        (":62F:C260105", ":62F:C260107"),
+    ):
+        longer = longer.replace(day, later)
+    assert read(longer, format, after=[daily]).reading.held
+    back = read(write(made(3, "-2", id="S2")), format, after=[daily])
+    assert read(write(made(1, "9", id="S3")), format, after=[daily, back])["amount"] == [9]
+
+
+def test_a_month_and_its_days_overlap_also_where_the_balance_is_swept_to_zero():
+    days = [read(mt940(made(0, "6", "-6", day=DAY + timedelta(n), id=f"D{n}")), "mt940") for n in range(2)]
+    month = mt940(made(0, "6", "-6", "6", "-6", id="M")).replace(":62F:C260105", ":62F:C260131")
+    assert read(month, "mt940", after=days[:1]).reading.held
+    second_day = mt940(made(0, "6", "-6", day=DAY + timedelta(1), id="D1"))
+    assert read(second_day, "mt940", after=[read(month, "mt940")]).reading.held
+    assert read(second_day.replace(":60F:C260106", ":60F:C260105"), "mt940", after=days[:1])["amount"] == [
+        6,
+        -6,
+    ]
+
+
+def test_a_second_bai2_statement_of_a_day_with_no_balances_is_held():
+    def report(*amounts, id):
+        return WRITERS["bai2"](made(0, *amounts, id=id)).replace(",010,", ",040,").replace(",015,", ",045,")
+
+    assert read(report("1", "2", id="2"), "bai2", after=[read(report("1", id="1"), "bai2")]).reading.held
+
+
 def gap_days(*results):
     receipts = [[SimpleNamespace(dialect=result.reading.dialect)] for result in results]
     return [gap.day for gap in gaps([SimpleNamespace(file="f", receipts=each) for each in receipts])]

@@ -61,6 +61,36 @@ def test_nested_fields_are_found_by_path_and_none_is_left_out_silently(format):
     assert "lacks iban" in read(content, format, columns=misspelt).rejected
 
 
+@pytest.mark.parametrize("payer", ['[{"iban": "C"}]', '"D"'])
+def test_a_value_of_another_shape_than_its_path_is_quarantined(payer):
+    text = f'{{"id": 1, "payer": {{"iban": "A"}}}}\n{{"id": 2, "payer": {payer}}}\n{{"id": 3}}\n'
+    assert list(map(bool, read(text, "jsonl", columns=NESTED).reasons)) == [False, True, False]
+
+
+def test_a_binary_number_that_has_lost_digits_is_no_decimal():
+    content = parquet({"amt": pa.array([12.5, 1234567.89], pa.float32())})
+    assert read(content, "parquet", columns={"amt": MONEY})["amt"] == [Decimal("12.5"), None]
+
+
+def test_fixed_width_never_takes_shifted_or_odd_digits_for_an_amount():
+    columns = {
+        "name": {"start": 1, "length": 7},
+        "amt": LAYOUT["amt"] | {"start": 9},
+        "text": {"start": 17, "length": 4},
+    }
+    lines = [
+        "Miller  000012501 St",
+        "Müller 000012501 St",
+        "Miller -000012501 St",
+        "Miller  00012E021 St",
+        "Miller     1,2501 St",
+    ]
+    result = read("\n".join(lines), "fixed_width", columns=columns, fixed_width_options={"decimal": "."})
+    assert list(map(bool, result.reasons)) == [False, True, True, True, True]
+    headless = read(lines[0], "fixed_width", columns=columns, fixed_width_options={"header": True})
+    assert "skipped as a header" in headless.reading.warnings[0]
+
+
 def test_json_numbers_keep_every_digit():
     amounts = ["1234567890123456.78", "1.250", "1e3", '"1.234,50"', "1.235", "NaN"]
     text = "".join(f'{{"amt": {amount}}}\n' for amount in amounts)
@@ -101,7 +131,7 @@ def test_parquet_values_are_kept_exactly_or_quarantined():
         "local": [noon.replace(tzinfo=None), None],
         "day": [noon.replace(hour=0), noon],
         "code": pa.array(["007", ""]).dictionary_encode(),
-        "big": [1e20, 0.5],
+        "big": [1e14, 0.5],
     }
     columns = {
         "amt": MONEY,
@@ -122,7 +152,7 @@ def test_parquet_values_are_kept_exactly_or_quarantined():
         noon.replace(hour=10),
         date(2026, 7, 1),
         "007",
-        10**20,
+        10**14,
     )
     assert [fault["column"] for fault in result["_reasons"][1]] == ["amt", "rate", "n", "day"]
     assert json.loads(result["_raw"][1])["amt"] == "1.235"

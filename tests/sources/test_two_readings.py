@@ -60,6 +60,11 @@ def test_a_feed_is_settled_once(kind, first, doubtful, against, value):
     assert read_column(kind, doubtful, after=[settling, other_way, settling])["v"] == [value]
 
 
+def test_a_file_that_points_both_ways_settles_nothing():
+    divided = read_column("date", "15/01/2026", "01/16/2026")
+    assert "has two readings" in read_column("date", "03/04/2026", after=[divided]).rejected
+
+
 def test_what_a_file_takes_from_its_feed_settles_nothing():
     settling = read_column("date", "22/06/2026")
     follower = read_column("date", "03/04/2026", after=[settling])
@@ -144,6 +149,33 @@ def test_amounts_in_several_currencies_are_not_added_up_without_a_word():
     assert "several currencies" in read(text, columns={"amt": MONEY, "ccy": "string"}).reading.warnings[0]
     named = read(text, columns={"amt": {"type": MONEY, "currency": "ccy"}, "ccy": "string"})
     assert (named["amt"], named.reading.warnings) == ([5, 7], [])
+
+
+def test_an_amount_whose_mark_contradicts_its_currency_column_is_quarantined():
+    text = lines("ccy,amt / EUR,10.00 EUR / EUR,5000 JPY / EUR,$7.00 / cad,$1 / EUR,3")
+    result = read(text, columns={"ccy": "string", "amt": {"type": MONEY, "currency": "ccy"}})
+    assert list(map(bool, result.reasons)) == [False, True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "warning"),
+    [
+        ("2026-01-03,c,2.00", {"skip_footer": 1}, "skipped as a footer"),
+        ("2026-01-02,b,1.00 / 2026-01-03,,2.00", {"skip_footer": 1}, "skipped as a footer"),
+        ("2026-01-02,b,1.00 / 2026-01-03,c,2.00", {"header": False, "header_row": 3}, "was skipped"),
+        ("2026-01-02,b,1.00 / 2026-01-03,c,2.00 / ,,3.00", {}, "only the sum"),
+        ("2026-01-02,b,1.00 / 2026-01-31,Closing balance,1.00", {}, "looks like a total"),
+        ("2026-01-02,b,1.00 / ,Subtotal,1.00 / 2026-01-03,c,2.00", {}, "looks like a total"),
+    ],
+)
+def test_a_record_that_is_skipped_or_a_total_that_is_not_gets_a_warning(rows, options, warning):
+    columns = {"day": "date", "text": "string", "amt": MONEY}
+    (found,) = read(lines(f"day,text,amt / {rows}"), columns=columns, csv_options=options).reading.warnings
+    assert warning in found
+
+
+def test_a_second_header_in_another_order_rejects_the_file():
+    assert "another order" in read(lines("id,text,amt / 1,a,1.00 / id,amt,text / 2,2.00,777")).rejected
 
 
 def test_a_mark_in_a_row_that_may_be_skipped_only_marks_that_row():

@@ -1,6 +1,8 @@
+import io
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import openpyxl
 import pytest
 from openpyxl.xml.constants import REL_NS, SHEET_MAIN_NS
 
@@ -116,6 +118,19 @@ def test_a_number_that_is_shown_with_leading_zeros_gets_them_or_a_warning():
     assert "column code" in warning and "xlsx_options.leading_zeros" in warning
     padded = read(book, "xlsx", columns=columns, xlsx_options={"leading_zeros": True})
     assert (padded.values, padded.reading.warnings) == ([("000123", 5)], [])
+
+
+@pytest.mark.parametrize(
+    ("formats", "is_warned_of"),
+    [(['0.00 "Dr"', '0.00 "Cr"'], True), (["[$€-407]0", "[$¥-411]0"], True), (["[$€-407]0", '0 "€"'], False)],
+)
+def test_a_sign_or_a_currency_that_only_the_format_shows_is_warned_of(formats, is_warned_of):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(["amt"], [10], [20])))
+    for cell, code in zip(book.active["A"][1:], formats, strict=True):
+        cell.number_format = code
+    file = io.BytesIO()
+    book.save(file)
+    assert bool(read(file.getvalue(), "xlsx", columns={"amt": MONEY}).reading.warnings) == is_warned_of
 
 
 def test_the_anchor_of_a_button_is_no_row():

@@ -125,6 +125,21 @@ def where_marked(text: pa.Array, *, sides: tuple[str, ...] = (), currencies: tup
     return as_mask(pa.array(chosen, pa.bool_()).take(indices))
 
 
+def contradict(amounts: pa.Array, currencies: pa.Array) -> Mask:
+    """True where an amount bears another currency than the code in its row. Numeric codes are not judged."""
+    frames, indices, _ = framed(amounts)
+    marks = pa.array([frame.currency or None if frame else None for frame in frames], pa.string()).take(
+        indices
+    )
+    pairs = pc.binary_join_element_wise(marks, pc.utf8_upper(currencies), " ").dictionary_encode()
+    wrong = []
+    for pair in pairs.dictionary.to_pylist():
+        mark, _, code = pair.partition(" ")
+        is_known = mark in _MEANINGS or mark.isalpha()
+        wrong.append(is_known and not code.isdigit() and not _meanings(mark) & _meanings(code))
+    return as_mask(pa.array(wrong, pa.bool_()).take(pairs.indices))
+
+
 def _meanings(currency: str) -> set[str]:
     return set(_MEANINGS.get(currency, currency).split())
 

@@ -37,7 +37,9 @@ _ARROW_TYPES = {
     "timestamp": TIMESTAMP,
 }
 
-_TOO_MANY_DIGITS = "has more than the 15 digits that a spreadsheet keeps; store it as text"
+_TOO_MANY_DIGITS = (
+    "has more than the 15 digits of a spreadsheet or a double, or the 7 of a float; store it as text"
+)
 _SHORT_YEAR = "has a two-digit year; set two_digit_year_start, such as 1950"
 _SERIAL = "^[0-9]{1,5}([.,][0-9]+)?$"
 _NANOSECONDS = ":[0-9]{2}[.,][0-9]{6}0*[1-9]"
@@ -97,6 +99,7 @@ class ColumnReader:
         self.marks = AmountMarks()
         self.refuses_credits = False
         self.refused_currencies: tuple[str, ...] = ()
+        self.currency_reason = OTHER_CURRENCY
         self.rejects_short_years = not plan.skips_rows
         """A row that skip_rows_where may set aside must not reject the file, and only gets a reason."""
 
@@ -170,7 +173,12 @@ class ColumnReader:
         if calculated.any() and not pa.types.is_floating(self._target):
             plain = without_binary_noise(plain, calculated, getattr(self._target, "scale", 0))
         if column.keys.implied_decimals:
-            plain = with_implied_decimals(plain, column.keys.implied_decimals)
+            # An exponent or a thousands separator says that these are not the bare digits which were meant.
+            is_odd = as_mask(pc.match_substring_regex(plain, "[eE]"))
+            is_odd |= as_mask(pc.match_substring_regex(text, "[.,]")) & ~as_mask(
+                pc.match_substring(plain, ".")
+            )
+            plain = with_implied_decimals(null_unless(plain, ~is_odd), column.keys.implied_decimals)
         plain, causes = self._by_marks(plain, text)
 
         not_a_number = "is not a number"
@@ -195,7 +203,9 @@ class ColumnReader:
         if self.refuses_credits:
             causes.append(_NullCause(where_marked(text, sides=(CREDIT,)), OPEN_SIGN))
         if self.refused_currencies:
-            causes.append(_NullCause(where_marked(text, currencies=self.refused_currencies), OTHER_CURRENCY))
+            causes.append(
+                _NullCause(where_marked(text, currencies=self.refused_currencies), self.currency_reason)
+            )
         for cause in causes:
             plain = null_unless(plain, ~cause.where)
         return plain, causes

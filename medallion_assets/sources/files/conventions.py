@@ -34,6 +34,11 @@ class ColumnEvidence:
     """The conventions that its batches were read under. None stands for a batch read before any decision."""
 
     @property
+    def is_divided(self) -> bool:
+        """Whether so many of its votes go the other way that they can't be taken for typing errors."""
+        return len(self.votes) > 1 and min(self.votes.values()) * 10 > self.votes.total()
+
+    @property
     def has_only_stray_votes(self) -> bool:
         """As in `1,250 / 12,000 / 3,50`, where the one value would turn the thousands into fractions."""
         count = self.votes.total()

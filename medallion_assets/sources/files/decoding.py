@@ -38,7 +38,7 @@ class TextFile:
             self.start = stream.read(512)
         if what := other_format(self.start, plan.format):
             raise RejectedError(
-                f"The file is {what}, not {plan.format.upper()}. Have it sent as that, or correct the "
+                f"The file is {what}, not {plan.format.upper()}. Have the right file sent, or correct the "
                 "contract's format."
             )
         declared = plan.options.encoding

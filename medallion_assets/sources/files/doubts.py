@@ -67,9 +67,13 @@ def settlements(conventions: Conventions, readers: Readers, plan: ReadPlan) -> d
     applied: dict[str, dict[str, str | None]] = {option: {} for option in CONVENTIONS}
     for column, evidence in conventions.evidence.items():
         applied[evidence.option][column] = conventions.decision(column)
-    doubtful = [column for column, evidence in conventions.evidence.items() if evidence.doubt]
+    not_shown = [
+        column
+        for column, evidence in conventions.evidence.items()
+        if not conventions.shown(column) or evidence.is_divided
+    ]
     facts = {
-        "from_feed": [column for column in doubtful if not conventions.shown(column)],
+        "not_shown": not_shown,
         "marks": {name: reader.marks.summary for name, reader in readers.items() if reader.marks.summary},
     }
     declared_or_applied = {option: getattr(plan.options, option) or applied[option] for option in CONVENTIONS}

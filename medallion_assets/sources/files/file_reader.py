@@ -14,7 +14,7 @@ from medallion_assets.sources.files.batches import Source
 from medallion_assets.sources.files.body import Body
 from medallion_assets.sources.files.column_reader import ColumnReader
 from medallion_assets.sources.files.conventions import Conventions
-from medallion_assets.sources.files.header import is_another_header
+from medallion_assets.sources.files.header import is_another_header, record_above
 from medallion_assets.sources.files.layout import Layout, layout_of
 from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.files.rows import RowBuilder
@@ -93,6 +93,7 @@ def _read(source: Source, plan: ReadPlan, path: Location, delivery: str, out: Lo
             *source.warnings,
             *_title_warnings(source, layout, plan),
             *body.warnings,
+            *_sum_warnings(builder, plan),
             *doubts.warnings(conventions, readers, layout, plan),
         ],
     )
@@ -154,9 +155,25 @@ def _describe(layout: Layout, plan: ReadPlan) -> dict[str, Any]:
     return {"header_row": header_row, "columns": columns, "timezone": plan.rules.timezone}
 
 
+def _sum_warnings(builder: RowBuilder, plan: ReadPlan) -> list[str]:
+    if plan.skips_rows or not plan.reader.may_have_footer or not builder.ends_in_a_bare_sum:
+        return []
+    option = plan.option("skip_footer")
+    return [
+        "The last record holds only the sum of the others, and was read as data. If it is a total, set "
+        f"{option}."
+    ]
+
+
 def _title_warnings(source: Source, layout: Layout, plan: ReadPlan) -> list[str]:
     """Titles are routine, but a row above a detected header that is nearly as full as it might be data."""
     header = layout.header
+    if not header and (skipped := record_above(source.head, layout.after_row)):
+        place = plan.place(skipped.first)
+        return [
+            f"The record on {place} was skipped, but looks like those below it. Check "
+            f"{plan.option('header_row')}."
+        ]
     if not header or plan.options.header_row:
         return []
     nearly_full = max(2, header.filled - 1)

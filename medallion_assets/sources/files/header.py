@@ -165,6 +165,20 @@ def _refuse_data_as_titles(header: HeadRow, rows: list[HeadRow], plan: ReadPlan)
         is_under_a_header |= is_another_header(row, header)
 
 
+def record_above(head: list[HeadRow], after_row: int) -> HeadRow | None:
+    """In a file with no header, the last row that is skipped, if it resembles the first that is not."""
+    skipped = [row for row in head if row.filled and row.first <= after_row]
+    record = next((row for row in head if row.filled and row.first > after_row), None)
+    if (
+        skipped
+        and record
+        and skipped[-1].extent == record.extent
+        and _resembles(skipped[-1], record, record, False)
+    ):
+        return skipped[-1]
+    return None
+
+
 def is_another_header(row: HeadRow, header: HeadRow) -> bool:
     """Whether most of its cells are names from the header."""
     names = set(map(storable_name, header.cells))

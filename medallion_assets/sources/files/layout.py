@@ -183,6 +183,11 @@ def _check_schema(match: _HeaderMatch, plan: ReadPlan) -> None:
         keys = ("header", "header_row", plan.reader.layout_option)
         options = ", ".join(plan.option(key) for key in keys)
         remedies.append(f"If that is not the header, set one of {options}.")
+    elif not match.header:
+        remedies = [
+            f"If it starts with a title, set {plan.option('header_row')}. Else correct the contract's "
+            "columns."
+        ]
     elif strict and not any(column.required for column in missing):
         remedies.append("Correct the contract's columns, or set schema_mode to additive or rescue.")
 

@@ -69,5 +69,17 @@ def value_at(value: object, path: str) -> object:
     return None
 
 
+def obstacle(value: object, path: str) -> object:
+    """What stands on the path in place of the object or array that it goes through. None if nothing does."""
+    for step in path.split("."):
+        if isinstance(value, dict) and (step in value or not step.isdecimal() or not value):
+            value = value.get(step)
+        elif isinstance(value, list) and (step.isdecimal() or not value):
+            value = value_at(value, step)
+        else:
+            return value
+    return None
+
+
 def _lies_in(path: str, outer: str) -> bool:
     return name_key(path).startswith(name_key(outer) + ".")

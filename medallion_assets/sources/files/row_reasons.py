@@ -10,7 +10,9 @@ from medallion_assets.sources.files.arrays import Integers, Mask, as_mask, null_
 from medallion_assets.sources.files.batches import Records
 from medallion_assets.sources.files.layout import Layout
 from medallion_assets.sources.files.plan import ReadPlan
+from medallion_assets.sources.reading import RejectedError
 
+_MOST_SUSPECTS = 1000
 REASON = pa.struct([("column", pa.string()), ("value", pa.string()), ("reason", pa.string())])
 
 
@@ -46,6 +48,8 @@ def record_reasons(records: Records, layout: Layout, plan: ReadPlan) -> list[Bat
         reasons = text_where("the record has a value in a column with no header", has_stray_value)
         results.append(BatchReasons(reasons))
 
+    if plan.reader.layout_option and layout.header:
+        _refuse_reordered_header(records, layout.titles, plan)
     repeats_header = _repeats_header(records, layout.titles if plan.reader.layout_option else [])
     if repeats_header.any():
         results.append(BatchReasons(text_where("the record repeats the header", repeats_header)))
@@ -80,6 +84,20 @@ def _is_too_long(field_counts: Integers, overflows: Mask, layout: Layout) -> Mas
 def _field_count_reasons(field_counts: Integers, width: int) -> pa.Array:
     counts = pa.array(field_counts).cast("string")
     return pc.binary_join_element_wise("the record has", counts, f"field(s), and {width} are expected", " ")
+
+
+def _refuse_reordered_header(records: Records, titles: list[str], plan: ReadPlan) -> None:
+    """The records below it would have their values in the wrong columns."""
+    if len(titles) < 2:
+        return
+    suspects = np.flatnonzero(as_mask(pc.is_in(records.columns[0].text, pa.array(titles))))
+    for index in suspects[:_MOST_SUSPECTS]:
+        cells = [cells.text[index].as_py() or "" for cells in records.columns]
+        if cells != titles and sorted(cells) == sorted(titles):
+            raise RejectedError(
+                f"The header comes again on {plan.place(int(records.rows[index]))}, with its columns in "
+                "another order. Have the two tables sent as files of their own."
+            )
 
 
 def _repeats_header(records: Records, titles: list[str]) -> Mask:

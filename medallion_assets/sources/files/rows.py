@@ -7,7 +7,8 @@ from decimal import Context, Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medallion_assets.sources.files.arrays import as_mask, null_unless, value_bytes
+from medallion_assets.sources.files.amount_marks import contradict
+from medallion_assets.sources.files.arrays import as_mask, null_unless, text_where, value_bytes
 from medallion_assets.sources.files.batches import Cells, Records
 from medallion_assets.sources.files.column_reader import ColumnReader, arrow_type
 from medallion_assets.sources.files.layout import Layout, rescues_extra_columns
@@ -42,6 +43,25 @@ class RowBuilder:
         self.schema = self._schema()
         self.unreadable = Counter[str]()
         self.rows = 0
+        self._last_values: list[object] = []
+
+    @property
+    def ends_in_a_bare_sum(self) -> bool:
+        """Whether the last record holds nothing but figures, one of which is the sum of those above it."""
+        last = {
+            name: value
+            for name, value in zip(self._readers, self._last_values, strict=False)
+            if value is not None
+        }
+        has_only_figures = len(last) < len(self._readers) and all(
+            isinstance(value, Decimal | int) for value in last.values()
+        )
+        is_a_sum = any(
+            value and self.sums.get(name) == 2 * value
+            for name, value in last.items()
+            if isinstance(value, Decimal)
+        )
+        return self.rows > 2 and has_only_figures and is_a_sum
 
     def build(self, records: Records) -> pa.RecordBatch:
         size = len(records)
@@ -59,6 +79,8 @@ class RowBuilder:
             if column.name in self.sums:
                 self.sums[column.name] = _EXACT.add(self.sums[column.name], _exact_sum(typed.values))
 
+        reasons += self._currency_reasons(dict(zip(map(str.lower, self._readers), all_cells, strict=True)))
+        self._last_values = [values[-1].as_py() for values in arrays]
         if self._rescuing:
             arrays.append(_as_json(records, self._layout.rescued))
         arrays.append(pa.repeat(self._delivery, size))
@@ -82,6 +104,17 @@ class RowBuilder:
             # skip_rows_where is judged later, on each column's text.
             fields.append(("_text", pa.struct([(name, pa.string()) for name in self._readers])))
         return pa.schema(fields)
+
+    def _currency_reasons(self, cells: dict[str, Cells]) -> list[BatchReasons]:
+        """`cells` go by the columns' names in lower case."""
+        reasons = []
+        for column, _ in self._layout.columns:
+            if column.keys.currency and self._readers[column.name].marks.currencies:
+                amounts = cells[column.name.lower()].text
+                wrong = contradict(amounts, cells[column.keys.currency.lower()].text)
+                why = text_where(f"bears another currency than its row's {column.keys.currency}", wrong)
+                reasons.append(BatchReasons(why, column.name, amounts))
+        return reasons
 
     def _rescued_reasons(self, records: Records) -> list[BatchReasons]:
         """A rescued column has no type, but its cells can still be faulty."""

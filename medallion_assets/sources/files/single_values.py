@@ -40,11 +40,11 @@ def read_each(text: pa.Array, plan: ReadPlan, point_is_certain: bool) -> pa.Stru
     text = text.cast(pa.string())
     reader = ColumnReader(column, plan, _EachValueAlone(plan, point_is_certain))
     reader.rejects_short_years = False
-    # Whether a mark may be dropped depends on the other rows, so here the contract must say so.
+    # Whether a mark may be dropped depends on the other rows, so here none is dropped unasked.
     reader.refuses_credits = not column.keys.unmarked
-    if not column.keys.currency:
-        frames, _, _ = framed(text)
-        reader.refused_currencies = tuple(frame.currency for frame in frames if frame and frame.currency)
+    frames, _, _ = framed(text)
+    reader.refused_currencies = tuple(frame.currency for frame in frames if frame and frame.currency)
+    reader.currency_reason = "bears a currency, which its type would drop; take that off in SQL"
     typed = reader.read(Cells(text), np.arange(len(text)))
     reasons = pa.nulls(len(text), pa.string()) if typed.reasons is None else typed.reasons
     return pa.StructArray.from_arrays([typed.values, reasons], ["value", "reason"])

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medallion_assets.sources.files.arrays import as_mask, null_unless, text_where
+from medallion_assets.sources.files.arrays import Mask, as_mask, null_unless, text_where
 from medallion_assets.sources.files.batches import BATCH_CELLS, Cells, HeadRow, Records, Source
 from medallion_assets.sources.files.decoding import TextFile
+from medallion_assets.sources.files.header import looks_like_data
 from medallion_assets.sources.files.parsed_rows import BATCH_CHARACTERS
 from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.files.recount import count_records
@@ -37,7 +38,14 @@ class FixedWidthSource(Source):
     def batches(self, after_row: int, width: int) -> Iterator[Records]:
         options = self._plan.options
         lines = self._text.lines()
-        self.passed = sum(1 for _ in islice(lines, (options.header_row or 1) - 1 + options.header))
+        skipped = list(islice(lines, (options.header_row or 1) - 1 + options.header))
+        self.passed = len(skipped)
+        self.warnings = [
+            f"Line {number} was skipped as a header, but looks like data. If it is, correct "
+            "fixed_width_options.header and replace the file."
+            for number, line in skipped[-1:]
+            if self._looks_like_a_record(line)
+        ]
         batch = []
         characters = 0
         for numbered_line in lines:
@@ -53,6 +61,25 @@ class FixedWidthSource(Source):
     def recount(self) -> int:
         with self._text.open() as text:
             return count_records(text)
+
+    def _looks_like_a_record(self, line: str) -> bool:
+        typed = [line[span.start : span.stop].strip() for span in self._typed_spans]
+        return any(typed) and all(looks_like_data(text) for text in typed if text)
+
+    @property
+    def _typed_spans(self) -> list[range]:
+        columns = zip(self._spans, self._plan.columns, strict=True)
+        return [span for span, column in columns if column.keys.type != "string"]
+
+    def _has_a_sign_outside(self, lines: pa.Array) -> Mask:
+        """In a place just before or after a typed column that no column reads."""
+        found = np.zeros(len(lines), dtype=bool)
+        for span in self._typed_spans:
+            for place in (span.start - 1, span.stop):
+                is_read = place < 0 or any(place in other for other in self._spans)
+                if not is_read:
+                    found |= as_mask(pc.equal(pc.utf8_slice_codeunits(lines, place, place + 1), "-"))
+        return found
 
     def _records(self, batch: list[tuple[int, str]]) -> Records:
         numbers, texts = zip(*batch, strict=True)
@@ -77,7 +104,15 @@ class FixedWidthSource(Source):
         lengths = np.asarray(pc.utf8_length(lines))
         filled_lengths = np.asarray(pc.utf8_length(pc.utf8_rtrim(lines, " ")))
         too_short = (filled_lengths > 0) & (lengths < self._shortest_line)
+        is_padded_in_bytes = (lengths < self._end) & (np.asarray(pc.binary_length(lines)) == self._end)
         faults = pc.coalesce(
+            text_where(
+                "the line has its length in bytes and not in characters, so its columns are shifted",
+                is_padded_in_bytes & (self._text.encoding == "utf-8"),
+            ),
+            text_where(
+                "the line has a minus sign just outside a column; widen that", self._has_a_sign_outside(lines)
+            ),
             text_where(
                 f"the line goes on after its last column, which ends at character {self._end}",
                 filled_lengths > self._end,

@@ -144,12 +144,12 @@ class Database:
                 "Check that it is up, and check url, user and the variable that password_env names.",
             )
         key = "query" if self.options.query else "table"
-        if said:
+        if said and "Bad value for type" not in text:
             remedy = f"Correct jdbc_options.{key}, or have the user granted SELECT."
             return DataError(f"{self.place(key)}the database answers: {cause}.", remedy)
         return DataError(
             f"{self.place(key)}{cause}.",
-            "Spark can't hold every value, such as infinity or a number of more than 38 digits. "
+            "Spark can't hold every value, such as NaN, infinity or a number of more than 38 digits. "
             "In a query, cast such a column to text or to a narrower type.",
         )
 

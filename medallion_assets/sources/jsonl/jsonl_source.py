@@ -10,7 +10,7 @@ from typing import Any
 
 from medallion_assets.sources.files.batches import CellKind, HeadRow, Records, Source
 from medallion_assets.sources.files.decoding import TextFile
-from medallion_assets.sources.files.nested_fields import choose_fields, value_at
+from medallion_assets.sources.files.nested_fields import choose_fields, obstacle, value_at
 from medallion_assets.sources.files.parsed_rows import Cell, ParsedRow, in_batches
 from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.files.recount import count_records
@@ -37,6 +37,7 @@ class JsonlSource(Source):
             parse_float=_Number, parse_int=_Number, parse_constant=_Number, object_pairs_hook=_as_object
         )
         self._paths, self.warnings = choose_fields(self._leaves(), plan, may_omit_nulls=True)
+        self._declared_paths = [column.headers[0] for column in plan.columns if column.keys.path]
         self.head = [HeadRow(0, 0, self._paths)]
         self.dialect = {"encoding": self._text.encoding, "gzip": self._text.is_gzip}
 
@@ -79,7 +80,9 @@ class JsonlSource(Source):
                 yield ParsedRow(number, [], line, f"the line {error}")
                 continue
             cells = [_cell(column, value_at(record, path)) for column, path in enumerate(self._paths, 1)]
-            yield ParsedRow(number, [cell for cell in cells if cell[1]], line)
+            blocked = (path for path in self._declared_paths if obstacle(record, path) not in (None, ""))
+            faults = (f"the line has another shape than the path {path} goes through" for path in blocked)
+            yield ParsedRow(number, [cell for cell in cells if cell[1]], line, next(faults, None))
 
     def _parse(self, number: int, line: str) -> dict[str, Any]:
         """Raises ValueError with what is wrong."""

@@ -17,6 +17,8 @@ from medallion_assets.sources.files.plan import ReadPlan
 from medallion_assets.sources.reading import NO_RAW_TEXT, RejectedError, check_compression, past_limit, quoted
 from resources.locations import Location
 
+# From here on, a float no longer tells cents apart, and a double whole numbers.
+_EXACT_BELOW = {pa.float32(): 2.0**17, pa.float64(): 1e15}
 _MAX_BATCH_BYTES = 512 * 1024 * 1024
 
 
@@ -115,7 +117,10 @@ class ParquetSource(Source):
         # Spark writes instants in this old type, which has no place for saying so.
         if self._physical_types.get(path) == "INT96":
             values = values.cast(pa.timestamp("us", "UTC"))
-        return Cells(values, np.full(len(values), _kind_of(kind), dtype=np.int8))
+        kinds = np.full(len(values), _kind_of(kind), dtype=np.int8)
+        if kind in _EXACT_BELOW:
+            kinds[as_mask(pc.greater_equal(pc.abs(values), _EXACT_BELOW[kind]))] = CellKind.LONG_NUMBER
+        return Cells(values, kinds)
 
     def _check_lengths(self, lengths: pa.Array, path: str) -> None:
         limits = self._plan.limits

@@ -57,7 +57,10 @@ def _statements(deliveries: Iterable[Delivery]) -> Iterator[_Filed]:
 
 
 def _breaks(account: list[_Filed]) -> Iterator[StatementGap]:
-    fault = "does not open where the account's statement before it closed. Have the missing one sent."
+    fault = (
+        "does not open where the account's statement before it closed. Have the missing one sent; or, if "
+        "they overlap, withdraw one."
+    )
     balance = None  # The first may open anywhere, and so may one after a statement with no closing balance.
     by_day = sorted(account, key=lambda each: each.facts["closed"])
     for day, of_the_day in groupby(by_day, key=lambda each: each.facts["closed"]):

@@ -1,6 +1,7 @@
 """A file of bank statements, as a source of records: one for each booked entry, numbered from 1."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -25,6 +26,7 @@ class _EntryTotals:
         self.count = 0
         self.net = Decimal(0)
         self.hash = hashlib.sha256()
+        self.hash_of_first = ""
 
     def add(self, entry: BookedEntry) -> None:
         self.count += 1
@@ -33,6 +35,7 @@ class _EntryTotals:
         self.hash.update(
             repr((entry.booking_date, entry.value_date, _plain(entry.amount), entry.reference)).encode()
         )
+        self.hash_of_first = self.hash_of_first or self.hash.hexdigest()[:16]
 
 
 class StatementSource(Source):
@@ -106,13 +109,14 @@ class StatementSource(Source):
                     "have it sent again."
                 )
         return {
-            "account": f"{statement.account} {statement.currency}",
+            "account": f"{''.join(statement.account.split()).upper()} {statement.currency}",
             "id": statement.statement_id,
             "opened": statement.opening.day,
             "opening": _plain(opening),
             "closed": statement.closing.day,
             "closing": _plain(closing),
             "entries": totals.count,
+            "first": totals.hash_of_first,
             "hash": totals.hash.hexdigest()[:16],
         }
 
@@ -122,32 +126,55 @@ class StatementSource(Source):
         accounts = {facts["account"] for facts in self._statements}
         loaded = [pair for account in accounts for pair in feed.statements.get(account, ())]
         known = {content_of(facts) for _, facts in loaded}
-        by_start = {_start_of(facts): (file, facts) for file, facts in loaded if facts["entries"]}
         in_this_file = set()
         repeats = set()
         for index, facts in enumerate(self._statements):
             own = (facts["id"], content_of(facts))
             if content_of(facts) in known or (own in in_this_file and facts["opening"] is not None):
                 repeats.add(index)
-            elif (other := by_start.get(_start_of(facts))) and not feed.is_overruled:
-                _refuse_another_version(facts, *other)
             in_this_file.add(own)
+        if not feed.is_overruled:
+            new = [facts for index, facts in enumerate(self._statements) if index not in repeats]
+            _refuse_overlaps(new, loaded)
         return repeats
 
 
-def _start_of(facts: Facts) -> tuple[object, ...]:
-    """With no opening balance, only its id tells a statement from the next of that day."""
-    return (facts["account"], facts["closed"], facts["opening"] or facts["id"])
+def _refuse_overlaps(new: list[Facts], loaded: list[tuple[str, Facts]]) -> None:
+    by_opening = defaultdict(list)
+    for file, earlier in loaded:
+        by_opening[earlier["account"], earlier["opening"]].append((file, earlier))
+    closing_days = defaultdict(list)
+    for facts in [*new, *(earlier for _, earlier in loaded)]:
+        if facts["opening"] != facts["closing"]:
+            closing_days[facts["account"], facts["closing"]].append(facts["closed"])
+    for facts in new:
+        start = (facts["account"], facts["opening"])
+        for file, earlier in by_opening[start]:
+            if _overlap(facts, earlier, closing_days[start]):
+                raise HeldError(
+                    f"Its statement {quoted(facts['id'])} of {facts['closed']} starts where one in "
+                    f"{quoted(file)} does, {ANOTHER_VERSION}. If it corrects or includes that one, withdraw "
+                    "the earlier file."
+                )
 
 
-def _refuse_another_version(facts: Facts, file: str, earlier: Facts) -> None:
-    leaves_the_balance = earlier["opening"] is not None and earlier["opening"] == earlier["closing"]
-    if leaves_the_balance and facts["id"] != earlier["id"]:
-        return  # The next statement of that day starts there too.
-    raise HeldError(
-        f"Its statement {quoted(facts['id'])} of {facts['closed']} starts where one in {quoted(file)} does, "
-        f"{ANOTHER_VERSION}. If it corrects that one, withdraw the earlier file."
+def _overlap(one: Facts, other: Facts, closing_days: list[str]) -> bool:
+    """Of two statements that open at one balance. On the `closing_days`, a statement led to that balance."""
+    first, second = sorted((one, other), key=lambda facts: facts["closed"])
+    if not (one["entries"] and other["entries"]) or first["closed"] < second["opened"]:
+        return False
+    if one["opening"] is None:  # Then nothing tells a day's second statement from a correction.
+        return True
+    if second["opened"] < first["closed"] < second["closed"] and second["opened"] < first["opened"]:
+        return True  # One lies within the other.
+    if one["first"] == other["first"] and one["closed"] != other["closed"]:
+        return True
+    # The second may well follow the first, if the balance stayed or came back.
+    has_stayed = one["id"] != other["id"] and any(
+        facts["opening"] == facts["closing"] for facts in (one, other)
     )
+    has_come_back = any(first["closed"] <= day <= second["closed"] for day in closing_days)
+    return not has_stayed and not has_come_back
 
 
 def _plain(amount: Decimal | None) -> str | None:

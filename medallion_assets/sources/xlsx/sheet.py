@@ -5,6 +5,7 @@ comes from a formula, whether a row is hidden or out of order, and the serial of
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -22,6 +23,8 @@ from medallion_assets.sources.reading import RejectedError, past_limit
 from medallion_assets.sources.xlsx.workbook import XML_TRUE, SheetEntry, Workbook, refusing_damage, text_of
 
 _XML_FALSE = ("0", "false")
+_DEBIT = re.compile(r"D\\?r", re.IGNORECASE)
+_CURRENCY = re.compile(r"\[\$[^]-]+|[€£¥]|(?<!\[)\$")
 _ZEROS = re.compile(r"0[-0 \\]*0")
 
 
@@ -43,6 +46,8 @@ class SheetReader:
         self.has_formulas = False
         self.padded_columns: set[int] = set()
         """Those with a number that its format shows with leading zeros."""
+        self.number_styles: defaultdict[int, set[int]] = defaultdict(set)
+        """By column."""
 
     def rows(self) -> Iterator[ParsedRow]:
         parser = WorkSheetParser(self._sheet.part, self._workbook.texts, data_only=True)
@@ -62,6 +67,15 @@ class SheetReader:
                         "The text in the sheet's cells", "max_workbook_bytes", limits.max_workbook_bytes
                     )
                 yield row
+
+    def shows_marks(self, column: int) -> bool:
+        """Whether the column's formats show `Dr` on a positive number, or several currencies."""
+        formats = self._workbook.number_formats
+        codes = [
+            formats[style].partition(";")[0] for style in self.number_styles[column] if style < len(formats)
+        ]
+        currencies = {found.group().removeprefix("[$") for code in codes if (found := _CURRENCY.search(code))}
+        return len(currencies) > 1 or any(_DEBIT.search(code) for code in codes)
 
     def _row(self, parser: Any, element: Element) -> ParsedRow:
         row_above = parser.row_counter
@@ -108,6 +122,7 @@ class SheetReader:
     def _number(self, value: float, style: int, column: int) -> tuple[str, int]:
         if style in self._is_duration:  # Only its style marks a number as a date.
             return date_text(value, self._workbook.date_system, self._is_duration[style])
+        self.number_styles[column].add(style)
         text, kind = number_text(value)
         if text.isdigit() and len(text) < self._widths.get(style, 0):
             self.padded_columns.add(column)

@@ -92,17 +92,19 @@ class XlsxSource(Source):
             yield f"Hidden or filtered rows ({self._hidden_rows:,}) were read like any other."
         if reader.has_formulas and self._workbook.settings.get("calcMode") == "manual":
             yield "The workbook calculates only on request, so its formulas' values may be stale."
-        if options.leading_zeros is not None:
-            return
         for column, index in layout_of(self.head, self._plan).columns:
-            if (
-                column.keys.type == "string"
-                and index is not None
-                and self._columns[index] in reader.padded_columns
-            ):
+            if index is None:
+                continue
+            is_padded = column.keys.type == "string" and self._columns[index] in reader.padded_columns
+            if is_padded and options.leading_zeros is None:
                 yield (
                     f"The column {column.name} shows numbers with leading zeros, which were not read. "
                     "Set xlsx_options.leading_zeros to confirm or change that."
+                )
+            if not column.keys.currency and reader.shows_marks(self._columns[index]):
+                yield (
+                    f"The formats of the column {column.name} show Dr or several currencies, which were not "
+                    "read. Have the sign and the currency sent as values."
                 )
 
 
