@@ -149,7 +149,7 @@ class Database:
             return DataError(f"{self.place(key)}the database answers: {cause}.", remedy)
         return DataError(
             f"{self.place(key)}{cause}.",
-            "Spark can't hold every value, such as NaN, infinity or a number of more than 38 digits. "
+            "Spark can't hold every value, such as infinity, NaN or a number of more than 38 digits. "
             "In a query, cast such a column to text or to a narrower type.",
         )
 
