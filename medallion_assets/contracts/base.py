@@ -4,6 +4,7 @@ import glob
 import hashlib
 import json
 import re
+import unicodedata
 from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -31,6 +32,11 @@ class Model(BaseModel):
 def digest(*parts: object) -> str:
     """A hash of JSON values. Stored definitions and keys are made with it, so it must stay as it is."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def without_accents(text: str) -> str:
+    decomposed = unicodedata.normalize("NFKD", text)
+    return "".join(character for character in decomposed if not unicodedata.combining(character))
 
 
 def shaped(pattern: str, wanted: str) -> AfterValidator:

@@ -1,11 +1,11 @@
 """Names each dataset, and fills in what it inherits from its source."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
+from medallion_assets.contracts.base import without_accents
 from medallion_assets.contracts.dataset_file import TABLE, DatasetFile, SourceContract
 from medallion_assets.contracts.datasets import RECEIVED, Bronze, Dataset, Gold, Silver
 from medallion_assets.contracts.faults import Fault, Keys, YamlPlace, closest, nearest
@@ -205,8 +205,7 @@ def _needs(file: DatasetFile | GoldFile) -> Iterator[tuple[Keys, str]]:
 
 def _as_name(source_id: str) -> str:
     """Without its accents. Empty if it has letters that a name can't hold, so that the user must give one."""
-    decomposed = unicodedata.normalize("NFKD", source_id)
-    bare = "".join(character for character in decomposed if not unicodedata.combining(character))
+    bare = without_accents(source_id)
     if any(character.isalpha() and not character.isascii() for character in bare):
         return ""
     return re.sub(r"\W", "_", bare, flags=re.ASCII)

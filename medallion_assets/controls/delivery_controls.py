@@ -9,7 +9,7 @@ from certification.values import span, stamp
 from medallion_assets.contracts.calendar import Expect
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.controls.feed_history import AwaitedFile, timed_deliveries, withdrawn_dates
-from medallion_assets.controls.measurement import Control, counted, some, warning
+from medallion_assets.controls.measurement import MOST_FAILURES, Control, counted, some, warning
 from medallion_assets.controls.statement_gaps import with_statement_gaps
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.workspace import Workspace
@@ -17,7 +17,6 @@ from medallion_assets.sources.business_dates import latest_plausible_date
 from resources import clock
 
 _FRESHNESS = "operations.freshness"
-_MOST_FAILURES = 1000
 
 
 class _SignOfLife(NamedTuple):
@@ -83,10 +82,10 @@ def _missing_dates(
 def _date_names(missing: Sequence[date]) -> tuple[str, ...]:
     """The newest by name. Where there are very many, the older ones go as one."""
     names = [str(day) for day in missing]
-    older = names[:-_MOST_FAILURES]
+    older = names[:-MOST_FAILURES]
     if not older:
         return tuple(names)
-    return (f"{len(older)} dates from {older[0]} to {older[-1]}", *names[-_MOST_FAILURES:])
+    return (f"{len(older)} dates from {older[0]} to {older[-1]}", *names[-MOST_FAILURES:])
 
 
 def _gaps_closed_by(

@@ -11,14 +11,13 @@ import pyarrow.compute as pc
 from certification.values import quantity, span
 from medallion_assets.contracts.base import digest
 from medallion_assets.controls.feed_history import AwaitedFile
-from medallion_assets.controls.measurement import SAMPLES, Control, counted, some, warning
+from medallion_assets.controls.measurement import MOST_FAILURES, SAMPLES, Control, counted, some, warning
 from medallion_assets.lakehouse.deliveries import Delivery
 from medallion_assets.sources.reading import quoted, without_values
 from medallion_assets.sources.scan import SourceScan, files_command, is_refused_for_its_name
 from resources.ops.tracker import TrackerEntry
 
 # Past this many open rows, those of each delivery go under one name.
-_MOST_FAILURES = 1000
 _ROWS_SHOWN = 3
 
 
@@ -39,7 +38,7 @@ def unloaded_files(scan: SourceScan, awaited: Sequence[AwaitedFile]) -> Control:
     hashes = {entry.file: entry.sha256 for entry in problems}
     hashes |= {name: arrival.sha256 for name, arrival in pending.items()}
     names = [f"{name} {sha256}" for name, sha256 in sorted(hashes.items())]
-    if len(names) > _MOST_FAILURES:
+    if len(names) > MOST_FAILURES:
         names = [f"{len(names)} files {digest(names)}"]
     facts: dict[str, object] = {
         "failures": tuple(names),
@@ -135,7 +134,7 @@ def _row_names(deliveries: Sequence[Delivery], open_rows: pa.Table) -> tuple[str
         file = f"{delivery.file} {delivery.entry.sha256}"
         numbers = sorted(numbers_of[delivery.id])
         # Where the quarantine table has lost rows, a name for each of the others would not cover them all.
-        if open_rows.num_rows > _MOST_FAILURES or len(numbers) != delivery.open_rows:
+        if open_rows.num_rows > MOST_FAILURES or len(numbers) != delivery.open_rows:
             names.append(f"{file} {delivery.open_rows} rows {digest(numbers)}")
         else:
             names += [f"{file} row {number}" for number in numbers]

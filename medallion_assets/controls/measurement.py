@@ -34,6 +34,9 @@ ArtifactKind = Literal[
     "incident_record",
 ]
 
+# A control names no more of the things that fail than this.
+MOST_FAILURES = 1000
+
 
 class Control(Model):
     """The result of one check."""

@@ -2,11 +2,9 @@
 
 from decimal import Decimal
 
-from medallion_assets.controls.measurement import Control
+from medallion_assets.controls.measurement import MOST_FAILURES, Control
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.sources.statements import continuity
-
-_MOST_FAILURES = 1000
 
 
 def with_statement_gaps(by_dates: Control, tracker: TrackerState) -> Control:
@@ -16,7 +14,7 @@ def with_statement_gaps(by_dates: Control, tracker: TrackerState) -> Control:
         return by_dates
     newest = gaps[-1]
     detail = f"In {newest.file}, a statement of {newest.day} {newest.fault}"
-    names = [f"{gap.day} in {gap.file}" for gap in gaps[-_MOST_FAILURES:]]
+    names = [f"{gap.day} in {gap.file}" for gap in gaps[-MOST_FAILURES:]]
     return by_dates.model_copy(
         update={
             "observed": (by_dates.observed or Decimal(0)) + len(gaps),

@@ -1,23 +1,24 @@
 """Names for drafted datasets and their columns, which SQL can use without quotes where possible."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
+
+from medallion_assets.contracts.base import without_accents
 
 _LONGEST_DATASET_NAME = 80
 
 
 def dataset_name(path: Path) -> str:
     """The words of a file's name, without dates and other long numbers."""
-    stem = _without_accents(Path(path.name.removesuffix(".gz")).stem)
+    stem = without_accents(Path(path.name.removesuffix(".gz")).stem.casefold())
     words = re.findall("[a-z][a-z0-9]*", re.sub(r"\d{4,}", " ", stem))
     return "_".join(words)[:_LONGEST_DATASET_NAME] or "data"
 
 
 def column_names(source_names: list[str]) -> list[str]:
     """Accents are dropped where that leaves an ASCII name which no other column has."""
-    plain_names = [_without_accents(name) for name in source_names]
+    plain_names = [without_accents(name.casefold()) for name in source_names]
     names = []
     for source_name, plain_name in zip(source_names, plain_names, strict=True):
         name = source_name
@@ -40,9 +41,3 @@ def numbered_if_repeated(names: Iterable[str]) -> list[str]:
             candidate = f"{name}_{number}"
         unique.append(candidate)
     return unique
-
-
-def _without_accents(text: str) -> str:
-    """In lower case, too."""
-    decomposed = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(character for character in decomposed if not unicodedata.combining(character))

@@ -73,11 +73,11 @@ class Feed:
             return reading.has_two_readings
         for option in CONVENTIONS:
             applied = reading.dialect.get(option)
-            for column, convention in applied.items() if isinstance(applied, dict) else ():
-                if self.is_in_doubt(option, column) or self.convention(option, column) not in (
-                    None,
-                    convention,
-                ):
+            if not isinstance(applied, dict):  # The contract declares it.
+                continue
+            for column, convention in applied.items():
+                is_settled_otherwise = self.convention(option, column) not in (None, convention)
+                if is_settled_otherwise or self.is_in_doubt(option, column):
                     return True
         return False
 

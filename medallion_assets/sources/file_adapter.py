@@ -95,8 +95,10 @@ class FileSourceAdapter(SourceAdapter):
         tracker = TrackerState.of(self.workspace, self.bronze)
         plan = replace(plan, feed=self._feed(tracker.live, arrivals))
         readings = {}
-        if self.reads_on_executors and sum(arrival.size for arrival in arrivals.values()) >= _WORTH_A_TASK:
-            readings = executors.read_files(self.workspace.engine, plan, arrivals, folder)
+        # A replay is read under its own receipt, below, so a reading by the executors would go unused.
+        new = {key: arrival for key, arrival in arrivals.items() if key not in tracker.deliveries}
+        if self.reads_on_executors and sum(arrival.size for arrival in new.values()) >= _WORTH_A_TASK:
+            readings = executors.read_files(self.workspace.engine, plan, new, folder)
         settled_before = plan.feed.conventions
 
         def read(delivery: str) -> Reading:
@@ -108,12 +110,7 @@ class FileSourceAdapter(SourceAdapter):
             return read_file(own_plan, arrival.file, arrival.sha256, delivery, staged(folder, delivery))
 
         for delivery, arrival in arrivals.items():
-            is_replay = delivery in tracker.deliveries
-            if (
-                is_replay
-                or delivery not in readings
-                or plan.feed.may_overturn(readings[delivery], settled_before)
-            ):
+            if delivery not in readings or plan.feed.may_overturn(readings[delivery], settled_before):
                 readings[delivery] = read(delivery)
             plan.feed.add(arrival.name, readings[delivery].dialect)
         # A later file may have settled what an earlier one left open.

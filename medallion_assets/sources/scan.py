@@ -150,15 +150,15 @@ class SourceScan:
             for delivery in deliveries
         )
 
+    def _would_be_refused_again(self, arrival: Arrival, refusal: TrackerEntry) -> bool:
+        if refusal.sha256 != arrival.sha256:
+            return False
+        return refusal.definition == under_feed(self.attempt(arrival), refusal, self._feed)
+
     def _is_decided(self, arrival: Arrival) -> bool:
         """Whether this content was refused under the present rules, or set aside."""
         problem = self.tracker.problems.get(arrival.name)
-        is_same = problem is not None and problem.sha256 == arrival.sha256
-        if (
-            problem
-            and is_same
-            and problem.definition == under_feed(self.attempt(arrival), problem, self._feed)
-        ):
+        if problem and self._would_be_refused_again(arrival, problem):
             # A held file is free to load once the delivery that it clashed with has been withdrawn.
             return not problem.reason.startswith(CLASH) or self.live(arrival.name) is not None
         is_set_aside = (arrival.name, arrival.sha256) in self.tracker.set_aside
