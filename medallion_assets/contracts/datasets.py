@@ -16,7 +16,7 @@ from medallion_assets.contracts.dataset_file import DatasetTarget, SourceContrac
 from medallion_assets.contracts.faults import YamlPlace
 from medallion_assets.contracts.file_options import Column
 from medallion_assets.contracts.quality import References
-from medallion_assets.contracts.semantic_spec import SemanticViewSpec
+from medallion_assets.contracts.semantic_spec import Semantics, SemanticViewSpec
 
 LINEAGE = {
     "_source_file": "string",
@@ -327,12 +327,26 @@ class Silver(ContractedDataset):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Gold(Dataset):
+class Mart(Dataset):
+    """A dataset that a report can stand on, if its stage is Gold."""
+
+    @property
+    @abstractmethod
+    def figures(self) -> Semantics:
+        """Its dimensions and measures, with the tables from which they can be worked out again."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Gold(Mart):
     """Figures by group. `spec.measures` holds the shared measures that it refers to as well."""
 
     stage: ClassVar[str] = "gold"
 
     spec: SemanticViewSpec
+
+    @property
+    def figures(self) -> Semantics:
+        return self.spec
 
     @property
     def inputs(self) -> tuple[str, ...]:

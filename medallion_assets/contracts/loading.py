@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from medallion_assets.contracts import semantic_validation, time_warnings, validation
+from medallion_assets.contracts import product_validation, semantic_validation, time_warnings, validation
 from medallion_assets.contracts.dataset_file import DatasetFile
 from medallion_assets.contracts.datasets import Bronze, Dataset, Gold, Silver
 from medallion_assets.contracts.documents import Document, YamlReader, merged
@@ -112,10 +112,10 @@ class Loader:
         products = [(product, place) for product, place in parsed if product]
         for product, place in products:
             if self._can_judge("dataset", [product.mart], datasets):
-                self.reader.faults += semantic_validation.check_mart(product, place, datasets)
+                self.reader.faults += product_validation.check_mart(product, place, datasets)
             contracts = [product.metric_contract] if product.metric_contract else []
             if self._can_judge("metric", contracts, metrics):
-                self.reader.faults += semantic_validation.check_report(product, place, datasets, metrics)
+                self.reader.faults += product_validation.check_report(product, place, datasets, metrics)
         self._check_unique((place, ("product",), product.product) for product, place in products)
         self._check_unique_paths(
             (place, ("consumer", "path"), path) for p, place in products for path in p.consumer.files.values()

@@ -77,6 +77,9 @@ class ProductSpec(Model):
     metric_contract: _Reference | None = Field(
         None, description="`id@version`. It gives grain, labels and units. T3 needs it."
     )
+    reconciliations: Texts = Field(
+        (), description="Reconciliations, by name, whose breaks block it. Their inputs join its lineage."
+    )
     consumer: Consumer = Field(description="The report files.")
 
     @field_validator("mart")

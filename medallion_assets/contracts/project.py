@@ -46,7 +46,7 @@ class Project(Inventory):
     def shown_by(self, product: ProductSpec) -> Semantics:
         """The report's fields, labels, units and relationships: the metric contract's, or else the mart's."""
         contract = self.metric_of(product)
-        return contract.at_grain if contract else self.mart_of(product).spec
+        return contract.at_grain if contract else self.mart_of(product).figures
 
     def redact(self, text: str) -> str:
         """Puts `${NAME}` back where a value from the environment stands."""

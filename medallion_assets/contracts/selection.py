@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
-from medallion_assets.contracts.datasets import RECEIVED, Dataset, Gold
+from medallion_assets.contracts.datasets import RECEIVED, Dataset, Mart
 from medallion_assets.contracts.faults import nearest
 from medallion_assets.contracts.product import ProductSpec
 from resources.errors import UsageError
@@ -35,9 +35,9 @@ class Inventory:
             raise UsageError(f"There is no product {name}.", nearest(name, self.products))
         return self.products[name]
 
-    def mart_of(self, product: ProductSpec) -> Gold:
+    def mart_of(self, product: ProductSpec) -> Mart:
         mart = self.datasets[product.mart]
-        assert isinstance(mart, Gold), "Validation refuses any other mart."
+        assert isinstance(mart, Mart), "Validation refuses any other mart."
         return mart
 
     def of_kind(self, kind: type[D]) -> list[D]:

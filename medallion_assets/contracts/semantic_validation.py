@@ -1,4 +1,4 @@
-"""Faults in Gold datasets, metric contracts and products."""
+"""Faults in Gold datasets and metric contracts."""
 
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
@@ -8,7 +8,6 @@ from medallion_assets.contracts.datasets import Dataset, Gold
 from medallion_assets.contracts.faults import Fault, Found, Keys, YamlPlace, nearest
 from medallion_assets.contracts.grain import Scope
 from medallion_assets.contracts.measure_kinds import is_count
-from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.semantic_spec import Join, MetricContractSpec, Semantics
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.expressions import TypeOf
@@ -58,41 +57,6 @@ def check_metric(
     # This parses the measures, and so needs them sound.
     yield from place.faults(found or _tolerances(contract))
     yield from place.faults(_grain_and_figures(contract))
-
-
-def check_mart(product: ProductSpec, place: YamlPlace, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
-    if not isinstance(datasets.get(product.mart), Gold):
-        marts = [name for name, dataset in datasets.items() if isinstance(dataset, Gold)]
-        message = f"there is no Gold dataset {product.mart!r}. {nearest(product.mart, marts)}"
-        yield from place.faults([(("mart",), message)])
-
-
-def check_report(
-    product: ProductSpec,
-    place: YamlPlace,
-    datasets: Mapping[str, Dataset],
-    metrics: Mapping[str, MetricContractSpec],
-) -> Iterator[Fault]:
-    mart = datasets.get(product.mart)
-    wanted = product.metric_contract
-    if wanted and wanted not in metrics:
-        message = f"there is no metric contract {wanted!r}. {nearest(wanted, metrics)}"
-        yield from place.faults([(("metric_contract",), message)])
-    elif isinstance(mart, Gold):
-        shown = metrics[wanted].at_grain if wanted else mart.spec
-        type_of = known_types.in_table(known_types.column_types(mart, datasets))
-        yield from place.faults(_report(product, shown, mart, type_of))
-
-
-def _report(product: ProductSpec, shown: Semantics, mart: Gold, type_of: TypeOf) -> Found:
-    dimensions = [dimension.name.lower() for dimension in shown.dimensions]
-    measures = [measure.name.lower() for measure in shown.measures]
-    for name in {*dimensions, *measures}.difference(mart.known_columns):
-        yield ("metric_contract",), f"the contract reports {name}, which {mart.name} lacks. Add it there."
-    for name, audience in product.consumer.audiences.items():
-        keys = ("consumer", "audiences", name)
-        yield from check_row_sql((*keys, "rows"), audience.rows, dimensions, type_of)
-        yield from check_names((*keys, "hide"), audience.hide, measures)
 
 
 def _scope(spec: Semantics, datasets: Mapping[str, Dataset]) -> Scope:

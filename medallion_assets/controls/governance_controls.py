@@ -142,7 +142,7 @@ def _product_level(product: ProductSpec) -> str:
 def _field_levels(project: Project, product: ProductSpec) -> dict[str, str | None]:
     """Each reported field's own classification. Where mart and contract differ, the stricter counts."""
     model = project.shown_by(product)
-    mart = project.mart_of(product).spec
+    mart = project.mart_of(product).figures
     reported = (*model.dimensions, *model.measures)
     strictest: dict[str, str] = {}
     for field in (*reported, *mart.dimensions, *mart.measures):

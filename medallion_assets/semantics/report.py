@@ -5,7 +5,7 @@ from typing import Any
 
 from medallion_assets.contracts import known_types
 from medallion_assets.contracts.base import digest
-from medallion_assets.contracts.datasets import Gold
+from medallion_assets.contracts.datasets import Mart
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.semantic_spec import Dimension, Measure, Semantics
 from medallion_assets.contracts.sql import expressions
@@ -47,7 +47,7 @@ class Report:
         return report_name(self.product)
 
     @property
-    def mart(self) -> Gold:
+    def mart(self) -> Mart:
         return self.workspace.project.mart_of(self.product)
 
     @property
@@ -104,7 +104,8 @@ class Report:
         types = {name.lower(): kind for name, kind in inputs.versions[self.mart.name].columns.items()}
         for audience in self.product.consumer.audiences.values():
             refuse_clock_text(audience.rows or "true", known_types.in_table(types))
-        if len(model.dimensions) != len(self.mart.spec.dimensions):
+        shown = {dimension.name.lower() for dimension in model.dimensions}
+        if not shown.issuperset(key.lower() for key in self.mart.keys):
             return self.with_audiences(self._rolled_up(mart_rows))
         columns = [dimension.name for dimension in model.dimensions]
         columns += [measure.name for measure in model.measures]
