@@ -12,6 +12,7 @@ from certification.values import (
     Criticality,
     Duration,
     GateKind,
+    GateRole,
     Name,
     Quantity,
     Record,
@@ -42,8 +43,9 @@ class Failure(StrEnum):
 # What the policy asks of one check.
 class CheckRule(Value):
     tier: Tier = Field(description="The lowest tier that needs this check.")
-    gates: Unordered[GateKind] = Field(
-        default=(), description="The kinds of gate that need it. With none, it is made once for the product."
+    gates: Unordered[GateKind | GateRole] = Field(
+        default=(),
+        description="The kinds and roles of gate that need it. With none, it is made once for the product.",
     )
     counts: Name = Field(description="What the observed value counts.")
     tolerance: Quantity = Field(default=Decimal(0), description="The largest observed value that passes.")
@@ -121,8 +123,8 @@ class Policy(Record):
     )
     checks: dict[CheckName, CheckRule] = Field(description="The required checks, by `family.name`.")
 
-    def checks_for(self, kind: GateKind | None) -> dict[str, CheckRule]:
-        """The checks that a kind of gate needs or, for None, those made once for the product."""
+    def checks_for(self, kind: GateKind | GateRole | None) -> dict[str, CheckRule]:
+        """The checks that a kind or role of gate needs or, for None, those made once for the product."""
         rules = sorted(self.checks.items())
         if kind is None:
             return {name: rule for name, rule in rules if not rule.gates}

@@ -14,6 +14,7 @@ from certification.values import (
     Count,
     Criticality,
     GateKind,
+    GateRole,
     Name,
     Number,
     PublicKey,
@@ -147,6 +148,8 @@ class Gate(Record):
 
     id: Name
     kind: GateKind
+    role: GateRole | None = None
+    """Set on the edges of models and reconciliations, which need other checks than their kind does."""
     upstream: Name
     downstream: Name
     owner: str = ""
@@ -161,6 +164,11 @@ class Gate(Record):
     """The artifact that holds this edge's `Amounts` as JSON."""
     other_consumers: Unordered[Name] = ()
     """Other products that depend on this edge; they are named in a finding's impact."""
+
+    @property
+    def checked_as(self) -> GateKind | GateRole:
+        """What the policy's checks know it by."""
+        return self.role or self.kind
 
     @property
     def subjects(self) -> list[Subject]:

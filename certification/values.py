@@ -68,6 +68,13 @@ class GateKind(StrEnum):
     MART_TO_CONSUMER = "mart_to_consumer"
 
 
+class GateRole(StrEnum):
+    MODEL_INPUT = "model_input"
+    MODEL_LOOKUP = "model_lookup"
+    RECONCILIATION_SIDE = "reconciliation_side"
+    RECONCILIATION_BREAKS = "reconciliation_breaks"
+
+
 class Criticality(StrEnum):
     LOW = "low"
     MEDIUM = "medium"

@@ -55,7 +55,7 @@ class EvidenceIndex:
         policy = self._case.policy
         checks = []
         for gate in self._case.gates:
-            for name, rule in policy.checks_for(gate.kind).items():
+            for name, rule in policy.checks_for(gate.checked_as).items():
                 checks.append(self._resolve(name, rule, gate, self._results[gate.id, name]))
         for name, rule in policy.checks_for(None).items():
             checks.append(self._resolve(name, rule, None, self._results[None, name]))

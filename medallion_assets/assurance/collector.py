@@ -164,7 +164,10 @@ class _Collector:
 
         balanced = downstream.balanced
         columns = {}
-        if balanced and self._carries_balance(gate):
+        if balanced and (totals := balanced.by_input.get(gate.upstream)):
+            update["balance"] = totals.balance
+            columns = totals.amounts
+        elif balanced and self._carries_balance(gate):
             update["balance"] = balanced.balance
             columns = balanced.amounts
         removed_money = self._add_removals(gate, downstream)
@@ -192,7 +195,7 @@ class _Collector:
 
     def _gate_results(self, gate: Gate, evidence: GateEvidence) -> Iterator[CheckResult]:
         """The results of the controls that the policy requires of this gate, and that are about its edge."""
-        required = self.project.policy.checks_for(gate.kind)
+        required = self.project.policy.checks_for(gate.checked_as)
         for measurement in evidence.measurements:
             controls = [
                 control

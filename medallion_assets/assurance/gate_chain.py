@@ -39,6 +39,7 @@ def gates_of(project: Project, product: ProductSpec) -> list[Gate]:
             gate = Gate(
                 id=f"{start}_to_{short_names[dataset.name]}",
                 kind=KINDS_BY_STAGE[dataset.stage].gate,
+                role=dataset.role_of(upstream),
                 upstream=upstream,
                 downstream=dataset.name,
                 owner=dataset.owner or product.owner,

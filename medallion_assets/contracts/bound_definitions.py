@@ -59,7 +59,7 @@ def _definition(project: Project, sections: Mapping[str, Model], binding: Bindin
     text = {}
     for section, model in sections.items():
         for key in _keys(model, section, section):
-            if binding_of(key.pattern) is binding:
+            if binding in binding_of(key.pattern):
                 text[key.path] = project.redact(key.value)
                 hashed[key.path] = text[key.path] if key.pattern in ADDRESSES else key.value
     return Definition(hash=digest(hashed), text=text)

@@ -4,10 +4,10 @@ A key has the binding of the longest path here that it starts with. So a key tha
 a metric contract is bound by the approval, unless someone says here why it need not be.
 """
 
-from enum import Enum, auto
+from enum import Flag, auto
 
 
-class Binding(Enum):
+class Binding(Flag):
     APPROVAL = auto()
     """It can change a figure."""
     REGISTRY = auto()
@@ -19,7 +19,7 @@ class Binding(Enum):
 
 
 _BINDINGS = {
-    Binding.APPROVAL: ("contract", "target", "semantic_spec", "metric", "settings"),
+    Binding.APPROVAL: ("contract", "target", "semantic_spec", "model", "metric", "settings"),
     Binding.REGISTRY: (
         "contract.expect",
         "contract.quality",
@@ -41,6 +41,8 @@ _BINDINGS = {
         "policy",
         "authorities",
     ),
+    # What must come through is a part of what is approved, and loosening it must show at any tier.
+    Binding.APPROVAL | Binding.REGISTRY: ("model.balances", "reconcile"),
     Binding.ELSEWHERE: (
         # In the dataset's name, by which the approval and the registry know it.
         "target.stage",
@@ -50,6 +52,9 @@ _BINDINGS = {
         "semantic_spec.name",
         "semantic_spec.catalog",
         "semantic_spec.schema",
+        "reconcile.name",
+        "reconcile.catalog",
+        "reconcile.schema",
         # In the keys of the datasets that take them over.
         "semantic_spec.shared_measures",
         "semantic_spec.measure_refs",
@@ -85,6 +90,7 @@ _BINDINGS = {
         # Where and how rows are kept. Controls measure what is there.
         "target.path",
         "semantic_spec.path",
+        "reconcile.path",
         "semantic_spec.materialization",
         "settings.storage",
         # How a database is reached. Its URL and its user decide which rows it shows, and are `ADDRESSES`.

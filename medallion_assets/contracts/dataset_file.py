@@ -1,11 +1,23 @@
 """Bronze and Silver dataset files: what a source promises, and how its target behaves."""
 
+import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from medallion_assets.contracts.base import Address, Model, Name, Owner, Share, Texts, check_address
+from medallion_assets.contracts.base import (
+    Address,
+    Model,
+    Name,
+    Owner,
+    Share,
+    Texts,
+    check_address,
+    without_accents,
+)
 from medallion_assets.contracts.calendar import Expect
+from medallion_assets.contracts.faults import Keys
 from medallion_assets.contracts.file_options import DEFAULT_FORMAT, FILE_FORMATS, ReadingRules
 from medallion_assets.contracts.jdbc_options import JdbcOptions
 from medallion_assets.contracts.quality import Rule
@@ -15,6 +27,7 @@ TABLE = "table"
 STATIC = "static"
 JDBC = "jdbc"
 FORMATS = (*FILE_FORMATS, TABLE, STATIC, JDBC)
+_MANAGED = re.compile(r"\w+\.\w+\.\w+_(bronze|silver|gold)")
 
 # A type checker can't read a `Literal` that is computed.
 if TYPE_CHECKING:
@@ -206,3 +219,33 @@ class DatasetFile(Model):
     target: DatasetTarget = Field(description="Where and how it is published.")
     owner: Owner | None = Field(None, description="`team:name` or an email. Default: the source dataset's.")
     description: str | None = Field(None, description="What the dataset holds.")
+
+    @property
+    def source(self) -> str | None:
+        """The dataset that it inherits from."""
+        table = (self.contract.source_table or "").lower()
+        return table if _MANAGED.fullmatch(table) and not self.contract.external else None
+
+    @property
+    def dataset_name(self) -> str:
+        """The three-part name. Each part that the file leaves out is its source's."""
+        catalog, schema, table = (self.source or "main.default.").split(".")
+        target = self.target
+        stem = target.dataset_name or table.rpartition("_")[0] or _as_name(self.contract.source_id or "")
+        return f"{target.catalog or catalog}.{target.schema_name or schema}.{stem}_{target.stage}".lower()
+
+    def needs(self) -> Iterator[tuple[Keys, str]]:
+        """Each dataset that the file refers to, with the keys under which it does."""
+        if self.source:
+            yield ("contract", "table_options", "source_table"), self.source
+        for index, rule in enumerate(self.contract.quality):
+            if rule.rule == "references":
+                yield ("contract", "quality", index, "table"), rule.table.lower()
+
+
+def _as_name(source_id: str) -> str:
+    """Without its accents. Empty if it has letters that a name can't hold, so that the user must give one."""
+    bare = without_accents(source_id)
+    if any(character.isalpha() and not character.isascii() for character in bare):
+        return ""
+    return re.sub(r"\W", "_", bare, flags=re.ASCII)

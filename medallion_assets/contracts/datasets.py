@@ -5,18 +5,20 @@ under `pipelines`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+from certification.values import GateRole
 from medallion_assets.contracts.base import Model, digest
 from medallion_assets.contracts.calendar import Expect
 from medallion_assets.contracts.dataset_file import DatasetTarget, SourceContract
 from medallion_assets.contracts.faults import YamlPlace
 from medallion_assets.contracts.file_options import Column
 from medallion_assets.contracts.quality import References
-from medallion_assets.contracts.semantic_spec import Semantics, SemanticViewSpec
+from medallion_assets.contracts.semantic_spec import Dimension, Measure, Semantics, SemanticViewSpec
+from medallion_assets.contracts.sql.quoting import quote
 
 LINEAGE = {
     "_source_file": "string",
@@ -53,7 +55,6 @@ def data_columns(columns: Mapping[str, str]) -> dict[str, str]:
 class Dataset(ABC):
     """What the rest of Assay may ask of any dataset. The defaults are those of a table built from others."""
 
-    stage: ClassVar[str]
     has_quarantine: ClassVar[bool] = False
 
     name: str
@@ -61,6 +62,11 @@ class Dataset(ABC):
     description: str | None
     path: str | None
     place: YamlPlace
+
+    @property
+    @abstractmethod
+    def stage(self) -> str:
+        """`bronze`, `silver` or `gold`."""
 
     @property
     @abstractmethod
@@ -149,6 +155,10 @@ class Dataset(ABC):
     def balances(self, upstream: str) -> bool:
         """Whether its balance of rows and money is about the edge from this upstream."""
         return True
+
+    def role_of(self, upstream: str) -> GateRole | None:
+        """Set where the edge from this upstream needs other checks than those of the dataset's stage."""
+        return None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -331,9 +341,26 @@ class Mart(Dataset):
     """A dataset that a report can stand on, if its stage is Gold."""
 
     @property
-    @abstractmethod
+    def summed(self) -> tuple[str, ...]:
+        """The columns that are known to add up."""
+        return ()
+
+    @property
     def figures(self) -> Semantics:
         """Its dimensions and measures, with the tables from which they can be worked out again."""
+        return self.figures_of(self.known_columns or [*self.keys, *self.summed])
+
+    def figures_of(self, columns: Iterable[str]) -> Semantics:
+        """For a table with these columns: those that add up are measures, and the others dimensions."""
+        summed = {name.lower() for name in self.summed}
+        dimensions = []
+        measures = []
+        for name in columns:
+            if name.lower() in summed:
+                measures.append(Measure(name=name, expression=f"sum({quote(name)})"))
+            elif not name.startswith("_"):
+                dimensions.append(Dimension(name=name, expression=quote(name)))
+        return Semantics(source_table=self.name, dimensions=tuple(dimensions), measures=tuple(measures))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -346,6 +373,9 @@ class Gold(Mart):
 
     @property
     def figures(self) -> Semantics:
+        return self.spec
+
+    def figures_of(self, columns: Iterable[str]) -> Semantics:
         return self.spec
 
     @property

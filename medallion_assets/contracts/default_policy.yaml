@@ -34,6 +34,7 @@ assurance:
 
 # A check passes when its observed value is at most its tolerance, which is 0 unless given.
 # With no `gates`, it is made once for the product and counts on every gate.
+# A gate with a role, as those of models and reconciliations have, goes by its role and not by its kind.
 # failure: fault     the data or the access is wrong: BLOCKED, whatever the target tier
 #          breach    a duty was not met: BLOCKED, if the target tier needs the check
 #          unproven  nothing is known to be wrong, but proof is lacking: NOT_PROVEN
@@ -48,7 +49,8 @@ checks:
     remedy: State the purpose of the product.
   registration.lineage:
     tier: T1
-    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer,
+            model_input, model_lookup, reconciliation_side]
     counts: inputs that differ from the declared lineage
     failure: unproven
     artifacts: [definition]
@@ -57,14 +59,15 @@ checks:
   # T2: structure
   structure.schema:
     tier: T2
-    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer,
+            model_input, model_lookup, reconciliation_side]
     counts: columns that differ from the contract
     failure: fault
     artifacts: [measurement]
     remedy: Bring the table and its contract into line, then rebuild it with `assay run --rebuild`.
   structure.required:
     tier: T2
-    gates: [source_to_staging, staging_to_intermediate]
+    gates: [source_to_staging, staging_to_intermediate, model_input, model_lookup]
     counts: NULLs in mandatory or key columns
     failure: fault
     artifacts: [measurement]
@@ -72,14 +75,15 @@ checks:
     remedy: Replace the delivery that holds the NULLs, or rebuild the table if it was changed from outside.
   structure.rules:
     tier: T2
-    gates: [source_to_staging, staging_to_intermediate]
+    gates: [source_to_staging, staging_to_intermediate, model_input, model_lookup]
     counts: published rows that break a quality rule
     failure: fault
     artifacts: [measurement]
     remedy: Correct the data or the rule, then rebuild the table with `assay run --rebuild`.
   structure.keys:
     tier: T2
-    gates: [staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+    gates: [staging_to_intermediate, intermediate_to_mart, mart_to_consumer,
+            model_input, model_lookup, reconciliation_side]
     counts: duplicates of the key or grain
     failure: fault
     artifacts: [measurement]
@@ -128,7 +132,7 @@ checks:
     remedy: Find what changed the Bronze table, and load the affected deliveries again.
   movement.content:
     tier: T2
-    gates: [source_to_staging, staging_to_intermediate]
+    gates: [source_to_staging, staging_to_intermediate, model_input, model_lookup]
     counts: deliveries or rows whose content differs
     failure: fault
     artifacts: [measurement]
@@ -136,7 +140,8 @@ checks:
     remedy: Find what changed the table or the file, then load the delivery again or rebuild the table.
   movement.watermark:
     tier: T2
-    gates: [staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+    gates: [staging_to_intermediate, intermediate_to_mart, mart_to_consumer,
+            model_input, model_lookup, reconciliation_side]
     counts: inputs or definitions that changed since the build
     failure: unproven
     artifacts: [measurement]
@@ -159,7 +164,7 @@ checks:
     remedy: Rebuild the table with `assay run --rebuild`.
   movement.balance:
     tier: T2
-    gates: [staging_to_intermediate, intermediate_to_mart]
+    gates: [staging_to_intermediate, intermediate_to_mart, model_input]
     counts: rows unaccounted for
     failure: fault
     artifacts: [measurement]
@@ -180,11 +185,18 @@ checks:
     failure: fault
     artifacts: [measurement]
     remedy: Rebuild the table with `assay run --rebuild`.
+  movement.coverage:
+    tier: T2
+    gates: [model_input, model_lookup]
+    counts: rows of a model that fall under no balance
+    failure: fault
+    artifacts: [measurement]
+    remedy: Add a balance for those rows, or widen the `where` of one.
 
   # T2: transformation fidelity
   fidelity.amounts:
     tier: T2
-    gates: [source_to_staging, staging_to_intermediate]
+    gates: [source_to_staging, staging_to_intermediate, model_input]
     counts: money columns out of balance
     failure: fault
     artifacts: [measurement]
@@ -215,7 +227,7 @@ checks:
     remedy: Correct the source rows, or say in the measure what a NULL counts as.
   fidelity.groups:
     tier: T2
-    gates: [intermediate_to_mart]
+    gates: [intermediate_to_mart, model_input]
     counts: groups on one side only
     failure: fault
     artifacts: [measurement]
@@ -233,7 +245,7 @@ checks:
     remedy: Check the mart's joins and measures, then rebuild it with `assay run --rebuild`.
   fidelity.currencies:
     tier: T2
-    gates: [intermediate_to_mart]
+    gates: [intermediate_to_mart, model_input]
     counts: groups in which a measure mixes currencies or is not in its unit
     failure: fault
     artifacts: [measurement]
@@ -254,6 +266,13 @@ checks:
     artifacts: [measurement]
     both_ends: true
     remedy: Compare the windows in the artifact, then rebuild the mart with `assay run --rebuild`.
+  fidelity.ties:
+    tier: T2
+    gates: [model_input, model_lookup]
+    counts: other results that the same inputs can give
+    failure: fault
+    artifacts: [measurement]
+    remedy: Order each window, limit and `max_by` of the model by columns that leave no ties.
   fidelity.controls:
     tier: T2
     gates: [intermediate_to_mart]
@@ -294,7 +313,8 @@ checks:
     remedy: Rebuild the table with `assay run --rebuild`.
   operations.failure_rate:
     tier: T2
-    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer,
+            model_input, model_lookup, reconciliation_side]
     counts: share of runs that failed
     tolerance: "0.25"
     failure: breach
@@ -302,7 +322,8 @@ checks:
     remedy: Remove the cause of the repeated failures; the rate falls as runs succeed.
   operations.runtime:
     tier: T2
-    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer,
+            model_input, model_lookup, reconciliation_side]
     counts: share of runs that were slow
     tolerance: "0.25"
     failure: breach
@@ -310,7 +331,8 @@ checks:
     remedy: Give the engine more resources, or have the policy's `max_runtime` reviewed.
   operations.retries:
     tier: T2
-    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer,
+            model_input, model_lookup, reconciliation_side]
     counts: share of runs that were retries
     tolerance: "0.25"
     failure: breach
@@ -318,7 +340,8 @@ checks:
     remedy: Remove the cause of the repeated retries.
   operations.recovery:
     tier: T2
-    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer,
+            model_input, model_lookup, reconciliation_side]
     counts: failures that no later run mended
     failure: breach
     artifacts: [run_history]

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from medallion_assets.contracts.base import without_accents
 from medallion_assets.contracts.dataset_file import TABLE, DatasetFile, SourceContract
 from medallion_assets.contracts.datasets import RECEIVED, Bronze, Dataset, Gold, Silver
-from medallion_assets.contracts.faults import Fault, Keys, YamlPlace, closest, nearest
+from medallion_assets.contracts.faults import Fault, YamlPlace, closest, nearest
+from medallion_assets.contracts.reconcile_spec import ReconcileFile
+from medallion_assets.contracts.reconciled import Reconciled
 from medallion_assets.contracts.semantic_spec import GoldFile, Measure
 
-Parsed = tuple[DatasetFile | GoldFile, YamlPlace]
-_MANAGED = re.compile(r"\w+\.\w+\.\w+_(bronze|silver|gold)")
+AnyFile = DatasetFile | GoldFile | ReconcileFile
+Parsed = tuple[AnyFile, YamlPlace]
 _INHERITED = ("primary_keys", "delivery", "schema_mode", "timezone", "max_deleted", "allow_empty")
 
 
@@ -35,13 +36,15 @@ class Resolver:
             self._check_needs(named)
         for name in self._in_build_order(named):
             file, place = named[name]
-            if all(needed in self._datasets for _, needed in _needs(file)):
+            if all(needed in self._datasets for _, needed in file.needs()):
                 self._add(name, file, place)
         return self._datasets
 
-    def _add(self, name: str, file: DatasetFile | GoldFile, place: YamlPlace) -> None:
+    def _add(self, name: str, file: AnyFile, place: YamlPlace) -> None:
         if isinstance(file, GoldFile):
             datasets = self._gold(name, file, place)
+        elif isinstance(file, ReconcileFile):
+            datasets = self._reconciled(name, file, place)
         else:
             datasets = self._contracted(name, file, place)
         if datasets:
@@ -51,7 +54,7 @@ class Resolver:
     def _named(self, files: Sequence[Parsed]) -> dict[str, Parsed]:
         named: dict[str, Parsed] = {}
         for file, place in files:
-            name = _name(file)
+            name = file.dataset_name
             if re.search(r"\._[a-z]+$", name):  # Nothing stands before the stage.
                 self.faults.append(
                     place.fault(("target",), "the dataset has no name. Set target.dataset_name.")
@@ -68,11 +71,11 @@ class Resolver:
         unknown = [
             (own, keys, name)
             for own, (file, _) in named.items()
-            for keys, name in _needs(file)
+            for keys, name in file.needs()
             if name not in named
         ]
         # A dataset takes its name from its source, so a misspelt source misnames it too.
-        misnamed = {own for own, _, name in unknown if name == _source(named[own][0])}
+        misnamed = {own for own, _, name in unknown if name == named[own][0].source}
         causes = [
             (own, keys, name)
             for own, keys, name in unknown
@@ -90,7 +93,7 @@ class Resolver:
         position = {name: index for index, name in enumerate(named)}
         sorter = TopologicalSorter[str]()
         for name, (file, _) in named.items():
-            sorter.add(name, *(needed for _, needed in _needs(file) if needed in named))
+            sorter.add(name, *(needed for _, needed in file.needs() if needed in named))
         try:
             sorter.prepare()
         except CycleError as error:
@@ -102,7 +105,7 @@ class Resolver:
 
     def _report_cycle(self, cycle: Sequence[str], named: Mapping[str, Parsed]) -> None:
         file, place = named[cycle[0]]
-        keys = next(keys for keys, name in _needs(file) if name == cycle[1])
+        keys = next(keys for keys, name in file.needs() if name == cycle[1])
         message = f"the datasets form a cycle: {' needs '.join(cycle)}. Remove one of these links."
         self.faults += place.faults([(keys, message)])
 
@@ -114,6 +117,15 @@ class Resolver:
         owner = file.owner or self._datasets[spec.source].owner
         description = file.description or spec.description
         return [Gold(name=name, owner=owner, description=description, path=spec.path, place=place, spec=spec)]
+
+    def _reconciled(self, name: str, file: ReconcileFile, place: YamlPlace) -> list[Dataset]:
+        spec = file.reconcile
+        owner = file.owner or self._datasets[file.source].owner
+        return [
+            Reconciled(
+                name=name, owner=owner, description=file.description, path=spec.path, place=place, spec=spec
+            )
+        ]
 
     def _measures(self, file: GoldFile, place: YamlPlace) -> tuple[Measure, ...] | None:
         spec = file.semantic_spec
@@ -132,7 +144,7 @@ class Resolver:
 
     def _contracted(self, name: str, file: DatasetFile, place: YamlPlace) -> list[Dataset]:
         """A Silver dataset that reads anything but Bronze gives two: itself, and a Bronze one before it."""
-        source = self._datasets.get(_source(file) or "")
+        source = self._datasets.get(file.source or "")
         own = Bronze(
             name=name,
             owner=file.owner or (source.owner if source else None),
@@ -179,45 +191,3 @@ def _with_keys_of(contract: SourceContract, source: Dataset | None) -> SourceCon
     if isinstance(source, Silver) and "primary_keys" not in contract.model_fields_set:
         return contract.model_copy(update={"primary_keys": source.keys})
     return contract
-
-
-def _source(file: DatasetFile | GoldFile) -> str | None:
-    """The dataset that it inherits from."""
-    if isinstance(file, GoldFile):
-        return file.semantic_spec.source
-    table = (file.contract.source_table or "").lower()
-    return table if _MANAGED.fullmatch(table) and not file.contract.external else None
-
-
-def _needs(file: DatasetFile | GoldFile) -> Iterator[tuple[Keys, str]]:
-    """Each dataset that the file refers to, with the keys under which it does."""
-    if isinstance(file, GoldFile):
-        yield ("semantic_spec", "source_table"), file.semantic_spec.source
-        for index, join in enumerate(file.semantic_spec.joins):
-            yield ("semantic_spec", "joins", index, "table"), join.dataset
-        return
-    if source := _source(file):
-        yield ("contract", "table_options", "source_table"), source
-    for index, rule in enumerate(file.contract.quality):
-        if rule.rule == "references":
-            yield ("contract", "quality", index, "table"), rule.table.lower()
-
-
-def _as_name(source_id: str) -> str:
-    """Without its accents. Empty if it has letters that a name can't hold, so that the user must give one."""
-    bare = without_accents(source_id)
-    if any(character.isalpha() and not character.isascii() for character in bare):
-        return ""
-    return re.sub(r"\W", "_", bare, flags=re.ASCII)
-
-
-def _name(file: DatasetFile | GoldFile) -> str:
-    """The three-part name. Each part that the file leaves out is its source's."""
-    catalog, schema, table = (_source(file) or "main.default.").split(".")
-    if isinstance(file, GoldFile):
-        spec = file.semantic_spec
-        stem = spec.name.lower().removesuffix("_gold")
-        return f"{spec.catalog or catalog}.{spec.schema_name or schema}.{stem}_gold".lower()
-    target = file.target
-    stem = target.dataset_name or table.rpartition("_")[0] or _as_name(file.contract.source_id or "")
-    return f"{target.catalog or catalog}.{target.schema_name or schema}.{stem}_{target.stage}".lower()

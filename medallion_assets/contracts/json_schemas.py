@@ -8,14 +8,14 @@ from pydantic_core import core_schema
 
 from certification.governance import Authorities
 from certification.policy import Policy
-from medallion_assets.contracts.dataset_file import DatasetFile
+from medallion_assets.contracts.inheritance import AnyFile
 from medallion_assets.contracts.owners import Owners
 from medallion_assets.contracts.product import ProductSpec
-from medallion_assets.contracts.semantic_spec import GoldFile, MetricContractSpec
+from medallion_assets.contracts.semantic_spec import MetricContractSpec
 from medallion_assets.contracts.settings import Settings
 
 KINDS: dict[str, Any] = {
-    "dataset": DatasetFile | GoldFile,
+    "dataset": AnyFile,
     "product": ProductSpec,
     "metric": MetricContractSpec,
     "settings": Settings,

@@ -19,7 +19,8 @@ def column_types(dataset: Dataset, datasets: Datasets) -> dict[str, str]:
         type_of = in_spec(dataset.spec, datasets)
         fields: list[Dimension | Measure] = [*dataset.spec.dimensions, *dataset.spec.measures]
         return {field.name.lower(): _calculated_type(field.expression, type_of) for field in fields}
-    assert isinstance(dataset, ContractedDataset)
+    if not isinstance(dataset, ContractedDataset):
+        return {}
     types = LINEAGE | {name.lower(): column.type for name, column in dataset.declared.items()}
     if isinstance(dataset, Silver):
         types |= {dataset.renamed(name).lower(): kind for name, kind in types.items()}

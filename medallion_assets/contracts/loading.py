@@ -5,14 +5,22 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from medallion_assets.contracts import product_validation, semantic_validation, time_warnings, validation
+from medallion_assets.contracts import (
+    product_validation,
+    reconcile_validation,
+    semantic_validation,
+    time_warnings,
+    validation,
+)
 from medallion_assets.contracts.dataset_file import DatasetFile
 from medallion_assets.contracts.datasets import Bronze, Dataset, Gold, Silver
 from medallion_assets.contracts.documents import Document, YamlReader, merged
 from medallion_assets.contracts.faults import Fault, Keys, YamlPlace, closest
 from medallion_assets.contracts.file_options import DEFAULT_FORMAT
-from medallion_assets.contracts.inheritance import Resolver
+from medallion_assets.contracts.inheritance import AnyFile, Resolver
 from medallion_assets.contracts.product import ProductSpec
+from medallion_assets.contracts.reconcile_spec import ReconcileFile
+from medallion_assets.contracts.reconciled import Reconciled
 from medallion_assets.contracts.selection import Inventory
 from medallion_assets.contracts.semantic_spec import GoldFile, MetricContractSpec
 from medallion_assets.contracts.settings import Defaults, Settings
@@ -24,7 +32,9 @@ _CHECKS: dict[type[Dataset], Callable[[Any, Mapping[str, Dataset]], Iterable[Fau
     Bronze: validation.check_bronze,
     Silver: validation.check_silver,
     Gold: semantic_validation.check_gold,
+    Reconciled: reconcile_validation.check_reconciled,
 }
+_FILES: dict[str, type[AnyFile]] = {"semantic_spec": GoldFile, "reconcile": ReconcileFile}
 
 
 @dataclass
@@ -67,15 +77,16 @@ class Loader:
         )
         return datasets
 
-    def _dataset_file(self, document: Document, defaults: Defaults) -> DatasetFile | GoldFile | None:
+    def _dataset_file(self, document: Document, defaults: Defaults) -> AnyFile | None:
         data = document.data if isinstance(document.data, dict) else {}
         if key := next((key for key in _ELSEWHERE if key in data), None):
             message = f"a document with the key {key} is no dataset. Move it to {_ELSEWHERE[key]}/."
             self.reader.faults.append(document.place.fault((key,), message))
             return None
         # Also with its key misspelt, so that the fault names that key and not a missing contract.
-        if "contract" not in data and closest("semantic_spec", data):
-            return self.reader.parse(GoldFile, document)
+        for key, kind in _FILES.items():
+            if "contract" not in data and closest(key, data):
+                return self.reader.parse(kind, document)
         if isinstance(contract := data.get("contract"), dict):
             inherited = {"contract": defaults.of(contract.get("format", DEFAULT_FORMAT))}
             document = replace(document, data=merged(inherited, data))
@@ -113,6 +124,8 @@ class Loader:
         for product, place in products:
             if self._can_judge("dataset", [product.mart], datasets):
                 self.reader.faults += product_validation.check_mart(product, place, datasets)
+            if "dataset" not in self._incomplete:
+                self.reader.faults += reconcile_validation.check_listed(product, place, datasets)
             contracts = [product.metric_contract] if product.metric_contract else []
             if self._can_judge("metric", contracts, metrics):
                 self.reader.faults += product_validation.check_report(product, place, datasets, metrics)

@@ -14,3 +14,34 @@ checks:
   movement.late_arrivals: null
   operations.volume: null
   operations.backfill: {counts: rows that differ from a full rebuild}
+  movement.coverage: null
+  fidelity.ties: null
+  # It knew no models and no reconciliations.
+  registration.lineage:
+    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+  structure.schema:
+    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+  structure.keys:
+    gates: [staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+  movement.watermark:
+    gates: [staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+  operations.failure_rate:
+    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+  operations.runtime:
+    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+  operations.retries:
+    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+  operations.recovery:
+    gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
+  structure.required:
+    gates: [source_to_staging, staging_to_intermediate]
+  structure.rules:
+    gates: [source_to_staging, staging_to_intermediate]
+  movement.content:
+    gates: [source_to_staging, staging_to_intermediate]
+  movement.balance:
+    gates: [staging_to_intermediate, intermediate_to_mart]
+  fidelity.amounts:
+    gates: [source_to_staging, staging_to_intermediate]
+  fidelity.groups:
+    gates: [intermediate_to_mart]

@@ -4,24 +4,24 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from jinja2 import Template
 
 from certification.governance import Authorities
 from certification.policy import Policy
 from medallion_assets.contracts import syntax
-from medallion_assets.contracts.dataset_file import DatasetFile
+from medallion_assets.contracts.inheritance import AnyFile
 from medallion_assets.contracts.json_schemas import json_schema, json_schemas
 from medallion_assets.contracts.owners import Owners
 from medallion_assets.contracts.policies import default_policy
 from medallion_assets.contracts.product import ProductSpec
-from medallion_assets.contracts.semantic_spec import GoldFile, MetricContractSpec
+from medallion_assets.contracts.semantic_spec import MetricContractSpec
 from medallion_assets.contracts.settings import Settings
 from medallion_assets.contracts.sql import expressions
 
 Schema = Mapping[str, Any]
-_MODELS = (DatasetFile, GoldFile, ProductSpec, MetricContractSpec, Settings, Owners, Authorities, Policy)
+_MODELS = (*get_args(AnyFile), ProductSpec, MetricContractSpec, Settings, Owners, Authorities, Policy)
 _WORDS = {"string": "text", "integer": "whole number", "boolean": "true or false"}
 _UNDESCRIBED = {"schema_version": "The version of this format."}
 _SHARED_BY_RULES = ("name", "on_failure", "nulls")

@@ -1,13 +1,16 @@
 """Gold datasets and metric contracts: joins, dimensions, filters and measures."""
 
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from medallion_assets.contracts.base import Address, Classification, Model, Name, Owner, Texts, Zone
+from medallion_assets.contracts.faults import Keys
 from medallion_assets.contracts.sql.quoting import all_of, enclose, quote
+from medallion_assets.contracts.table_names import full_name
 
 _RELATION = re.compile(r"\s*(\w+\.\w+\.(\w+))(?:\s+(?:AS\s+)?([A-Za-z]\w*))?\s*", re.IGNORECASE | re.ASCII)
 History = Literal["current", "all"]
@@ -207,6 +210,20 @@ class GoldFile(Model):
     semantic_spec: SemanticViewSpec = Field(description="What is published.")
     owner: Owner | None = Field(None, description="`team:name` or an email. Default: the source's.")
     description: str | None = Field(None, description="What the dataset holds.")
+
+    @property
+    def source(self) -> str:
+        return self.semantic_spec.source
+
+    @property
+    def dataset_name(self) -> str:
+        spec = self.semantic_spec
+        return full_name(self.source, spec.catalog, spec.schema_name, spec.name, "gold")
+
+    def needs(self) -> Iterator[tuple[Keys, str]]:
+        yield ("semantic_spec", "source_table"), self.source
+        for index, join in enumerate(self.semantic_spec.joins):
+            yield ("semantic_spec", "joins", index, "table"), join.dataset
 
 
 class MetricContractSpec(Semantics):

@@ -195,6 +195,13 @@ class RemovedRows(Model):
     needs_signature: bool = False
 
 
+class InputTotals(Model):
+    """Where the rows and the money of one input went, for a dataset that balances each of several."""
+
+    balance: Balance
+    amounts: dict[str, Balance] = {}
+
+
 class Measurement(Model):
     """Controls that were measured together. Its JSON is their artifact."""
 
@@ -211,6 +218,8 @@ class Measurement(Model):
     balance: Balance | None = None
     amounts: dict[str, Balance] = {}
     """By column, and as `by_currency` names them where a column has a currency column."""
+    by_input: dict[str, InputTotals] = {}
+    """In place of `balance` and `amounts`, by the input's name."""
     removals: tuple[RemovedRows, ...] = ()
     notes: tuple[Note, ...] = ()
     """They name no gate. The collector puts them on the dataset's own."""
@@ -231,9 +240,14 @@ class Measurement(Model):
     @property
     def balances(self) -> dict[str, Balance]:
         """The balance of the rows, then that of each amount."""
-        if self.balance is None:
-            return {}
-        return {"rows": self.balance, **self.amounts}
+        if self.balance:
+            return {"rows": self.balance, **self.amounts}
+        balances = {}
+        for name, totals in self.by_input.items():
+            table = name.rpartition(".")[2]
+            balances[f"rows of {table}"] = totals.balance
+            balances |= {f"{column} of {table}": amount for column, amount in totals.amounts.items()}
+        return balances
 
     @property
     def blockers(self) -> list[Control]:
@@ -263,4 +277,4 @@ class GateEvidence:
     @property
     def balanced(self) -> Measurement | None:
         """The measurement that holds the balance of rows and money."""
-        return next((measurement for measurement in self.measurements if measurement.balance), None)
+        return next((measurement for measurement in self.measurements if measurement.balances), None)

@@ -35,7 +35,7 @@ def removals(
 
 def notes(gate: Gate, evidence: GateEvidence, policy: Policy) -> Iterator[Note]:
     """What was noted while measuring, and each failing control that the policy does not ask about."""
-    required = policy.checks_for(gate.kind)
+    required = policy.checks_for(gate.checked_as)
     for measurement in evidence.measurements:
         for note in measurement.notes:
             yield note.model_copy(update={"gate": gate.id})

@@ -1,0 +1,58 @@
+"""A reconciliation as a dataset: a Gold table with a row for each group of either side."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from certification.values import GateRole
+from medallion_assets.contracts.base import Model, digest
+from medallion_assets.contracts.datasets import Mart
+from medallion_assets.contracts.reconcile_spec import ReconcileSpec
+
+AMOUNTS = ("left_amount", "right_amount", "difference")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Reconciled(Mart):
+    stage: ClassVar[str] = "gold"
+
+    spec: ReconcileSpec
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([self.spec.left.table, self.spec.right.table]))
+
+    @property
+    def sections(self) -> Mapping[str, Model]:
+        return {"reconcile": self.spec}
+
+    @cached_property
+    def definition(self) -> str:
+        return digest(self.spec.meaning("path"), self.keys)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(self.spec.left.by)
+
+    @property
+    def known_columns(self) -> list[str]:
+        return [name.lower() for name in (*self.keys, *AMOUNTS, "is_break")]
+
+    @property
+    def summed(self) -> tuple[str, ...]:
+        return AMOUNTS
+
+    @property
+    def column_descriptions(self) -> Mapping[str, str | None]:
+        return {}
+
+    @property
+    def allow_empty(self) -> bool:
+        return False
+
+    def balances(self, upstream: str) -> bool:
+        return upstream == self.spec.left.table
+
+    def role_of(self, upstream: str) -> GateRole:
+        return GateRole.RECONCILIATION_SIDE
