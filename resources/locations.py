@@ -198,6 +198,12 @@ class Location:
         target.parent.make_folder()
         self._path.replace(target._path)
 
+    def move_into(self, folder: "Location") -> "Location":
+        """Unlike `move_to`, this also reaches another disk, and so may not happen at once."""
+        target = folder / self.name
+        shutil.move(self._path, target._path)
+        return target
+
     def remove(self) -> None:
         """Removes the file, if there is one."""
         self._path.unlink(missing_ok=True)

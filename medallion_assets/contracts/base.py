@@ -90,7 +90,7 @@ def _not_also_a_folder(text: str, info: ValidationInfo) -> str:
     return text
 
 
-def _listed(value: object) -> object:
+def listed(value: object) -> object:
     return [value] if isinstance(value, str | int) else value
 
 
@@ -127,7 +127,7 @@ Classification = Literal["public", "internal", "confidential", "restricted"]
 Zone = Annotated[str, AfterValidator(_zone), _text("time zone")]
 Texts = Annotated[
     tuple[str, ...],
-    BeforeValidator(_listed),
+    BeforeValidator(listed),
     WithJsonSchema(
         {"type": ["array", "string", "number"], "items": {"type": ["string", "number"]}, "x-kind": "texts"}
     ),

@@ -19,7 +19,7 @@ class Binding(Flag):
 
 
 _BINDINGS = {
-    Binding.APPROVAL: ("contract", "target", "semantic_spec", "model", "metric", "settings"),
+    Binding.APPROVAL: ("contract", "target", "semantic_spec", "model", "python", "metric", "settings"),
     Binding.REGISTRY: (
         "contract.expect",
         "contract.quality",
@@ -32,6 +32,7 @@ _BINDINGS = {
         "target.max_deleted",
         "semantic_spec.controls",
         "semantic_spec.allow_empty",
+        "model.allow_empty",
         "semantic_spec.joins[].cardinality",
         "semantic_spec.joins[].unmatched",
         "semantic_spec.dimensions[].classification",
@@ -42,7 +43,14 @@ _BINDINGS = {
         "authorities",
     ),
     # What must come through is a part of what is approved, and loosening it must show at any tier.
-    Binding.APPROVAL | Binding.REGISTRY: ("model.balances", "reconcile"),
+    Binding.APPROVAL | Binding.REGISTRY: (
+        "model.balances",
+        "model.lookups",
+        "model.primary_keys",
+        "model.mandatory",
+        "model.quality",
+        "reconcile",
+    ),
     Binding.ELSEWHERE: (
         # In the dataset's name, by which the approval and the registry know it.
         "target.stage",
@@ -52,6 +60,10 @@ _BINDINGS = {
         "semantic_spec.name",
         "semantic_spec.catalog",
         "semantic_spec.schema",
+        "model.name",
+        "model.stage",
+        "model.catalog",
+        "model.schema",
         "reconcile.name",
         "reconcile.catalog",
         "reconcile.schema",
@@ -90,6 +102,8 @@ _BINDINGS = {
         # Where and how rows are kept. Controls measure what is there.
         "target.path",
         "semantic_spec.path",
+        "model.path",
+        "model.sql_file",  # Its text is bound as `model.sql`.
         "reconcile.path",
         "semantic_spec.materialization",
         "settings.storage",
@@ -115,6 +129,7 @@ ADDRESSES = (
     "contract.table_options.source_table",
     "contract.jdbc_options.url",
     "contract.jdbc_options.user",
+    "model.external",
     "product.consumer.path",
 )
 """These are bound as they are written, so that `${VARIABLE}` may name another place on another host."""

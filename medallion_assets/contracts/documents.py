@@ -17,7 +17,8 @@ from pydantic import BaseModel, ValidationError
 from medallion_assets.contracts.environment import Environment
 from medallion_assets.contracts.faults import Fault, Keys, YamlPlace
 from medallion_assets.contracts.messages import explain
-from medallion_assets.contracts.syntax import UnreadableError, line_of, read_nodes
+from medallion_assets.contracts.syntax import UnreadableError, line_of, read_nodes, read_text
+from resources.locations import Location
 
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _TAGS = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|value|merge|yaml|map|seq)")
@@ -43,6 +44,8 @@ class YamlReader:
     root: Path
     faults: list[Fault] = field(default_factory=list)
     environment: Environment = field(default_factory=Environment)
+    attached: dict[str, str | None] = field(default_factory=dict)
+    """The `content_hash` of each further file that the YAML names, as it was before it was read."""
 
     def documents(self, path: Path) -> list[Document]:
         """A file that cannot be read gives one document, whose top level is marked unreadable."""
@@ -53,6 +56,15 @@ class YamlReader:
             self.faults.append(Fault(file, error.line, error.message))
             return [Document({}, YamlPlace(file, {}), frozenset({()}))]
         return [document for document in documents if document.data is not None]
+
+    def code(self, name: str) -> str | None:
+        """The text of a model's SQL or Python file. None if it can't be read."""
+        self.attached[name] = content_hash(self.root / name)
+        try:
+            return read_text(self.root / name)
+        except UnreadableError as error:
+            self.faults.append(Fault(name, error.line, error.message))
+            return None
 
     def folder(self, name: str) -> Iterator[Document]:
         for path in yaml_files(self.root / name):
@@ -79,6 +91,14 @@ class YamlReader:
             self.faults += document.place.faults(new)
             return None
         return None if document.unreadable else parsed
+
+
+def content_hash(path: Path) -> str | None:
+    """None for a file that can't be read."""
+    try:
+        return Location.of(path).sha256()
+    except OSError:
+        return None
 
 
 def yaml_files(folder: Path) -> list[Path]:

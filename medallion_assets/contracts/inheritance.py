@@ -7,12 +7,15 @@ from graphlib import CycleError, TopologicalSorter
 
 from medallion_assets.contracts.dataset_file import TABLE, DatasetFile, SourceContract
 from medallion_assets.contracts.datasets import RECEIVED, Bronze, Dataset, Gold, Silver
-from medallion_assets.contracts.faults import Fault, YamlPlace, closest, nearest
+from medallion_assets.contracts.documents import YamlReader
+from medallion_assets.contracts.faults import YamlPlace, closest, nearest
+from medallion_assets.contracts.model_loading import model_of
+from medallion_assets.contracts.model_spec import ModelFile
 from medallion_assets.contracts.reconcile_spec import ReconcileFile
 from medallion_assets.contracts.reconciled import Reconciled
 from medallion_assets.contracts.semantic_spec import GoldFile, Measure
 
-AnyFile = DatasetFile | GoldFile | ReconcileFile
+AnyFile = DatasetFile | GoldFile | ModelFile | ReconcileFile
 Parsed = tuple[AnyFile, YamlPlace]
 _INHERITED = ("primary_keys", "delivery", "schema_mode", "timezone", "max_deleted", "allow_empty")
 
@@ -21,7 +24,7 @@ _INHERITED = ("primary_keys", "delivery", "schema_mode", "timezone", "max_delete
 class Resolver:
     """`shared` is None where `assay.yaml` has a fault. `built` counts the files that became a dataset."""
 
-    faults: list[Fault]
+    reader: YamlReader
     shared: Sequence[Measure] | None
     built: int = 0
     _datasets: dict[str, Dataset] = field(default_factory=dict)
@@ -43,6 +46,9 @@ class Resolver:
     def _add(self, name: str, file: AnyFile, place: YamlPlace) -> None:
         if isinstance(file, GoldFile):
             datasets = self._gold(name, file, place)
+        elif isinstance(file, ModelFile):
+            model = model_of(file, place, self.reader, self._datasets)
+            datasets = [model] if model else []
         elif isinstance(file, ReconcileFile):
             datasets = self._reconciled(name, file, place)
         else:
@@ -56,12 +62,12 @@ class Resolver:
         for file, place in files:
             name = file.dataset_name
             if re.search(r"\._[a-z]+$", name):  # Nothing stands before the stage.
-                self.faults.append(
+                self.reader.faults.append(
                     place.fault(("target",), "the dataset has no name. Set target.dataset_name.")
                 )
             elif name in named:
                 message = f"{name} is also defined at {named[name][1].where()}. Rename one."
-                self.faults.append(place.fault((), message))
+                self.reader.faults.append(place.fault((), message))
             else:
                 named[name] = file, place
         return named
@@ -86,7 +92,7 @@ class Resolver:
             if "table_options" in keys:
                 message += " For a table outside the project, set `external: true`."
             _, place = named[own]
-            self.faults += place.faults([(keys, message)])
+            self.reader.faults += place.faults([(keys, message)])
 
     def _in_build_order(self, named: Mapping[str, Parsed]) -> Iterator[str]:
         """Level by level, and within a level as the files stand. Datasets in a cycle are left out."""
@@ -107,7 +113,7 @@ class Resolver:
         file, place = named[cycle[0]]
         keys = next(keys for keys, name in file.needs() if name == cycle[1])
         message = f"the datasets form a cycle: {' needs '.join(cycle)}. Remove one of these links."
-        self.faults += place.faults([(keys, message)])
+        self.reader.faults += place.faults([(keys, message)])
 
     def _gold(self, name: str, file: GoldFile, place: YamlPlace) -> list[Dataset]:
         measures = self._measures(file, place)
@@ -137,7 +143,7 @@ class Resolver:
         ]
         if unknown:
             if self.shared is not None:
-                self.faults += place.faults(unknown, ("semantic_spec",))
+                self.reader.faults += place.faults(unknown, ("semantic_spec",))
             return None
         shared = [offered[name] for name in spec.measure_refs] or spec.shared_measures
         return (*shared, *spec.measures)
@@ -157,7 +163,7 @@ class Resolver:
         if file.target.stage == "bronze":
             misplaced = file.target.meaning("stage", "catalog", "schema_name", "dataset_name", "path")
             message = "this key is for Silver. Move it there, or set `stage: silver`."
-            self.faults += place.faults((("target", key), message) for key in misplaced)
+            self.reader.faults += place.faults((("target", key), message) for key in misplaced)
             return [own]
         if isinstance(source, Bronze):
             return [_silver(own, file, file.contract, source)]

@@ -1,11 +1,12 @@
 """The types of a dataset's columns, as far as its YAML tells them, and the zone of its timestamps."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from sqlglot import exp
 
 from medallion_assets.contracts import grain
 from medallion_assets.contracts.datasets import LINEAGE, ContractedDataset, Dataset, Gold, Silver
+from medallion_assets.contracts.model_datasets import ModelDataset, SqlModel
 from medallion_assets.contracts.semantic_spec import Dimension, Measure, Semantics
 from medallion_assets.contracts.sql import clock_reads, expressions, local_times
 from medallion_assets.contracts.sql.expressions import TypeOf
@@ -19,6 +20,8 @@ def column_types(dataset: Dataset, datasets: Datasets) -> dict[str, str]:
         type_of = in_spec(dataset.spec, datasets)
         fields: list[Dimension | Measure] = [*dataset.spec.dimensions, *dataset.spec.measures]
         return {field.name.lower(): _calculated_type(field.expression, type_of) for field in fields}
+    if isinstance(dataset, SqlModel):
+        return _passed_through(dataset, datasets)
     if not isinstance(dataset, ContractedDataset):
         return {}
     types = LINEAGE | {name.lower(): column.type for name, column in dataset.declared.items()}
@@ -41,6 +44,12 @@ def in_tables(types: Mapping[str, Mapping[str, str]]) -> TypeOf:
     return lambda column: types.get(grain.alias_of(column, types), {}).get(column.name.lower())
 
 
+def in_query(tables: Iterable[Mapping[str, str]]) -> TypeOf:
+    """For a model's SQL, by the column's name alone. One that the query works out itself may hold dates."""
+    types = {name.lower(): kind for table in tables for name, kind in table.items()}
+    return lambda column: types.get(column.name.lower(), "date")
+
+
 def in_spec(spec: Semantics, datasets: Datasets) -> TypeOf:
     return in_tables({alias: column_types(datasets[name], datasets) for alias, name in spec.tables.items()})
 
@@ -53,7 +62,20 @@ def zone_of(spec: Semantics, datasets: Datasets) -> str | None:
 
 def stored_zone(dataset: Dataset, datasets: Datasets) -> str | None:
     """The zone whose local times its timestamps are. None where they are instants."""
+    if isinstance(dataset, ModelDataset):
+        return next(filter(None, (stored_zone(datasets[name], datasets) for name in dataset.inputs)), None)
     return zone_of(dataset.spec, datasets) if isinstance(dataset, Gold) else None
+
+
+def _passed_through(model: SqlModel, datasets: Datasets) -> dict[str, str]:
+    """A column that has the name of one that it is made from is taken to have its type too."""
+    in_inputs = {name: column_types(datasets[name], datasets) for name in model.inputs if name in datasets}
+    types = {}
+    for name, origins in model.columns.origins.items():
+        for table, column in origins:
+            if column == name and name in in_inputs.get(table, {}):
+                types[name] = in_inputs[table][name]
+    return types
 
 
 def _validity_type(silver: Silver, types: Mapping[str, str]) -> str:

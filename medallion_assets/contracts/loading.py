@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from medallion_assets.contracts import (
+    model_validation,
     product_validation,
+    python_checks,
     reconcile_validation,
     semantic_validation,
     time_warnings,
@@ -18,6 +20,9 @@ from medallion_assets.contracts.documents import Document, YamlReader, merged
 from medallion_assets.contracts.faults import Fault, Keys, YamlPlace, closest
 from medallion_assets.contracts.file_options import DEFAULT_FORMAT
 from medallion_assets.contracts.inheritance import AnyFile, Resolver
+from medallion_assets.contracts.model_datasets import ExternalModel, PythonModel, SqlModel
+from medallion_assets.contracts.model_loading import model_of
+from medallion_assets.contracts.model_spec import ModelFile
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.reconcile_spec import ReconcileFile
 from medallion_assets.contracts.reconciled import Reconciled
@@ -32,9 +37,12 @@ _CHECKS: dict[type[Dataset], Callable[[Any, Mapping[str, Dataset]], Iterable[Fau
     Bronze: validation.check_bronze,
     Silver: validation.check_silver,
     Gold: semantic_validation.check_gold,
+    SqlModel: model_validation.check_sql_model,
+    PythonModel: model_validation.check_model,
+    ExternalModel: model_validation.check_model,
     Reconciled: reconcile_validation.check_reconciled,
 }
-_FILES: dict[str, type[AnyFile]] = {"semantic_spec": GoldFile, "reconcile": ReconcileFile}
+_FILES: dict[str, type[AnyFile]] = {"semantic_spec": GoldFile, "model": ModelFile, "reconcile": ReconcileFile}
 
 
 @dataclass
@@ -61,17 +69,24 @@ class Loader:
     def _datasets(self, settings: Settings | None) -> dict[str, Dataset]:
         defaults = (settings or Settings()).defaults
         parsed = [(self._dataset_file(each, defaults), each.place) for each in self.reader.folder("datasets")]
-        files = [(file, place) for file, place in parsed if file]
-        resolver = Resolver(self.reader.faults, settings.shared_measures if settings else None)
+        # A model takes its name from its first balance. One that has none is only told which it might have.
+        unbalanced = [
+            (file, at) for file, at in parsed if isinstance(file, ModelFile) and not file.model.balances
+        ]
+        files = [(file, place) for file, place in parsed if file and (file, place) not in unbalanced]
+        resolver = Resolver(self.reader, settings.shared_measures if settings else None)
         datasets = resolver.resolve(files, complete=len(files) == len(parsed))
         if resolver.built < len(parsed):
             self._incomplete.add("dataset")
-        for dataset in datasets.values():
+        drafts = [model_of(file, place, self.reader, datasets) for file, place in unbalanced]
+        for dataset in (*datasets.values(), *filter(None, drafts)):
             self._check_dataset(dataset, datasets)
         for dataset in datasets.values():
             if isinstance(dataset, Gold) and not self.reader.faults:
                 questions = time_warnings.open_questions(dataset.spec, datasets)
                 self.warnings += dataset.place.faults(questions, ("semantic_spec",))
+            elif isinstance(dataset, SqlModel) and not self.reader.faults:
+                self.warnings += model_validation.warnings(dataset)
         self._check_unique_paths(
             (dataset.place, (), dataset.path) for dataset in datasets.values() if dataset.path
         )
@@ -94,6 +109,10 @@ class Loader:
 
     def _check_dataset(self, dataset: Dataset, datasets: Mapping[str, Dataset]) -> None:
         self.reader.faults += _CHECKS[type(dataset)](dataset, datasets)
+        if isinstance(dataset, SqlModel) and self._can_judge("dataset", dataset.query.tables, datasets):
+            self.reader.faults += model_validation.check_tables(dataset, datasets)
+        if isinstance(dataset, PythonModel):
+            self.reader.faults += dataset.code.faults(python_checks.faults(dataset, self.reader.root))
 
     def _metrics(self, datasets: Mapping[str, Dataset]) -> dict[str, MetricContractSpec]:
         parsed = [

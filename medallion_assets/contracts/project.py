@@ -7,7 +7,8 @@ from pathlib import Path
 
 from certification.governance import Authorities
 from certification.policy import Policy
-from medallion_assets.contracts.documents import YamlReader, yaml_files
+from medallion_assets.contracts.base import digest
+from medallion_assets.contracts.documents import YamlReader, content_hash, yaml_files
 from medallion_assets.contracts.environment import Environment
 from medallion_assets.contracts.faults import Fault, ProjectError
 from medallion_assets.contracts.loading import Loader
@@ -39,6 +40,13 @@ class Project(Inventory):
     """What `assay register` would put in force, while the registry still pins version 1 of the default."""
     warnings: tuple[Fault, ...] = ()
     """What is allowed, but may well not be meant. `assay validate` shows these."""
+    _attached: tuple[str, ...] = ()
+    """The files beside the YAML that `revision` covers, such as the SQL of models."""
+
+    @property
+    def is_as_on_disk(self) -> bool:
+        attached = {name: content_hash(self.root / name) for name in self._attached}
+        return self.revision == digest(revision(self.root), attached)
 
     def metric_of(self, product: ProductSpec) -> MetricContractSpec | None:
         return self.metrics.get(product.metric_contract or "")
@@ -90,7 +98,8 @@ def load_project(root: Path | str) -> Project:
         policy=policies.in_force,
         authorities=authorities,
         owners=owners,
-        revision=before,
+        revision=digest(before, reader.attached),
+        _attached=tuple(reader.attached),
         _environment=reader.environment,
         successor_policy=policies.successor,
         warnings=tuple(sorted(map(reader.environment.redact_fault, loader.warnings))),

@@ -33,7 +33,7 @@ class UnreadableError(Exception):
 
 def read_nodes(path: Path) -> list[yaml.Node]:
     """One node for each document. Raises `UnreadableError`."""
-    text = _decode(_read(path))
+    text = read_text(path)
     try:
         _check_extent(text)
         return list(yaml.compose_all(text, _Loader))
@@ -44,6 +44,11 @@ def read_nodes(path: Path) -> list[yaml.Node]:
         line = text.count("\n", 0, found.start() if found else 0) + 1
         message = "this line holds a control character. Remove it, or save the file as UTF-8."
         raise UnreadableError(line, message) from None
+
+
+def read_text(path: Path) -> str:
+    """With Unix line ends, however the file was saved. Raises `UnreadableError`."""
+    return _decode(_read(path))
 
 
 def line_of(marked: yaml.Node | yaml.Event) -> int:
@@ -57,7 +62,7 @@ def _read(path: Path) -> bytes:
     except OSError as error:
         raise UnreadableError(1, f"the file cannot be read: {error.strerror}.") from None
     if len(raw) > MAX_BYTES:
-        raise UnreadableError(1, f"the file is past the limit of {MAX_BYTES:,} bytes for YAML. Split it.")
+        raise UnreadableError(1, f"the file is past the limit of {MAX_BYTES:,} bytes. Split it.")
     return raw
 
 

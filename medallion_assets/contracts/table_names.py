@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from medallion_assets.contracts.base import Name, shaped
+from medallion_assets.contracts.base import Name, listed, shaped
 
 
 def full_name(source: str, catalog: str | None, schema: str | None, name: str, stage: str) -> str:
@@ -24,6 +24,7 @@ def _same_names(value: object) -> object:
 TableName = Annotated[
     str, shaped(r"\w+\.\w+\.\w+", "a table. Write catalog.schema.table"), AfterValidator(str.lower)
 ]
+TableNames = Annotated[tuple[TableName, ...], BeforeValidator(listed, json_schema_input_type=list[str] | str)]
 Expressions = Annotated[
     dict[Name, str], BeforeValidator(_same_names, json_schema_input_type=dict[str, str] | list[str])
 ]

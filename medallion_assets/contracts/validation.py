@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -24,15 +24,35 @@ _FILE_KEYS = ("as_of", "expect", "changed_file", "control_totals", "ready_marker
 
 
 @dataclass(frozen=True)
-class _ContractScope:
+class RuleScope:
+    """What quality rules may refer to."""
+
+    known: Known
+    datasets: Mapping[str, Dataset]
+
+    @property
+    def may_read_clock(self) -> bool:
+        return False
+
+    def type_of(self, name: str) -> str | None:
+        return None
+
+    @property
+    def in_sql(self) -> TypeOf:
+        return known_types.in_table({})
+
+
+@dataclass(frozen=True)
+class _ContractScope(RuleScope):
     """What the keys of one contract may refer to. Bronze and Silver differ only in this."""
 
     dataset: ContractedDataset
-    known: Known
-    datasets: Mapping[str, Dataset]
-    may_read_clock: bool
     undeclared_type: str | None
     """The type of a column that is not declared, or None if it can't be known."""
+
+    @property
+    def may_read_clock(self) -> bool:
+        return isinstance(self.dataset, Bronze)
 
     def type_of(self, name: str) -> str | None:
         types = {declared.lower(): column.type for declared, column in self.dataset.declared.items()}
@@ -96,7 +116,7 @@ def repeated(names: Iterable[str]) -> list[str]:
 
 def check_bronze(bronze: Bronze, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
     known = bronze.known_columns
-    scope = _ContractScope(bronze, known, datasets, may_read_clock=True, undeclared_type="string")
+    scope = _ContractScope(known, datasets, bronze, undeclared_type="string")
     yield from bronze.place.faults(_contract(scope, bronze.contract.primary_keys), ("contract",))
 
 
@@ -110,7 +130,7 @@ def check_silver(silver: Silver, datasets: Mapping[str, Dataset]) -> Iterator[Fa
 
     # Where it reads files itself, its contract is that of its own Bronze table, and is checked there.
     if silver.source.place is not silver.place:
-        scope = _ContractScope(silver, visible, datasets, may_read_clock=False, undeclared_type=None)
+        scope = _ContractScope(visible, datasets, silver, undeclared_type=None)
         own_keys = silver.contract.primary_keys
         if own_keys == silver.source.contract.primary_keys:  # Inherited keys are checked where they stand.
             own_keys = ()
@@ -130,10 +150,14 @@ def _contract(scope: _ContractScope, primary_keys: Iterable[str]) -> Found:
     yield from check_row_sql(("skip_rows_where",), skip_condition, scope.known, lambda _: "string")
     yield from _options_of_other_formats(contract)
     yield from _currencies(scope)
-    labels = [rule.label for rule in contract.quality if rule.name or rule.rule == "references"]
+    yield from check_rules(contract.quality, scope)
+
+
+def check_rules(rules: Sequence[quality.Rule], scope: RuleScope) -> Found:
+    labels = [rule.label for rule in rules if rule.name or rule.rule == "references"]
     for label in repeated(labels):
         yield ("quality",), f"two rules are called {label}. Give each a name of its own."
-    for index, rule in enumerate(contract.quality):
+    for index, rule in enumerate(rules):
         keys = ("quality", index)
         unknown_columns = list(check_names(keys, rule.reads, scope.known))
         if unknown_columns:
@@ -179,7 +203,7 @@ def _column_names(names: Collection[str]) -> Found:
         yield ("columns",), f"{name!r} stands twice; letter case does not count. Rename one."
 
 
-def _rule(keys: Keys, rule: quality.Rule, scope: _ContractScope) -> Found:
+def _rule(keys: Keys, rule: quality.Rule, scope: RuleScope) -> Found:
     match rule:
         case quality.Expression():
             yield from check_row_sql(

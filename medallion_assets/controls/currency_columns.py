@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from medallion_assets.contracts import grain
 from medallion_assets.contracts.datasets import ContractedDataset, Dataset, Gold, Silver
+from medallion_assets.contracts.model_datasets import ModelDataset
 from medallion_assets.contracts.project import Project
 from medallion_assets.contracts.quality import Identifier
 from medallion_assets.contracts.sql import expressions, iso_codes
@@ -37,6 +38,8 @@ def declared(project: Project, table: str) -> dict[str, str]:
     dataset = project.datasets[table]
     if isinstance(dataset, Gold):
         return _carried_into(project, dataset)
+    if isinstance(dataset, ModelDataset):
+        return _carried_through(project, dataset)
     return {money.lower(): currency.lower() for money, currency in dataset.currencies.items()}
 
 
@@ -66,6 +69,19 @@ def _under_currency_rule(dataset: Dataset) -> Iterator[str]:
         if isinstance(rule, Identifier) and rule.rule == "currency":
             name = dataset.renamed(rule.column) if isinstance(dataset, Silver) else rule.column
             yield name.lower()
+
+
+def _carried_through(project: Project, model: ModelDataset) -> dict[str, str]:
+    """A column that is made of nothing but money keeps its currency, if a column is made of just that."""
+    in_inputs = {name: declared(project, name) for name in model.inputs}
+    carried = {}
+    for origins in (model.origins, model.stated_origins):
+        for name, sources in origins.items():
+            currencies = {(table, in_inputs.get(table, {}).get(column)) for table, column in sources}
+            holders = [other for other, its_sources in origins.items() if its_sources == currencies]
+            if sources and holders:
+                carried[name] = holders[0]
+    return carried
 
 
 def _carried_into(project: Project, gold: Gold) -> dict[str, str]:

@@ -4,7 +4,7 @@ from dagster import AssetExecutionContext, Failure
 
 from medallion_assets.assurance.gate_chain import gates_of
 from medallion_assets.contracts.base import digest
-from medallion_assets.contracts.project import Project, load_project, revision
+from medallion_assets.contracts.project import Project, load_project
 from medallion_assets.graph import interrupts, runs
 from medallion_assets.graph.dagster_resources import workspace_of_run
 from medallion_assets.graph.observer import RunObserver
@@ -30,7 +30,7 @@ class LoadedProject:
 
     def latest(self) -> Project:
         """The project as it is on disk now."""
-        if revision(self.project.root) != self._latest.revision:
+        if not self._latest.is_as_on_disk:
             self._latest = load_project(self.project.root)
         return self._latest
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from medallion_assets.contracts.datasets import Bronze
+from medallion_assets.contracts.model_datasets import ModelDataset
 from medallion_assets.contracts.sql.quoting import among
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.workspace import Version, Workspace
@@ -37,13 +38,17 @@ class Inputs:
         assert isinstance(version, Snapshot)
         return TrackerState.of(self.workspace, bronze, version)
 
-    def rows(self, name: str, *, history: bool = False) -> str:
-        """A query for the rows that count: none of a retired delivery, and only current SCD2 versions."""
+    def rows(self, name: str, *, history: bool = False, part: str | None = None) -> str:
+        """A query for the rows that count: none of a retired delivery, and only current SCD2 versions.
+
+        `part` names a view on some of the version's rows, which is read in place of all.
+        """
         dataset = self.workspace.project.datasets[name]
         version = self.versions[name]
-        query = f"SELECT * FROM {self.workspace.relation(version)}"
+        query = f"SELECT * FROM {part or self.workspace.relation(version)}"
         if isinstance(dataset, Bronze):
             return f"{query} WHERE NOT {among('_delivery_id', self.tracker(dataset).retired)}"
-        if "_is_current" in version.columns and not history:
+        # All rows of a model count, even if it passes that column on.
+        if "_is_current" in version.columns and not history and not isinstance(dataset, ModelDataset):
             return f"{query} WHERE _is_current"
         return query

@@ -13,6 +13,7 @@ from certification.records import Subject
 from certification.values import quantity
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import Bronze, data_columns
+from medallion_assets.contracts.sql.query_columns import ColumnOrigins
 from medallion_assets.controls import (
     bronze_controls,
     delivery_controls,
@@ -30,7 +31,7 @@ from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.orphans import remember_path
 from medallion_assets.lakehouse.workspace import Version
 from medallion_assets.pipelines import cache, succession
-from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline, ColumnOrigins
+from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline
 from medallion_assets.pipelines.dataset_status import DatasetStatus
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.step import AuditedStep

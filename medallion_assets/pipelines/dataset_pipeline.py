@@ -13,6 +13,7 @@ from typing import ClassVar, Generic, TypeVar
 import pyarrow as pa
 
 from medallion_assets.contracts.datasets import Dataset
+from medallion_assets.contracts.sql.query_columns import ColumnOrigins
 from medallion_assets.controls.measurement import Control, Measurement, table_subjects
 from medallion_assets.lakehouse import compaction
 from medallion_assets.lakehouse.inputs import Inputs
@@ -27,8 +28,6 @@ from resources.errors import DataError
 from resources.repository.snapshots import Snapshot
 
 D = TypeVar("D", bound=Dataset)
-# For each column, the upstream columns that it is made from, as their table and their name.
-ColumnOrigins = dict[str, set[tuple[str, str]]]
 
 
 class BaseIngestionPipeline(Pipeline, Generic[D]):

@@ -5,12 +5,12 @@ from datetime import datetime
 from medallion_assets.contracts import grain
 from medallion_assets.contracts.datasets import Gold
 from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql.query_columns import ColumnOrigins
 from medallion_assets.controls import gold_controls
 from medallion_assets.controls.measurement import Measurement
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version
 from medallion_assets.pipelines.audited_pipeline import AuditedPipeline
-from medallion_assets.pipelines.dataset_pipeline import ColumnOrigins
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.writers import gold_writer
 from medallion_assets.semantics.resolved_spec import ResolvedSpec

@@ -3,15 +3,21 @@
 from typing import Any
 
 from medallion_assets.contracts.datasets import Bronze, Dataset, Gold, Silver
+from medallion_assets.contracts.model_datasets import ExternalModel, PythonModel, SqlModel
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.bronze_pipeline import FileToBronzePipeline
 from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline
+from medallion_assets.pipelines.external_pipeline import ExternalPipeline
 from medallion_assets.pipelines.gold_pipeline import GoldPipeline
+from medallion_assets.pipelines.model_pipeline import PythonModelPipeline, SqlModelPipeline
 from medallion_assets.pipelines.pipeline import Pipeline
 from medallion_assets.pipelines.report_pipeline import ReportPipeline
 from medallion_assets.pipelines.silver_pipeline import FileToSilverPipeline
 
 _PIPELINES: dict[type[Dataset], type[BaseIngestionPipeline[Any]]] = {
+    SqlModel: SqlModelPipeline,
+    PythonModel: PythonModelPipeline,
+    ExternalModel: ExternalPipeline,
     Bronze: FileToBronzePipeline,
     Silver: FileToSilverPipeline,
     Gold: GoldPipeline,

@@ -6,12 +6,12 @@ from datetime import datetime
 
 from medallion_assets.contracts.datasets import Silver, data_columns
 from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql.query_columns import ColumnOrigins
 from medallion_assets.controls import silver_controls, silver_overlap
 from medallion_assets.controls.measurement import Measurement
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version
 from medallion_assets.pipelines import cache
-from medallion_assets.pipelines.dataset_pipeline import ColumnOrigins
 from medallion_assets.pipelines.derived_pipeline import DerivedPipeline
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.writers import silver_writer

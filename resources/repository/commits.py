@@ -1,16 +1,16 @@
-"""Commits Parquet files that Arrow wrote, through deltalake and with no JVM.
+"""Commits Parquet files that are written already, through deltalake and with no JVM.
 
 The files are not left to the writer of deltalake, because that fails on paths that hold brackets.
 """
 
 import json
+import time
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, Schema, Transaction
-from deltalake.transaction import AddAction, create_table_with_add_actions
+from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 
 from resources.locations import Location
 from resources.repository.stamps import APP_ID, Stamp
@@ -37,18 +37,28 @@ def stamped(stamp: Stamp, sequence: int) -> CommitProperties:
 
 
 def commit_files(
-    delta: DeltaTable, files: Sequence[DataFile], mode: Mode, marks: CommitProperties | None = None
+    delta: DeltaTable,
+    files: Sequence[DataFile],
+    mode: Mode,
+    marks: CommitProperties | None = None,
+    removed: Sequence[str] = (),
 ) -> None:
-    delta.create_write_transaction([*_add_actions(files)], mode, delta.schema(), commit_properties=marks)
+    """`removed` holds the paths, from the table's folder, of the files that an append takes the place of."""
+    now = time.time_ns() // 10**6
+    actions: list[AddAction | RemoveAction] = [
+        *_add_actions(files),
+        *(RemoveAction(path, True, now) for path in removed),
+    ]
+    delta.create_write_transaction(actions, mode, delta.schema(), commit_properties=marks)
 
 
 def create_table(
-    table: Location, files: Sequence[DataFile], schema: pa.Schema, stamp: Stamp, properties: Mapping[str, str]
+    table: Location, files: Sequence[DataFile], schema: Schema, stamp: Stamp, properties: Mapping[str, str]
 ) -> None:
     """Makes the table and gives it these files, in one commit."""
     create_table_with_add_actions(
         str(table),
-        Schema.from_arrow(schema),
+        schema,
         _add_actions(files),
         configuration=properties,
         commit_properties=stamped(stamp, 1),

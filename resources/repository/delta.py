@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake import DeltaTable
+from deltalake import DeltaTable, Schema
 
 from resources.engine import Engine
 from resources.errors import DataError
@@ -17,6 +17,7 @@ from resources.repository.commits import DataFile, Mode
 from resources.repository.copies import ParquetCopy
 from resources.repository.delta_log import after_maintenance
 from resources.repository.snapshots import Snapshot, open_snapshot
+from resources.repository.staged import StagedRows
 from resources.repository.stamps import APP_ID, Pin, Stamp
 
 if TYPE_CHECKING:
@@ -76,9 +77,8 @@ class DeltaRepository:
         elif before:
             self._commit_after(before, rows.write_into(self.location), "append", stamp)
         else:
-            commits.create_table(
-                self.location, rows.write_into(self.location), rows.schema, stamp, properties
-            )
+            schema = Schema.from_arrow(rows.schema)
+            commits.create_table(self.location, rows.write_into(self.location), schema, stamp, properties)
 
     def overwrite(self, rows: "DataFrame", stamp: Stamp, properties: Properties | None = None) -> None:
         """Puts these rows and columns in place of the table's. The table keeps its id."""
@@ -91,6 +91,26 @@ class DeltaRepository:
             for key, value in properties.items():
                 writer = writer.tableProperty(key, value)
             writer.createOrReplace()
+
+    def publish(self, staged: StagedRows, stamp: Stamp, properties: Properties) -> None:
+        """Makes these rows the table's. Only a new table gets `properties`.
+
+        Their files are committed as they are, unless the table's columns change or it has features that
+        only Spark's writer keeps up.
+        """
+        before = self.snapshot()
+        if before is None:
+            schema = Schema.from_json(staged.schema.json())
+            self.location.make_folder()
+            commits.create_table(self.location, staged.move_into(self.location), schema, stamp, properties)
+        elif before.takes_plain_files and list(before.columns.items()) == staged.read(self.engine).dtypes:
+            removed = [file.relative_to(self.location) for file in set(before.files) - set(staged.kept)]
+            marks = commits.stamped(stamp, before.sequence + 1)
+            commits.commit_files(
+                self._open_at(before), staged.move_into(self.location), "append", marks, removed
+            )
+        else:
+            self.overwrite(staged.read(self.engine), stamp)
 
     def merge(self, changes: "DataFrame", clauses: str, stamp: Stamp) -> None:
         """`clauses` starts at ON, and calls the table `target` and the changes `source`."""
@@ -151,11 +171,16 @@ class DeltaRepository:
         commits.commit_files(self._open(), files, mode)
 
     def _commit_after(self, snapshot: Snapshot, files: Sequence[DataFile], mode: Mode, stamp: Stamp) -> None:
+        commits.commit_files(
+            self._open_at(snapshot), files, mode, commits.stamped(stamp, snapshot.sequence + 1)
+        )
+
+    def _open_at(self, snapshot: Snapshot) -> DeltaTable:
         """`snapshot` must still be the latest version."""
         delta = self._open()
         if not Snapshot(self.location, delta).is_named_by(snapshot.pin):
             raise self._overtaken()
-        commits.commit_files(delta, files, mode, commits.stamped(stamp, snapshot.sequence + 1))
+        return delta
 
     def _save(self, rows: "DataFrame", mode: Mode, stamp: Stamp, options: Mapping[str, str]) -> None:
         with self._committing(stamp):

@@ -69,16 +69,21 @@ def at_moment(text: str, moment: str) -> str:
 
 def fault(text: str, type_of: TypeOf) -> str | None:
     """Why the expression is refused, if it holds text that Spark would complete from the clock."""
-    for node in expressions.parse(text).walk():
+    return next((reason for _, reason in clock_texts(expressions.parse(text), type_of)), None)
+
+
+def clock_texts(tree: exp.Expr, type_of: TypeOf) -> Iterator[tuple[exp.Expr, str]]:
+    """Each such text, with the reason why it is refused."""
+    for node in tree.walk():
         value = _constant_text(node) or ""
         is_clock_word = _CLOCK_WORD.match(value) and _is_taken_for_a_time(node, type_of, _TAKE_ANY_TIME)
         is_time_of_day = _TIME_OF_DAY.match(value) and _is_taken_for_a_time(node, type_of, _TAKE_A_DATE)
         if is_clock_word or is_time_of_day:
-            return (
+            reason = (
                 f"{value!r} reads the clock here, so no one could replay it. "
                 "Write the date in full, or use a column such as _business_date or _ingested_at."
             )
-    return None
+            yield node, reason
 
 
 def may_be_a_time(node: exp.Expr, type_of: TypeOf) -> bool:

@@ -18,8 +18,9 @@ MAX_DEPTH = 200
 TypeOf = Callable[[exp.Column], str | None]
 """Gives a column's type, if that is known."""
 
-REFUSED = {
+REFUSED_IN_QUERIES = {
     "runs code or reads outside the row": "reflect try_reflect java_method identifier input_file_name "
+    "input_file_block_start input_file_block_length "
     "current_user session_user user current_database current_schema current_catalog",
     "gives another result each time": "rand randn random randstr uniform uuid shuffle first last first_value "
     "last_value any_value collect_list collect_set array_agg listagg string_agg "
@@ -27,6 +28,8 @@ REFUSED = {
     "estimates by the order of the rows": "approx_percentile percentile_approx histogram_numeric "
     "approx_top_k approx_top_k_accumulate hll_sketch_agg "
     "kll_sketch_agg_bigint kll_sketch_agg_double kll_sketch_agg_float",
+}
+REFUSED = REFUSED_IN_QUERIES | {
     "makes several rows of one": "explode explode_outer posexplode posexplode_outer inline inline_outer "
     "stack json_tuple",
     "needs a window": "row_number rank dense_rank percent_rank cume_dist ntile lag lead nth_value",
@@ -121,18 +124,27 @@ def _near(error: BaseException) -> str:
 
 def reads_clock(text: str) -> bool:
     """By a keyword such as `current_date`, a call such as `now()`, or a cast of a word such as 'today'."""
-    tokens = sqlglot.tokenize(text, read="spark")
-    words = [token.text.lower() for token in tokens if token.token_type is not TokenType.STRING]
-    bare_calls = {word for index, word in enumerate(words) if words[index + 1 : index + 3] == ["(", ")"]}
+    functions = list(clock_functions(sqlglot.tokenize(text, read="spark")))
     cast_texts = {cast.this.name.lower() for cast in parse(text).find_all(exp.Cast) if cast.this.is_string}
-    return bool(_CLOCK & set(words) or _CLOCK_CALLS & bare_calls or _CLOCK_LITERALS & cast_texts)
+    return bool(functions or _CLOCK_LITERALS & cast_texts)
+
+
+def clock_functions(tokens: list[Token]) -> Iterator[Token]:
+    for index, token in enumerate(tokens):
+        word = token.text.lower()
+        following = [each.token_type for each in tokens[index + 1 : index + 3]]
+        is_bare_call = following == [TokenType.L_PAREN, TokenType.R_PAREN]
+        if token.token_type is not TokenType.STRING and (
+            word in _CLOCK or (word in _CLOCK_CALLS and is_bare_call)
+        ):
+            yield token
 
 
 def columns(text: str) -> list[exp.Column]:
-    return [column for column in parse(text).find_all(exp.Column) if not _is_lambda_parameter(column)]
+    return [column for column in parse(text).find_all(exp.Column) if not is_lambda_parameter(column)]
 
 
-def _is_lambda_parameter(column: exp.Column) -> bool:
+def is_lambda_parameter(column: exp.Column) -> bool:
     """sqlglot sets these apart itself, unless their letter case differs."""
     function = column.find_ancestor(exp.Lambda)
     while function:

@@ -64,11 +64,27 @@ class _SpanParser(SparkParser):
 
 
 def located_tree(text: str, tokens: list[Token]) -> exp.Expr:
-    parser = _SpanParser(dialect=Spark())
-    parser.first_tokens = []
-    tree = parser.parse_into(exp.Condition, tokens, text)[0]
+    tree = _parser().parse_into(exp.Condition, tokens, text)[0]
     if tree is None:
         raise ValueError("there is no expression")
+    return _located_throughout(tree, text)
+
+
+def located_statements(text: str, tokens: list[Token]) -> list[exp.Expr]:
+    statements = _parser().parse(tokens, text)
+    # A comment after the last semicolon comes as a statement of its own.
+    return [
+        _located_throughout(each, text) for each in statements if each and not isinstance(each, exp.Semicolon)
+    ]
+
+
+def _parser() -> _SpanParser:
+    parser = _SpanParser(dialect=Spark())
+    parser.first_tokens = []
+    return parser
+
+
+def _located_throughout(tree: exp.Expr, text: str) -> exp.Expr:
     # The parser makes these in loops, so only the last of a chain such as `a * b * c` has been located.
     for node in reversed(list(tree.walk())):
         if isinstance(node, exp.Column):
@@ -105,14 +121,14 @@ def call_name(node: exp.Expr | None) -> str:
 
 def source(node: exp.Expr) -> str:
     """The node's text, as it was written."""
-    span = _required_span(node)
+    span = required_span(node)
     return span.text[span.start : span.end]
 
 
 def operands(node: exp.Expr) -> list[exp.Expr]:
     """The expressions that were written directly inside this one, from left to right."""
     # Where sqlglot has copied an operand, both have one span.
-    by_span = {_required_span(each): each for each in _nearest_located(node)}
+    by_span = {required_span(each): each for each in _nearest_located(node)}
     return [by_span[span] for span in sorted(by_span)]
 
 
@@ -126,17 +142,17 @@ def consumer(node: exp.Expr) -> exp.Expr | None:
 
 def rebuilt(node: exp.Expr, render: Callable[[exp.Expr], str]) -> str:
     """The node's text, with each of its operands as `render` gives it."""
-    whole = _required_span(node)
+    whole = required_span(node)
     edits = []
     for operand in operands(node):
-        span = _required_span(operand)
+        span = required_span(operand)
         edits.append((Span(whole.text, span.start - whole.start, span.end - whole.start), render(operand)))
     return splice(source(node), edits)
 
 
 def replaced(text: str, replacements: Iterable[tuple[exp.Expr, str]]) -> str:
     """The text, with new text in place of some nodes of its tree. None of them may hold another."""
-    return splice(text, [(_required_span(node), new) for node, new in replacements])
+    return splice(text, [(required_span(node), new) for node, new in replacements])
 
 
 def splice(text: str, edits: Iterable[tuple[Span, str]]) -> str:
@@ -148,7 +164,7 @@ def splice(text: str, edits: Iterable[tuple[Span, str]]) -> str:
     return text
 
 
-def _required_span(node: exp.Expr) -> Span:
+def required_span(node: exp.Expr) -> Span:
     span = span_of(node)
     assert span, f"{node.key} was not located"
     return span

@@ -1,0 +1,50 @@
+"""Rows that Spark has written as Parquet, and that can be read before they are committed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pyarrow.parquet as pq
+
+from resources.engine import Engine
+from resources.locations import Location
+from resources.repository.commits import DataFile
+from resources.repository.snapshots import Snapshot
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+    from pyspark.sql.types import StructType
+
+
+@dataclass(frozen=True)
+class StagedRows:
+    """A table's next version: the `new` files, and those of its present ones that are `kept`."""
+
+    schema: "StructType"
+    new: Sequence[Location]
+    kept: Sequence[Location] = ()
+
+    @classmethod
+    def write(cls, rows: "DataFrame", folder: Location, kept: Sequence[Location] = ()) -> "StagedRows":
+        from pyspark.sql.types import StructField, StructType
+
+        rows.write.parquet(str(folder))
+        # Without the notes on each column, in which Delta keeps what was true of the table that it came from.
+        schema = StructType([StructField(field.name, field.dataType) for field in rows.schema.toNullable()])
+        return cls(schema, [file for file in folder.glob("*.parquet") if _row_count(file)], kept)
+
+    def read(self, engine: Engine) -> "DataFrame":
+        return engine.parquet([*self.kept, *self.new], self.schema)
+
+    def are_files_of(self, snapshot: Snapshot) -> bool:
+        """Whether the version has these very files."""
+        return {file.name for file in snapshot.files} == {file.name for file in (*self.kept, *self.new)}
+
+    def move_into(self, table: Location) -> list[DataFile]:
+        """Spark has given each file a name that no other has."""
+        moved = [file.move_into(table) for file in self.new]
+        return [DataFile(file, _row_count(file)) for file in moved]
+
+
+def _row_count(file: Location) -> int:
+    return int(pq.read_metadata(str(file)).num_rows)
