@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import data, formats, in_turns, read_table
+from benchmarks import data, formats, in_turns, models, read_table
 
 ASSAY = ("-m", "medallion_assets.cli")
 BRONZE = "lakehouse/main/default/accounts_bronze"
@@ -89,6 +89,21 @@ def load(work: Path, scale: float) -> Iterator[Result]:
 def increment(work: Path, scale: float) -> Iterator[Result]:
     first, further = json.loads(timed("-m", "benchmarks.warm", "increment", work, int(5_000_000 * scale))[1])
     yield Result("1% more rows, certified", further, "the first load, both warm", first, 0.35)
+
+
+def model(work: Path, scale: float) -> Iterator[Result]:
+    rows = int(5_000_000 * scale)
+    models.project(work, rows)
+    timed(*ASSAY, "run", "-C", work)
+    own, plain = in_turns(
+        2,
+        lambda: timed(*ASSAY, "run", "loans_silver", "--rebuild", "-C", work)[0],
+        lambda: timed("-m", "benchmarks.models", "plain", work)[0],
+    )
+    assert models.totals(work / "lakehouse/main/default/loans_silver") == models.totals(work / "plain")
+    yield Result(f"A model of {rows:,} rows, with its gates", own, "its SQL in plain PySpark", plain, 1.5)
+    own, plain = json.loads(timed("-m", "benchmarks.models", "warm", work)[1])
+    yield Result(f"A model of {rows:,} rows, with its gates", own, "that SQL, both warm", plain, 1.5)
 
 
 def demo(work: Path, scale: float) -> Iterator[Result]:
@@ -171,7 +186,7 @@ def statement(work: Path, scale: float) -> Iterator[Result]:
 def main() -> None:
     known = {
         each.__name__: each
-        for each in (demo, load, increment, files, size, growth, parquet, workbook, statement)
+        for each in (demo, load, increment, model, files, size, growth, parquet, workbook, statement)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))

@@ -16,7 +16,7 @@ from medallion_assets.contracts.sql.queries import CodeFaults, Query
 from medallion_assets.contracts.sql.query_columns import ColumnOrigins, QueryColumns
 
 
-class Code(NamedTuple):
+class ModelCode(NamedTuple):
     """A model's SQL or Python, and where it stands."""
 
     text: str
@@ -129,7 +129,7 @@ class ModelDataset(Mart):
 class SqlModel(ModelDataset):
     """`spec.sql` holds the text also where that comes from a file."""
 
-    code: Code
+    code: ModelCode
     columns: QueryColumns
 
     @property
@@ -161,7 +161,7 @@ class SqlModel(ModelDataset):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PythonModel(ModelDataset):
-    code: Code
+    code: ModelCode
     function: str
 
     @property

@@ -6,7 +6,13 @@ from typing import Any
 from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.documents import YamlReader
 from medallion_assets.contracts.faults import YamlPlace
-from medallion_assets.contracts.model_datasets import Code, ExternalModel, ModelDataset, PythonModel, SqlModel
+from medallion_assets.contracts.model_datasets import (
+    ExternalModel,
+    ModelCode,
+    ModelDataset,
+    PythonModel,
+    SqlModel,
+)
 from medallion_assets.contracts.model_spec import ModelFile
 from medallion_assets.contracts.sql.queries import QueryError, parse_query
 from medallion_assets.contracts.sql.query_columns import QueryColumns
@@ -49,17 +55,17 @@ def model_of(
     return SqlModel(**common, spec=spec, code=code, columns=QueryColumns(query, tables))
 
 
-def _inline(text: str, place: YamlPlace) -> Code:
+def _inline(text: str, place: YamlPlace) -> ModelCode:
     line = place.fault(("model", "sql"), "").line
     # Text that has line breaks stands below its key, after a `|`.
-    return Code(text, place.file, line + 1 if "\n" in text else line)
+    return ModelCode(text, place.file, line + 1 if "\n" in text else line)
 
 
-def _code_in(path: str, key: str, place: YamlPlace, reader: YamlReader) -> Code | None:
+def _code_in(path: str, key: str, place: YamlPlace, reader: YamlReader) -> ModelCode | None:
     name = path.replace("\\", "/")
     if not (reader.root / name).is_file():
         message = f"there is no file {name}. Give its path from the project's root."
         reader.faults += place.faults([(("model", key), message)])
         return None
     text = reader.code(name)
-    return None if text is None else Code(text, name)
+    return None if text is None else ModelCode(text, name)

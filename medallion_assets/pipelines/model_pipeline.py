@@ -15,7 +15,7 @@ from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version
 from medallion_assets.pipelines.audited_pipeline import AuditedPipeline
 from medallion_assets.pipelines.outcome import Outcome
-from medallion_assets.pipelines.writers.increments import Increments
+from medallion_assets.pipelines.writers.changed_groups import Increments
 from medallion_assets.semantics.model_results import M, ModelResults, SqlResults
 from medallion_assets.semantics.python_results import PythonResults
 from resources import clock

@@ -20,6 +20,27 @@ GOLD = "main.banking.deposits_gold"
 # Two values that any key can take without a reader of it failing, and those for the keys that can't.
 VALUES = (f"{SILVER} AS one", f"{SILVER} AS two")
 OWN_VALUES = {"contract.quality[].table": ("main.banking.branches_bronze", "main.banking.branches_silver")}
+OWN_VALUES["model.quality[].table"] = OWN_VALUES["contract.quality[].table"]
+OWN_VALUES |= dict.fromkeys(
+    ("model.balances[].input", "reconcile.left.table", "reconcile.right.table"), (SILVER, GOLD)
+)
+OWN_VALUES["model.lookups"] = ((SILVER,), (GOLD,))
+MODEL = "main.banking.open_gold"
+RECONCILED = "main.banking.to_ledger_gold"
+FURTHER_FILE = "datasets/further.yaml"
+FURTHER = f"""\
+model:
+  name: open
+  stage: gold
+  sql: SELECT * FROM {SILVER}
+  balances: [{{input: {SILVER}}}]
+---
+reconcile:
+  name: to_ledger
+  left: {{table: {SILVER}, amount: sum(balance), by: [currency]}}
+  right: {{table: {GOLD}, amount: sum(balance), by: [currency]}}
+"""
+SPECS = {"semantic_spec": GOLD, "model": MODEL, "reconcile": RECONCILED}
 A_NAME = "spark.sql.ansi.enabled"
 
 
@@ -43,6 +64,7 @@ ELSEWHERE = [key for key in KEYS if binding_of(key) is Binding.ELSEWHERE]
 def project(tmp_path_factory):
     root = tmp_path_factory.mktemp("bank")
     fixtures.create(root, clock.now().date())
+    (root / FURTHER_FILE).write_text(FURTHER)
     return load_project(root)
 
 
@@ -100,11 +122,13 @@ def bound_with(project, key, value):
     elif section == "metric":
         metric = changed(metric)
     else:
-        name, field = (GOLD, "spec") if section == "semantic_spec" else (SILVER, section)
+        name, field = (SPECS[section], "spec") if section in SPECS else (SILVER, section)
         dataset = project.datasets[name]
         dataset = replace(dataset, **{field: changed(getattr(dataset, field))})
         project = replace(project, datasets={**project.datasets, name: dataset})
-    return bound_definitions.calculation(project, metric, [GOLD]), bound_definitions.rules(project, product)
+        product = product.model_copy(update={"mart": SPECS.get(section, GOLD)})
+    calculation = bound_definitions.calculation(project, metric, list(SPECS.values()))
+    return calculation, bound_definitions.rules(project, product)
 
 
 def hashes(definitions):
@@ -124,7 +148,7 @@ def test_a_change_to_any_key_shows_in_the_record_that_is_said_to_bind_it_and_in_
             if any(after[name].hash != before[name].hash for name in before.keys() & after.keys())
             or (key == "metric.metric_contract" and before.keys() != after.keys())
         }
-        if shows_in != {binding_of(key)} - {Binding.FREE}:
+        if shows_in != set(binding_of(key)) - {Binding.FREE}:
             wrong[key] = shows_in
     assert wrong == {}
 
@@ -220,6 +244,16 @@ EDITS = {
         ("metrics/deposits.yaml", "version: 2", "version: 3"),
     ],
 }
+for key, old, new in (
+    ("model.name", "name: open", "name: live"),
+    ("model.stage", "stage: gold", "stage: silver"),
+    ("model.catalog", "name: open", "name: open\n  catalog: other"),
+    ("model.schema", "name: open", "name: open\n  schema: other"),
+    ("reconcile.name", "name: to_ledger", "name: to_books"),
+    ("reconcile.catalog", "name: to_ledger", "name: to_ledger\n  catalog: other"),
+    ("reconcile.schema", "name: to_ledger", "name: to_ledger\n  schema: other"),
+):
+    EDITS[key] = [(FURTHER_FILE, old, new)]
 EDITS["settings.shared_measures"] = EDITS["semantic_spec.measure_refs"]
 
 
@@ -233,9 +267,12 @@ def test_a_key_that_is_bound_elsewhere_changes_the_approval_or_the_registry(tmp_
         project = load_project(tmp_path)
         (metric,) = project.metrics.values()
         marts = [product.mart for product in project.products.values() if product.metric_contract]
+        marts += [name for name, dataset in project.datasets.items() if dataset.place.file == FURTHER_FILE]
         return hashes(bound_definitions.calculation(project, metric, marts)), registry_of(project)
 
     fixtures.create(tmp_path, clock.now().date())
+    if key.startswith(("model.", "reconcile.")):
+        (tmp_path / FURTHER_FILE).write_text(FURTHER)
     before = bound()
     for name, old, new in EDITS[key]:
         for file in tmp_path.rglob("*.yaml") if name == "*" else [tmp_path / name]:

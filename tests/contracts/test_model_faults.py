@@ -295,6 +295,7 @@ SEPARATE = [
     f"SELECT day FROM {A} a FULL JOIN {B} b USING (day)",
     f"SELECT a.day FROM {A} a LEFT JOIN {B} b ON a.loan_id = b.loan_no AND (b.day = a.day)",
     f"SELECT a.day FROM {A} a LEFT ANTI JOIN {B} b ON b.day = a.day",
+    f"SELECT day FROM {FX} JOIN {A} USING (day) LEFT JOIN {B} USING (day) GROUP BY day",
     f"SELECT a.day FROM {FX} fx JOIN {A} a ON fx.day <= a.day",
     f"SELECT day, (SELECT max(rate) FROM {FX} fx WHERE fx.day <= a.day) AS r FROM {A} a",
     f"WITH r AS (SELECT day, lag(rate) OVER (ORDER BY day) AS l FROM {FX}) SELECT day, l FROM {A} JOIN r "

@@ -68,23 +68,21 @@ class _GroupTrace:
         group = select.args.get("group")
         if group and not group.args.get("all"):
             has_totals = any(group.args.get(key) for key in ("rollup", "cube", "grouping_sets"))
-            if has_totals or not holders.intersection(group.expressions):
+            if has_totals or not any(_holds(each, holders) for each in group.expressions):
                 raise _MixedError("a GROUP BY")
         for window in scope.find_all(exp.Window):
             assert isinstance(window, exp.Window)
-            if not holders.intersection(tie_breaks.definition_of(window).args.get("partition_by") or ()):
+            partition = tie_breaks.definition_of(window).args.get("partition_by") or ()
+            if not any(_holds(each, holders) for each in partition):
                 raise _MixedError("a window")
-        return {place for place, each in enumerate(select.selects) if each.unalias() in holders}
+        return {place for place, each in enumerate(select.selects) if _holds(each.unalias(), holders)}
 
     def _after_joins(self, select: exp.Select, scope: Scope) -> _Holders:
         first = select.args.get("from_")
         holders = self._of_source(first.this, scope) if first else None
         for join in select.args.get("joins") or ():
             joined = self._of_source(join.this, scope)
-            if holders is not None and joined is not None:
-                _require_equal(join, holders, joined)
-            if holders is not None or joined is not None:
-                holders = _never_padded(join, holders or set(), joined or set())
+            holders = _after(join, holders, joined)
         return holders
 
     def _of_source(self, node: exp.Expr, scope: Scope) -> _Holders:
@@ -111,23 +109,44 @@ def _column(alias: str, name: str) -> exp.Expr:
     return exp.column(name.lower(), alias, quoted=True)
 
 
-def _require_equal(join: exp.Join, left: set[exp.Expr], right: set[exp.Expr]) -> None:
-    condition = join.args.get("on") or exp.true()
-    parts = condition.unnest().flatten() if isinstance(condition.unnest(), exp.And) else [condition.unnest()]
-    for part in parts:
+def _after(join: exp.Join, left: _Holders, right: _Holders) -> _Holders:
+    if left is not None and right is not None:
+        if not any(_holds(each, right) for each in _equal_to(left, join)):
+            raise _MixedError("a join")
+        return _never_padded(join, left, right)
+    # A lookup's row that is kept with no match depends on the rows of all groups.
+    if left is not None:
+        return set() if join.side in ("RIGHT", "FULL") else _never_padded(join, left, _equal_to(left, join))
+    if right is not None:
+        keeps_lookup = join.side in ("LEFT", "FULL") or join.kind in ("SEMI", "ANTI")
+        return set() if keeps_lookup else _never_padded(join, _equal_to(right, join), right)
+    return None
+
+
+def _holds(value: exp.Expr, holders: set[exp.Expr]) -> bool:
+    """sqlglot writes a column under USING as a COALESCE of both sides, whatever the kind of join."""
+    return value in holders or (isinstance(value, exp.Coalesce) and value.this in holders)
+
+
+def _equal_to(holders: set[exp.Expr], join: exp.Join) -> set[exp.Expr]:
+    """The expressions that the join's condition sets equal to one of these."""
+    condition = (join.args.get("on") or exp.true()).unnest()
+    equal = set()
+    for part in condition.flatten() if isinstance(condition, exp.And) else [condition]:
         if isinstance(part, exp.EQ | exp.NullSafeEQ):
-            sides = {part.left, part.right}
-            if sides & left and sides & right:
-                return
-    raise _MixedError("a join")
+            for one, other in ((part.left, part.right), (part.right, part.left)):
+                if _holds(one, holders):
+                    equal.add(other)
+    return equal
 
 
 def _never_padded(join: exp.Join, left: set[exp.Expr], right: set[exp.Expr]) -> set[exp.Expr]:
     """An outer join fills one side with NULLs, and that side then no longer tells the group."""
+    either = {exp.Coalesce(this=one.copy(), expressions=[other.copy()]) for one in left for other in right}
     if join.side == "FULL":
-        return {exp.Coalesce(this=one.copy(), expressions=[other.copy()]) for one in left for other in right}
+        return set(either)
     if join.side == "RIGHT":
-        return right
+        return right | either
     if join.side == "LEFT" or join.kind in ("SEMI", "ANTI"):
         return left
     return left | right
