@@ -42,7 +42,7 @@ _BINDINGS = {
         "policy",
         "authorities",
     ),
-    # What must come through is a part of what is approved, and loosening it must show at any tier.
+    # What must come through is a part of what is approved, and decides verdicts too.
     Binding.APPROVAL | Binding.REGISTRY: (
         "model.balances",
         "model.lookups",

@@ -10,7 +10,7 @@ from medallion_assets.contracts.model_datasets import ModelDataset
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import any_of, quote
 from medallion_assets.controls.balance_comparison import BalanceComparison
-from medallion_assets.controls.measurement import Control, InputTotals, Measurement, counted, some
+from medallion_assets.controls.measurement import Control, InputTotals, Measurement, counted, some, warning
 from medallion_assets.controls.model_rules import rules_control
 from medallion_assets.controls.model_table import ModelTable, falls_under
 from medallion_assets.lakehouse.checksums import comparable, row_hash
@@ -80,7 +80,8 @@ def measure(model: ModelDataset, inputs: Inputs, frame: "DataFrame") -> Measurem
 
 def warnings(found: Measurement) -> list[str]:
     """What a run says aloud, although it stops nothing."""
-    return [note.message for note in found.notes if note.code is NoteCode.WARNING]
+    failed = [f"{each.check} is {each.observed}: {each.detail}" for each in found.controls if not each.passed]
+    return [*failed, *(note.message for note in found.notes if note.code is NoteCode.WARNING)]
 
 
 def _schema_control(model: ModelDataset, columns: Sequence[str]) -> Control:
@@ -139,12 +140,9 @@ def _input_controls(name: str, comparisons: Sequence[BalanceComparison]) -> Iter
         "fidelity.amounts", "sums_off", groups, f"The sums of {some(columns)} differ from those of {name}."
     )
     yield amounts.model_copy(update={"observed": Decimal(len(columns))})
-    yield control(
-        "fidelity.currencies",
-        "mixed",
-        groups,
-        f"The model adds up money of {name} in different currencies. Put the currency under `by`.",
-    )
+    # As in Gold, such a sum is what the definition asks for. It stops no data, and no report passes on it.
+    mixed = f"The model adds up money of {name} in different currencies. Group it by the currency."
+    yield warning(control("fidelity.currencies", "mixed", groups, mixed))
 
 
 def _parameters(comparisons: Sequence[BalanceComparison]) -> dict[str, str]:

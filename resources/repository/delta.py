@@ -110,6 +110,10 @@ class DeltaRepository:
                 self._open_at(before), staged.move_into(self.location), "append", marks, removed
             )
         else:
+            if "timestamp_ntz" in staged.schema.simpleString():
+                # Delta gives a new table this feature by itself, and one that exists only when asked.
+                feature = "'delta.feature.timestampNtz' = 'supported'"
+                self.engine.sql(f"ALTER TABLE {self._identifier} SET TBLPROPERTIES ({feature})")
             self.overwrite(staged.read(self.engine), stamp)
 
     def merge(self, changes: "DataFrame", clauses: str, stamp: Stamp) -> None:

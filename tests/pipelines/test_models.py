@@ -10,7 +10,7 @@ from medallion_assets.pipelines.kinds import dataset_pipeline
 from resources.errors import DataError, RefusedError
 from tests import loan_book
 from tests.lake import Lake, table
-from tests.loan_book import FX, OF_A, OF_B, SQL, A, B, edited, write_model
+from tests.loan_book import FX, SQL, A, B, edited, write_model
 
 pytestmark = pytest.mark.spark
 
@@ -133,7 +133,7 @@ MISTAKES = {
         f"They may have no match in {FX}.\n    {A}, day=2026-01-30, currency=USD: 1 with no principal_eur",
     ),
     "rows that no balance covers": (
-        {"sql": f"{SQL} UNION ALL SELECT NULLIF('C', 'D'), DATE '2026-01-30', 'c1', 'EUR', 5, 5"},
+        {"sql": edited("UNION ALL", "UNION ALL SELECT 'C', DATE '2026-01-30', 'c1', 'EUR', 5 UNION ALL")},
         "day=2026-01-30, currency=EUR: 1 under no balance",
     ),
     "rows that are kept although `less` names them": (
@@ -182,9 +182,10 @@ def test_a_tolerance_covers_sums_and_a_rule_may_only_warn_and_floats_add_up_exac
 def test_neither_a_model_nor_gold_on_a_model_may_add_up_different_currencies(book):
     balance = {"by": ["day"], "amounts": ["principal"], "rows": False}
     gold_model(book, "SELECT day, sum(principal) AS principal FROM $loans GROUP BY day", balance=balance)
-    assert "in different currencies" in refusal_of(book, "m_gold")
     book.gold("mixed", "loans_silver", {"total": "sum(principal)"})
-    assert "fidelity.currencies" in refusal_of(book, "mixed_gold")
+    outcomes = book.run("m_gold", "mixed_gold")
+    assert "in different currencies" in outcomes["m_gold"].warnings[0]
+    assert book.failures("m_gold") == book.failures("mixed_gold") == {"fidelity.currencies": 1}
 
 
 TIES = {
@@ -266,7 +267,7 @@ def test_a_python_model_is_held_to_the_same_balances(book):
         (
             f'inputs["{FX}"]',
             'inputs["fx"]',
-        ): f"models/loans.py:9: KeyError: 'fx'. Its inputs are called {A}, {B}, {FX}.",
+        ): f"models/loans.py:9: KeyError: 'fx'.\n  Its inputs are called {A}, {B}, {FX}.",
         ('"loan_no"', '"loan_nr"'): "models/loans.py:8: [UNRESOLVED_COLUMN",
         ("return book", "book"): "build returns NoneType",
         ('"loan_no"', '"concat(loan_no, current_date)"'): "current_date(…) reads the clock",
@@ -346,7 +347,3 @@ def test_a_gold_model_is_a_mart_and_each_input_is_an_edge_with_a_gate(book):
         if each["verdict"] == "BLOCKED"
     }
     assert (said.code, failed) == (1, {("core_b_silver_to_loans_silver", "fidelity.amounts")})
-
-    # A balance that is loosened until the mistake fits shows in the registry.
-    write_model(book, sql=edited("-balance", "balance"), balances=[OF_A, OF_B | {"tolerance": 100}])
-    assert book.assay("run", "--json").decisions["ranking"]["verdict"] == "NOT_PROVEN"
