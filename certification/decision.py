@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
 
+from certification.breaks import BreaksOutcome
 from certification.disclosures import Note, RemovalOutcome
 from certification.governance import Approval, PolicyException
 from certification.records import Balance, ContractRef, RecertificationTrigger, Subject
@@ -13,6 +14,7 @@ from certification.values import (
     OMITTED_IF_EMPTY,
     Count,
     GateKind,
+    GateRole,
     Quantity,
     Record,
     Sha256,
@@ -88,6 +90,7 @@ class CheckOutcome(Value):
 class GateDecision(Value):
     id: str
     kind: GateKind
+    role: GateRole | None = None
     upstream: str
     downstream: str
     owner: str
@@ -151,6 +154,7 @@ class Decision(Record):
     notes: Annotated[tuple[Note, ...], OMITTED_IF_EMPTY] = ()
     removals: Annotated[tuple[RemovalOutcome, ...], OMITTED_IF_EMPTY] = ()
     """In the order of their gates."""
+    reconciliations: Annotated[tuple[BreaksOutcome, ...], OMITTED_IF_EMPTY] = ()
     metric_contract: ContractRef | None = None
     metric_contract_hash: Sha256 | None = None
     approval: ApprovalRef | None = None

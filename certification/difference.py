@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from certification.breaks import sums_in_words
 from certification.decision import Decision
 from certification.values import Value, plain, quantity, short_hash
 
@@ -62,6 +63,8 @@ def _facts(decision: Decision) -> Iterator[_DiffFact]:
             state += f", signed by {removal.approver}"
         name = f"{removal.kind} {removal.file or removal.reason} ({short_hash(removal.id)})"
         yield _DiffFact("left out", _on_gate(name, removal.gate), state)
+    for found in decision.reconciliations:
+        yield _DiffFact("breaks", found.dataset, f"{found.count:,}, of {sums_in_words(found.sums) or 0}")
     for check in decision.checks:
         state = str(check.status)
         if check.observed is not None:

@@ -11,6 +11,7 @@ from certification.values import (
     Count,
     Criticality,
     Name,
+    Number,
     PublicKey,
     Quantity,
     Record,
@@ -127,6 +128,8 @@ class PolicyException(Record):
     bound: Quantity
     failures: Annotated[Unordered[Name], OMITTED_IF_EMPTY] = ()
     """`CheckResult.failures` when it was signed. It covers no others."""
+    breaks: Annotated[dict[Name, Number], OMITTED_IF_EMPTY] = {}
+    """For a reconciliation, the difference of each break by its group. It covers these, and smaller ones."""
     owner: Name
     reason: Name
     remediation: Name

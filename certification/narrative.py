@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from decimal import Decimal
 
+from certification.breaks import BreaksOutcome, sums_in_words
 from certification.decision import CheckOutcome, Decision, Finding, Label, Status
 from certification.disclosures import RemovalOutcome
 from certification.triggers import describe
@@ -59,11 +60,36 @@ def check_names(group: list[Finding]) -> str:
     return first.check
 
 
+def age_in_days(outcome: BreaksOutcome, decision: Decision) -> int | None:
+    """That of the oldest break, in whole days, when the decision was made."""
+    if outcome.since is None:
+        return None
+    return max((decision.evaluated_at - outcome.since).days, 0)
+
+
+def breaks_in_words(outcome: BreaksOutcome, decision: Decision) -> str:
+    """One reconciliation's breaks: their number, sum and age, and how many are covered."""
+    name = decision.short_names.get(outcome.dataset, outcome.dataset)
+    if outcome.since is None:
+        return f"{name} has no break."
+    age = quantity(age_in_days(outcome, decision) or 0, "day")
+    text = (
+        f"{name} has {quantity(outcome.count, 'break')}, of {sums_in_words(outcome.sums)} in all. "
+        f"The oldest is {age} old, since {stamp(outcome.since)}."
+    )
+    if outcome.gate is None:
+        return f"{text} The product does not list this reconciliation, so they block nothing."
+    if outcome.covered:
+        return f"{text} Exceptions cover {len(outcome.covered):,} of them."
+    return text
+
+
 def explain(decision: Decision, now: datetime, amounts: RemovedMoney | None = None) -> str:
     """The whole decision as plain text, as it reads at `now`. Empty sections are left out."""
     sections = {
         "Chain": _chain(decision),
         "Findings": _findings(decision.findings),
+        "Reconciliations": (breaks_in_words(each, decision) for each in decision.reconciliations),
         "Notes": _notes(decision),
         "Rows that were left out": _removals(decision, amounts or {}),
         f"{decision.tier.above} needs": _next_tier(decision),
@@ -107,7 +133,7 @@ def _chain(decision: Decision) -> Iterator[str]:
         if gate is weakest:
             line += "  (the weakest gate)"
         yield line
-        yield f"  {gate.kind}, owned by {gate.owner or 'nobody'}; gate {gate.id}"
+        yield f"  {gate.role or gate.kind}, owned by {gate.owner or 'nobody'}; gate {gate.id}"
         yield from _controls(decision, gate.id)
     yield "The product as a whole, which counts on every gate"
     yield from _controls(decision, None)

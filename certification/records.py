@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from certification.breaks import Breaks
 from certification.disclosures import Note, Removal
 from certification.governance import Authorities, Definition, Definitions, Envelope, Registry
 from certification.policy import Policy
@@ -340,6 +341,8 @@ class EvaluationInput(Record):
     gaps: Unordered[Gap] = ()
     removals: Annotated[Unordered[Removal], OMITTED_IF_EMPTY] = ()
     notes: Annotated[Unordered[Note], OMITTED_IF_EMPTY] = ()
+    breaks: Annotated[Unordered[Breaks], OMITTED_IF_EMPTY] = ()
+    """One entry for each reconciliation in the lineage."""
     earlier_readings: Annotated[Unordered[EarlierReading], OMITTED_IF_EMPTY] = ()
     first_uses: Annotated[dict[Sha256, FirstUse], OMITTED_IF_EMPTY] = {}
     """By the id of the record, or the hash of the registry entry."""

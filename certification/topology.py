@@ -11,9 +11,17 @@ from certification.values import digest, sha256
 
 
 def topology_hash(product: Product, gates: Iterable[Gate]) -> str:
-    """Covers the edges and their kinds, and nothing that a run changes."""
-    edges = sorted({(gate.id, gate.kind.value, gate.upstream, gate.downstream) for gate in gates})
+    """Covers the edges with their kinds and roles, and nothing that a run changes."""
+    edges = sorted({_edge(gate) for gate in gates})
     return sha256(rfc8785.dumps({"product": product.id, "consumer": product.consumer, "edges": edges}))
+
+
+def _edge(gate: Gate) -> tuple[str, ...]:
+    """A gate with no role has the form that registries have pinned since the first release."""
+    edge = (gate.id, gate.kind.value, gate.upstream, gate.downstream)
+    if gate.role:
+        return (*edge, gate.role.value)
+    return edge
 
 
 def registration(product: Product, gates: Iterable[Gate]) -> Registration:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from certification import definitions
 from certification.decision import Finding
+from certification.evaluator import grants
 from certification.evaluator.case import Case, Defect
 from certification.evaluator.checks import Check
 from certification.evaluator.codes import Code
 from certification.evaluator.grants import Flaw
-from certification.governance import Approval, Definitions, PolicyException, Role
+from certification.governance import Approval, Definitions, PolicyException, Role, same_person
 from certification.signatures import Statement
 from certification.values import Tier, digest, quantity
 
@@ -44,6 +45,18 @@ def unregistered_rules(case: Case) -> Iterator[Finding]:
         message = f"The rules changed since they were registered: {definitions.in_brief(changes)}."
         defect = Defect(Code.REGISTRY_MISMATCH, message, "as registered", quantity(len(changes), "change"))
         yield case.finding("registration.registry", defect, tier=Tier.T1)
+
+
+def signer_and_policy_flaws(
+    case: Case, check: Check, statement: Statement[PolicyException]
+) -> Iterator[Flaw]:
+    exception = statement.record
+    yield from grants.authority_flaws(case, statement)
+    is_own = same_person(exception.approver, case.owner(check.gate))
+    if is_own and not case.first_use(statement.id).under_evaluator_1:
+        yield Flaw("UNAUTHORIZED", "was approved by the owner of what fails", "two people", "one")
+    if f"{exception.policy_id}@{exception.policy_version}" != case.policy.continues:
+        yield from grants.policy_flaws(case, exception)
 
 
 def failure_flaws(case: Case, check: Check, statement: Statement[PolicyException]) -> Iterator[Flaw]:

@@ -25,6 +25,7 @@ class Code(Enum):
     REGISTRY_UNTRUSTED = _UNPROVEN, "Have the holder of the trust root sign the registry."
     LINEAGE_INCOMPLETE = _UNPROVEN, "Lead every source through Bronze, Silver and Gold to the report."
     LINEAGE_AMBIGUOUS = _UNPROVEN, "Declare each edge once, with no cycle."
+    GATE_UNCHECKED = _UNPROVEN, "Run `assay register` for the present policy, or give the role a T2 check."
     SUBJECT_MISSING = _UNPROVEN, "Run `assay run` to build it, after mending whatever stops it upstream."
     VERSIONS_INCONSISTENT = _UNPROVEN, "Run `assay certify` again, while nothing else writes."
     RECORD_INVALID = _UNPROVEN, "Restore the damaged file in governance/records from version control."

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from certification.decision import STATE_APPLIED, STATE_UNUSED, ApprovalRef, ExceptionRef, Finding
 from certification.evaluator.case import Case, Defect
@@ -45,8 +45,18 @@ ApprovalFlaws = Callable[[Case, MetricContract, Statement[Approval]], Iterator[F
 ExceptionFlaws = Callable[[Case, Check, Statement[PolicyException]], Iterator[Flaw]]
 
 
+class Relief(NamedTuple):
+    """A failed check after its exceptions, and by their ids what became of those that were chosen."""
+
+    check: Check
+    states: dict[str, str]
+
+
+Relieve = Callable[[Case, Check, Sequence[Statement[PolicyException]]], Relief]
+
+
 def apply_exceptions(
-    case: Case, checks: Sequence[Check], flaws_of: ExceptionFlaws
+    case: Case, checks: Sequence[Check], relieve: Relieve
 ) -> tuple[list[Check], list[ExceptionRef]]:
     """The checks after their exceptions, and each exception of the product with what became of it."""
     statements = [
@@ -61,14 +71,9 @@ def apply_exceptions(
         if not offered or not _can_be_excepted(check):
             judged.append(check)
             continue
-        chosen, flaw = _best_grant(offered, partial(flaws_of, case, check))
-        if flaw is None:
-            states[chosen.id] = STATE_APPLIED
-            judged.append(_with_exception_applied(case, check, chosen.record))
-        else:
-            defect = flaw.of_exception()
-            states[chosen.id] = defect.code.name
-            judged.append(_with_exception_refused(case, check, defect))
+        relief = relieve(case, check, offered)
+        judged.append(relief.check)
+        states |= relief.states
 
     # By id, since one record can come in several envelopes.
     records = {statement.id: statement.record for statement in statements}
@@ -77,6 +82,17 @@ def apply_exceptions(
         for record_id, record in sorted(records.items())
     ]
     return judged, exceptions
+
+
+def relieve_by_one(
+    case: Case, check: Check, offered: Sequence[Statement[PolicyException]], flaws_of: ExceptionFlaws
+) -> Relief:
+    """One exception must cover all that fails."""
+    chosen, flaw = best_grant(offered, partial(flaws_of, case, check))
+    if flaw is None:
+        return Relief(with_exception_applied(case, check, chosen.record), {chosen.id: STATE_APPLIED})
+    defect = flaw.of_exception()
+    return Relief(with_exception_refused(case, check, defect), {chosen.id: defect.code.name})
 
 
 def find_approval(case: Case, flaws_of: ApprovalFlaws) -> tuple[ApprovalRef | None, list[Finding]]:
@@ -90,7 +106,7 @@ def find_approval(case: Case, flaws_of: ApprovalFlaws) -> tuple[ApprovalRef | No
     if not offered:
         missing = Defect(Code.APPROVAL_MISSING, f"No SME has approved {contract.ref}.", "an approval", "none")
         return None, [_approval_finding(case, missing)]
-    chosen, flaw = _best_grant(offered, partial(flaws_of, case, contract))
+    chosen, flaw = best_grant(offered, partial(flaws_of, case, contract))
     if flaw:
         return None, [_approval_finding(case, flaw.of_approval(contract.id))]
     return ApprovalRef(id=chosen.id, record=chosen.record), []
@@ -117,7 +133,7 @@ def _approval_finding(case: Case, defect: Defect) -> Finding:
     return case.finding("governance.approval", defect, tier=Tier.T3)
 
 
-def _best_grant(
+def best_grant(
     offered: Sequence[Statement[Grant]], flaws_of: Callable[[Statement[Grant]], Iterator[Flaw]]
 ) -> tuple[Statement[Grant], Flaw | None]:
     """The sound grant that lasts longest or, if none is sound, the latest genuine one and its first flaw."""
@@ -211,7 +227,7 @@ def _with_failure_replaced(check: Check, replacement: Finding) -> Check:
     return replace(check, findings=(replacement, *others))
 
 
-def _with_exception_applied(case: Case, check: Check, exception: PolicyException) -> Check:
+def with_exception_applied(case: Case, check: Check, exception: PolicyException) -> Check:
     # It withholds the first tier that may not rest on an exception, but none below the check's own.
     withheld = case.policy.exceptions.max_tier.above
     if withheld is not None:
@@ -230,7 +246,7 @@ def _with_exception_applied(case: Case, check: Check, exception: PolicyException
     return _with_failure_replaced(check, finding)
 
 
-def _with_exception_refused(case: Case, check: Check, defect: Defect) -> Check:
+def with_exception_refused(case: Case, check: Check, defect: Defect) -> Check:
     finding = check.finding(case, defect)
     if defect.code is Code.EXCEPTION_EXPIRED and case.policy.exceptions.on_expiry == "downgrade":
         return _with_failure_replaced(check, finding)

@@ -7,7 +7,7 @@ from certification.evaluator.case import Case, Defect
 from certification.evaluator.codes import Code
 from certification.records import Gate, Subject
 from certification.topology import downstream_of
-from certification.values import GateKind, Tier
+from certification.values import GateKind, GateRole, Tier
 
 
 def validate(case: Case) -> list[Finding]:
@@ -22,6 +22,16 @@ def validate(case: Case) -> list[Finding]:
         for defect in _version_defects(gate, first_pinned):
             findings.append(case.finding("registration.versions", defect, tier=Tier.T1, gate=gate))
     return findings
+
+
+def unchecked_gates(case: Case) -> Iterator[Finding]:
+    """A policy must have a T2 check for each kind of gate, but it may know nothing of a role."""
+    for gate in case.gates:
+        rules = case.policy.checks_for(gate.checked_as).values()
+        if not any(rule.tier is Tier.T2 and rule.blocking for rule in rules):
+            message = f"The policy in force has no blocking T2 check for a gate with the role {gate.role}."
+            defect = Defect(Code.GATE_UNCHECKED, message, "a T2 check", "none")
+            yield case.finding("registration.policy", defect, tier=Tier.T2, gate=gate)
 
 
 def _end_defects(case: Case) -> Iterator[Defect]:
@@ -74,8 +84,12 @@ def _edge_defects(case: Case, gate: Gate) -> Iterator[Defect]:
 
 
 def _same_id_or_edge(gate: Gate, other: Gate) -> bool:
-    same_edge = gate.upstream == other.upstream and gate.downstream == other.downstream
-    return same_edge or gate.id == other.id
+    return _edge(gate) == _edge(other) or gate.id == other.id
+
+
+def _edge(gate: Gate) -> tuple[str, str, bool]:
+    """A reconciliation that is also the mart has two edges into the report: its figures, and its breaks."""
+    return gate.upstream, gate.downstream, gate.role is GateRole.RECONCILIATION_BREAKS
 
 
 def _version_defects(gate: Gate, first_pinned: dict[str, Subject]) -> Iterator[Defect]:

@@ -26,7 +26,7 @@ def decide(case: Case, version: Version1) -> Decision:
     advisory = [check for check in judged if not check.rule.blocking]
 
     # 4. Let valid exceptions relieve the failures that they name.
-    required, exceptions = grants.apply_exceptions(case, required, version.exception_flaws)
+    required, exceptions = grants.apply_exceptions(case, required, version.relieve)
 
     # 5. Allow T3 only with the exact, current approval of the bound metric contract.
     findings += approval_findings

@@ -37,6 +37,7 @@ def gate_decision(gate: Gate, deciding: Sequence[Finding], beyond_target: Sequen
     return GateDecision(
         id=gate.id,
         kind=gate.kind,
+        role=gate.role,
         upstream=gate.upstream,
         downstream=gate.downstream,
         owner=gate.owner,

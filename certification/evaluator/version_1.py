@@ -9,7 +9,7 @@ from certification.decision import Decision, Finding
 from certification.evaluator import checks, grants, incidents, lineage, registration
 from certification.evaluator.case import Case
 from certification.evaluator.checks import Check
-from certification.evaluator.grants import Flaw
+from certification.evaluator.grants import Flaw, Relief
 from certification.governance import Approval, PolicyException
 from certification.records import MetricContract
 from certification.signatures import Statement
@@ -33,6 +33,9 @@ class Version1:
         yield from grants.version_flaws(contract, statement.record)
         yield from grants.content_flaws(contract, statement.record)
         yield from grants.lifetime_flaws(case, statement)
+
+    def relieve(self, case: Case, check: Check, offered: Sequence[Statement[PolicyException]]) -> Relief:
+        return grants.relieve_by_one(case, check, offered, self.exception_flaws)
 
     def exception_flaws(
         self, case: Case, check: Check, statement: Statement[PolicyException]

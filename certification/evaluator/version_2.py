@@ -6,12 +6,13 @@ from datetime import datetime
 from decimal import Decimal
 from typing import ClassVar
 
+from certification.breaks import BREAKS_CHECK
 from certification.decision import Decision, Finding, Label
-from certification.evaluator import bindings, grants, incidents, notes, removals
+from certification.evaluator import bindings, break_cover, grants, incidents, lineage, notes, removals
 from certification.evaluator.case import Case, Defect
 from certification.evaluator.checks import Check
 from certification.evaluator.codes import Code
-from certification.evaluator.grants import Flaw
+from certification.evaluator.grants import Flaw, Relief
 from certification.evaluator.version_1 import Version1
 from certification.governance import Approval, PolicyException, same_person
 from certification.records import MetricContract
@@ -23,7 +24,12 @@ class Version2(Version1):
     name: ClassVar[str] = "2"
 
     def validate(self, case: Case) -> list[Finding]:
-        return [*super().validate(case), *bindings.unregistered_rules(case), *removals.unsigned(case)]
+        return [
+            *super().validate(case),
+            *lineage.unchecked_gates(case),
+            *bindings.unregistered_rules(case),
+            *removals.unsigned(case),
+        ]
 
     def judge(self, case: Case, check: Check, approved_tolerances: dict[str, Decimal]) -> Check:
         """A load that is still in time is a lack of proof, and no failure."""
@@ -53,17 +59,16 @@ class Version2(Version1):
         yield from grants.lifetime_flaws(case, statement)
         yield from bindings.reading_flaws(case)
 
+    def relieve(self, case: Case, check: Check, offered: Sequence[Statement[PolicyException]]) -> Relief:
+        if check.name == BREAKS_CHECK:
+            return break_cover.relieve(case, check, offered)
+        return super().relieve(case, check, offered)
+
     def exception_flaws(
         self, case: Case, check: Check, statement: Statement[PolicyException]
     ) -> Iterator[Flaw]:
-        exception = statement.record
-        yield from grants.authority_flaws(case, statement)
-        is_own = same_person(exception.approver, case.owner(check.gate))
-        if is_own and not case.first_use(statement.id).under_evaluator_1:
-            yield Flaw("UNAUTHORIZED", "was approved by the owner of what fails", "two people", "one")
-        if f"{exception.policy_id}@{exception.policy_version}" != case.policy.continues:
-            yield from grants.policy_flaws(case, exception)
-        yield from grants.bound_flaws(check, exception)
+        yield from bindings.signer_and_policy_flaws(case, check, statement)
+        yield from grants.bound_flaws(check, statement.record)
         yield from bindings.failure_flaws(case, check, statement)
         yield from grants.lifetime_flaws(case, statement)
 
@@ -80,6 +85,7 @@ class Version2(Version1):
             "labels": labels,
             "notes": notes.of_decision(case, decision, advisory),
             "removals": removals.outcomes(case),
+            "reconciliations": break_cover.outcomes(case, decision.exceptions),
         }
         return decision.model_copy(update=disclosed)
 

@@ -6,7 +6,8 @@ from datetime import datetime
 from decimal import Decimal
 
 from certification import evaluator
-from certification.disclosures import Note, Removal
+from certification.breaks import BREAKS_CHECK, Breaks
+from certification.disclosures import Note, NoteCode, Removal
 from certification.records import (
     Amounts,
     Artifact,
@@ -19,11 +20,12 @@ from certification.records import (
     Subject,
 )
 from certification.redaction import redact_text
-from certification.values import Tier, canonical, sha256
+from certification.values import GateRole, Tier, canonical, sha256
 from medallion_assets.assurance.check_results import check_result
 from medallion_assets.assurance.continuity.first_uses import FirstUses
 from medallion_assets.assurance.continuity.ops_marks import next_marks
 from medallion_assets.assurance.disclosures import gate_disclosures, source_files
+from medallion_assets.assurance.disclosures.break_disclosures import breaks_record
 from medallion_assets.assurance.disclosures.policy_notes import policy_notes
 from medallion_assets.assurance.earlier_readings import earlier_readings
 from medallion_assets.assurance.fingerprint import ProjectState
@@ -33,6 +35,7 @@ from medallion_assets.assurance.recertification import triggers_since
 from medallion_assets.assurance.short_hashes import short_hash
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.product import ProductSpec
+from medallion_assets.contracts.reconcile_validation import unrelated
 from medallion_assets.controls import assurance_controls
 from medallion_assets.controls.governance_controls import governance_controls
 from medallion_assets.controls.measurement import ArtifactKind, Control, GateEvidence, Measurement
@@ -91,7 +94,11 @@ class _Collector:
 
         results: list[CheckResult] = []
         for gate in gates:
-            results.extend(self._gate_results(gate, evidence[gate.downstream]))
+            if gate.role is GateRole.RECONCILIATION_BREAKS:
+                results.extend(self._breaks_results(gate, evidence))
+            else:
+                results.extend(self._gate_results(gate, evidence[gate.downstream]))
+        breaks = tuple(self._breaks(gates, evidence))
         results.extend(self._product_results(record.subject))
         self._archive_reports()
         notes = tuple(self._notes(gates, evidence))
@@ -113,6 +120,7 @@ class _Collector:
             gaps=tuple(Gap(cause=self._redacted(gap.cause), tier=gap.tier) for gap in self.gaps),
             removals=tuple(self.removals),
             notes=notes,
+            breaks=breaks,
             earlier_readings=tuple(earlier_readings(self.workspace, record.calculation)),
             first_uses=first_uses.all(results, self.now),
         )
@@ -123,7 +131,7 @@ class _Collector:
         fingerprint = self.state.fingerprint(product)
         if not triggers:
             triggers = triggers_since(self.state, product)
-        definitions = {dataset.name: dataset.definition for dataset in project.upstream(product.mart)}
+        definitions = {dataset.name: dataset.definition for dataset in project.lineage_of(product)}
         semantic_model = short_hash(project.shown_by(product).meaning(), product.consumer.meaning())
         return Run(
             id=self.workspace.run_id,
@@ -190,7 +198,7 @@ class _Collector:
     def _carries_balance(self, gate: Gate) -> bool:
         dataset = self.project.datasets.get(gate.downstream)
         if dataset is None:
-            return True  # A report has only one gate.
+            return gate.role is None  # Of the edges into a report, that is the one from its mart.
         return dataset.balances(gate.upstream)
 
     def _gate_results(self, gate: Gate, evidence: GateEvidence) -> Iterator[CheckResult]:
@@ -206,6 +214,23 @@ class _Collector:
                 compared_input = gate.upstream if required[result.check].both_ends else None
                 subjects = tuple(_binding_subjects(result.subjects, evidence.inputs, compared_input))
                 yield result.model_copy(update={"subjects": subjects})
+
+    def _breaks_results(self, gate: Gate, evidence: Mapping[str, GateEvidence]) -> Iterator[CheckResult]:
+        """Breaks are measured with their reconciliation, and count against the report as it is now."""
+        reconciliation = evidence[gate.upstream]
+        ends = tuple(filter(None, (reconciliation.subject, evidence[gate.downstream].subject)))
+        for result in self._gate_results(gate, reconciliation):
+            yield result.model_copy(update={"subjects": ends})
+
+    def _breaks(self, gates: Sequence[Gate], evidence: Mapping[str, GateEvidence]) -> Iterator[Breaks]:
+        """Those of each reconciliation in the lineage, also of one that the product does not list."""
+        gate_ids = _breaks_gates(gates)
+        for name, found in evidence.items():
+            for measurement in found.measurements:
+                if measurement.breaks:
+                    content = measurement.dumps()
+                    artifact = self._add_artifact(content, measurement.kind, measurement.measured_at)
+                    yield breaks_record(name, measurement.breaks, gate_ids.get(name), artifact)
 
     def _product_results(self, subject: Subject) -> Iterator[CheckResult]:
         """The results of the controls that belong to no gate."""
@@ -249,15 +274,22 @@ class _Collector:
             *policy_notes(self.project),
             *source_files.date_notes(trackers),
         ]
+        for message in unrelated(self.project, self.product):
+            notes.append(Note(code=NoteCode.WARNING, message=message))
+        policy = self.project.policy
+        listed = _breaks_gates(gates)
         for gate in filter(self._carries_balance, gates):
-            notes.extend(gate_disclosures.notes(gate, evidence[gate.downstream], self.project.policy))
+            required = set(policy.checks_for(gate.checked_as))
+            if gate.downstream in listed:
+                required.add(BREAKS_CHECK)  # On its edge into the report.
+            notes.extend(gate_disclosures.notes(gate, evidence[gate.downstream], required))
         for note in notes:
             yield note.model_copy(update={"message": self._redacted(note.message)})
 
     def _archive_source_files(self) -> dict[str, TrackerState]:
         """Keeps the list of each Bronze dataset's files as an artifact, and gives the trackers by name."""
         trackers = {}
-        for dataset in self.project.upstream(self.product.mart):
+        for dataset in self.project.lineage_of(self.product):
             if dataset.loader is dataset:
                 with suppress(DataError):  # Its gate says that it can't be read.
                     trackers[dataset.name] = TrackerState.of(self.workspace, dataset.loader)
@@ -300,6 +332,11 @@ class _Collector:
             return ""
         relative = text.replace(f"{self.project.root}/", "")
         return redact_text(self.project.redact(relative))
+
+
+def _breaks_gates(gates: Sequence[Gate]) -> dict[str, str]:
+    """For each reconciliation that the product lists, the id of its gate into the report."""
+    return {gate.upstream: gate.id for gate in gates if gate.role is GateRole.RECONCILIATION_BREAKS}
 
 
 def _binding_subjects(

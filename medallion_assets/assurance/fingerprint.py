@@ -105,7 +105,7 @@ class ProjectState:
     def _asset_facts(self, product: ProductSpec, governance: Governance) -> Iterator[Fact]:
         """The facts about the product's tables and its report."""
         exceptions = [statement.record for statement in governance.statements(PolicyException)]
-        names = [dataset.name for dataset in self.project.upstream(product.mart)]
+        names = [dataset.name for dataset in self.project.lineage_of(product)]
         names.append(report_name(product))
         for name in names:
             asset = self._asset_state(name)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from certification import records
 from certification.records import ContractRef, Gate
-from certification.values import Criticality, GateKind
+from certification.values import Criticality, GateKind, GateRole
 from medallion_assets.assurance.short_hashes import short_hash
 from medallion_assets.assurance.stage_kinds import KINDS_BY_STAGE
 from medallion_assets.contracts import bound_definitions
@@ -26,7 +26,7 @@ def gates_of(project: Project, product: ProductSpec) -> list[Gate]:
 
     An id names both ends, as in `landing_to_accounts_bronze` or `deposits_gold_to_report`.
     """
-    datasets = project.upstream(product.mart)
+    datasets = project.lineage_of(product)
     short_names = _short_names(datasets)
     products_by_dataset = _products_by_dataset(project)
 
@@ -57,7 +57,20 @@ def gates_of(project: Project, product: ProductSpec) -> list[Gate]:
         owner=product.owner,
         allow_empty=project.datasets[product.mart].allow_empty or all_may_be_empty,
     )
-    return [*gates, report_gate]
+    gates.append(report_gate)
+
+    for reconciled in project.reconciliations_of(product):
+        # It may be the mart as well, so this id differs from that of the report's own gate.
+        breaks_gate = Gate(
+            id=f"{short_names[reconciled.name]}_breaks_to_report",
+            kind=GateKind.MART_TO_CONSUMER,
+            role=GateRole.RECONCILIATION_BREAKS,
+            upstream=reconciled.name,
+            downstream=report_name(product),
+            owner=reconciled.owner or product.owner,
+        )
+        gates.append(breaks_gate)
+    return gates
 
 
 def product_record(project: Project, product: ProductSpec, gates: Sequence[Gate]) -> records.Product:
@@ -65,7 +78,7 @@ def product_record(project: Project, product: ProductSpec, gates: Sequence[Gate]
     calculation = {}
     if contract := project.metric_of(product):
         contract_ref = ContractRef(id=contract.metric_contract, version=str(contract.version))
-        calculation = bound_definitions.calculation(project, contract, [product.mart])
+        calculation = bound_definitions.calculation(project, contract, project.ends_of(product))
     dimensions = tuple(dimension.name for dimension in project.shown_by(product).dimensions)
     sources = {gate.upstream for gate in gates} - {gate.downstream for gate in gates}
     audiences = product.consumer.audiences
@@ -125,6 +138,6 @@ def _products_by_dataset(project: Project) -> Mapping[str, set[str]]:
     """The products that depend on each dataset."""
     dependents = defaultdict(set)
     for name, product in project.products.items():
-        for dataset in project.upstream(product.mart):
+        for dataset in project.lineage_of(product):
             dependents[dataset.name].add(name)
     return dependents

@@ -125,6 +125,7 @@ def explain(
     """Say in words what a decision is, why, and who should do what."""
     from medallion_assets.assurance.explanation import explain_standing
     from medallion_assets.assurance.standing import standings_of
+    from medallion_assets.cli.break_listing import groups_text, with_groups_json
     from medallion_assets.cli.summary import decision_json
 
     workspace, products = _workspace_and_products(directory, product)
@@ -136,9 +137,12 @@ def explain(
     for standing in standings_of(workspace, chosen, now):
         money = evidence.removed_money(standing.stored.decision)
         explanation = explain_standing(standing, money)
-        documents.append(decision_json(standing, now, money) | {"narrative": explanation})
+        decided = standing.stored.decision
+        details = {"narrative": explanation, "reconciliations": with_groups_json(decided, evidence)}
+        documents.append(decision_json(standing, now, money) | details)
         bundle = shlex.quote(str(standing.stored.location))
-        texts.append(f"{explanation}\n\nTo replay it\n  assay verify {bundle}")
+        blocks = [explanation, *groups_text(decided, evidence), f"To replay it\n  assay verify {bundle}"]
+        texts.append("\n\n".join(blocks))
     if as_json:
         print_json({"decisions": documents})
     else:

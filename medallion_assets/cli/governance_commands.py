@@ -186,8 +186,9 @@ def exception(
     directory: Directory = HERE,
 ) -> None:
     """As a policy authority, accept what fails in one check, up to a bound; by default for 14 days."""
+    from certification.breaks import BREAKS_CHECK
     from certification.governance import PolicyException, Role
-    from medallion_assets.assurance.governance import approvals
+    from medallion_assets.assurance.governance import approvals, break_exceptions
 
     _require_text(reason=reason, remediation=remediation)
     workspace = open_workspace(directory)
@@ -197,7 +198,13 @@ def exception(
     stored = workspace.evidence.latest(product)
     last_decision = stored.decision if stored else None
     gate, gate_owner = approvals.exception_gate(project, definition, check, gate, last_decision)
-    limit = approvals.observed_failure(last_decision, check, gate) if bound is None else _parse_bound(bound)
+    limit = None if bound is None else _parse_bound(bound)
+    breaks = []
+    if check == BREAKS_CHECK:
+        breaks = break_exceptions.breaks_to_cover(last_decision, gate, workspace.evidence)
+        limit = break_exceptions.bound_for(breaks, limit)
+    elif limit is None:
+        limit = approvals.observed_failure(last_decision, check, gate)
     failing = approvals.failing_result(workspace.evidence.bundle(stored) if stored else None, check, gate)
     private_key, holder = signing.signer(workspace, key, Role.POLICY_AUTHORITY, [definition.domain])
     default_length = min(_DEFAULT_EXCEPTION_LENGTH, project.policy.exceptions.max_length)
@@ -207,6 +214,7 @@ def exception(
         check=check,
         bound=limit,
         failures=failing.failures if failing else (),
+        breaks={each.group: each.difference for each in breaks},
         owner=(owner or "").strip() or gate_owner,
         reason=project.redact(reason),
         remediation=project.redact(remediation),
@@ -218,7 +226,10 @@ def exception(
     )
     approvals.check_exception(project, record, gate_owner)
 
-    if failing:
+    if breaks:
+        heading = "It covers each of these breaks up to its difference, and no other:"
+        signing.show_yaml(heading, [each.in_words for each in breaks])
+    elif failing:
         signing.show_yaml("It covers what failed in the latest decision, and nothing else:", [failing.detail])
     else:
         out.print(

@@ -98,6 +98,8 @@ def confirm(record: "Signable", heading: str, yes: bool) -> None:
         fields["calculation"] = {name: each["hash"] for name, each in fields["calculation"].items()}
     if "failures" in fields:
         fields["failures"] = f"{len(fields['failures']):,}, each by its hash"
+    if "breaks" in fields:
+        fields["breaks"] = f"{len(fields['breaks']):,}, each by its group's hash and its difference"
     show_yaml(heading, fields)
     if yes:
         return

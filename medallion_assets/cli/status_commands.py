@@ -79,7 +79,7 @@ def status(
     if not name:
         chosen = list(project.datasets.values())
     elif name in project.products:
-        chosen = list(project.upstream(project.products[name].mart))
+        chosen = list(project.lineage_of(project.products[name]))
     else:
         chosen = [project.dataset(name)]
         shows_one_dataset = True

@@ -9,10 +9,18 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from certification.breaks import BreaksOutcome
 from certification.decision import Decision, Finding, GateDecision, Status
 from certification.disclosures import RemovalOutcome
-from certification.narrative import TIER_NAMES, RemovedMoney, check_names, grouped
-from certification.values import Verdict, document, quantity, stamp
+from certification.narrative import (
+    TIER_NAMES,
+    RemovedMoney,
+    age_in_days,
+    breaks_in_words,
+    check_names,
+    grouped,
+)
+from certification.values import GateRole, Verdict, document, plain, quantity, stamp
 from medallion_assets.assurance.comparison import BREAK_CODES
 from medallion_assets.assurance.escapes import printable
 from medallion_assets.assurance.explanation import removal_in_words
@@ -62,7 +70,20 @@ def decision_json(subject: Shown, now: datetime, money: RemovedMoney | None = No
         "next_tier_needs": [finding.model_dump(mode="json") for finding in decision.next_tier_needs],
         "notes": [note.model_dump(mode="json") for note in decision.notes],
         "removals": [_removal_json(removal, money or {}) for removal in decision.removals],
+        "reconciliations": [reconciliation_json(each, decision) for each in decision.reconciliations],
         "triggers": [document(trigger) for trigger in decision.triggers],
+    }
+
+
+def reconciliation_json(outcome: BreaksOutcome, decision: Decision) -> dict[str, Any]:
+    return {
+        "dataset": outcome.dataset,
+        "gate": outcome.gate,
+        "breaks": outcome.count,
+        "covered": len(outcome.covered),
+        "sums": {currency: plain(total) for currency, total in outcome.sums.items()},
+        "since": stamp(outcome.since) if outcome.since else None,
+        "age_days": age_in_days(outcome, decision),
     }
 
 
@@ -106,6 +127,7 @@ def print_decision(subject: Shown, now: datetime, money: RemovedMoney | None = N
         parts += [Text(f"reopened: {printable(reason)}") for reason in subject.reasons]
     parts.append(_gate_table(subject, now))
     parts += _findings(decision)
+    parts += _reconciliations(decision)
     parts += _notes(decision)
     parts += _removals(decision, money or {})
     parts += _footer(decision, stored)
@@ -170,8 +192,11 @@ def _gate_table(subject: Shown, now: datetime) -> Table:
     weakest = decision.weakest_gate
     for gate in decision.gates:
         statuses = [check.status for check in decision.checks if check.gate == gate.id]
+        start = names[gate.upstream]
+        if gate.role is GateRole.RECONCILIATION_BREAKS:
+            start += " (breaks)"
         table.add_row(
-            Text(names[gate.upstream]),
+            Text(start),
             Text("->", style=COLORS[gate.own_verdict]),
             Text(names[gate.downstream]),
             Text(f" {statuses.count(Status.PASSED)}/{len(statuses)} ", style="dim"),
@@ -199,6 +224,13 @@ def _finding(group: list[Finding]) -> Iterator[RenderableType]:
         printable(first.message), "\n", (f"For {first.owner}: ", "dim"), printable(first.remedy)
     )
     yield Padding(advice, _INDENT, expand=False)
+
+
+def _reconciliations(decision: Decision) -> Iterator[Text]:
+    for outcome in decision.reconciliations:
+        yield Text(breaks_in_words(outcome, decision), style="yellow" if outcome.count else "dim")
+    if any(outcome.count for outcome in decision.reconciliations):
+        yield Text(f"The groups that break: assay explain {decision.product}", style="dim")
 
 
 def _notes(decision: Decision) -> Iterator[Text]:

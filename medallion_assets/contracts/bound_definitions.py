@@ -22,9 +22,9 @@ class _Key(NamedTuple):
     value: str
 
 
-def calculation(project: Project, contract: MetricContractSpec, marts: Iterable[str]) -> Definitions:
-    """The contract, and all that can change a figure on the way to it or to these marts."""
-    datasets = project.upstream(*contract.inputs, *marts, lookups=True)
+def calculation(project: Project, contract: MetricContractSpec, ends: Iterable[str]) -> Definitions:
+    """The contract, and all that can change a figure on the way to it or to these datasets."""
+    datasets = project.upstream(*contract.inputs, *ends, lookups=True)
     definitions = {dataset.name: _of_dataset(project, dataset.name, Binding.APPROVAL) for dataset in datasets}
     definitions[f"metric {contract.metric_contract}"] = _definition(
         project, {"metric": contract}, Binding.APPROVAL
@@ -37,7 +37,7 @@ def calculation(project: Project, contract: MetricContractSpec, marts: Iterable[
 
 def rules(project: Project, product: ProductSpec) -> Definitions:
     """The calendars, rules and tolerances of the product and of its datasets."""
-    datasets = project.upstream(product.mart, lookups=True)
+    datasets = project.lineage_of(product, lookups=True)
     definitions = {dataset.name: _of_dataset(project, dataset.name, Binding.REGISTRY) for dataset in datasets}
     definitions[f"product {product.product}"] = _definition(project, {"product": product}, Binding.REGISTRY)
     return definitions

@@ -164,7 +164,7 @@ checks:
     remedy: Rebuild the table with `assay run --rebuild`.
   movement.balance:
     tier: T2
-    gates: [staging_to_intermediate, intermediate_to_mart, model_input]
+    gates: [staging_to_intermediate, intermediate_to_mart, model_input, reconciliation_side]
     counts: rows unaccounted for
     failure: fault
     artifacts: [measurement]
@@ -219,7 +219,7 @@ checks:
     remedy: Load the missing dimension rows, or correct the join.
   fidelity.null_inputs:
     tier: T2
-    gates: [intermediate_to_mart]
+    gates: [intermediate_to_mart, reconciliation_side]
     counts: NULL inputs to a measure
     failure: fault
     artifacts: [measurement]
@@ -227,7 +227,7 @@ checks:
     remedy: Correct the source rows, or say in the measure what a NULL counts as.
   fidelity.groups:
     tier: T2
-    gates: [intermediate_to_mart, model_input]
+    gates: [intermediate_to_mart, model_input, reconciliation_side]
     counts: groups on one side only
     failure: fault
     artifacts: [measurement]
@@ -236,7 +236,7 @@ checks:
     remedy: Check the mart's joins and filters, then rebuild it with `assay run --rebuild`.
   fidelity.measures:
     tier: T2
-    gates: [intermediate_to_mart]
+    gates: [intermediate_to_mart, reconciliation_side]
     counts: groups whose measures differ
     failure: fault
     artifacts: [measurement]
@@ -245,14 +245,14 @@ checks:
     remedy: Check the mart's joins and measures, then rebuild it with `assay run --rebuild`.
   fidelity.currencies:
     tier: T2
-    gates: [intermediate_to_mart, model_input]
+    gates: [intermediate_to_mart, model_input, reconciliation_side]
     counts: groups in which a measure mixes currencies or is not in its unit
     failure: fault
     artifacts: [measurement]
     remedy: Group by the currency, pick one currency, or multiply by a rate.
   fidelity.filters:
     tier: T2
-    gates: [staging_to_intermediate, intermediate_to_mart]
+    gates: [staging_to_intermediate, intermediate_to_mart, reconciliation_side]
     counts: losses that the filters do not explain
     failure: fault
     artifacts: [measurement]
@@ -280,6 +280,15 @@ checks:
     failure: fault
     artifacts: [measurement]
     remedy: Look at the rows that the control returns, and correct the data or the control.
+  fidelity.breaks:
+    tier: T2
+    gates: [reconciliation_breaks]
+    counts: breaks
+    failure: fault
+    artifacts: [measurement]
+    needs_rows: true
+    both_ends: true
+    remedy: See the groups with `assay explain`. Correct the side that is wrong, or ask for an exception.
 
   # T2: operations
   operations.freshness:

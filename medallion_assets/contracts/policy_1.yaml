@@ -16,6 +16,7 @@ checks:
   operations.backfill: {counts: rows that differ from a full rebuild}
   movement.coverage: null
   fidelity.ties: null
+  fidelity.breaks: null
   # It knew no models and no reconciliations.
   registration.lineage:
     gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
@@ -43,5 +44,9 @@ checks:
     gates: [staging_to_intermediate, intermediate_to_mart]
   fidelity.amounts:
     gates: [source_to_staging, staging_to_intermediate]
+  fidelity.null_inputs:
+    gates: [intermediate_to_mart]
+  fidelity.measures:
+    gates: [intermediate_to_mart]
   fidelity.groups:
     gates: [intermediate_to_mart]

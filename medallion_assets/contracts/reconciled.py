@@ -8,9 +8,11 @@ from typing import ClassVar
 from certification.values import GateRole
 from medallion_assets.contracts.base import Model, digest
 from medallion_assets.contracts.datasets import Mart
-from medallion_assets.contracts.reconcile_spec import ReconcileSpec
+from medallion_assets.contracts.reconcile_spec import ReconcileSpec, Side
 
 AMOUNTS = ("left_amount", "right_amount", "difference")
+RESULT_COLUMNS = (*AMOUNTS, "is_break")
+"""Those that follow the `by` columns."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -18,6 +20,10 @@ class Reconciled(Mart):
     stage: ClassVar[str] = "gold"
 
     spec: ReconcileSpec
+
+    @property
+    def sides(self) -> dict[str, Side]:
+        return {"left": self.spec.left, "right": self.spec.right}
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -37,7 +43,7 @@ class Reconciled(Mart):
 
     @property
     def known_columns(self) -> list[str]:
-        return [name.lower() for name in (*self.keys, *AMOUNTS, "is_break")]
+        return [name.lower() for name in (*self.keys, *RESULT_COLUMNS)]
 
     @property
     def summed(self) -> tuple[str, ...]:
@@ -45,13 +51,23 @@ class Reconciled(Mart):
 
     @property
     def column_descriptions(self) -> Mapping[str, str | None]:
-        return {}
+        return {
+            "left_amount": f"The group's amount in {self.spec.left.table}.",
+            "right_amount": f"The group's amount in {self.spec.right.table}.",
+            "difference": "Left minus right.",
+            "is_break": f"Whether the sides differ by more than {self.spec.tolerance:f}.",
+        }
+
+    @property
+    def grain(self) -> str:
+        return f"One row for each {', '.join(self.keys) or 'run'}."
 
     @property
     def allow_empty(self) -> bool:
         return False
 
     def balances(self, upstream: str) -> bool:
+        """Each side has a balance of its own. What is about both is said on the left one's edge."""
         return upstream == self.spec.left.table
 
     def role_of(self, upstream: str) -> GateRole:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from medallion_assets.contracts.datasets import RECEIVED, Dataset, Mart
 from medallion_assets.contracts.faults import nearest
 from medallion_assets.contracts.product import ProductSpec
+from medallion_assets.contracts.reconciled import Reconciled
 from resources.errors import UsageError
 
 D = TypeVar("D", bound=Dataset)
@@ -40,6 +41,22 @@ class Inventory:
         assert isinstance(mart, Mart), "Validation refuses any other mart."
         return mart
 
+    def reconciliations_called(self, word: str) -> list[Reconciled]:
+        """By its own name, its table's name or its full name."""
+        return [each for each in self.of_kind(Reconciled) if word.lower() in _forms(each.name)]
+
+    def reconciliations_of(self, product: ProductSpec) -> list[Reconciled]:
+        """Those that it lists. Validation sees to it that each name stands for one."""
+        return [each for word in product.reconciliations for each in self.reconciliations_called(word)]
+
+    def ends_of(self, product: ProductSpec) -> list[str]:
+        """The datasets that have an edge into its report: its mart and its reconciliations."""
+        return [product.mart, *(each.name for each in self.reconciliations_of(product))]
+
+    def lineage_of(self, product: ProductSpec, *, lookups: bool = False) -> list[Dataset]:
+        """All datasets that its certificate is about, in build order."""
+        return self.upstream(*self.ends_of(product), lookups=lookups)
+
     def of_kind(self, kind: type[D]) -> list[D]:
         """The datasets of one kind, in build order."""
         return [dataset for dataset in self.datasets.values() if isinstance(dataset, kind)]
@@ -61,7 +78,9 @@ class Inventory:
         for name, dataset in self.datasets.items():
             if found.intersection(dataset.needs):
                 found.add(name)
-        return found | {name for name, product in self.products.items() if product.mart in found}
+        return found | {
+            name for name, each in self.products.items() if found.intersection(self.ends_of(each))
+        }
 
     def select(self, words: Sequence[str]) -> set[str]:
         """The datasets and products that `assay run` takes these words for; no word means all."""
@@ -73,7 +92,7 @@ class Inventory:
         if not found and word != "*":
             known = [*map(_short, self.datasets), *self.products]
             raise UsageError(f"Nothing is called {word}.", nearest(word.strip("+"), known))
-        roots = [self.products[name].mart for name in found if name in self.products]
+        roots = [end for name in found if name in self.products for end in self.ends_of(self.products[name])]
         if word.startswith("+"):
             roots += [name for name in found if name in self.datasets]
         if word.endswith("+"):

@@ -31,7 +31,7 @@ class IncidentTimeline:
 def run_history(workspace: Workspace, product: ProductSpec, now: datetime) -> Control:
     """Whether every dataset behind the product has had a successful run recently."""
     project = workspace.project
-    datasets = project.upstream(product.mart)
+    datasets = project.lineage_of(product)
     faults = []
     facts = []
     deadlines = []

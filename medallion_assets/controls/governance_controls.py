@@ -34,7 +34,7 @@ def governance_controls(workspace: Workspace, product: ProductSpec) -> list[Cont
 
 def owners_of(project: Project, product: ProductSpec) -> list[str]:
     """Everyone who answers for one of the product's gates."""
-    datasets = project.upstream(product.mart)
+    datasets = project.lineage_of(product)
     return sorted({product.owner, *(dataset.owner for dataset in datasets if dataset.owner)})
 
 
@@ -60,7 +60,7 @@ def routing(project: Project, product: ProductSpec) -> Control:
 
 def ownership(project: Project, product: ProductSpec) -> Control:
     """Whether the product has a steward and a domain, and each of its datasets an owner."""
-    datasets = project.upstream(product.mart)
+    datasets = project.lineage_of(product)
     facts = {"steward": product.steward, "domain": product.domain}
     faults = [f"the product has no {name}" for name, fact in facts.items() if _is_blank(fact)]
     faults += [f"{dataset.name} has no owner" for dataset in datasets if not dataset.owner]
@@ -100,7 +100,7 @@ def access(project: Project, product: ProductSpec) -> Control:
 def retention(workspace: Workspace, product: ProductSpec) -> Control:
     """Whether each table keeps its versions for as long as the product says."""
     check = "governance.retention"
-    datasets = workspace.project.upstream(product.mart)
+    datasets = workspace.project.lineage_of(product)
     if product.retention is None:
         return listing_faults(check, ["the product states no retention"], 1)
     try:
@@ -123,7 +123,7 @@ def retention(workspace: Workspace, product: ProductSpec) -> Control:
 def documentation(project: Project, product: ProductSpec) -> Control:
     """Whether each dataset and each reported measure is described."""
     texts_by_fault = {}
-    for dataset in project.upstream(product.mart):
+    for dataset in project.lineage_of(product):
         texts_by_fault[f"{dataset.name} has no description"] = dataset.description
     for measure in project.shown_by(product).measures:
         texts_by_fault[f"{measure.name} has no label or description"] = measure.label or measure.description

@@ -202,6 +202,46 @@ class InputTotals(Model):
     amounts: dict[str, Balance] = {}
 
 
+def group_in_words(values: Mapping[str, str | None]) -> str:
+    """Such as `account 1200, currency EUR`."""
+    parts = [f"{name} {'NULL' if value is None else value}" for name, value in values.items()]
+    return ", ".join(parts) or "the total"
+
+
+class GroupBreak(Model):
+    """A group in which the sides of a reconciliation differ."""
+
+    group: str
+    """A hash of `values`, by which bundles and exceptions know it."""
+    values: dict[str, str | None]
+    left_amount: Decimal
+    right_amount: Decimal
+    difference: Decimal
+    since: datetime
+
+    @property
+    def in_words(self) -> str:
+        amounts = f"left {self.left_amount:,f}, right {self.right_amount:,f}, difference {self.difference:,f}"
+        return f"{group_in_words(self.values)}: {amounts}"
+
+
+class FoundBreaks(Model):
+    """All breaks of a reconciliation by number and sum, and the largest `MOST_FAILURES` one by one."""
+
+    count: int = 0
+    sums: dict[str, Decimal] = {}
+    """Of their sizes, by currency."""
+    listed: tuple[GroupBreak, ...] = ()
+    unlisted_since: datetime | None = None
+    """The earliest time since which one of the others can have been a break."""
+
+    @property
+    def since(self) -> datetime | None:
+        """That of the oldest."""
+        times = [self.unlisted_since, *(each.since for each in self.listed)]
+        return min(filter(None, times), default=None)
+
+
 class Measurement(Model):
     """Controls that were measured together. Its JSON is their artifact."""
 
@@ -220,6 +260,8 @@ class Measurement(Model):
     """By column, and as `by_currency` names them where a column has a currency column."""
     by_input: dict[str, InputTotals] = {}
     """In place of `balance` and `amounts`, by the input's name."""
+    breaks: FoundBreaks | None = None
+    """Set for a reconciliation."""
     removals: tuple[RemovedRows, ...] = ()
     notes: tuple[Note, ...] = ()
     """They name no gate. The collector puts them on the dataset's own."""

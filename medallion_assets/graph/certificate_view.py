@@ -77,6 +77,7 @@ class CertificateView:
         page = certificate_page(self._workspace, self.product, stored.sequence)
         disclosures = {
             **metadata.numbered("finding", _findings(decision, decision.findings)),
+            **metadata.numbered("reconciliation", _reconciliations(decision)),
             **metadata.numbered("note", _notes(decision)),
             **metadata.numbered("removal", self._removals(decision)),
         }
@@ -199,6 +200,11 @@ def _meaning(standing: Standing, decided: Verdict) -> str:
     if notes := standing.stored.decision.notes:
         sentences.append(f"The certificate has {quantity(len(notes), 'note')}.")
     return " ".join(sentences)
+
+
+def _reconciliations(decision: Decision) -> Iterator[str]:
+    for outcome in decision.reconciliations:
+        yield narrative.breaks_in_words(outcome, decision)
 
 
 def _notes(decision: Decision) -> Iterator[str]:

@@ -35,9 +35,10 @@ from resources.engine import explained
 
 def certificate_asset(loaded: LoadedProject, product: ProductSpec) -> AssetsDefinition:
     name = product.product
+    reconciliations = [each.name for each in loaded.project.reconciliations_of(product)]
     spec = AssetSpec(
         certificate_key(name),
-        deps=[key_of(report_name(product))],
+        deps=[key_of(each) for each in (report_name(product), *reconciliations)],
         description=f"The latest decision on {name}: its tier, its verdict and the evidence for them.",
         group_name="certificates",
         owners=[product.owner],

@@ -3,11 +3,13 @@
 from typing import Any
 
 from medallion_assets.contracts.datasets import Bronze, Dataset, Gold, Silver
+from medallion_assets.contracts.reconciled import Reconciled
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.bronze_pipeline import FileToBronzePipeline
 from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline
 from medallion_assets.pipelines.gold_pipeline import GoldPipeline
 from medallion_assets.pipelines.pipeline import Pipeline
+from medallion_assets.pipelines.reconcile_pipeline import ReconcilePipeline
 from medallion_assets.pipelines.report_pipeline import ReportPipeline
 from medallion_assets.pipelines.silver_pipeline import FileToSilverPipeline
 
@@ -15,6 +17,7 @@ _PIPELINES: dict[type[Dataset], type[BaseIngestionPipeline[Any]]] = {
     Bronze: FileToBronzePipeline,
     Silver: FileToSilverPipeline,
     Gold: GoldPipeline,
+    Reconciled: ReconcilePipeline,
 }
 
 

@@ -101,7 +101,7 @@ def _speaks_of(workspace: Workspace, bronze: Bronze, orphan: Orphan) -> bool:
         return True
     project = workspace.project
     lineages = [list(project.datasets.values())]
-    lineages += [list(project.upstream(product.mart)) for product in project.products.values()]
+    lineages += [list(project.lineage_of(product)) for product in project.products.values()]
     for lineage in lineages:
         bronzes = [dataset for dataset in lineage if isinstance(dataset, Bronze)]
         if bronzes[0].name == bronze.name and not any(_has_same_columns(each, orphan) for each in bronzes):

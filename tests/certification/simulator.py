@@ -13,6 +13,7 @@ import yaml
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from certification import Decision, EvaluationInput, Policy, evaluate, seal
+from certification.breaks import BREAKS_CHECK, Break, Breaks
 from certification.disclosures import Removal
 from certification.evaluator import VERSION
 from certification.governance import (
@@ -40,7 +41,7 @@ from certification.records import (
 )
 from certification.signatures import open_envelope, public_key, sign
 from certification.topology import register
-from certification.values import GateKind, document, sha256
+from certification.values import GateKind, GateRole, document, sha256
 
 NOW = datetime(2031, 3, 4, 9, 0, tzinfo=UTC)
 TICK = timedelta(microseconds=1)
@@ -66,12 +67,14 @@ REPORT = "reports/deposits"
 BRONZE = "main.banking.accounts_bronze"
 SILVER = "main.banking.accounts_silver"
 GOLD = "main.banking.deposits_gold"
+RECONCILED = "main.banking.books_gold"
 
 # The ids of the gates.
 SOURCE = "landing.accounts->accounts_bronze"
 STAGING = "accounts_bronze->accounts_silver"
 MART = "accounts_silver->deposits_gold"
 CONSUMER = "deposits_gold->reports/deposits"
+BREAKS = "books_gold->reports/deposits"
 
 
 def hashed(text: str) -> str:
@@ -268,10 +271,10 @@ class Simulator:
         """Gives every required check a passing result, for the gates as they are now."""
         self.results.clear()
         for edge in self.gates:
-            self._measure(edge.id, edge.kind, edge.subjects)
+            self._measure(edge.id, edge.checked_as, edge.subjects)
         self._measure(None, None, [self.product.subject])
 
-    def _measure(self, place: str | None, kind: GateKind | None, subjects: list[Subject]) -> None:
+    def _measure(self, place: str | None, kind: GateKind | GateRole | None, subjects: list[Subject]) -> None:
         for check, rule in self.policy.checks_for(kind).items():
             artifact_kind = rule.artifacts[0]
             self.results[place, check] = CheckResult(
@@ -316,6 +319,35 @@ class Simulator:
         self.set_product(required_gates=[edge.id for edge in gates])
         self.register()
         self.measure_all()
+
+    def add_gates_with_roles(self) -> None:
+        """A model that feeds the mart, and a reconciliation of that model with Silver."""
+        model = "main.banking.book_silver"
+        edges = [
+            (GateKind.STAGING_TO_INTERMEDIATE, GateRole.MODEL_INPUT, SILVER, model),
+            (GateKind.STAGING_TO_INTERMEDIATE, GateRole.MODEL_LOOKUP, BRONZE, model),
+            (GateKind.INTERMEDIATE_TO_MART, None, model, GOLD),
+            (GateKind.INTERMEDIATE_TO_MART, GateRole.RECONCILIATION_SIDE, model, RECONCILED),
+            (GateKind.INTERMEDIATE_TO_MART, GateRole.RECONCILIATION_SIDE, SILVER, RECONCILED),
+            (GateKind.MART_TO_CONSUMER, GateRole.RECONCILIATION_BREAKS, RECONCILED, REPORT),
+        ]
+        added = [changed(gate(kind, start, end), role=role) for kind, role, start, end in edges]
+        self.redeclare([*self.gates, *added])
+
+    def set_breaks(self, **differences: Any) -> None:
+        """The reconciliation's breaks, by their groups."""
+        self.set_result(BREAKS, BREAKS_CHECK, observed=len(differences))
+        listed = [Break(group=group, difference=amount) for group, amount in differences.items()]
+        found = Breaks(
+            dataset=RECONCILED,
+            gate=BREAKS,
+            count=len(listed),
+            sums={"EUR": sum(abs(each.difference) for each in listed)} if listed else {},
+            since=self.now - 3 * DAY - HOUR if listed else None,
+            artifact=self.results[BREAKS, BREAKS_CHECK].artifacts[0],
+            listed=listed,
+        )
+        self.extra["breaks"] = [found]
 
     def trust_root(self) -> None:
         """Has the trust root sign the registry as it is now."""

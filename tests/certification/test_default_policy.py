@@ -9,6 +9,8 @@ from tests.certification.simulator import CONSUMER, default_policy, proven
 def test_every_check_can_fail_and_costs_its_tier_or_leaves_a_note(check):
     host = proven("critical", default_policy)
     rule = default_policy().checks[check]
+    if all(name != check for _, name in host.results):
+        host.add_gates_with_roles()
     place = next(place for place, name in host.results if name == check)
     host.set_result(place, check, observed=rule.tolerance + 1)
     if not rule.blocking:

@@ -11,7 +11,7 @@ MANUAL = (DOCS / "certification.md").read_text("utf-8")
 
 def test_the_manual_lists_exactly_the_policys_checks_with_their_tiers():
     listed = dict(
-        re.findall(r"^\| `([a-z_]+\.[a-z_]+)` \| (T\d) \| (?:product|[SIMC ]+) \|", MANUAL, re.MULTILINE)
+        re.findall(r"^\| `([a-z_]+\.[a-z_]+)` \| (T\d) \| (?:product|[SIMCNLRB ]+) \|", MANUAL, re.MULTILINE)
     )
     assert listed == {name: rule.tier for name, rule in default_policy().checks.items()}
 

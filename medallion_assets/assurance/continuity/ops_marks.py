@@ -80,7 +80,7 @@ def next_marks(
 
 
 def _asset_names(workspace: Workspace, product: ProductSpec) -> list[str]:
-    datasets = workspace.project.upstream(product.mart, lookups=True)
+    datasets = workspace.project.lineage_of(product, lookups=True)
     return [*(dataset.name for dataset in datasets), report_name(product)]
 
 

@@ -1,10 +1,9 @@
 """The notes and the removals that a dataset's measurements give for one of its gates."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 
 from certification.disclosures import Note, NoteCode, Removal
-from certification.policy import Policy
 from certification.records import Gate
 from medallion_assets.contracts.base import digest
 from medallion_assets.controls.currency_sums import without_mixed_totals
@@ -33,9 +32,8 @@ def removals(
                 yield removal, without_mixed_totals(removed.amounts)
 
 
-def notes(gate: Gate, evidence: GateEvidence, policy: Policy) -> Iterator[Note]:
-    """What was noted while measuring, and each failing control that the policy does not ask about."""
-    required = policy.checks_for(gate.checked_as)
+def notes(gate: Gate, evidence: GateEvidence, required: Collection[str]) -> Iterator[Note]:
+    """What was noted while measuring, and each failing control that is not among the `required` checks."""
     for measurement in evidence.measurements:
         for note in measurement.notes:
             yield note.model_copy(update={"gate": gate.id})

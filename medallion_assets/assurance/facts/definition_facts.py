@@ -64,7 +64,7 @@ def product_facts(project: Project, product: ProductSpec) -> Iterator[Fact]:
         hashes = {name: definition.hash for name, definition in definitions.items()}
         yield Fact(TriggerKind.CONFIGURATION, subject, short_hash(hashes))
 
-    for dataset in project.upstream(product.mart):
+    for dataset in project.lineage_of(product):
         yield from _dataset_facts(dataset)
 
 

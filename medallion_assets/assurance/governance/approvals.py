@@ -55,7 +55,8 @@ def draft_approval(
         raise UsageError(cause, "Have another expert sign it.")
     _check_length("an approval", start, end, project.policy.approval_max_length)
     record = contract_record(contract)
-    calculation = bound_definitions.calculation(project, contract, [product.mart for product in products])
+    ends = [name for product in products for name in project.ends_of(product)]
+    calculation = bound_definitions.calculation(project, contract, ends)
     for reading in earlier_readings(workspace, calculation):
         calculation[name_in_approval(reading)] = reading.definition
     return Approval(
@@ -87,7 +88,7 @@ def exception_gate(
         return None, product.owner
 
     gates = gates_of(project, product)
-    owners = {candidate.id: candidate.owner for candidate in gates if candidate.kind in rule.gates}
+    owners = {candidate.id: candidate.owner for candidate in gates if candidate.checked_as in rule.gates}
     remedy = f"Name one with --gate: {', '.join(owners)}."
     if gate:
         if gate not in owners:

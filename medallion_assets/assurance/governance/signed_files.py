@@ -106,7 +106,7 @@ class Governance:
     def about(self, project: Project, product: ProductSpec) -> "Governance":
         """Without the records of other products."""
         opened = {envelope: _open_cached(envelope) for envelope in self.envelopes}
-        datasets = {dataset.name for dataset in project.upstream(product.mart)}
+        datasets = {dataset.name for dataset in project.lineage_of(product)}
         record_ids = set()
         for statement in opened.values():
             if statement and _is_about(statement.record, product, datasets):

@@ -86,7 +86,8 @@ def lay_out(decision: Decision) -> Diagram:
 
     edges: list[DiagramEdge] = []
     for number, (gate, route) in enumerate(zip(decision.gates, routes, strict=True), start=1):
-        points = [anchors[slot] for slot in route]
+        shift = _shift(gate, decision.gates)
+        points = [Point(anchors[slot].x, anchors[slot].y + shift) for slot in route]
         badge = _badge_centre(points[0], points[1], taken=[edge.badge for edge in edges])
         edges.append(DiagramEdge(gate, number, _svg_path(points), badge))
 
@@ -111,6 +112,15 @@ def _route(gate: GateDecision, columns: dict[str, int]) -> list[_GridSlot]:
     end = _GridSlot(gate.downstream, columns[gate.downstream])
     between = [_GridSlot(gate.id, column) for column in range(start.column + 1, end.column)]
     return [start, *between, end]
+
+
+def _shift(gate: GateDecision, gates: tuple[GateDecision, ...]) -> float:
+    """Sets apart the edges that join the same two nodes, as those from a reconciliation that is the mart."""
+    parallel = [
+        each for each in gates if (each.upstream, each.downstream) == (gate.upstream, gate.downstream)
+    ]
+    from_middle = parallel.index(gate) - (len(parallel) - 1) / 2
+    return from_middle * (2 * BADGE_RADIUS + 4)
 
 
 def _rows(routes: list[list[_GridSlot]]) -> dict[_GridSlot, float]:
