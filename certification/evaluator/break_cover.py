@@ -54,7 +54,10 @@ def outcomes(case: Case, exceptions: Sequence[ExceptionRef]) -> tuple[BreaksOutc
 def _covers(exception: PolicyException, found: Break) -> bool:
     """A break may shrink. One that has changed its sign is another break."""
     signed = exception.breaks.get(found.group)
-    return signed is not None and min(signed, 0) <= found.difference <= max(signed, 0)
+    if signed is None:
+        return False
+    has_same_sign = signed.is_signed() == found.difference.is_signed()
+    return has_same_sign and found.difference.copy_abs() <= signed.copy_abs()
 
 
 def _flaws(case: Case, check: Check, found: Break, statement: Statement[PolicyException]) -> Iterator[Flaw]:

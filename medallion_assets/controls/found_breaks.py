@@ -9,6 +9,7 @@ from medallion_assets.contracts.base import Model, digest
 from medallion_assets.controls.currency_columns import is_currency_code
 from medallion_assets.controls.measurement import MOST_FAILURES, FoundBreaks, GroupBreak
 from medallion_assets.controls.side_comparison import SideComparison
+from medallion_assets.controls.side_currency import CURRENCY_KEYS
 from resources.engine import rows
 
 
@@ -56,17 +57,28 @@ def find_breaks(comparison: SideComparison, earlier: BreakAges, now: datetime) -
 
 
 def _sums(comparison: SideComparison) -> dict[str, Decimal]:
-    sizes = comparison.groups.where("is_break").selectExpr("currency", "abs(difference) AS size")
+    """Where the amount's currency is not known, groups of different currencies are still kept apart."""
+    keys = [key for key, name in comparison.sides.keys.items() if name.lower() in CURRENCY_KEYS]
+    of_group = keys[0] if keys else "NULL"
+    is_mixed = "left_mixed OR right_mixed OR currencies_differ"
+    sizes = comparison.groups.where("is_break").selectExpr(
+        f"if({is_mixed}, NULL, currency) AS currency",
+        f"upper(trim(CAST({of_group} AS STRING))) AS of_group",
+        "abs(difference) AS size",
+    )
     sums: dict[str, Decimal] = defaultdict(Decimal)
-    for row in rows(sizes.groupBy("currency").sum("size")):
-        sums[_currency_name(row["currency"])] += row["sum(size)"]
+    for row in rows(sizes.groupBy("currency", "of_group").sum("size")):
+        name = NO_CURRENCY
+        if row["currency"]:
+            name = _currency_name(row["currency"])
+        elif row["of_group"]:
+            name = f"in the groups of {_currency_name(row['of_group'])}"
+        sums[name] += row["sum(size)"]
     return dict(sorted(sums.items()))
 
 
-def _currency_name(currency: str | None) -> str:
+def _currency_name(currency: str) -> str:
     """It goes into the bundle. An ISO code gives no row away, but any other text might."""
-    if currency is None:
-        return NO_CURRENCY
     if is_currency_code(currency):
         return currency
-    return f"in currency {digest(currency)[:6]}"
+    return f"currency-{digest(currency)[:6]}"

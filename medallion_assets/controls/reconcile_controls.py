@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from certification.breaks import BREAKS_CHECK, sums_in_words
+from certification.breaks import BREAKS_CHECK
 from certification.records import Balance
 from certification.values import plain, quantity
 from medallion_assets.contracts.datasets import data_columns
@@ -156,8 +156,7 @@ def _filters_control(sides: ResolvedSides, own: Sequence[str], examined: int) ->
 def _breaks_control(comparison: SideComparison, breaks: FoundBreaks) -> Control:
     dataset = comparison.sides.dataset
     groups = quantity(comparison.totals["groups"], "group")
-    total = sums_in_words(breaks.sums)
-    fault = f"The sides of {dataset.name} differ in {breaks.count:,} of {groups}, by {total}."
+    fault = f"The sides of {dataset.name} differ in {breaks.count:,} of {groups}."
     samples = (each.in_words for each in breaks.listed)
     control = counted(BREAKS_CHECK, breaks.count, _compared_rows(comparison), fault, samples)
     # An exception goes by `breaks`, which has the amounts, and so not by `failures`.

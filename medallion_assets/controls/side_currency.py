@@ -9,7 +9,7 @@ from medallion_assets.semantics.resolved_sides import ResolvedSides
 
 _UNKNOWN = "CAST(NULL AS STRING)"
 _PRODUCTS = (exp.Mul, exp.Div, exp.SafeMultiply, exp.SafeDivide)
-_CURRENCY_KEYS = ("currency", "ccy")
+CURRENCY_KEYS = ("currency", "ccy")
 
 
 def group_currency(sides: ResolvedSides, side: str) -> str:
@@ -58,6 +58,6 @@ def _currency_of(sides: ResolvedSides, side: str, column: str) -> str:
     if holder in types:
         return quote(holder)
     for name, text in sides.dataset.sides[side].by.items():
-        if name.lower() in _CURRENCY_KEYS:
+        if name.lower() in CURRENCY_KEYS:
             return resolved.sql(text)
     return _UNKNOWN

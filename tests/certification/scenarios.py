@@ -380,3 +380,8 @@ def checks_that_do_not_block(host):
     host.add_advisory_check("movement.late", observed=1)
     host.set_result(SOURCE, "operations.volume", observed=2, detail="One is twice as large.")
     host.extra["notes"] = [Note(code="DATES_DIFFER", message="The inputs are of two days.")]
+
+
+@since("2")
+def roles_that_the_policy_does_not_know(host):
+    host.add_gates_with_roles()

@@ -3,7 +3,8 @@
 import pytest
 
 from medallion_assets.assurance.gate_chain import gates_of, product_record
-from medallion_assets.contracts.reconcile_validation import unrelated
+from medallion_assets.contracts.faults import YamlPlace
+from medallion_assets.contracts.reconcile_validation import listing_warnings, unrelated
 from tests.contracts.projects import SHOP, Folder
 
 FILE = "datasets/paid.yaml"
@@ -99,5 +100,5 @@ def test_a_name_that_two_reconciliations_have_must_be_written_in_full(folder):
 def test_one_that_shares_no_table_with_the_mart_is_pointed_out(folder):
     folder.edit(FILE, "orders_silver", "payments_silver").edit(FILE, "sum(total)", "sum(amount)")
     project = folder.load()
-    (warning,) = unrelated(project, project.products["sales_report"])
-    assert "says nothing about the report's figures" in warning
+    (warning,) = listing_warnings(project.products["sales_report"], YamlPlace(PRODUCT, {}), project.datasets)
+    assert "says nothing about the report's figures" in warning.message

@@ -161,6 +161,7 @@ def test_a_total_over_currencies_fails_and_so_does_a_filter_that_is_null(lake, t
         "fidelity.filters": 1,
         "fidelity.breaks": 1,
     }
+    assert breaks(lake, "total").sums == {"": Decimal("959.001")}
 
 
 def test_equal_amounts_in_different_currencies_do_not_agree(lake, trial):
@@ -179,9 +180,11 @@ def test_two_empty_sides_examine_nothing(lake, trial):
 
 def test_breaks_too_many_to_list_are_all_counted_and_keep_their_age(lake, trial, monkeypatch):
     monkeypatch.setattr(found_breaks, "MOST_FAILURES", 2)
-    trial("many")
+    at_a_rate = ({"amount": "sum(principal * 2)"}, {"amount": "sum(2 * (debit - credit))"})
+    trial("many", *at_a_rate, tolerance="2")
     first = breaks(lake, "many")
-    assert (first.count, len(first.listed), first.sums["USD"]) == (3, 2, Decimal("1.001"))
+    assert (first.count, len(first.listed)) == (3, 2)
+    assert first.sums == {"in the groups of EUR": 100, "in the groups of USD": Decimal("2.002")}
     trial("many", {"filters": ["currency = 'USD'"]}, {"filters": ["ccy = 'USD'"]})
     assert [(each.values["account"], each.since) for each in breaks(lake, "many").listed] == [
         ("GL100", first.since)
