@@ -2,7 +2,10 @@
 
 import pytest
 
-from tests.certification.simulator import CONSUMER, default_policy, proven
+from certification import Policy
+from certification.breaks import BREAKS_CHECK
+from medallion_assets.contracts import policies
+from tests.certification.simulator import BREAKS, CONSUMER, Simulator, default_policy, proven
 
 
 @pytest.mark.parametrize("check", default_policy().checks)
@@ -29,3 +32,17 @@ def test_a_report_known_to_be_wrong_blocks_at_any_target(check):
     host = proven("low", default_policy)
     host.set_result(CONSUMER, check, observed=1)
     assert host.outcome() == ("T2", "BLOCKED", {"CHECK_FAILED"})
+
+
+def test_version_1_of_the_default_policy_proves_no_gate_with_a_role():
+    host = Simulator(policy=Policy.model_validate(policies.default_policy(1)))
+    host.add_gates_with_roles()
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"GATE_UNCHECKED"})
+    assert {each.gate for each in host.decide().findings} == {gate.id for gate in host.gates if gate.role}
+
+
+def test_two_empty_sides_prove_nothing():
+    host = proven("low", default_policy)
+    host.add_gates_with_roles()
+    host.set_result(BREAKS, BREAKS_CHECK, examined=0)
+    assert host.outcome() == ("T1", "NOT_PROVEN", {"EVIDENCE_EMPTY"})

@@ -5,6 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from medallion_assets.assurance.standing import latest_standings
+from medallion_assets.graph.assembly import build_definitions
+from medallion_assets.graph.asset_keys import certificate_key, key_of
+from medallion_assets.graph.certificate_view import CertificateView
 from resources import clock
 from tests.lake import Lake
 
@@ -40,6 +44,11 @@ def decide(lake):
     return decision, (decision["verdict"], found["breaks"], found["covered"], found["age_days"])
 
 
+def test_the_certificate_waits_for_the_reconciliation(lake):
+    graph = build_definitions(lake.root).resolve_asset_graph()
+    assert key_of("main.default.tie_gold") in graph.get(certificate_key("book")).parent_keys
+
+
 def test_a_break_blocks_until_it_is_signed_for_and_again_once_it_grows(lake, monkeypatch):
     assert "shows no break" in lake.assay(*SIGN, "--bound", "5").err
     deliver(lake, 1, "GL-ONE,EUR,125.00,100.00 / GL-TWO,USD,7.00,7.00")
@@ -67,6 +76,9 @@ def test_a_break_blocks_until_it_is_signed_for_and_again_once_it_grows(lake, mon
     page = (lake.root / "reports/certificates/book.html").read_text()
     assert "tie_gold has 2 breaks" in page
     assert "GL-ONE" not in page + Path(decision["bundle"]).read_text()
+    view = CertificateView(lake.workspace, latest_standings(lake.workspace, clock.now(), ["book"])["book"])
+    assert "tie_gold has 2 breaks" in str(view.metadata())
+    assert "GL-ONE" not in str(view.metadata())
     assert lake.assay("verify", decision["bundle"]).code == 0
     assert "account GL-TWO, ccy USD: left 4.00, right 7.00" in lake.assay("explain").out
 
