@@ -6,13 +6,13 @@ from datetime import datetime
 from certification.breaks import BREAKS_CHECK
 from medallion_assets.contracts.reconciled import Reconciled
 from medallion_assets.contracts.sql import expressions
+from medallion_assets.contracts.sql.query_columns import ColumnOrigins
 from medallion_assets.controls import gold_controls, reconcile_controls
 from medallion_assets.controls.found_breaks import BreakAges
 from medallion_assets.controls.measurement import Measurement
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version
 from medallion_assets.pipelines.audited_pipeline import AuditedPipeline
-from medallion_assets.pipelines.dataset_pipeline import ColumnOrigins
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.writers import reconcile_writer
 from medallion_assets.semantics.resolved_sides import ResolvedSides

@@ -48,7 +48,7 @@ def add_models(lake):
     """One that is incremental and has ties to look for, and one whose function runs in Spark's tasks."""
     large, texts = "main.default.large_silver", "main.default.texts_silver"
     place = "row_number() OVER (PARTITION BY region ORDER BY sum(balance), currency)"
-    sql = f"SELECT region, currency, sum(balance) AS balance, {place} AS place FROM {large} GROUP BY region, currency"
+    sql = f"SELECT region, currency, sum(balance) AS balance, {place} AS place FROM {large} GROUP BY 1, 2"
     balance = {"input": large, "by": ["region", "currency"], "amounts": ["balance"], "rows": False}
     write_model(
         lake, {"name": "regions", "stage": "gold", "sql": sql, "balances": [balance]}, incremental_by="region"
