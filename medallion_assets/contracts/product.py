@@ -3,11 +3,15 @@
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from medallion_assets.contracts.base import Address, Classification, Model, Name, Owner, Period, Texts, shaped
+from medallion_assets.contracts.template_spec import Template
+from resources.locations import local_path
 
 _Reference = Annotated[str, shaped(r"\w+@\d+", "an id with its version, such as deposits@2")]
+# The heading of the column that tells totals from the rows of data.
+ROW_TYPE = "Row type"
 
 
 class Audience(Model):
@@ -33,6 +37,18 @@ class Consumer(Model):
     managed: bool = Field(
         True, description="If false, another tool writes the files and Assay only reads them."
     )
+    totals: tuple[Texts, ...] = Field(
+        (), description="The dimensions of each subtotal, and `[]` for the grand total: `[[segment], []]`."
+    )
+    order_by: Texts = Field(
+        (), description="Dimensions or measures, each as `name`, `name asc` or `name desc`. NULL comes last."
+    )
+    limit: int | None = Field(
+        None, ge=1, description="Shows only the first rows by `order_by`. The rest are counted and totalled."
+    )
+    template: Template | None = Field(
+        None, description="Fills a copy of your own workbook, in place of the table of rows."
+    )
 
     @field_validator("audiences", mode="before", json_schema_input_type=dict[str, Audience | None])
     @classmethod
@@ -46,6 +62,27 @@ class Consumer(Model):
         if len(self.audiences) > 1 and "{audience}" not in self.path:
             raise ValueError("with several audiences, the path needs {audience} in it")
         return self
+
+    @field_validator("template")
+    @classmethod
+    def _is_not_overwritten(cls, template: Template | None, info: ValidationInfo) -> Template | None:
+        if template is None or info.context is None or "path" not in info.data:
+            return template
+        root = info.context["root"]
+        for audience in info.data.get("audiences", ()):
+            report = root / local_path(info.data["path"].replace("{audience}", audience))
+            if template.is_readable and report.exists() and report.samefile(root / template.file):
+                raise ValueError("the report would overwrite its template. Give the report another path")
+        return template
+
+    @property
+    def has_total_rows(self) -> bool:
+        return bool(self.totals or self.limit)
+
+    @property
+    def has_totals(self) -> bool:
+        """Whether it shows figures over several of the report's rows, in rows or in a template's cells."""
+        return self.has_total_rows or self.template is not None
 
     @property
     def suffix(self) -> str:

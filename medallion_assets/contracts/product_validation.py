@@ -1,14 +1,18 @@
 """Faults in products: the mart, the metric contract and what the report shows of them."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from medallion_assets.contracts import known_types
 from medallion_assets.contracts.datasets import Dataset, Mart
 from medallion_assets.contracts.faults import Fault, Found, YamlPlace, nearest
-from medallion_assets.contracts.product import ProductSpec
+from medallion_assets.contracts.product import ROW_TYPE, Consumer, ProductSpec
 from medallion_assets.contracts.semantic_spec import MetricContractSpec, Semantics
 from medallion_assets.contracts.sql.expressions import TypeOf
-from medallion_assets.contracts.validation import check_names, check_row_sql
+from medallion_assets.contracts.template_validation import check_template
+from medallion_assets.contracts.validation import check_names, check_row_sql, repeated
+
+_ORDER = re.compile(r"\s*(?P<name>\w+)(\s+(asc|desc))?\s*", re.IGNORECASE | re.ASCII)
 
 
 def check_mart(product: ProductSpec, place: YamlPlace, datasets: Mapping[str, Dataset]) -> Iterator[Fault]:
@@ -45,3 +49,69 @@ def _report(product: ProductSpec, shown: Semantics, mart: Mart, type_of: TypeOf)
         keys = ("consumer", "audiences", name)
         yield from check_row_sql((*keys, "rows"), audience.rows, dimensions, type_of)
         yield from check_names((*keys, "hide"), audience.hide, measures)
+    consumer = product.consumer
+    if consumer.template:
+        yield from _beside_a_template(consumer)
+        yield from check_template(consumer.template, dimensions, measures, type_of)
+    else:
+        yield from _totals(consumer, dimensions)
+        yield from _order(consumer, [*dimensions, *measures])
+        yield from _row_type_column(consumer, shown)
+
+
+def _beside_a_template(consumer: Consumer) -> Found:
+    if consumer.suffix != ".xlsx":
+        yield ("consumer", "path"), "a template is filled as a workbook. End the path in .xlsx."
+    for key in ("totals", "order_by", "limit"):
+        if getattr(consumer, key):
+            message = "a template takes the place of the table that this is for. Give each its own product."
+            yield ("consumer", key), message
+
+
+def _totals(consumer: Consumer, dimensions: list[str]) -> Found:
+    seen = []
+    for index, level in enumerate(consumer.totals):
+        keys = ("consumer", "totals", index)
+        for name in level:
+            if name.lower() not in dimensions:
+                yield keys, f"there is no dimension {name!r}. {nearest(name, dimensions)}"
+        for name in repeated(level):
+            yield keys, f"{name} stands here twice. Remove one."
+        names = {name.lower() for name in level}
+        if names == set(dimensions):
+            yield keys, "this total keeps every dimension, and so would only repeat each row. Remove it."
+        elif names in seen:
+            yield keys, "this total is listed twice. Remove one."
+        seen.append(names)
+
+
+def _order(consumer: Consumer, fields: list[str]) -> Found:
+    if consumer.limit and not consumer.order_by:
+        yield ("consumer", "limit"), "say which rows come first, as in `order_by: [exposure desc]`."
+    seen = set()
+    for index, text in enumerate(consumer.order_by):
+        keys = ("consumer", "order_by", index)
+        match = _ORDER.fullmatch(text)
+        if match is None:
+            yield keys, f"{text!r} is not an order. Write a dimension or a measure, and then asc or desc."
+            continue
+        name = match["name"].lower()
+        if name not in fields:
+            yield keys, f"there is no dimension or measure {name!r}. {nearest(name, fields)}"
+        elif name in seen:
+            yield keys, f"{name} stands here twice. Remove one."
+        seen.add(name)
+        for audience, rules in consumer.audiences.items():
+            if name in (hidden.lower() for hidden in rules.hide):
+                message = f"{name} is hidden from {audience}, and the order of the rows would give it away."
+                yield keys, f"{message} Order by another field, or give {audience} its own product."
+
+
+def _row_type_column(consumer: Consumer, shown: Semantics) -> Found:
+    if not consumer.has_total_rows:
+        return
+    for field in (*shown.dimensions, *shown.measures):
+        headings = [text.strip().lower().replace("_", " ") for text in (field.name, field.label or "")]
+        if ROW_TYPE.lower() in headings:
+            message = f"totals are named in the column {ROW_TYPE!r}, and {field.name} is called that too."
+            yield ("consumer", "totals" if consumer.totals else "limit"), f"{message} Rename it."

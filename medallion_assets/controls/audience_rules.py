@@ -1,7 +1,8 @@
 """What each audience may see, worked out from the product's YAML and from the rows themselves.
 
 The writer marks the mart's rows in its own query. None of that is used here: each audience's condition is
-put to the values of any row, such as one that was read back from a file.
+put to the values of any row, such as one that was read back from a file. So is each `where` of a
+template.
 """
 
 from collections.abc import Iterable, Sequence
@@ -29,11 +30,13 @@ class AudienceRules:
         self._report = report
         self._audiences = report.product.consumer.audiences
         self._conditions = {name: each.rows for name, each in self._audiences.items() if each.rows}
-        read = {name for text in self._conditions.values() for name in expressions.column_names(text)}
+        texts = [*self._conditions.values(), *report.cell_conditions]
+        read = {name for text in texts for name in expressions.column_names(text)}
         self._columns = [each.name for each in report.model.dimensions if each.name.lower() in read]
         self._types = {name.lower(): kind for name, kind in inputs.versions[report.mart.name].columns.items()}
         self._with_empty_text = {name for name in self._columns if any(row[name] == "" for row in mart_rows)}
-        self._allowed: dict[str, set[_Values]] = {name: set() for name in self._conditions}
+        # The values that each condition holds for, by its text.
+        self._meeting: dict[str, set[_Values]] = {text: set() for text in texts}
 
     def hidden(self, audience: str) -> list[Measure]:
         names = [name.lower() for name in self._audiences[audience].hide]
@@ -43,7 +46,7 @@ class AudienceRules:
         distinct = {self._values(row) for row in calculated}
         for row in read_back:
             distinct.update(self._readings(row))
-        if not self._conditions or not distinct:
+        if not self._meeting or not distinct:
             return
         asked = sorted(distinct, key=repr)
         columns = {"_id": pa.array(range(len(asked)))}
@@ -53,24 +56,34 @@ class AudienceRules:
             typed.append(f"try_cast(_text_{index} AS {self._types[name.lower()]}) AS {quote(name)}")
         typed_rows = f"SELECT {', '.join(typed)} FROM asked"
         selects = [
-            f"SELECT {number} AS audience, _id FROM ({typed_rows}) WHERE {enclose(text)}"
-            for number, text in enumerate(self._conditions.values())
+            f"SELECT {number} AS _condition, _id FROM ({typed_rows}) WHERE {enclose(text)}"
+            for number, text in enumerate(self._meeting)
         ]
         engine = self._report.workspace.engine
-        names = list(self._conditions)
+        texts = list(self._meeting)
         frame = engine.spark.createDataFrame(pa.table(columns))
         for found in rows(engine.sql(" UNION ALL ".join(selects), asked=frame)):
-            self._allowed[names[found["audience"]]].add(asked[found["_id"]])
+            self._meeting[texts[found["_condition"]]].add(asked[found["_id"]])
 
     def may_see(self, audience: str, calculated: Row) -> bool:
         """For a row of the mart or of the metric contract."""
-        return audience not in self._conditions or self._values(calculated) in self._allowed[audience]
+        condition = self._conditions.get(audience)
+        return condition is None or self._values(calculated) in self._meeting[condition]
+
+    def by_cell_condition(self, calculated: Sequence[Row]) -> dict[str | None, list[Row]]:
+        """Those of these rows that meet each `where` of the template. All stand under None."""
+        values = [self._values(row) for row in calculated]
+        matching: dict[str | None, list[Row]] = {None: list(calculated)}
+        for text in self._report.cell_conditions:
+            meeting = self._meeting[text]
+            matching[text] = [row for row, own in zip(calculated, values, strict=True) if own in meeting]
+        return matching
 
     def may_read(self, audience: str, read_back: Row) -> bool:
         """For a row of a file. One that lacks a column can't be judged, and fails for that."""
         if audience not in self._conditions or not read_back.keys() >= set(self._columns):
             return True
-        return not self._allowed[audience].isdisjoint(self._readings(read_back))
+        return not self._meeting[self._conditions[audience]].isdisjoint(self._readings(read_back))
 
     def _values(self, row: Row) -> _Values:
         return tuple(_as_text(row.get(name)) for name in self._columns)

@@ -7,16 +7,21 @@ from decimal import Decimal
 from certification.values import sha256
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.semantic_spec import MetricContractSpec
-from medallion_assets.controls import measure_currencies, ties, tolerances
+from medallion_assets.controls import due_totals, measure_currencies, ties, tolerances, undefined_totals
 from medallion_assets.controls.audience_file import AudienceFile, is_close
 from medallion_assets.controls.audience_rules import AudienceRules
 from medallion_assets.controls.currency_columns import ANY_CURRENCY, is_currency_code
+from medallion_assets.controls.due_totals import DueTotal
 from medallion_assets.controls.fault_lists import naming_faults
 from medallion_assets.controls.join_trace import JoinTrace
-from medallion_assets.controls.measurement import Control, Measurement, some, warning
+from medallion_assets.controls.measurement import Control, Measurement, RemovedRows, some, warning
+from medallion_assets.controls.template_file import TemplateFile
+from medallion_assets.controls.total_rows import TotalRows
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.semantics.report import Report, Row
+from medallion_assets.semantics.report_totals import Totals
 from medallion_assets.semantics.resolved_spec import ResolvedSpec
+from medallion_assets.semantics.source_dates import business_dates
 from resources import clock
 
 # Each check that `measure` gives, in order, with how its sentence begins when it fails.
@@ -42,11 +47,19 @@ _LEFT_BEHIND = (
 )
 _MIXED = "At the report's grain, the measures {places} " + measure_currencies.FAULT
 _TIED = "In the metric contract, the measures {places} " + ties.FAULT
+_UNDEFINED = (
+    "A total is over several currencies, or is decided by rows that tie, for {places}. "
+    "Keep to one currency or multiply by a rate, and break the tie."
+)
+_UNORDERED = "The rows do not follow `order_by`, for {places}."
+_UNMATCHED = "The `where` of {places} matches no row. Correct it, or give the cell `allow_empty: true`."
+_NOT_THE_TEMPLATE = "Cells that the product does not name differ from the template, for {places}."
+_OTHER_DATES = "The file shows other business dates than those behind the mart, for {places}."
 _OTHER_UNIT = "The mart's unit is not the metric contract's, for {places}."
 
 
 def measure(report: Report, files: Mapping[str, bytes], inputs: Inputs) -> Measurement:
-    """`inputs` holds the mart, and the tables of the metric contract as the mart saw them."""
+    """`inputs` holds the mart, and the tables of the metric contract and the totals as the mart saw them."""
     contract = report.workspace.project.metric_of(report.product)
     results = _FaultsByCheck()
     mart_rows = report.from_mart(inputs)
@@ -54,9 +67,14 @@ def measure(report: Report, files: Mapping[str, bytes], inputs: Inputs) -> Measu
     contract_rows = _from_contract(report, contract, inputs, results) if contract else []
 
     rules = AudienceRules(report, inputs, mart_rows)
-    audience_files = [AudienceFile(report, name, data, mart_rows, rules) for name, data in files.items()]
+    kind_of_file = TemplateFile if report.product.consumer.template else AudienceFile
+    audience_files = [kind_of_file(report, name, data, mart_rows, rules) for name, data in files.items()]
     rules.judge([*mart_rows, *contract_rows], [row for file in audience_files for row in file.rows])
     _compare_with_record(report, files, results)
+    totals = undefined_totals.totals_of(report, inputs)
+    due, removals = _compare_layout(totals, audience_files, results)
+    _require_matches(report, rules, mart_rows, results)
+    _compare_dates(report, inputs, audience_files, results)
 
     for file in audience_files:
         audience = file.audience
@@ -67,16 +85,25 @@ def measure(report: Report, files: Mapping[str, bytes], inputs: Inputs) -> Measu
         results.add("consumer.figures", audience, cells, file.differences(mart_rows, {}))
         results.add("consumer.figures", audience, 0, file.concealments(), _CONCEALED)
         results.add("consumer.labels", audience, len(file.fields), file.wrong_labels())
-        results.add("consumer.refresh", audience, 1, file.staleness(mart_version))
+        stale = file.staleness(mart_version, figures_differ=results.has_figures_wrong(audience))
+        results.add("consumer.refresh", audience, 1, stale)
         results.add("consumer.relationships", audience, 0, file.wrong_relationships())
         results.add("consumer.access", audience, cells, file.leaks())
     _record_settings(report, results)
     if contract:
         _compare_with_contract(contract, contract_rows, audience_files, results)
+        allowed = tolerances.by_measure(contract, contract_rows)
+        for total, fault in due_totals.differences_from_contract(due, totals, contract_rows, allowed):
+            results.add("consumer.metrics", total.file.audience, 0, [fault])
+        results.add("consumer.metrics", "the totals", sum(len(total.shown) for total in due), [])
 
     controls = tuple(results.control(check) for check in CHECKS)
     return Measurement(
-        kind="report_readback", dataset=report.name, measured_at=clock.now(), controls=controls
+        kind="report_readback",
+        dataset=report.name,
+        measured_at=clock.now(),
+        controls=controls,
+        removals=tuple(removals),
     )
 
 
@@ -99,8 +126,14 @@ class _FaultsByCheck:
         self._examined[check] = self._examined.get(check, 0) + examined
         if found := [f"{place}: {fault}" for fault in faults]:
             self._faults[check] += found
-            sentence = sentence or _FAULTS[check] + ", for {places}."
-            self._places[check].setdefault(sentence, []).append(place)
+            sentence = sentence or _sentence(check)
+            places = self._places[check].setdefault(sentence, [])
+            if place not in places:
+                places.append(place)
+
+    def has_figures_wrong(self, audience: str) -> bool:
+        """Whether `consumer.figures` has failed for it in its own words, and so for a figure or a row."""
+        return audience in self._places["consumer.figures"].get(_sentence("consumer.figures"), ())
 
     def control(self, check: str) -> Control:
         # Only the checks against the metric contract are ever left out.
@@ -113,6 +146,66 @@ class _FaultsByCheck:
         )
         # An empty file is not known to be wrong.
         return warning(control) if check == "structure.audiences" else control
+
+
+def _sentence(check: str) -> str:
+    return _FAULTS[check] + ", for {places}."
+
+
+def _compare_layout(
+    totals: Totals, files: Sequence[AudienceFile], results: _FaultsByCheck
+) -> tuple[list[DueTotal], list[RemovedRows]]:
+    """Checks totals, order and a template's cells. Gives the totals, and what a limit leaves out."""
+    report = totals.report
+    templates = [file for file in files if isinstance(file, TemplateFile)]
+    tables = {
+        file: TotalRows(report, file, totals.currency_dimension) for file in files if file not in templates
+    }
+    due = [total for table in tables.values() for total in table.due]
+    due += [total for file in templates for total in file.due_cells()]
+    due_totals.work_out(due, totals)
+
+    for total in due:
+        audience = total.file.audience
+        faults = due_totals.differences_from_mart(report, total)
+        results.add("consumer.figures", audience, len(total.shown), faults)
+        # A row of totals may say that one of them has no value. A cell of a form is asked for by name.
+        faults = due_totals.undefined_figures(total, may_be_withheld=not templates)
+        results.add("consumer.figures", audience, 0, faults, _UNDEFINED)
+    for file, table in tables.items():
+        results.add("consumer.figures", file.audience, 0, table.wrong_rows())
+        results.add("consumer.figures", file.audience, 0, table.wrong_order(), _UNORDERED)
+    for file in templates:
+        results.add("consumer.figures", file.audience, 0, file.wrong_cells())
+        results.add("consumer.figures", file.audience, 0, file.changes(), _NOT_THE_TEMPLATE)
+    return due, [removal for table in tables.values() if (removal := table.removal())]
+
+
+def _require_matches(
+    report: Report, rules: AudienceRules, mart_rows: list[Row], results: _FaultsByCheck
+) -> None:
+    """A `where` with a slip in it matches nothing, and its empty cell would agree with everything."""
+    template = report.product.consumer.template
+    if template is None or (report.mart.allow_empty and not mart_rows):
+        return
+    matching = rules.by_cell_condition(mart_rows)
+    for key, cell in template.cells.items():
+        if not matching[cell.where] and not cell.allow_empty:
+            results.add("consumer.figures", key, 1, ["it matches no row"], _UNMATCHED)
+
+
+def _compare_dates(
+    report: Report, inputs: Inputs, files: Sequence[AudienceFile], results: _FaultsByCheck
+) -> None:
+    """Workbooks of other tools need not state any, and neither did those of releases that had no layout."""
+    consumer = report.product.consumer
+    must_state = (
+        consumer.managed and consumer.suffix == ".xlsx" and (consumer.has_totals or consumer.order_by)
+    )
+    if stating := [file for file in files if must_state or file.states_dates]:
+        dates = business_dates(inputs, report.mart.name)
+        for file in stating:
+            results.add("consumer.refresh", file.audience, len(dates), file.wrong_dates(dates), _OTHER_DATES)
 
 
 def _from_contract(
@@ -192,6 +285,12 @@ def _record_settings(report: Report, results: _FaultsByCheck) -> None:
     exact = {measure.name: Decimal(0) for measure in model.measures}
     parameters["consumer.figures"] = tolerances.as_parameters(exact)
     parameters["consumer.figures"]["managed"] = str(consumer.managed).lower()
+    if consumer.order_by:
+        parameters["consumer.figures"]["order_by"] = ", ".join(consumer.order_by)
+    if consumer.limit:
+        parameters["consumer.figures"]["limit"] = str(consumer.limit)
+    if consumer.template:
+        parameters["consumer.figures"]["template"] = str(consumer.template.sha256)
     parameters["structure.keys"]["grain"] = ", ".join(each.name for each in model.dimensions) or "the total"
     for measure in model.measures:
         if measure.unit:

@@ -4,7 +4,7 @@ It follows each money column through the measure's expression. A column that is 
 that stands in a branch which a row does not take, brings no currency into the figure.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 
 from sqlglot import exp
@@ -23,15 +23,20 @@ FAULT = (
     "mix currencies, or hold another currency than their unit. "
     "Group by the currency, pick one, or multiply by a rate."
 )
+_AMOUNT_TYPES = ("decimal", "double", "float", "string")
 _PRODUCTS = (exp.Mul, exp.Div, exp.SafeDivide, exp.SafeMultiply)
 _NO_MONEY = (exp.Predicate, exp.Sign, exp.LogicalAnd, exp.LogicalOr, *COUNTING)
 
 
-def currency_faults(resolved: ResolvedSpec) -> dict[str, str]:
-    """For each measure over money of a known currency: an aggregate that is true for a faulty group."""
+def currency_faults(resolved: ResolvedSpec, assumed: Mapping[str, str] | None = None) -> dict[str, str]:
+    """For each measure over money of a known currency: an aggregate that is true for a faulty group.
+
+    `assumed` gives, by measure, SQL for the currency of those of its amounts that nothing else gives one.
+    """
     faults = {}
     for measure in resolved.spec.measures:
-        if tests := list(_MeasureCurrencies(resolved, measure).tests()):
+        currencies = _MeasureCurrencies(resolved, measure, (assumed or {}).get(measure.name))
+        if tests := list(currencies.tests()):
             faults[measure.name] = f"coalesce({any_of(tests)}, false)"
     return faults
 
@@ -47,8 +52,9 @@ def as_parameters(resolved: ResolvedSpec) -> dict[str, str]:
 
 
 class _MeasureCurrencies:
-    def __init__(self, resolved: ResolvedSpec, measure: Measure) -> None:
+    def __init__(self, resolved: ResolvedSpec, measure: Measure, assumed: str | None) -> None:
         self._resolved = resolved
+        self._assumed = assumed
         self._unit = currency_in(measure.unit)
         self._says_it_is_money = bool(self._unit) or (measure.unit or "").lower() == ANY_CURRENCY
         self._expression = measure.expression
@@ -136,9 +142,12 @@ class _MeasureCurrencies:
         holder = currency_columns.declared(project, table).get(name)
         if holder is None and self._says_it_is_money and not names_a_currency(name):
             holder = currency_columns.evident(project, table, resolved.types[alias])
-        if holder not in resolved.types[alias]:
-            return None
-        return f"coalesce(upper(trim(CAST({quote(alias)}.{quote(str(holder))} AS STRING))), '')"
+        if holder in resolved.types[alias]:
+            return _as_code(f"{quote(alias)}.{quote(str(holder))}")
+        is_amount = resolved.types[alias].get(name, "").startswith(_AMOUNT_TYPES)
+        if self._assumed and is_amount and not names_a_currency(name):
+            return _as_code(self._assumed)
+        return None
 
     def _holds(self, condition: exp.Expr, subject: exp.Expr | None = None) -> str:
         """With a `subject`, as in `CASE subject WHEN condition`, whether the two are equal."""
@@ -149,6 +158,10 @@ class _MeasureCurrencies:
 
     def _sql(self, node: exp.Expr) -> str:
         return self._resolved.sql(spans.source(node))
+
+
+def _as_code(currency: str) -> str:
+    return f"coalesce(upper(trim(CAST({currency} AS STRING))), '')"
 
 
 def _differ(currencies: list[str]) -> str:

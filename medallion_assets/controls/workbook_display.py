@@ -12,6 +12,7 @@ from openpyxl.utils import coordinate_to_tuple, get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
 
 from medallion_assets.contracts.semantic_spec import Dimension, Measure
+from medallion_assets.contracts.template_spec import CellAddress
 from medallion_assets.controls.number_formats import distortion
 from medallion_assets.controls.readback import is_empty
 
@@ -21,6 +22,8 @@ _SMALLEST_FONT = 4
 _NARROWEST_COLUMN = 2
 # openpyxl's text for the accounting format, number 44, lacks the semicolons between its sections.
 _AS_EXCEL_HAS_IT = {BUILTIN_FORMATS[44]: r'_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)'}
+# A formula may have no stored result, so its format is tried on this one.
+_ANY_RESULT = 1
 _WHITE = "FFFFFF"
 _BLACK = "000000"
 # A colour may be given by its place in the theme or in the palette. Only white and black matter here.
@@ -39,7 +42,7 @@ def concealments(data: bytes, header_row: int, fields: Mapping[int, Dimension | 
     """One phrase for each fault of the table on the first sheet. Rows and `fields` count from 1."""
     with closing(load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as book:
         sheet: Any = book.worksheets[0]
-        if sheet.sheet_state != "visible" or any(view.visibility != "visible" for view in book.views):
+        if _is_hidden(sheet):
             yield "the sheet of figures is hidden"
         elif book.active is not sheet:
             yield "it opens on another sheet than that of the figures"
@@ -57,8 +60,34 @@ def concealments(data: bytes, header_row: int, fields: Mapping[int, Dimension | 
                 yield f"row {row} is hidden, or too low to read"
             for cell in filled:
                 field = None if row == header_row else fields[cell.column]
-                if fault := _cell_fault(cell, field, layout):
+                if fault := _cell_fault(cell, cell.value, field, layout, is_heading=row == header_row):
                     yield f"cell {cell.coordinate} {fault}"
+
+
+def faults_by_cell(data: bytes, measures: Mapping[CellAddress, Measure]) -> dict[CellAddress, str]:
+    """What keeps each filled cell of any sheet from showing. `measures` are those of the cells of figures."""
+    faults = {}
+    with closing(load_workbook(io.BytesIO(data), read_only=True)) as book:
+        sheets: list[Any] = book.worksheets
+        for sheet in sheets:
+            layout = _SheetLayout(sheet)
+            sheet.reset_dimensions()
+            for cell in (cell for row in sheet.iter_rows() for cell in row if not is_empty(cell.value)):
+                address = CellAddress(sheet.title.lower(), cell.coordinate)
+                value = _ANY_RESULT if cell.data_type == "f" else cell.value
+                if _is_hidden(sheet):
+                    faults[address] = "is on a hidden sheet"
+                elif layout.hides_row(cell.row):
+                    faults[address] = "is in a row that is hidden, or too low to read"
+                elif layout.hides_column(cell.column):
+                    faults[address] = "is in a column that is hidden, or too narrow to read"
+                elif fault := _cell_fault(cell, value, measures.get(address), layout):
+                    faults[address] = fault
+    return faults
+
+
+def _is_hidden(sheet: Any) -> bool:
+    return sheet.sheet_state != "visible" or any(view.visibility != "visible" for view in sheet.parent.views)
 
 
 class _SheetLayout:
@@ -156,7 +185,14 @@ def _folded_rows(rows: Mapping[int, Attributes]) -> set[int]:
     return folded
 
 
-def _cell_fault(cell: Any, field: Dimension | Measure | None, layout: _SheetLayout) -> str | None:
+def _cell_fault(
+    cell: Any,
+    value: Any,
+    field: Dimension | Measure | None,
+    layout: _SheetLayout,
+    *,
+    is_heading: bool = False,
+) -> str | None:
     if layout.is_covered(cell):
         return "is covered by a merged cell"
     rules = layout.rules_on(cell)
@@ -165,9 +201,9 @@ def _cell_fault(cell: Any, field: Dimension | Measure | None, layout: _SheetLayo
     styles = [style for rule in rules if (style := layout.style_of(rule))]
     formats = [cell.number_format, *(style.numFmt.formatCode for style in styles if style.numFmt)]
     for number_format in formats:
-        if effect := distortion(cell.value, _AS_EXCEL_HAS_IT.get(number_format, number_format), field):
+        if effect := distortion(value, _AS_EXCEL_HAS_IT.get(number_format, number_format), field):
             return f"has the format {number_format!r}, which {effect}"
-    if _is_illegible(cell, styles, has_heading_style=field is None):
+    if _is_illegible(cell, styles, has_heading_style=is_heading):
         return "is too small to read, or has the colour of its background"
     return None
 

@@ -8,7 +8,7 @@ from certification.records import Subject
 from certification.values import sha256
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.product import ProductSpec
-from medallion_assets.controls import consumer_controls, currency_columns
+from medallion_assets.controls import consumer_controls, currency_columns, undefined_totals
 from medallion_assets.controls.measurement import GateEvidence, Measurement, some, table_subjects
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
@@ -47,7 +47,8 @@ class ReportPipeline(Pipeline):
         # It brings openpyxl, which a command with nothing to publish does not need.
         from medallion_assets.pipelines.writers import report_writer
 
-        return report_writer.publish(self.report, inputs)
+        behind = self._with_tables_behind(inputs.pins) if self.product.consumer.has_totals else inputs
+        return report_writer.publish(self.report, inputs, undefined_totals.totals_of(self.report, behind))
 
     def evidence(self, now: datetime, *, strict: bool = False) -> GateEvidence:
         latest = self._latest_mart()
@@ -64,7 +65,7 @@ class ReportPipeline(Pipeline):
             self._require_every_file(files)
             if not same_definition or self.product.mart not in built_from:
                 raise DataError("The report was not published by its present definition.")
-            inputs = self._with_contract_tables(built_from)
+            inputs = self._with_tables_behind(built_from)
             key = cache.key(self.report.definition, inputs.versions.values(), hashes, *self._settings())
             if stored := cache.recall(self.workspace, self.name, key, now):
                 return stored
@@ -111,8 +112,13 @@ class ReportPipeline(Pipeline):
             report.published.left_behind,
             report.mart.definition,
             report.mart.allow_empty,
-            currency_columns.settings(self.workspace.project, report.model.inputs),
+            currency_columns.settings(self.workspace.project, self._tables_with_money()),
         ]
+
+    def _tables_with_money(self) -> tuple[str, ...]:
+        if self.product.consumer.has_totals:
+            return (*self.report.model.inputs, *self.report.mart.figures.inputs)
+        return self.report.model.inputs
 
     def _latest_mart(self) -> Inputs:
         return Inputs.latest(self.workspace, [self.product.mart])
@@ -126,10 +132,12 @@ class ReportPipeline(Pipeline):
         if missing := sorted(path for audience, path in paths.items() if audience not in files):
             raise DataError(f"The report file {some(missing)} is missing.")
 
-    def _with_contract_tables(self, mart: Mapping[str, Pin]) -> Inputs:
-        """The mart, and the tables of the metric contract at the versions that the mart came from."""
+    def _with_tables_behind(self, mart: Mapping[str, Pin]) -> Inputs:
+        """The mart, and the tables of the metric contract and of the totals, as the mart came from them."""
         contract = self.workspace.project.metric_of(self.product)
         wanted = contract.inputs if contract else ()
+        if self.product.consumer.has_totals:
+            wanted += self.report.mart.figures.inputs
         # Each stamp names the versions before it. They are followed, nearest first, until all are found.
         pins = dict(mart)
         to_follow = list(Inputs.at(self.workspace, mart).versions.values())
@@ -150,6 +158,6 @@ def _structure_and_readback(found: Measurement) -> list[Measurement]:
     structure = tuple(control for control in found.controls if control.check.startswith("structure."))
     readback = tuple(control for control in found.controls if control not in structure)
     return [
-        found.model_copy(update={"kind": "measurement", "controls": structure}),
+        found.model_copy(update={"kind": "measurement", "controls": structure, "removals": ()}),
         found.model_copy(update={"controls": readback}),
     ]

@@ -1,5 +1,6 @@
 """What a product's report should hold."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,13 +59,18 @@ class Report:
     @property
     def definition(self) -> str:
         """A hash of all in the project that decides what the files hold."""
-        return digest(
+        parts = [
             self.product.mart,
             self.product.purpose,
             self.product.classification,
             self.product.consumer.meaning(),
             self.model.meaning(),
-        )
+        ]
+        # A column can be given its currency with no new version of any table, and that can blank a total.
+        if self.product.consumer.has_totals:
+            upstream = self.workspace.project.upstream(self.product.mart)
+            parts.append({each.name: dict(each.currencies) for each in upstream if each.currencies})
+        return digest(*parts)
 
     @property
     def files(self) -> dict[str, Location]:
@@ -91,6 +97,15 @@ class Report:
         names_each_file = record.files.keys() == set(self.product.consumer.files.values())
         return record.inputs == latest.pins and names_each_file and not self.published.altered
 
+    @property
+    def cell_conditions(self) -> list[str]:
+        template = self.product.consumer.template
+        return template.conditions if template else []
+
+    def measure(self, name: str) -> Measure:
+        """By its name in any letter case."""
+        return next(measure for measure in self.model.measures if measure.name.lower() == name.lower())
+
     def fields(self, audience: str) -> list[Dimension | Measure]:
         """The columns of this audience's file. Only measures can be hidden."""
         hidden = {name.lower() for name in self.product.consumer.audiences[audience].hide}
@@ -102,8 +117,9 @@ class Report:
         model = self.model
         mart_rows = inputs.rows(self.mart.name)
         types = {name.lower(): kind for name, kind in inputs.versions[self.mart.name].columns.items()}
-        for audience in self.product.consumer.audiences.values():
-            refuse_clock_text(audience.rows or "true", known_types.in_table(types))
+        conditions = [audience.rows or "true" for audience in self.product.consumer.audiences.values()]
+        for condition in (*conditions, *self.cell_conditions):
+            refuse_clock_text(condition, known_types.in_table(types))
         shown = {dimension.name.lower() for dimension in model.dimensions}
         if not shown.issuperset(key.lower() for key in self.mart.keys):
             return self.with_audiences(self._rolled_up(mart_rows))
@@ -112,13 +128,20 @@ class Report:
         return self.with_audiences(f"SELECT {names(columns)} FROM ({mart_rows})")
 
     def with_audiences(self, query: str) -> list[Row]:
-        """The rows in order, each with `_for`: whether each audience may see it."""
+        """The rows in order, each with `_for`: whether each audience may see it.
+
+        With a template, `_meets` has the index of each of the `cell_conditions` that holds for the row.
+        """
         may_see = ", ".join(
             f"coalesce({enclose(audience.rows or 'true')}, false) AS {quote(name)}"
             for name, audience in self.product.consumer.audiences.items()
         )
         order = names(dimension.name for dimension in self.model.dimensions) or "1"
-        ordered = f"SELECT *, struct({may_see}) AS _for FROM ({query}) ORDER BY {order} LIMIT {MAX_ROWS + 1}"
+        marks = f"struct({may_see}) AS _for"
+        tests = [f"if({enclose(text)}, {index}, NULL)" for index, text in enumerate(self.cell_conditions)]
+        if tests:
+            marks += f", array_compact(array({', '.join(tests)})) AS _meets"
+        ordered = f"SELECT *, {marks} FROM ({query}) ORDER BY {order} LIMIT {MAX_ROWS + 1}"
         report_rows = rows(self.workspace.engine.sql(ordered))
         if len(report_rows) > MAX_ROWS:
             cause = f"The report would have more than {MAX_ROWS:,} rows."
@@ -138,6 +161,15 @@ class Report:
             select.append(f"sum({quote(measure.name)}) AS {quote(measure.name)}")
         summed = f"SELECT {', '.join(select)} FROM ({mart_rows}) GROUP BY ALL"
         return with_ratios(self.workspace.engine, summed, model)
+
+
+def about_title(taken: Iterable[str]) -> str:
+    """The name of Assay's own sheet, beside the sheets of a template."""
+    names = {name.lower() for name in taken}
+    title = ABOUT
+    while title.lower() in names:
+        title += "_"
+    return title
 
 
 def visible(report_rows: list[Row], audience: str) -> list[Row]:

@@ -1,20 +1,26 @@
 """From Gold to the report: one file for each audience."""
 
+from collections.abc import Mapping
+
 from certification.values import quantity
 from medallion_assets.contracts import known_types
+from medallion_assets.contracts.product import ROW_TYPE
 from medallion_assets.contracts.semantic_spec import Measure
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.pipelines.outcome import Outcome
+from medallion_assets.pipelines.writers import report_rows, report_template
 from medallion_assets.pipelines.writers.report_files import Rows, as_csv, as_workbook
 from medallion_assets.semantics.publication import Publication
-from medallion_assets.semantics.report import Report, Row, heading, visible
+from medallion_assets.semantics.report import Report, Row, heading
+from medallion_assets.semantics.report_totals import Totals
+from medallion_assets.semantics.source_dates import DATES_HEADER, business_dates
 from resources import clock
 
 
-def publish(report: Report, inputs: Inputs) -> Outcome:
+def publish(report: Report, inputs: Inputs, totals: Totals) -> Outcome:
     """The record comes last, so a crash before it leaves a report that is published again."""
     workspace = report.workspace
-    mart_rows = report.from_mart(inputs)
+    contents = _render(report, inputs, totals)
     published = report.published
     before = published.record
     altered = published.altered
@@ -24,7 +30,7 @@ def publish(report: Report, inputs: Inputs) -> Outcome:
 
     hashes = {}
     for audience, path in report.product.consumer.files.items():
-        data = _render(report, audience, visible(mart_rows, audience), inputs)
+        data = contents[audience]
         archived = workspace.evidence.put_artifact(
             data, kind="report", producer="assay", observed_at=clock.now()
         )
@@ -62,27 +68,57 @@ def publish(report: Report, inputs: Inputs) -> Outcome:
     return Outcome(f"{quantity(len(hashes), 'file')} published", warnings)
 
 
-def _render(report: Report, audience: str, rows: list[Row], inputs: Inputs) -> bytes:
-    fields = report.fields(audience)
-    figures = [[heading(field) for field in fields]]
-    figures += [[row[field.name] for field in fields] for row in rows]
-    if report.product.consumer.suffix == ".csv":
-        return as_csv(figures)
-    about = [_facts_table(report, audience, inputs), _fields_table(report, audience)]
+def _render(report: Report, inputs: Inputs, totals: Totals) -> dict[str, bytes]:
+    """Each audience's file. All are made before any is written, so that a refusal changes none."""
+    consumer = report.product.consumer
+    mart_rows = report.from_mart(inputs)
+    if consumer.suffix == ".csv":
+        tables = report_rows.arranged(report, mart_rows, totals)
+        return {audience: as_csv(_grid(report, audience, rows)) for audience, rows in tables.items()}
+
+    dates = business_dates(inputs, report.mart.name)
+    about = {audience: _about(report, audience, inputs, dates) for audience in consumer.audiences}
+    files = {}
+    if consumer.template:
+        for audience, cells in report_rows.cell_figures(report, consumer.template, mart_rows, totals).items():
+            files[audience] = report_template.filled(consumer.template.content, cells, about[audience])
+        return files
+    for audience, rows in report_rows.arranged(report, mart_rows, totals).items():
+        measures = sum(isinstance(field, Measure) for field in report.fields(audience))
+        bold = [index for index, row in enumerate(rows, 1) if ROW_TYPE in row]
+        files[audience] = as_workbook(_grid(report, audience, rows), measures, about[audience], bold)
+    return files
+
+
+def _grid(report: Report, audience: str, rows: list[Row]) -> Rows:
+    headings = {field.name: heading(field) for field in report.fields(audience)}
+    if report.product.consumer.has_total_rows:
+        headings = {ROW_TYPE: ROW_TYPE} | headings
+    return [list(headings.values()), *([row.get(name) for name in headings] for row in rows)]
+
+
+def _about(report: Report, audience: str, inputs: Inputs, dates: Mapping[str, str | None]) -> list[Rows]:
+    tables = [_facts_table(report, audience, inputs)]
+    if dates:
+        rows = [[source, text or "not known"] for source, text in dates.items()]
+        tables.append([list(DATES_HEADER), *rows])
+    tables.append(_fields_table(report, audience))
     if report.model.joins:
-        about.append(_relationships_table(report))
-    measures = sum(isinstance(field, Measure) for field in fields)
-    return as_workbook(figures, measures, about)
+        tables.append(_relationships_table(report))
+    return tables
 
 
 def _facts_table(report: Report, audience: str, inputs: Inputs) -> Rows:
     product = report.product
     project = report.workspace.project
+    limit = product.consumer.limit
     facts = {
         "Purpose": product.purpose,
         "Data": "SYNTHETIC" if project.settings.synthetic else None,
         "Audience": audience,
         "Rows": product.consumer.audiences[audience].rows,
+        "Order": ", ".join(product.consumer.order_by),
+        "Limit": quantity(limit, "row") if limit else None,
         "Owner": product.owner,
         "Classification": product.classification,
         "Metric contract": product.metric_contract,
