@@ -93,10 +93,13 @@ class TotalRows:
                 if isinstance(figure, int | float | Decimal) and Decimal(str(figure)).is_finite():
                     amounts[label] = Decimal(str(figure))
         order = ", ".join(self._report.product.consumer.order_by)
+        reason = f"The file for {self._file.audience} lists only the first {self._layout.limit} by {order}."
+        if mixed and not self._by_currency:
+            reason += f" The rest mix currencies in {', '.join(mixed)}, which therefore has no sum."
         return RemovedRows(
             kind=RemovalKind.FILTERED,
             rows=len(self._left_out.covered),
-            reason=f"The file for {self._file.audience} lists the first {self._layout.limit} by {order}.",
+            reason=reason,
             amounts=amounts,
             upstream=self._report.mart.name,
         )

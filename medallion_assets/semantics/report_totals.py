@@ -63,6 +63,8 @@ class Totals:
 
     def from_mart(self, row_sets: RowSets) -> list[Row]:
         """By the mart's own definition of each measure, where it has one."""
+        if not row_sets:
+            return []
         borrowed = self._defined_only_by_contract()
         own = [measure.name for measure in self.report.model.measures if measure.name not in borrowed]
         totals: list[Row] = [{} for _ in row_sets]

@@ -214,3 +214,14 @@ def test_a_mart_that_is_its_own_source_takes_what_it_cannot_total_from_the_contr
         ("Total of all rows", 890, 6, 4, 148.33),
     ]
     assert copy.failures("own") == {}
+
+
+def test_a_total_keeps_the_marts_joins_and_filters_and_settles_no_tie(copy):
+    measures = {"average": "avg(a.amount)", "largest": "max(a.amount)", "first": "max_by(a.id, b.rate)"}
+    join = {"table": "main.default.loans_bronze AS b", "condition": "a.id = b.id"}
+    spec = {"joins": [join], "filters": ["b.segment = 'RETAIL'"], "dimensions": ["a.id"]}
+    copy.gold("retail", "loans_bronze AS a", measures, **spec)
+    copy.product("joined", "retail", "retail.csv", {"totals": [[]]})
+    copy.run("joined")
+    assert csv_lines(copy, "retail.csv")[-1] == "Total,,150.000000,300.00,rows tie"
+    assert copy.failures("joined") == {}

@@ -2,6 +2,7 @@
 
 import io
 import re
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -78,3 +79,13 @@ def test_assays_sheet_comes_last_and_gives_way_to_one_of_its_name():
 
     assert copy.sheetnames == ["F18", "Bank's notes", "about", "About_"]
     assert (copy["about"]["A1"].value, copy["About_"]["B1"].value) == ("The regulator's", "f18")
+
+
+def test_a_date_is_a_date_where_the_cell_has_a_format_for_one():
+    book = opened(form())
+    book["F18"]["C3"].number_format = "dd/mm/yyyy"
+    figures = {CellAddress.parse(key): date(2026, 1, 31) for key in ("F18!C3", "F18!C4")}
+
+    sheet = opened(filled(saved(book), figures, []))["F18"]
+
+    assert (sheet["C3"].value.date(), sheet["C4"].value) == (date(2026, 1, 31), "2026-01-31")

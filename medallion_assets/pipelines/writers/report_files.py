@@ -21,6 +21,7 @@ Rows = Sequence[Sequence[Any]]
 _DIGITS_IN_A_CELL = 15
 # The format of a float would show less than this as zero.
 _SMALLEST_SHOWN = 1e-6
+_LEFT = Alignment(horizontal="left")
 _RIGHT = Alignment(horizontal="right")
 _LOOKS_LIKE_A_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # A spreadsheet that splits at semicolons or tabs does not see the quotes around a later field, so a cell
@@ -55,9 +56,13 @@ def as_workbook(figures: Rows, measures: int, about: Sequence[Rows], totals: Col
     first_measure = len(figures[0]) - measures + 1
     text_columns = _columns_as_text(figures[1:], first_measure)
     _write_table(sheet, figures, top=1, text_columns=text_columns)
-    for cells in sheet.iter_rows(min_col=first_measure, max_col=len(figures[0])):
-        for cell in cells:
-            _style_figure(cell)
+    for cells in sheet.iter_rows():
+        for place, cell in enumerate(cells, 1):
+            if place >= first_measure:
+                _style_figure(cell)
+            elif cell.value is not None and not isinstance(cell.value, str):
+                # A date or a number that names a row stands under its heading, as text does.
+                cell.alignment = _LEFT
     for index in totals:
         for place in range(1, len(figures[0]) + 1):
             _style_total(sheet.cell(index + 1, place))

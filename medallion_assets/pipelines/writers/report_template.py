@@ -7,17 +7,21 @@ openpyxl would lose pictures, shapes, form controls, and Excel's newer validatio
 import io
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 from decimal import Decimal
 from typing import Any
 from xml.dom.minidom import Document, Element
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from defusedxml.minidom import parseString
+from openpyxl.styles.numbers import is_date_format
 from openpyxl.utils import coordinate_to_tuple, get_column_letter, rows_from_range
+from openpyxl.utils.datetime import to_excel
 
-from medallion_assets.contracts.template_spec import CellAddress
-from medallion_assets.pipelines.writers.report_files import Rows, as_cell_text
+from medallion_assets.contracts.template_spec import CellAddress, open_workbook
+from medallion_assets.pipelines.writers.report_files import Rows, as_cell_text, fits_a_cell
 from medallion_assets.semantics.report import about_title
+from medallion_assets.semantics.report_layout import comparable
 
 _MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
 _RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -32,15 +36,23 @@ _EMPTY_ABOUT = f"""<worksheet xmlns="{_MAIN}"><sheetPr><pageSetUpPr fitToPage="1
 def filled(template: bytes, figures: Mapping[CellAddress, Any], about: Sequence[Rows]) -> bytes:
     """The template with these figures, and with the tables of `about` on a last sheet of their own."""
     package = _Package(template)
+    book = open_workbook(template)
     for title, part in package.sheets().items():
         sheet = _SheetXml(package.edit(part))
         sheet.forget_results()
         for address, figure in figures.items():
             if address.sheet == title.lower():
-                sheet.put(address.coordinate, figure)
+                sheet.put(address.coordinate, _as_stored(figure, book[title][address.coordinate]))
     package.calculate_on_opening()
     package.add_sheet(about_title(package.titles()), _about_sheet(about))
     return package.saved()
+
+
+def _as_stored(figure: Any, cell: Any) -> Any:
+    """A workbook stores a date as a number. A cell with no date format would show that, and gets text."""
+    if isinstance(figure, date) and fits_a_cell(figure) and is_date_format(cell.number_format):
+        return to_excel(comparable(figure), cell.parent.parent.epoch)
+    return figure
 
 
 def _about_sheet(tables: Sequence[Rows]) -> Document:
