@@ -66,6 +66,10 @@ class AudienceFile:
         """Those of `due_rows` that the file shows only within totals."""
         return row_order.beyond_limit(self.layout, self.due_rows)
 
+    @property
+    def cell_count(self) -> int:
+        return len(self.all_rows) * len(self.fields)
+
     def wrong_columns(self) -> Iterator[str]:
         table = self.table
         for field in self._columns:
@@ -78,9 +82,11 @@ class AudienceFile:
             yield f"column {position + 1} is unknown"
 
     def repeated_rows(self) -> Iterator[str]:
-        for group, count in Counter(self._groups(self.rows)).items():
-            if count > 1:
-                yield f"{named(group)} stands {count} times"
+        """An unlisted row that is there twice would count twice in a total."""
+        for rows in (self.rows, self.unlisted):
+            for group, count in Counter(self._groups(rows)).items():
+                if count > 1:
+                    yield f"{named(group)} stands {count} times"
 
     def concealments(self) -> Iterator[str]:
         """What a workbook does to hide or to misstate the figures that it holds."""

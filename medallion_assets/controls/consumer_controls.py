@@ -78,9 +78,9 @@ def measure(report: Report, files: Mapping[str, bytes], inputs: Inputs) -> Measu
 
     for file in audience_files:
         audience = file.audience
-        cells = len(file.rows) * len(file.fields)
+        cells = file.cell_count
         results.add("structure.schema", audience, len(file.fields), file.wrong_columns())
-        results.add("structure.keys", audience, len(file.rows), file.repeated_rows())
+        results.add("structure.keys", audience, len(file.rows) + len(file.unlisted), file.repeated_rows())
         results.add("structure.audiences", audience, 1, _emptiness(report, file, mart_rows))
         results.add("consumer.figures", audience, cells, file.differences(mart_rows, {}))
         results.add("consumer.figures", audience, 0, file.concealments(), _CONCEALED)
@@ -95,7 +95,6 @@ def measure(report: Report, files: Mapping[str, bytes], inputs: Inputs) -> Measu
         allowed = tolerances.by_measure(contract, contract_rows)
         for total, fault in due_totals.differences_from_contract(due, totals, contract_rows, allowed):
             results.add("consumer.metrics", total.file.audience, 0, [fault])
-        results.add("consumer.metrics", "the totals", sum(len(total.shown) for total in due), [])
 
     controls = tuple(results.control(check) for check in CHECKS)
     return Measurement(
@@ -168,7 +167,7 @@ def _compare_layout(
     for total in due:
         audience = total.file.audience
         faults = due_totals.differences_from_mart(report, total)
-        results.add("consumer.figures", audience, len(total.shown), faults)
+        results.add("consumer.figures", audience, 0, faults)
         # A row of totals may say that one of them has no value. A cell of a form is asked for by name.
         faults = due_totals.undefined_figures(total, may_be_withheld=not templates)
         results.add("consumer.figures", audience, 0, faults, _UNDEFINED)
@@ -270,8 +269,8 @@ def _compare_with_contract(
 ) -> None:
     allowed = tolerances.by_measure(contract, contract_rows)
     for file in files:
-        cells = len(file.rows) * len(file.fields)
-        results.add("consumer.metrics", file.audience, cells, file.differences(contract_rows, allowed))
+        faults = file.differences(contract_rows, allowed)
+        results.add("consumer.metrics", file.audience, file.cell_count, faults)
     faults = _unmet_expectations(contract, files, allowed)
     results.add("consumer.expected", "the report", len(contract.expect), faults)
     results.parameters["consumer.metrics"] = tolerances.as_parameters(allowed)

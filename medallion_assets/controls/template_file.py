@@ -41,6 +41,10 @@ class TemplateFile(AudienceFile):
     def _matching(self) -> dict[str | None, list[Row]]:
         return self._rules.by_cell_condition(self.due_rows)
 
+    @property
+    def cell_count(self) -> int:
+        return len(self._cells)
+
     def due_cells(self) -> list[DueTotal]:
         """The cells that are to hold a figure over some rows."""
         due = []

@@ -1,5 +1,6 @@
 """A template is filled for each audience, and the gate reads back all of it."""
 
+import re
 import shutil
 
 import pytest
@@ -130,3 +131,9 @@ def test_each_fault_in_a_form_that_another_tool_filled_is_found(copy):
         "north: it shows a figure of others' rows in F18!D12",
         "north: it shows customers in 'Bank''s notes'!$c$3",
     }
+
+
+def test_the_certificate_has_evidence_for_each_check_although_no_row_is_listed(copy):
+    copy.assay("register")
+    said = copy.assay("certify", "f18")
+    assert re.search(r"report.f18 +(\d+)/\1 ", said.out), said.out

@@ -225,3 +225,10 @@ def test_a_total_keeps_the_marts_joins_and_filters_and_settles_no_tie(copy):
     copy.run("joined")
     assert csv_lines(copy, "retail.csv")[-1] == "Total,,150.000000,300.00,rows tie"
     assert copy.failures("joined") == {}
+
+
+def test_the_certificate_lists_what_a_limit_leaves_out(copy):
+    copy.assay("register")
+    (removal,) = copy.assay("certify", "top", "--json").decisions["top"]["removals"]
+    assert (removal["gate"], removal["kind"], removal["rows"]) == ("loans_gold_to_report", "filtered", 3)
+    assert removal["amounts"]["exposure"] == "190.00"

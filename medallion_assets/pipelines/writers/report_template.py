@@ -51,7 +51,7 @@ def filled(template: bytes, figures: Mapping[CellAddress, Any], about: Sequence[
 def _as_stored(figure: Any, cell: Any) -> Any:
     """A workbook stores a date as a number. A cell with no date format would show that, and gets text."""
     if isinstance(figure, date) and fits_a_cell(figure) and is_date_format(cell.number_format):
-        return to_excel(comparable(figure), cell.parent.parent.epoch)
+        return to_excel(comparable(figure), cell.parent.parent.epoch)  # type: ignore[no-untyped-call]
     return figure
 
 
