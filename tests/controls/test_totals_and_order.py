@@ -224,7 +224,7 @@ def test_a_total_keeps_the_marts_joins_and_filters_and_settles_no_tie(copy):
     copy.product("joined", "retail", "retail.csv", {"totals": [[]]})
     copy.run("joined")
     assert csv_lines(copy, "retail.csv")[-1] == "Total,,150.000000,300.00,rows tie"
-    assert copy.failures("joined") == {}
+    assert copy.evidence("joined").blockers == []
 
 
 def test_the_certificate_lists_what_a_limit_leaves_out(copy):
