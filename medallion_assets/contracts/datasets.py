@@ -348,7 +348,7 @@ class Mart(Dataset):
     @property
     def figures(self) -> Semantics:
         """Its dimensions and measures, with the tables from which they can be worked out again."""
-        return self.figures_of(self.known_columns or [*self.keys, *self.summed])
+        return self.figures_of(self.known_columns or ())
 
     def figures_of(self, columns: Iterable[str]) -> Semantics:
         """For a table with these columns: those that add up are measures, and the others dimensions."""
@@ -356,10 +356,11 @@ class Mart(Dataset):
         dimensions = []
         measures = []
         for name in columns:
+            # A column need not have a name that the YAML would take, such as one with accents.
             if name.lower() in summed:
-                measures.append(Measure(name=name, expression=f"sum({quote(name)})"))
+                measures.append(Measure.model_construct(name=name, expression=f"sum({quote(name)})"))
             elif not name.startswith("_"):
-                dimensions.append(Dimension(name=name, expression=quote(name)))
+                dimensions.append(Dimension.model_construct(name=name, expression=quote(name)))
         return Semantics(source_table=self.name, dimensions=tuple(dimensions), measures=tuple(measures))
 
 

@@ -141,6 +141,9 @@ class Loader:
         ]
         products = [(product, place) for product, place in parsed if product]
         for product, place in products:
+            self.warnings += place.faults(product_validation.unused_keys(product))
+            if template := product.consumer.template:
+                self.reader.attached[template.file] = template.sha256
             if self._can_judge("dataset", [product.mart], datasets):
                 self.reader.faults += product_validation.check_mart(product, place, datasets)
             if "dataset" not in self._incomplete:
@@ -155,7 +158,7 @@ class Loader:
         )
         if len(products) < len(parsed) or any(product.mart not in datasets for product, _ in products):
             self._incomplete.add("product")
-        return {product.product: product for product, _ in products}
+        return {product.product: product.without_unused_keys() for product, _ in products}
 
     def _check_schedules(self, settings: Settings, place: YamlPlace, inventory: Inventory) -> None:
         schedules = list(enumerate(settings.schedules or ()))

@@ -11,6 +11,7 @@ from medallion_assets.contracts.datasets import Mart
 from medallion_assets.contracts.faults import Fault
 from medallion_assets.contracts.model_spec import InputBalance, ModelSpec
 from medallion_assets.contracts.quality import References
+from medallion_assets.contracts.semantic_spec import Semantics
 from medallion_assets.contracts.sql import expressions, separate_groups
 from medallion_assets.contracts.sql.queries import CodeFaults, Query
 from medallion_assets.contracts.sql.query_columns import ColumnOrigins, QueryColumns
@@ -88,6 +89,12 @@ class ModelDataset(Mart):
         keys = {key.lower() for key in self.keys}
         amounts = (name for balance in self.spec.balances for name in balance.amounts)
         return tuple(name for name in dict.fromkeys(amounts) if name.lower() not in keys)
+
+    @property
+    def figures(self) -> Semantics:
+        """Where its columns are not known before it is built, those that its keys name stand for them."""
+        named = dict.fromkeys(name.lower() for _, name in self.spec.named_columns())
+        return self.figures_of(self.known_columns or named)
 
     @property
     def stated_origins(self) -> ColumnOrigins:

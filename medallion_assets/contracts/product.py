@@ -14,6 +14,9 @@ _Reference = Annotated[str, shaped(r"\w+@\d+", "an id with its version, such as 
 ROW_TYPE = "Row type"
 
 
+TABLE_KEYS = ("totals", "order_by", "limit")
+
+
 class Audience(Model):
     rows: str | None = Field(
         None, description="A SQL condition over the report's dimensions. Default: all rows."
@@ -123,3 +126,10 @@ class ProductSpec(Model):
     @classmethod
     def _lower(cls, name: str) -> str:
         return name.lower()
+
+    def without_unused_keys(self) -> Self:
+        """With a template, the keys that lay out a table of rows take their defaults."""
+        if self.consumer.template is None:
+            return self
+        defaults = {key: Consumer.model_fields[key].default for key in TABLE_KEYS}
+        return self.model_copy(update={"consumer": self.consumer.model_copy(update=defaults)})

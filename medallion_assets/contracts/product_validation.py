@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from medallion_assets.contracts import known_types
 from medallion_assets.contracts.datasets import Dataset, Mart
 from medallion_assets.contracts.faults import Fault, Found, YamlPlace, nearest
-from medallion_assets.contracts.product import ROW_TYPE, Consumer, ProductSpec
+from medallion_assets.contracts.product import ROW_TYPE, TABLE_KEYS, Consumer, ProductSpec
 from medallion_assets.contracts.semantic_spec import MetricContractSpec, Semantics
 from medallion_assets.contracts.sql.expressions import TypeOf
 from medallion_assets.contracts.template_validation import check_template
@@ -51,7 +51,8 @@ def _report(product: ProductSpec, shown: Semantics, mart: Mart, type_of: TypeOf)
         yield from check_names((*keys, "hide"), audience.hide, measures)
     consumer = product.consumer
     if consumer.template:
-        yield from _beside_a_template(consumer)
+        if consumer.suffix != ".xlsx":
+            yield ("consumer", "path"), "a template is filled as a workbook. End the path in .xlsx."
         yield from check_template(consumer.template, dimensions, measures, type_of)
     else:
         yield from _totals(consumer, dimensions)
@@ -59,12 +60,11 @@ def _report(product: ProductSpec, shown: Semantics, mart: Mart, type_of: TypeOf)
         yield from _row_type_column(consumer, shown)
 
 
-def _beside_a_template(consumer: Consumer) -> Found:
-    if consumer.suffix != ".xlsx":
-        yield ("consumer", "path"), "a template is filled as a workbook. End the path in .xlsx."
-    for key in ("totals", "order_by", "limit"):
-        if getattr(consumer, key):
-            message = "a template takes the place of the table that this is for. Give each its own product."
+def unused_keys(product: ProductSpec) -> Found:
+    """A template has no table of rows, so these keys would lay nothing out."""
+    for key in TABLE_KEYS:
+        if product.consumer.template and getattr(product.consumer, key):
+            message = "this does nothing, since a template takes the place of the table that it is for."
             yield ("consumer", key), message
 
 

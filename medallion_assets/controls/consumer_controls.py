@@ -229,7 +229,7 @@ def _from_contract(
         results.add("consumer.labels", name, 0, groups_with(f"_mixed_{name}"), _MIXED)
     results.parameters["consumer.labels"] |= measure_currencies.as_parameters(resolved)
 
-    in_mart = {measure.name.lower(): measure.unit for measure in report.mart.figures.measures}
+    in_mart = {measure.name.lower(): measure.unit for measure in report.mart_figures.measures}
     for measure in contract.measures:
         mart_unit = in_mart.get(measure.name.lower())
         if measure.unit and mart_unit and not _units_agree(measure.unit, mart_unit):

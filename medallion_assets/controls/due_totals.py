@@ -108,7 +108,7 @@ def _from_mart_rows(report: Report, rows: list[Row], name: str) -> Iterator[tupl
 
 def _is_a_sum(report: Report, name: str) -> bool:
     """Both for the report and for its mart."""
-    in_mart = [each for each in report.mart.figures.measures if each.name.lower() == name.lower()]
+    in_mart = [each for each in report.mart_figures.measures if each.name.lower() == name.lower()]
     return bool(in_mart) and all(map(adds_up, (report.measure(name), *in_mart)))
 
 

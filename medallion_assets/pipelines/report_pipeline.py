@@ -117,7 +117,7 @@ class ReportPipeline(Pipeline):
 
     def _tables_with_money(self) -> tuple[str, ...]:
         if self.product.consumer.has_totals:
-            return (*self.report.model.inputs, *self.report.mart.figures.inputs)
+            return (*self.report.model.inputs, *self.report.mart_figures.inputs)
         return self.report.model.inputs
 
     def _latest_mart(self) -> Inputs:
@@ -137,7 +137,7 @@ class ReportPipeline(Pipeline):
         contract = self.workspace.project.metric_of(self.product)
         wanted = contract.inputs if contract else ()
         if self.product.consumer.has_totals:
-            wanted += self.report.mart.figures.inputs
+            wanted += self.report.mart_figures.inputs
         # Each stamp names the versions before it. They are followed, nearest first, until all are found.
         pins = dict(mart)
         to_follow = list(Inputs.at(self.workspace, mart).versions.values())

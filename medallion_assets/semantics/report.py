@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from medallion_assets.contracts import known_types
@@ -51,10 +52,17 @@ class Report:
     def mart(self) -> Mart:
         return self.workspace.project.mart_of(self.product)
 
-    @property
+    @cached_property
+    def mart_figures(self) -> Semantics:
+        """Of a model whose columns the project's files don't tell, they are those of its table."""
+        version = self.workspace.version(self.mart.name) if self.mart.known_columns is None else None
+        return self.mart.figures_of(version.columns) if version else self.mart.figures
+
+    @cached_property
     def model(self) -> Semantics:
         """The dimensions and measures that it shows."""
-        return self.workspace.project.shown_by(self.product)
+        contract = self.workspace.project.metric_of(self.product)
+        return contract.at_grain if contract else self.mart_figures
 
     @property
     def definition(self) -> str:
@@ -64,7 +72,7 @@ class Report:
             self.product.purpose,
             self.product.classification,
             self.product.consumer.meaning(),
-            self.model.meaning(),
+            self.workspace.project.shown_by(self.product).meaning(),
         ]
         # A column can be given its currency with no new version of any table, and that can blank a total.
         if self.product.consumer.has_totals:
@@ -120,8 +128,7 @@ class Report:
         conditions = [audience.rows or "true" for audience in self.product.consumer.audiences.values()]
         for condition in (*conditions, *self.cell_conditions):
             refuse_clock_text(condition, known_types.in_table(types))
-        shown = {dimension.name.lower() for dimension in model.dimensions}
-        if not shown.issuperset(key.lower() for key in self.mart.keys):
+        if self._is_coarser_than_mart():
             return self.with_audiences(self._rolled_up(mart_rows))
         columns = [dimension.name for dimension in model.dimensions]
         columns += [measure.name for measure in model.measures]
@@ -147,6 +154,12 @@ class Report:
             cause = f"The report would have more than {MAX_ROWS:,} rows."
             raise UsageError(cause, "Give it a coarser grain.")
         return report_rows
+
+    def _is_coarser_than_mart(self) -> bool:
+        """In a model with no keys, all columns that it does not add up are taken to tell its rows apart."""
+        fields = (*self.model.dimensions, *self.model.measures)
+        grain = self.mart.keys or [dimension.name for dimension in self.mart_figures.dimensions]
+        return not {name.lower() for name in grain} <= {field.name.lower() for field in fields}
 
     def _rolled_up(self, mart_rows: str) -> str:
         """Sums the measures to the report's grain, and then works out the ratios again."""

@@ -82,7 +82,7 @@ class Totals:
     def _defined_only_by_contract(self) -> list[str]:
         """A mart that is a model knows a distinct count only as a column, and would add it up."""
         model = self.report.model
-        figures = self.report.mart.figures
+        figures = self.report.mart_figures
         dimensions = {dimension.name.lower() for dimension in figures.dimensions}
         if any(dimension.name.lower() not in dimensions for dimension in model.dimensions):
             return [measure.name for measure in model.measures]
@@ -97,7 +97,7 @@ class Totals:
 
     def _mart_figures(self, borrowed: Sequence[str]) -> Semantics:
         """With the report's ratios, which a mart that is a model holds only as columns."""
-        figures = self.report.mart.figures
+        figures = self.report.mart_figures
         measures = {measure.name.lower(): measure for measure in figures.measures}
         for measure in self.report.model.measures:
             if not measure.ratio or measure.name in borrowed:

@@ -71,7 +71,6 @@ def test_no_field_may_be_taken_for_the_column_that_names_the_totals(shop):
         ("file: f18.xlsx", "file: f18.xlsx\n    sha256: abc", 7, "there is no key 'sha256'"),
         ("reports/sales.xlsx", "./f18.xlsx", 7, "would overwrite its template"),
         ("reports/sales.xlsx", "reports/sales.csv", 6, "End the path in .xlsx"),
-        ("  template:", "  totals: [[]]\n  template:", 7, "a template takes the place of the table"),
     ],
 )
 def test_a_fault_in_a_template_is_named_with_its_line(templated, old, new, line, fault):
@@ -96,6 +95,25 @@ def test_a_workbook_that_cannot_be_filled_is_refused(templated, content, fault):
         f"{PRODUCT}:8: consumer.template.file: f18.xlsx {fault}"
         in templated.write({"f18.xlsx": content}).fault()
     )
+
+
+def test_the_keys_of_a_table_do_nothing_beside_a_template_and_are_warned_of(templated):
+    plain = templated.load().products["sales_report"]
+    project = templated.edit(PRODUCT, "  template:", "  totals: [[]]\n  limit: 3\n  template:").load()
+
+    assert project.products["sales_report"] == plain
+    assert [(each.line, "this does nothing" in each.message) for each in project.warnings] == [
+        (7, True),
+        (8, True),
+    ]
+
+
+def test_a_running_daemon_sees_an_edited_template(templated):
+    project = templated.load()
+    assert project.is_as_on_disk
+    templated.write({"f18.xlsx": with_parts(form(), {"logo.png": b"new"})})
+
+    assert not project.is_as_on_disk
 
 
 def test_the_first_of_merged_cells_can_be_filled(templated):

@@ -319,6 +319,38 @@ def test_an_external_table_is_only_read_and_fails_once_it_is_stale(book, tmp_pat
     assert book.rows("sums_gold", "eur") == table("361.00")
 
 
+def test_keys_that_are_too_many_to_sort_here_are_compared_in_spark(book, monkeypatch):
+    monkeypatch.setattr("medallion_assets.controls.model_controls._MOST_SORTED", 0)
+    book.build("loans_silver", rebuild=True)
+    write_model(book, primary_keys=["system", "loan_id"])
+    assert "structure.keys is 2" in refusal_of(book)
+
+
+def test_a_report_shows_all_columns_of_a_python_model_and_adds_up_one_with_no_keys(book):
+    loans = "main.default.loans_silver"
+    book.write(
+        "m.py",
+        f"""def build(spark, inputs):
+            of_b = inputs["{loans}"].where("system = 'B'")
+            return of_b.selectExpr("day", "loan_id AS Loan", "principal_eur")""",
+    )
+    balance = {"input": loans, "less": {"of_a": "system = 'A'"}, "by": ["day"], "amounts": ["principal_eur"]}
+    write_model(book, {"name": "m", "stage": "gold", "python": "m.py:build", "balances": [balance]})
+    book.product("rows", "m", "rows.csv", {"totals": [[]], "order_by": "principal_eur"})
+    total = {"name": "principal_eur", "expression": "sum(principal_eur)"}
+    contract = {"metric_contract": "b", "version": 1, "source_table": loans, "filters": "system = 'B'"}
+    book.write("metrics/b.yaml", contract | {"measures": [total]})
+    book.product("total", "m", "total.csv", metric_contract="b@1")
+    book.build("m_gold+")
+    assert (book.root / "rows.csv").read_text("utf-8-sig").splitlines() == [
+        "Row type,day,Loan,principal_eur",
+        ",2026-01-31,b1,10.00",
+        ",2026-01-30,b1,20.00",
+        "Total,,,30.00",
+    ]
+    assert (book.root / "total.csv").read_text("utf-8-sig").splitlines() == ["principal_eur", "30.00"]
+
+
 def test_a_gold_model_is_a_mart_and_each_input_is_an_edge_with_a_gate(book):
     sql = """SELECT loan_id, rank() OVER (ORDER BY sum(principal_eur) DESC) AS place,
         sum(principal_eur) AS exposure FROM $loans GROUP BY loan_id"""

@@ -124,7 +124,7 @@ def _facts_table(report: Report, audience: str, inputs: Inputs) -> Rows:
         "Metric contract": product.metric_contract,
         "Mart": report.mart.name,
         "Mart version": str(inputs.pins[report.mart.name].version),
-        "Time zone": known_types.zone_of(report.mart.figures, project.datasets),
+        "Time zone": known_types.zone_of(report.mart_figures, project.datasets),
         "Published": f"{clock.now():%Y-%m-%d %H:%M:%S} UTC",
     }
     rows = [[label, project.redact(value)] for label, value in facts.items() if value]
