@@ -90,7 +90,8 @@ def demo(
         str,
         typer.Option(
             metavar="NAME",
-            help="One of lost-records, fan-out, missing-approval, tampered-report or expired-exception.",
+            help="A fault: lost-records, fan-out, missing-approval, tampered-report or expired-exception. "
+            "Or month-end, a loan book with models, a reconciliation and report layouts.",
         ),
     ] = "healthy",
     directory: Annotated[Path | None, typer.Option("-C", metavar="DIR", help="The same as DIR.")] = None,

@@ -1,4 +1,4 @@
-"""The demonstration: the synthetic bank with throwaway keys, and the ways in which it can go wrong.
+"""The demonstration: a synthetic bank with throwaway keys, how it can go wrong, and a month end.
 
 Setting it up starts no Spark and deletes nothing, and it refuses a folder that holds anything but a demo.
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-import fixtures
 from medallion_assets.assurance.recertification import due
 from medallion_assets.demo.scenarios import DEFAULT, Scenario
 from medallion_assets.demo.signers import enrol_and_register
@@ -53,8 +52,8 @@ def _create(root: Path, scenario: Scenario, now: datetime) -> Prepared:
     # Marked first, so that a demo that is interrupted can be started again.
     marker.write_text("", encoding="utf-8")
     moved_to = _move_aside(root, now)
-    fixtures.create(root, now.date())
-    workspace = enrol_and_register(root)
+    scenario.create(root, now.date())
+    workspace = enrol_and_register(root, scenario.domain)
     scenario.before(workspace, now)
     marker.write_text(_marker_text(root, scenario, now), encoding="utf-8")
     return Prepared(root, moved_to=moved_to)

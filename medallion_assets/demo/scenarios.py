@@ -1,15 +1,22 @@
-"""What the demo can show. Each scenario breaks one fact, and says which verdicts must follow."""
+"""What the demo can show. Most scenarios break one fact of the bank, and each says which verdicts follow."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import chain
 from pathlib import Path
 
+import fixtures
 from certification.decision import Decision
 from certification.values import Tier, Verdict
+from fixtures import month_end
 from medallion_assets.contracts.faults import nearest
-from medallion_assets.demo.signers import EXCEPTION_LENGTH, approve_deposits, except_quarantined_payments
+from medallion_assets.demo.signers import (
+    EXCEPTION_LENGTH,
+    approve_deposits,
+    approve_exposure,
+    except_quarantined_payments,
+)
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import DataError, UsageError
 
@@ -31,6 +38,10 @@ class Scenario:
     story: str
     shows: Mapping[str, TierAndVerdict]
     """The tier and verdict that each product is meant to get."""
+    create: Callable[[Path, date], None] = fixtures.create
+    """Writes the project into a folder, with its landing files up to that day."""
+    domain: str = "deposits"
+    """What the project's expert may approve."""
     before: Callable[[Workspace, datetime], None] = _sign_approval_and_exception
     """What is signed before the first run. `prepare` calls it."""
     after: Callable[[Path], None] | None = None
@@ -120,6 +131,19 @@ SCENARIOS = {
             "The exception for the quarantined payments ran out yesterday, and the rows are still open.",
             _HEALTHY | {"payments_report": (Tier.T1, Verdict.BLOCKED)},
             before=_sign_with_a_lapsed_exception,
+        ),
+        Scenario(
+            "month-end",
+            "The loans of two core systems become four month-end reports, and are reconciled to the ledger.",
+            {
+                "cr1_return": (Tier.T2, Verdict.PASS),
+                "exposure_report": (Tier.T3, Verdict.PASS),
+                "movement_report": (Tier.T2, Verdict.PASS),
+                "top_20_report": (Tier.T2, Verdict.PASS),
+            },
+            create=month_end.create,
+            domain="credit",
+            before=approve_exposure,
         ),
     )
 }

@@ -15,10 +15,8 @@ from medallion_assets.assurance.governance.keys import default_path, load_key
 from medallion_assets.assurance.governance.signed_files import add_record, register
 from medallion_assets.lakehouse.workspace import Workspace
 
-_DEPOSITS_EXPERT = "role:synthetic_deposits_expert"
 _POLICY_AUTHORITY = "role:synthetic_policy_authority"
 _ROLES_AND_DOMAINS = {
-    _DEPOSITS_EXPERT: (Role.SME, "deposits"),
     _POLICY_AUTHORITY: (Role.POLICY_AUTHORITY, ANY_DOMAIN),
     "role:synthetic_product_owner": (Role.OWNER, ANY_DOMAIN),
 }
@@ -26,9 +24,14 @@ _APPROVAL_LENGTH = timedelta(days=365)
 EXCEPTION_LENGTH = timedelta(days=30)
 
 
-def enrol_and_register(root: Path) -> Workspace:
+def _expert_in(domain: str) -> str:
+    return f"role:synthetic_{domain}_expert"
+
+
+def enrol_and_register(root: Path, expert_domain: str) -> Workspace:
     """Makes and lists the keys, and registers the products."""
-    for identity, (role, domain) in _ROLES_AND_DOMAINS.items():
+    signers = {_expert_in(expert_domain): (Role.SME, expert_domain)} | _ROLES_AND_DOMAINS
+    for identity, (role, domain) in signers.items():
         key = Ed25519PrivateKey.generate()
         authority = Authority(
             identity=identity,
@@ -46,10 +49,19 @@ def enrol_and_register(root: Path) -> Workspace:
 
 def approve_deposits(workspace: Workspace, at: datetime) -> None:
     """Signs an approval of the deposits' metric contract, which lifts its report to T3."""
+    _approve(workspace, "deposits@2", _expert_in("deposits"), at)
+
+
+def approve_exposure(workspace: Workspace, at: datetime) -> None:
+    """Signs an approval of the loan book's exposure, and so of the models behind it."""
+    _approve(workspace, "exposure@1", _expert_in("credit"), at)
+
+
+def _approve(workspace: Workspace, metric_contract: str, expert: str, at: datetime) -> None:
     project = workspace.project
-    contract = project.metrics["deposits@2"]
-    approval = approvals.draft_approval(workspace, contract, _DEPOSITS_EXPERT, at, at + _APPROVAL_LENGTH)
-    add_record(workspace, approval, load_key(default_path(project.root, _DEPOSITS_EXPERT)))
+    contract = project.metrics[metric_contract]
+    approval = approvals.draft_approval(workspace, contract, expert, at, at + _APPROVAL_LENGTH)
+    add_record(workspace, approval, load_key(default_path(project.root, expert)))
 
 
 def except_quarantined_payments(workspace: Workspace, at: datetime) -> None:

@@ -129,7 +129,7 @@ def test_a_second_run_changes_no_data_table_and_needs_no_java(demo):
     )
 
 
-@pytest.mark.parametrize("name", [name for name in SCENARIOS if name != "healthy"])
+@pytest.mark.parametrize("name", [name for name in SCENARIOS if name not in ("healthy", "month-end")])
 def test_each_scenario_shows_what_it_is_meant_to(demo, name):
     scenario = SCENARIOS[name]
     if scenario.after:
