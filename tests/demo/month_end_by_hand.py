@@ -141,10 +141,10 @@ class ByHand:
 
     def reconciliation(self):
         """Month end, account, currency, the loans, the ledger, their difference and whether it is a break."""
-        book = defaultdict(Decimal)
+        book = defaultdict(lambda: Decimal("0.00"))
         for loan in self.live:
             book[loan.month_end, loan.account, loan.currency] += loan.principal
-        ledger = defaultdict(Decimal)
+        ledger = defaultdict(lambda: Decimal("0.00"))
         for day, row in self._rows("ledger"):
             if row["account"].startswith("14"):
                 ledger[day, row["account"], row["currency"]] += Decimal(row["debit"]) - Decimal(row["credit"])

@@ -87,3 +87,56 @@ def test_the_reconciliation_holds_what_the_landing_files_say(root):
 def test_each_loan_has_its_own_share_of_the_collateral(root):
     expected = [(loan.month_end, *loan.key, f"{loan.collateral:.2f}") for loan in ByHand(root).live]
     assert Lake(root).rows("exposures_silver", "month_end system loan_id collateral_eur") == texts(expected)
+
+
+def send_again(project, feed, change):
+    """Replaces the feed's latest file with what `change` makes of its lines."""
+    file = max((project.root / "landing" / feed).iterdir())
+    file.write_text("\n".join(change(file.read_text("utf-8").splitlines())) + "\n", "utf-8")
+    said = project.assay("files", "replace", feed, file.name, "--reason", "Sent again")
+    assert said.code == 0, said.err
+
+
+@pytest.mark.soak
+def test_a_break_blocks_the_exposure_report_until_an_exception_covers_it(copy):
+    day = ByHand(copy.root).latest
+    send_again(copy, "ledger", lambda lines: [*lines, f"{day},1490,EUR,2500.00,0.00"])
+    assert copy.assay("run", "--json").verdicts == PASSING | {"exposure_report": "T1 BLOCKED"}
+    expected = ByHand(copy.root).reconciliation()
+    assert sum(is_break for *_, is_break in expected) == 1
+    assert copy.rows("loans_to_ledger_gold", RECONCILED) == texts(expected)
+
+    reasons = ("--reason", "Posted to the wrong account", "--remediation", "Finance reverses it")
+    said = copy.assay("exception", "exposure_report", "--check", "fidelity.breaks", *reasons, "--yes")
+    assert said.code == 0, said.err
+    assert copy.assay("certify", "--json").verdicts == PASSING | {"exposure_report": "T3 CONDITIONAL"}
+
+
+@pytest.mark.soak
+def test_a_rate_that_is_weeks_old_is_not_used(copy):
+    before = copy.version("exposures_silver")
+    send_again(
+        copy, "fx_rates", lambda lines: [line for line in lines if "USD" not in line or line[8] == "0"]
+    )
+    said = copy.assay("run", "exposure_report")
+    assert said.code == 1
+    assert "structure.required" in said.out + said.err
+    assert copy.version("exposures_silver") == before
+
+
+@pytest.mark.soak
+def test_a_forgotten_sign_is_refused_with_its_input_and_group(copy):
+    before = copy.version("loans_silver")
+    copy.edit("models/loans.sql", "-balance", "balance")
+    refusal = str(copy.run("loans_silver")["loans_silver"])
+    assert "main.risk.core_b_silver, month_end=" in refusal
+    assert copy.version("loans_silver") == before
+
+
+@pytest.mark.soak
+def test_a_corrected_file_reaches_the_reports(copy):
+    before = ByHand(copy.root).exposure_report()
+    send_again(copy, "core_a", lambda lines: [line.replace(",0,", ",95,") for line in lines])
+    assert copy.assay("run", "--json").verdicts == PASSING
+    _, figures = report(copy.root, "exposure.xlsx")
+    assert figures == ByHand(copy.root).exposure_report() != before
