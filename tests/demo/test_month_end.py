@@ -93,7 +93,7 @@ def send_again(project, feed, change):
     """Replaces the feed's latest file with what `change` makes of its lines."""
     file = max((project.root / "landing" / feed).iterdir())
     file.write_text("\n".join(change(file.read_text("utf-8").splitlines())) + "\n", "utf-8")
-    said = project.assay("files", "replace", feed, file.name, "--reason", "Sent again")
+    said = project.assay("files", "replace", f"{feed}_silver", file.name, "--reason", "Sent again")
     assert said.code == 0, said.err
 
 
