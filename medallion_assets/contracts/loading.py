@@ -145,6 +145,7 @@ class Loader:
                 self.reader.faults += product_validation.check_mart(product, place, datasets)
             if "dataset" not in self._incomplete:
                 self.reader.faults += reconcile_validation.check_listed(product, place, datasets)
+                self.warnings += reconcile_validation.listing_warnings(product, place, datasets)
             contracts = [product.metric_contract] if product.metric_contract else []
             if self._can_judge("metric", contracts, metrics):
                 self.reader.faults += product_validation.check_report(product, place, datasets, metrics)

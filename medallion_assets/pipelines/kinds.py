@@ -17,11 +17,11 @@ from medallion_assets.pipelines.report_pipeline import ReportPipeline
 from medallion_assets.pipelines.silver_pipeline import FileToSilverPipeline
 
 _PIPELINES: dict[type[Dataset], type[BaseIngestionPipeline[Any]]] = {
+    Bronze: FileToBronzePipeline,
+    Silver: FileToSilverPipeline,
     SqlModel: SqlModelPipeline,
     PythonModel: PythonModelPipeline,
     ExternalModel: ExternalPipeline,
-    Bronze: FileToBronzePipeline,
-    Silver: FileToSilverPipeline,
     Gold: GoldPipeline,
     Reconciled: ReconcilePipeline,
 }

@@ -15,6 +15,7 @@ from benchmarks import data
 from medallion_assets.sources import file_adapter
 from resources.jars import delta_jars, spark_home
 from tests.lake import Lake, delta_table
+from tests.loan_book import write_model
 from tests.processes import ASSAY, command, end, free_port, listens, running, until
 
 pytestmark = [pytest.mark.spark, pytest.mark.process]
@@ -28,6 +29,7 @@ def bank(first_demo, tmp_path):
     made = shutil.ignore_patterns("lakehouse", "evidence", "reports", ".assay")
     lake = Lake(shutil.copytree(first_demo[0], tmp_path / "bank", ignore=made))
     add_a_large_source(lake)
+    add_models(lake)
     return lake
 
 
@@ -40,6 +42,33 @@ def add_a_large_source(lake):
     lake.bronze("texts", {"amt": "string"})
     lake.silver("texts", contract={"columns": {"amt": "decimal(9,2)"}})
     lake.land("texts/a.csv", "amt / (1.50)")
+
+
+def add_models(lake):
+    """One that is incremental and has ties to look for, and one whose function runs in Spark's tasks."""
+    large, texts = "main.default.large_silver", "main.default.texts_silver"
+    place = "row_number() OVER (PARTITION BY region ORDER BY sum(balance), currency)"
+    sql = f"SELECT region, currency, sum(balance) AS balance, {place} AS place FROM {large} GROUP BY region, currency"
+    balance = {"input": large, "by": ["region", "currency"], "amounts": ["balance"], "rows": False}
+    write_model(
+        lake, {"name": "regions", "stage": "gold", "sql": sql, "balances": [balance]}, incremental_by="region"
+    )
+    lake.write(
+        "models/doubled.py",
+        f"""\
+        from pyspark.sql.functions import udf
+
+        def twice(amount):
+            return 2 * amount
+
+        def build(spark, inputs):
+            return inputs["{texts}"].select(udf(twice, "decimal(9,2)")("amt").alias("amt")).dropDuplicates()
+        """,
+    )
+    balance = {"input": texts, "amounts": {"amt": "2 * amt"}}
+    write_model(
+        lake, {"name": "doubled", "stage": "gold", "python": "models/doubled.py:build", "balances": [balance]}
+    )
 
 
 @pytest.fixture
@@ -73,6 +102,7 @@ def assert_same_as_the_local_run(lake, said, first_demo):
     for folder in (root / "lakehouse/main/banking").iterdir():
         assert content(lake.root / folder.relative_to(root)) == content(folder), folder.name
     assert_the_large_source_is_loaded_once(lake, said)
+    assert lake.rows("doubled_gold", "amt") == [("-3.00",)]
 
 
 def assert_the_large_source_is_loaded_once(lake, said):
@@ -182,5 +212,6 @@ def test_a_spark_connect_server(bank, first_demo, bare_python, tmp_path):
         assert_same_as_the_local_run(bank, json.loads(done.stdout), first_demo)
 
         data.write(bank.root / "landing/large/2.csv", range(ROWS, ROWS + 100), ROWS)
-        done = command("run", "large", "-C", bank.root, env=client)
+        done = command("run", "large+", "-C", bank.root, env=client)
         assert (done.returncode, "rows merged" in done.stderr) == (0, True), done.stderr
+        assert "groups computed, audited and published" in done.stderr
