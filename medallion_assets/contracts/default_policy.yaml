@@ -72,7 +72,9 @@ checks:
     failure: fault
     artifacts: [measurement]
     needs_rows: true
-    remedy: Replace the delivery that holds the NULLs, or rebuild the table if it was changed from outside.
+    remedy: >-
+      Replace the delivery that holds the NULLs, or load what a model's lookup lacks. Rebuild a table that was
+      changed from outside.
   structure.rules:
     tier: T2
     gates: [source_to_staging, staging_to_intermediate, model_input, model_lookup]
@@ -200,7 +202,7 @@ checks:
     counts: money columns out of balance
     failure: fault
     artifacts: [measurement]
-    remedy: Compare the totals in the artifact, then load the delivery again or rebuild the table.
+    remedy: Compare the totals in the artifact, then load the delivery again, correct the model or rebuild the table.
   fidelity.cardinality:
     tier: T2
     gates: [intermediate_to_mart]
@@ -233,7 +235,7 @@ checks:
     artifacts: [measurement]
     needs_rows: true
     both_ends: true
-    remedy: Check the mart's joins and filters, then rebuild it with `assay run --rebuild`.
+    remedy: Check the dataset's joins and filters, then rebuild it with `assay run --rebuild`.
   fidelity.measures:
     tier: T2
     gates: [intermediate_to_mart, reconciliation_side]

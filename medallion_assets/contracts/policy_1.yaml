@@ -35,6 +35,7 @@ checks:
   operations.recovery:
     gates: [source_to_staging, staging_to_intermediate, intermediate_to_mart, mart_to_consumer]
   structure.required:
+    remedy: Replace the delivery that holds the NULLs, or rebuild the table if it was changed from outside.
     gates: [source_to_staging, staging_to_intermediate]
   structure.rules:
     gates: [source_to_staging, staging_to_intermediate]
@@ -43,10 +44,12 @@ checks:
   movement.balance:
     gates: [staging_to_intermediate, intermediate_to_mart]
   fidelity.amounts:
+    remedy: Compare the totals in the artifact, then load the delivery again or rebuild the table.
     gates: [source_to_staging, staging_to_intermediate]
   fidelity.null_inputs:
     gates: [intermediate_to_mart]
   fidelity.measures:
     gates: [intermediate_to_mart]
   fidelity.groups:
+    remedy: Check the mart's joins and filters, then rebuild it with `assay run --rebuild`.
     gates: [intermediate_to_mart]

@@ -11,9 +11,9 @@ from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import any_of, quote
 from medallion_assets.controls.balance_comparison import BalanceComparison
 from medallion_assets.controls.measurement import Control, InputTotals, Measurement, counted, some, warning
+from medallion_assets.controls.model_keys import keys_control
 from medallion_assets.controls.model_rules import rules_control
 from medallion_assets.controls.model_table import ModelTable, falls_under
-from medallion_assets.lakehouse.checksums import comparable, row_hash
 from medallion_assets.lakehouse.inputs import Inputs
 from resources import clock
 from resources.engine import cached, rows
@@ -35,8 +35,6 @@ CHECKS = (
     "fidelity.currencies",
     "fidelity.ties",
 )
-# Their hashes take 200 MB.
-_MOST_SORTED = 25_000_000
 _VIEW = "model_rows"
 _GROUPS = "model_groups"
 
@@ -50,7 +48,7 @@ def measure(model: ModelDataset, inputs: Inputs, frame: "DataFrame") -> Measurem
     engine = inputs.workspace.engine
     frame.createOrReplaceTempView(_VIEW)
     table = ModelTable(model, engine, _VIEW, dict(frame.dtypes))
-    with cached(engine.sql(table.grouping)) as groups:
+    with keys_control(table) as keys_of, cached(engine.sql(table.grouping)) as groups:
         groups.createOrReplaceTempView(_GROUPS)
         totals = _totals(table)
         comparisons = [
@@ -61,6 +59,7 @@ def measure(model: ModelDataset, inputs: Inputs, frame: "DataFrame") -> Measurem
         }
         by_input = {name: found for name, found in by_input.items() if found}
         balances = [control for name, found in by_input.items() for control in _input_controls(name, found)]
+        keys = keys_of(totals["rows"])
     rules, warnings = rules_control(table, inputs, totals["rows"])
     return Measurement(
         dataset=model.name,
@@ -70,7 +69,7 @@ def measure(model: ModelDataset, inputs: Inputs, frame: "DataFrame") -> Measurem
             *balances,
             _coverage(table, totals),
             _required(table, totals),
-            _keys(table, totals["rows"]),
+            keys,
             rules,
         ),
         by_input={name: _input_totals(found) for name, found in by_input.items()},
@@ -106,12 +105,12 @@ def _totals(table: ModelTable) -> dict[str, Any]:
     is_covered = any_of(f"_under_{index}" for index in range(len(balances)))
     sums = {"rows": "_rows", "digest": "_digest", "uncovered": f"if({is_covered}, 0, _rows)"}
     for place, name in enumerate(table.required):
-        sums[f"nulls_{place}"] = f"_rows - {table.filled(name)}"
+        sums[f"nulls_{place}"] = table.nulls_in(name)
     for place, name in enumerate(table.money):
         covering = [
             f"_under_{at}" for at, each in enumerate(balances) if name in map(str.lower, each.amounts)
         ]
-        sums[f"unbalanced_{place}"] = f"if({any_of(covering)}, 0, {table.filled(name)})"
+        sums[f"unbalanced_{place}"] = f"if({any_of(covering)}, 0, {table.with_money(name)})"
     select = ", ".join(f"coalesce(sum({sql}), 0) AS {name}" for name, sql in sums.items())
     return rows(table.engine.sql(f"SELECT {select} FROM {_GROUPS}"))[0]
 
@@ -195,29 +194,6 @@ def _required(table: ModelTable, totals: Mapping[str, Any]) -> Control:
             sentences.append(f"They may have no match in {some(lookups)}.")
         samples += table.located(f"SELECT * FROM {table.view} WHERE {quote(name)} IS NULL", f"with no {name}")
     return counted("structure.required", sum(nulls.values()), totals["rows"], " ".join(sentences), samples)
-
-
-def _keys(table: ModelTable, row_count: int) -> Control:
-    keys = {name.lower(): table.types[name.lower()] for name in table.model.keys}
-    if not keys or _hashes_differ(table, row_hash(keys), row_count):
-        return counted("structure.keys", 0, row_count, "")
-    same_key = f"PARTITION BY {', '.join(comparable(keys).values())}"
-    numbered = f"SELECT *, row_number() OVER ({same_key} ORDER BY 1) AS _nth FROM {table.view}"
-    repeats = f"SELECT * FROM ({numbered}) WHERE _nth > 1"
-    count = rows(table.engine.sql(f"SELECT count(*) AS repeats FROM ({repeats})"))[0]["repeats"]
-    fault = f"Rows share their {', '.join(keys)}. A join may have doubled them."
-    return counted("structure.keys", count, row_count, fault, table.located(repeats, "with a repeated key"))
-
-
-def _hashes_differ(table: ModelTable, hashed: str, row_count: int) -> bool:
-    """If they all do, so do the keys. Sorting the hashes here is five times as fast as Spark's shuffle."""
-    hashes = table.engine.sql(f"SELECT {hashed} AS hash FROM {table.view}")
-    if row_count > _MOST_SORTED:
-        return hashes.distinct().count() == row_count
-    import numpy as np
-
-    ordered = np.sort(hashes.toArrow()["hash"].to_numpy())
-    return len(ordered) == row_count and bool((ordered[1:] != ordered[:-1]).all())
 
 
 def _money_notes(table: ModelTable, totals: Mapping[str, Any]) -> Iterator[Note]:

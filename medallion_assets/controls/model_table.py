@@ -1,7 +1,6 @@
 """A model's rows as its controls read them: added up in one pass, and named by input and group."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 from medallion_assets.contracts.model_datasets import ModelDataset
@@ -44,7 +43,9 @@ class ModelTable:
         sums += [
             f"sum({summable(quote(name), self.types[name])}) AS {self.sum_of(name)}" for name in self._amounts
         ]
-        sums += [f"count({quote(name)}) AS _filled_{index}" for index, name in enumerate(self._counted)]
+        sums += [f"count_if({quote(name)} IS NULL) AS {self.nulls_in(name)}" for name in self.required]
+        # A row that has none of the money needs no balance, such as a loan with no collateral.
+        sums += [f"count_if({self._has_money(name)}) AS {self.with_money(name)}" for name in self.money]
         hashed = f"SELECT *, {row_hash(self.types)} AS _hash FROM {self.view}"
         positions = ", ".join(str(place + 1) for place in range(len(groups)))
         return f"SELECT {', '.join([*groups, *sums])} FROM ({hashed}) GROUP BY {positions}"
@@ -53,13 +54,17 @@ class ModelTable:
         """Its name in `grouping`."""
         return f"_sum_{self._amounts.index(column.lower())}"
 
-    def filled(self, column: str) -> str:
-        """The name in `grouping` of its number of values."""
-        return f"_filled_{self._counted.index(column)}"
+    def nulls_in(self, column: str) -> str:
+        """The name in `grouping` of the number of NULLs in one of the `required` columns."""
+        return f"_nulls_{self.required.index(column)}"
 
-    @cached_property
-    def _counted(self) -> list[str]:
-        return _lower([*self.required, *self.money])
+    def with_money(self, column: str) -> str:
+        """The name in `grouping` of the number of rows with an amount in one of the `money` columns."""
+        return f"_money_{self.money.index(column)}"
+
+    def _has_money(self, column: str) -> str:
+        """Zero counts only in a column that no balance names at all, which spares a look at each value."""
+        return f"{quote(column)} <> 0" if column in self._amounts else f"{quote(column)} IS NOT NULL"
 
     def located(self, faulty_rows: str, fault: str) -> list[str]:
         """Samples for a query's rows: how many of them there are, in which group of which input."""

@@ -108,6 +108,8 @@ def test_it_equals_its_rebuild_after_late_replaced_and_withdrawn_deliveries(feed
         assert summary.startswith(f"{len(touched)} group"), (step, action)
 
     incremental = feed.rows("daily_silver", COLUMNS)
+    by_delta = feed.workspace.engine.spark.read.format("delta").load(str(feed.folder("daily_silver")))
+    assert texts(by_delta.collect()) == incremental
     assert feed.build("daily_silver", rebuild=True)["daily_silver"].summary == "audited and published"
     assert feed.rows("daily_silver", COLUMNS) == incremental
 

@@ -10,7 +10,7 @@ from medallion_assets.pipelines.kinds import dataset_pipeline
 from resources.errors import DataError, RefusedError
 from tests import loan_book
 from tests.lake import Lake, table
-from tests.loan_book import FX, SQL, A, B, edited, write_model
+from tests.loan_book import FX, OF_A, OF_B, SQL, A, B, edited, write_model
 
 pytestmark = pytest.mark.spark
 
@@ -179,6 +179,15 @@ def test_a_tolerance_covers_sums_and_a_rule_may_only_warn_and_floats_add_up_exac
     assert book.build("m_gold")["m_gold"].warnings == ["1 row breaks the rule range_third."]
 
 
+def test_money_that_a_balance_covers_in_only_some_rows_is_named_with_the_number_of_the_others(book):
+    write_model(
+        book, sql=edited("-balance", "if(ccy = 'USD', 0, -balance)"), balances=[OF_A, OF_B | {"amounts": {}}]
+    )
+    book.build("loans_silver")
+    (note,) = book.evidence("loans_silver").balanced.notes
+    assert "covers principal (in 1 row), principal_eur," in note.message
+
+
 def test_neither_a_model_nor_gold_on_a_model_may_add_up_different_currencies(book):
     balance = {"by": ["day"], "amounts": ["principal"], "rows": False}
     gold_model(book, "SELECT day, sum(principal) AS principal FROM $loans GROUP BY day", balance=balance)
@@ -320,7 +329,7 @@ def test_an_external_table_is_only_read_and_fails_once_it_is_stale(book, tmp_pat
 
 
 def test_keys_that_are_too_many_to_sort_here_are_compared_in_spark(book, monkeypatch):
-    monkeypatch.setattr("medallion_assets.controls.model_controls._MOST_SORTED", 0)
+    monkeypatch.setattr("medallion_assets.controls.model_keys._MOST_SORTED", 0)
     book.build("loans_silver", rebuild=True)
     write_model(book, primary_keys=["system", "loan_id"])
     assert "structure.keys is 2" in refusal_of(book)
