@@ -84,7 +84,7 @@ def with_value(old, annotation, steps, value):
         first, *others = old or [None]
         return (with_value(first, annotation, rest, value), *others)
     if step == "*":
-        return {**(old or {}), A_NAME: with_value(None, annotation, rest, value)}
+        return {**(old if isinstance(old, dict) else {}), A_NAME: with_value(None, annotation, rest, value)}
     for model in models_in(annotation):
         for name, field in model.model_fields.items():
             if step == (field.alias or name):
