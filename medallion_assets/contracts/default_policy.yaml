@@ -221,7 +221,7 @@ checks:
     remedy: Load the missing dimension rows, or correct the join.
   fidelity.null_inputs:
     tier: T2
-    gates: [intermediate_to_mart, reconciliation_side]
+    gates: [intermediate_to_mart, model_input, reconciliation_side]
     counts: NULL inputs to a measure
     failure: fault
     artifacts: [measurement]

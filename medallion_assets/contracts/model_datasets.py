@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 from certification.values import GateRole
@@ -86,9 +87,18 @@ class ModelDataset(Mart):
 
     @property
     def summed(self) -> tuple[str, ...]:
-        keys = {key.lower() for key in self.keys}
+        left_out = {name.lower() for name in (*self.keys, *self.held_twice)}
         amounts = (name for balance in self.spec.balances for name in balance.amounts)
-        return tuple(name for name in dict.fromkeys(amounts) if name.lower() not in keys)
+        return tuple(name for name in dict.fromkeys(amounts) if name.lower() not in left_out)
+
+    @property
+    def held_twice(self) -> list[str]:
+        """The amounts in which different rows of the model hold the same input rows, as with a ROLLUP."""
+        twice = []
+        for one, other in combinations(self.spec.balances, 2):
+            if one.input == other.input and one.less == other.less and one.where != other.where:
+                twice += [name for name, sql in one.amounts.items() if other.amounts.get(name) == sql]
+        return list(dict.fromkeys(twice))
 
     @property
     def figures(self) -> Semantics:

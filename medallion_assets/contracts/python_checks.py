@@ -18,6 +18,20 @@ _CLOCK = {
     "time_ns",
 }
 _CHANCE = {"rand", "randn", "uuid", "uuid1", "uuid4", "monotonically_increasing_id", "randomSplit"}
+# These bring rows, or figures about them, into Python, or cut a DataFrame off from its plan.
+_ACTIONS = {
+    "collect",
+    "head",
+    "take",
+    "tail",
+    "toPandas",
+    "toArrow",
+    "toLocalIterator",
+    "isEmpty",
+    "rdd",
+    "stat",
+}
+_ACTIONS |= {"approxQuantile", "corr", "cov", "checkpoint", "localCheckpoint", "pandas_api", "write", "pivot"}
 _CHANCE_MODULES = {"random", "secrets"}
 
 
@@ -34,6 +48,17 @@ def faults(model: PythonModel, root: Path) -> CodeFaults:
             yield from _import(node, folders)
         elif isinstance(node, ast.Call):
             yield from _call(node)
+
+
+def first_action(model: PythonModel) -> str | None:
+    """The name of a method by which the function may look at rows itself, unseen by Spark's plan."""
+    for node in ast.walk(ast.parse(model.code.text)):
+        if isinstance(node, ast.Attribute) and node.attr in _ACTIONS:
+            return node.attr
+        match node:
+            case ast.Call(func=ast.Attribute(attr="first" | "count" as name), args=[]):
+                return name
+    return None
 
 
 def _function(module: ast.Module, name: str) -> CodeFaults:

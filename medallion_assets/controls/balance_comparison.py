@@ -11,6 +11,7 @@ from certification.records import Balance
 from certification.values import plain, quantity
 from medallion_assets.contracts import known_types
 from medallion_assets.contracts.model_spec import InputBalance
+from medallion_assets.contracts.sql import expressions, spans
 from medallion_assets.contracts.sql.quoting import any_of, enclose, quote
 from medallion_assets.controls import model_currencies
 from medallion_assets.controls.measurement import SAMPLES, InputTotals, RemovedRows, by_currency
@@ -22,6 +23,7 @@ from resources.engine import rows
 
 # Both sides get one type. Left to choose it, Spark would drop the places in which they may differ.
 _WIDE = "DECIMAL(38,14)"
+_CURRENCY_RANGE = ("min(lowest) AS lowest", "max(highest) AS highest")
 Row = Mapping[str, Any]
 
 
@@ -49,8 +51,13 @@ class BalanceComparison:
         return sum(row["rows_in"] + row["rows_out"] for row in self._totals)
 
     def count(self, fault: str) -> int:
-        """Of `rows_off`, or of the groups that are `one_sided`, `sums_off` or `mixed`."""
+        """Of `rows_off` or `nulls`, or of the groups that are `one_sided` or have `sums_off`."""
         return sum(row[fault] for row in self._kept)
+
+    @property
+    def mixes_currencies(self) -> bool:
+        """Whether money comes through in several currencies, and nothing in the model tells them apart."""
+        return len({row[end] for row in self._kept for end in ("lowest", "highest")} - {None}) > 1
 
     def unbalanced_columns(self) -> list[str]:
         return [name for place, name in enumerate(self._amounts) if self.count(f"sum_off_{place}")]
@@ -101,10 +108,16 @@ class BalanceComparison:
     def _totals(self) -> list[Row]:
         """A row for each reason under `less`, and for the rest, in each currency."""
         currencies = [self._by[place] for place in sorted(set(self._currencies.places.values()))]
-        added = ["rows_in", "rows_out", "rows_matched", "rows_off", "one_sided", "sums_off", "mixed"]
+        added = ["rows_in", "rows_out", "rows_matched", "rows_off", "one_sided", "sums_off", "nulls"]
         for place in range(len(self._amounts)):
             added += [f"in_{place}", f"out_{place}", f"sum_off_{place}"]
-        select = ["_less", *currencies, "count(*) AS groups", *(f"sum({name}) AS {name}" for name in added)]
+        select = [
+            "_less",
+            *currencies,
+            "count(*) AS groups",
+            *_CURRENCY_RANGE,
+            *(f"sum({name}) AS {name}" for name in added),
+        ]
         return list(
             rows(self._table.engine.sql(f"SELECT {', '.join(select)} FROM ({self._judged}) GROUP BY ALL"))
         )
@@ -112,7 +125,12 @@ class BalanceComparison:
     @cached_property
     def _judged(self) -> str:
         """A row for each group of either side, with its faults as numbers."""
-        sums = ["sum(rows_in) AS rows_in", "sum(rows_out) AS rows_out", "max(mixed) AS mixed"]
+        sums = [
+            "sum(rows_in) AS rows_in",
+            "sum(rows_out) AS rows_out",
+            "sum(nulls) AS nulls",
+            *_CURRENCY_RANGE,
+        ]
         is_off = []
         for place in range(len(self._amounts)):
             sums += [f"coalesce(sum({side}_{place}), 0) AS {side}_{place}" for side in ("in", "out")]
@@ -145,7 +163,9 @@ class BalanceComparison:
         groups += [
             f"{enclose(sql)} AS {name}" for name, sql in zip(self._by, balance.by.values(), strict=True)
         ]
-        sums = ["count(*) AS rows_in", "0 AS rows_out", f"int({self._currencies.are_mixed}) AS mixed"]
+        sums = ["count(*) AS rows_in", "0 AS rows_out", f"count_if({self._loses_a_null()}) AS nulls"]
+        dropped = self._currencies.dropped(self._table.types)
+        sums += [f"min({dropped}) AS lowest", f"max({dropped}) AS highest"]
         amounts = list(balance.amounts.values())
         types = analysed_types(self._table.engine, source, amounts) if amounts else []
         for place, (sql, kind) in enumerate(zip(amounts, types, strict=True)):
@@ -156,8 +176,19 @@ class BalanceComparison:
         positions = ", ".join(str(place + 1) for place in range(len(groups)))
         return f"SELECT {', '.join([*groups, *sums])} FROM {source} GROUP BY {positions}"
 
+    def _loses_a_null(self) -> str:
+        """SQL over the input. Where rows come through one by one, a NULL stays in sight."""
+        if self.balance.rows:
+            return "false"
+        tests = []
+        for sql in self.balance.amounts.values():
+            # A CASE with no ELSE leaves rows out on purpose.
+            values = [spans.source(column) for column in expressions.value_columns(expressions.parse(sql))]
+            tests.append(f"({enclose(sql)} IS NULL AND {any_of(f'{value} IS NULL' for value in values)})")
+        return any_of(tests)
+
     def _model_side(self) -> str:
-        select = ["NULL", *map(quote, self.balance.by), "0", "_rows", "0"]
+        select = ["NULL", *map(quote, self.balance.by), "0", "_rows", "0", "NULL", "NULL"]
         for name in self._amounts:
             select += ["NULL", f"CAST({self._table.sum_of(name)} AS {_WIDE})"]
         return f"SELECT {', '.join(select)} FROM {self._grouped} WHERE _under_{self._index}"

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 _TIES = (
     "The result depends on the order of rows that tie. "
-    "Add columns to each ORDER BY until none do, and write max_by(x, struct(day, id)) for max_by(x, day)."
+    "Order each window and limit by columns that leave no ties, write max_by(x, struct(day, id)) for "
+    "max_by(x, day), and drop duplicates only where all their columns are equal."
 )
 
 

@@ -32,6 +32,7 @@ CHECKS = (
     "movement.content",
     "fidelity.groups",
     "fidelity.amounts",
+    "fidelity.null_inputs",
     "fidelity.currencies",
     "fidelity.ties",
 )
@@ -141,9 +142,14 @@ def _input_controls(name: str, comparisons: Sequence[BalanceComparison]) -> Iter
         "fidelity.amounts", "sums_off", groups, f"The sums of {some(columns)} differ from those of {name}."
     )
     yield amounts.model_copy(update={"observed": Decimal(len(columns))})
-    # As in Gold, such a sum is what the definition asks for. It stops no data, and no report passes on it.
-    mixed = f"The model adds up money of {name} in different currencies. Group it by the currency."
-    yield warning(control("fidelity.currencies", "mixed", groups, mixed))
+    # These sums are what the definition asks for. They stop no data, and no report passes on them.
+    nulls = f"NULLs of {name} vanish in a sum. Correct them, or say what they count as, with coalesce(…, 0)."
+    yield warning(control("fidelity.null_inputs", "nulls", examined_rows, nulls))
+    mixed = sum(each.mixes_currencies for each in comparisons)
+    fault = (
+        f"The model has money of {name} in several currencies, and no column with the currency. Keep that."
+    )
+    yield warning(counted("fidelity.currencies", mixed, groups, fault)).model_copy(update={"upstream": name})
 
 
 def _parameters(comparisons: Sequence[BalanceComparison]) -> dict[str, str]:
@@ -197,6 +203,11 @@ def _required(table: ModelTable, totals: Mapping[str, Any]) -> Control:
 
 
 def _money_notes(table: ModelTable, totals: Mapping[str, Any]) -> Iterator[Note]:
+    if twice := table.model.held_twice:
+        message = (
+            f"{table.model.name} holds an input more than once in {', '.join(twice)}. Its sum is no total."
+        )
+        yield Note(code=NoteCode.WARNING, message=message)
     named = []
     for place, name in enumerate(table.money):
         if count := totals[f"unbalanced_{place}"]:

@@ -1,5 +1,6 @@
 """The currencies of the money in a model's balance."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ from medallion_assets.contracts.model_datasets import ModelDataset
 from medallion_assets.contracts.model_spec import InputBalance
 from medallion_assets.contracts.project import Project
 from medallion_assets.contracts.sql import expressions
-from medallion_assets.contracts.sql.quoting import any_of, quote
+from medallion_assets.contracts.sql.quoting import quote
 from medallion_assets.controls import currency_columns
 
 
@@ -23,19 +24,15 @@ class BalanceCurrencies:
         by = [expressions.column_names(sql) for sql in self.balance.by.values()]
         return {name: by.index({currency}) for name, currency in self._of_amounts.items() if {currency} in by}
 
-    @property
-    def are_mixed(self) -> str:
-        """An aggregate over a group of input rows: whether the model adds up different currencies in it."""
-        if self.balance.rows:
-            return "false"
-        # A model that has the currency in a column may well keep the currencies apart, in finer groups.
+    def dropped(self, columns: Collection[str]) -> str:
+        """SQL over the input for its money's currency, if none of these columns of the model holds it."""
         passed_on = [each for each in self.model.origins.values() if self._is_one_column(each)]
-        tests = [
-            f"min({quote(currency)}) <> max({quote(currency)})"
-            for currency in dict.fromkeys(self._of_amounts.values())
-            if not any((self.balance.input, currency) in origins for origins in passed_on)
-        ]
-        return f"coalesce({any_of(tests)}, false)"
+        for currency in self._of_amounts.values():
+            is_known_origin = any((self.balance.input, currency) in origins for origins in passed_on)
+            # Where the column lineage is not known, the name must do.
+            if not is_known_origin and currency not in columns:
+                return f"upper(trim(CAST({quote(currency)} AS STRING)))"
+        return "CAST(NULL AS STRING)"
 
     def _is_one_column(self, origins: set[tuple[str, str]]) -> bool:
         return len([column for table, column in origins if table == self.balance.input]) == 1

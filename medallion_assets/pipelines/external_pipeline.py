@@ -54,14 +54,14 @@ class ExternalPipeline(BaseIngestionPipeline[ExternalModel]):
 
     def _measure(self, version: Version, inputs: Inputs, now: datetime) -> Measurement:
         found = model_controls.measure(self.dataset, inputs, self.workspace.frame(version))
-        found = found.model_copy(update={"notes": (*found.notes, *self._newer_lookups(version, inputs))})
+        found = found.model_copy(update={"notes": (*found.notes, *self._newer_inputs(version, inputs))})
         return model_content.completed(found, None, model_content.ties_unmeasured("another tool builds it"))
 
-    def _newer_lookups(self, version: Version, inputs: Inputs) -> Iterator[Note]:
-        """No balance shows whether the table has a lookup's latest rows."""
-        for name in self.dataset.spec.lookups:
+    def _newer_inputs(self, version: Version, inputs: Inputs) -> Iterator[Note]:
+        """The balances miss a change to a lookup, and one that leaves each group's rows and sums alone."""
+        for name in self.dataset.inputs:
             if _committed_ns(inputs.versions[name]) > _committed_ns(version):
-                message = f"{name} has changed since {self.name} was built, and no balance covers a lookup."
+                message = f"{name} has changed since {self.name} was built. Build it again to be sure."
                 yield Note(code=NoteCode.WARNING, message=message)
 
     def evidence(self, now: datetime, *, strict: bool = False) -> GateEvidence:

@@ -57,8 +57,8 @@ class ModelPipeline(AuditedPipeline[M]):
     def _results(self, inputs: Inputs) -> ModelResults[M]: ...
 
     @abstractmethod
-    def _require_separate_groups(self, increments: Increments, changed: str) -> None:
-        """Raises `_GroupsMixedError` unless a group's rows follow from that group's input rows alone."""
+    def _mixing(self, inputs: Inputs) -> str | None:
+        """Where rows of different groups may meet. None if each group follows from its own input rows."""
 
     def _publish_audited(self, inputs: Inputs, *, rebuild: bool) -> Outcome:
         workspace = self.workspace
@@ -100,9 +100,10 @@ class ModelPipeline(AuditedPipeline[M]):
     def _changed_groups(self, results: ModelResults[M], folder: Location, *, rebuild: bool) -> _Candidate:
         engine = self.workspace.engine
         increments = self._increments(results.inputs, rebuild=rebuild)
+        if mixing := self._mixing(results.inputs):
+            raise _GroupsMixedError(mixing_advice(mixing))
         table = increments.table
         with engine.shared(increments.changed_groups()) as changed:
-            self._require_separate_groups(increments, changed)
             tables = increments.narrowed_inputs(changed)
             result = results.result(tables)
             if result.dtypes != list(table.columns.items()):
@@ -158,9 +159,8 @@ class SqlModelPipeline(ModelPipeline[SqlModel]):
     def _results(self, inputs: Inputs) -> SqlResults:
         return SqlResults(self.dataset, inputs)
 
-    def _require_separate_groups(self, increments: Increments, changed: str) -> None:
-        if mixing := self.dataset.mixing(self._columns(increments.now)):
-            raise _GroupsMixedError(mixing_advice(mixing))
+    def _mixing(self, inputs: Inputs) -> str | None:
+        return self.dataset.mixing(self._columns(inputs))
 
     def column_origins(self, version: Version) -> ColumnOrigins:
         return in_columns_of(
@@ -177,26 +177,8 @@ class PythonModelPipeline(ModelPipeline[PythonModel]):
     def _results(self, inputs: Inputs) -> PythonResults:
         return PythonResults(self.dataset, inputs)
 
-    def _require_separate_groups(self, increments: Increments, changed: str) -> None:
-        """Python can't be followed as SQL can. So the groups beside the changed ones are a test."""
-        engine = self.workspace.engine
-        with (
-            engine.shared(increments.neighbours(changed)) as neighbours,
-            engine.shared(f"SELECT * FROM {changed} UNION ALL SELECT * FROM {neighbours}") as both,
-        ):
-            result = self._results(increments.now).result(increments.narrowed_inputs(both))
-            stored = self.workspace.frame(increments.table)
-            if result.dtypes != stored.dtypes:
-                raise _NotIncrementalError
-            alone = self._results(increments.now).result(increments.narrowed_inputs(neighbours))
-            digests = {
-                model_content.digest_of(increments.within(each, neighbours))
-                for each in (stored, result, alone)
-            }
-            if len(digests) > 1:
-                raise _GroupsMixedError(
-                    "the rows of a group depend on other groups, so all were computed again."
-                )
+    def _mixing(self, inputs: Inputs) -> str | None:
+        return self._results(inputs).mixing()
 
 
 def in_columns_of(version: Version, origins: ColumnOrigins) -> ColumnOrigins:

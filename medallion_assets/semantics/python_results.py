@@ -8,8 +8,10 @@ from contextlib import contextmanager, redirect_stdout
 from types import MappingProxyType, ModuleType
 from typing import TYPE_CHECKING
 
+from medallion_assets.contracts import python_checks
 from medallion_assets.contracts.model_datasets import PythonModel
 from medallion_assets.lakehouse.checksums import row_hash
+from medallion_assets.semantics import plan_groups
 from medallion_assets.semantics.model_results import ModelResults, Tables
 from resources.engine import explained
 from resources.errors import DataError
@@ -60,6 +62,19 @@ class PythonResults(ModelResults[PythonModel]):
                 ).localCheckpoint()
             results.append(self._call(frames))
         return results
+
+    def mixing(self) -> str | None:
+        """Where the function may mix the groups of `incremental_by`, in words. None if it surely does not."""
+        model = self.model
+        if action := python_checks.first_action(model):
+            return f"what {action}() gives"
+        plan = self._plan(self._result(self.whole_inputs())).partition("== Analyzed Logical Plan ==")[2]
+        views = [self.inputs.workspace.relation(self.inputs.versions[name]) for name in model.grouped_inputs]
+        if not all(view in plan for view in views):
+            return "steps that Spark's plan does not show"
+        return next(
+            filter(None, (plan_groups.mixing(plan, name, views) for name in model.spec.incremental_by)), None
+        )
 
     def _files_of(self, name: str) -> list[str]:
         return self.inputs.workspace.frame(self.inputs.versions[name]).inputFiles()

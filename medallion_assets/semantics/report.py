@@ -8,6 +8,7 @@ from typing import Any
 from medallion_assets.contracts import known_types
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import Mart
+from medallion_assets.contracts.model_datasets import ModelDataset
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.semantic_spec import Dimension, Measure, Semantics
 from medallion_assets.contracts.sql import expressions
@@ -156,8 +157,14 @@ class Report:
         return report_rows
 
     def _is_coarser_than_mart(self) -> bool:
-        """In a model with no keys, all columns that it does not add up are taken to tell its rows apart."""
-        fields = (*self.model.dimensions, *self.model.measures)
+        """Whether several rows of the mart can make one of the report."""
+        measures = self.model.measures
+        # The rows of a model with no keys may repeat their dimensions. To add them up does no harm if not.
+        may_repeat = isinstance(self.mart, ModelDataset) and not self.mart.keys
+        add_up = all(expressions.is_additive(each.expression) for each in measures if each.expression)
+        if may_repeat and measures and add_up:
+            return True
+        fields = (*self.model.dimensions, *measures)
         grain = self.mart.keys or [dimension.name for dimension in self.mart_figures.dimensions]
         return not {name.lower() for name in grain} <= {field.name.lower() for field in fields}
 

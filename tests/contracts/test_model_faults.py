@@ -50,6 +50,8 @@ REFUSED = {
     f"CREATE TABLE t AS SELECT * FROM {A}": "1: a model is one SELECT",
     "SET spark.sql.ansi.enabled = false": "1: a model is one SELECT",
     f"SELECT TRANSFORM(day) USING 'cat' AS (a) FROM {A}": "1: a model is one SELECT",
+    f"SELECT day,\nFROM {A}": "1: this comma stands before FROM",
+    f"SELECT listagg(status, ',') WITHIN GROUP (ORDER BY day) AS s FROM {A}": "1: listagg() is not allowed",
     "-- nothing yet": "1: there is no SQL here",
     f"SELECT day\nFROM {A}\nWHERE (day >": "3: this is not Spark SQL",
     f"SELECT day,\n'open FROM {A}": "a quote or a comment",
@@ -92,6 +94,9 @@ REFUSED = {
 ACCEPTED = [
     f"SELECT * FROM {A}; -- the end",
     f"(SELECT day FROM {A})",
+    f"SELECT /*+ BROADCAST(b), REPARTITION(2) */ a.day FROM {A} a JOIN {A} b USING (loan_id)",
+    f"SELECT listagg(status, ',') WITHIN GROUP (ORDER BY status) AS s FROM {A}",
+    f"SELECT array_sort(array_distinct(collect_list(status))) AS s FROM {A}",
     f"SELECT `main`.`default`.`core_a_silver`.day FROM {A.upper()}",
     f"SELECT principal + 1 AS more, more + 1 AS most FROM {A} ORDER BY most",
     f"SELECT day AS d, sum(principal) AS total FROM {A} GROUP BY d HAVING total > 0 ORDER BY ALL",
@@ -194,6 +199,13 @@ def test_a_model_with_no_balance_is_shown_those_that_its_lineage_suggests(book):
 def test_a_fault_in_a_models_keys_is_named(book, changes, fault):
     write_model(book, **changes)
     assert fault in "\n".join(faults(book))
+
+
+def test_a_column_that_holds_an_input_twice_is_not_added_up_in_a_report(book):
+    sql = f"SELECT day, grouping(day) AS level, sum(principal) AS principal FROM {A} GROUP BY ROLLUP (day)"
+    balance = {"input": A, "amounts": ["principal"], "rows": False}
+    assert faults_of(book, sql, balances=[balance | {"where": f"level = {level}"} for level in (0, 1)]) == []
+    assert load_project(book.root).datasets["main.default.plain_gold"].figures.measures == ()
 
 
 def test_an_input_that_the_sql_does_not_read_is_a_warning(book):

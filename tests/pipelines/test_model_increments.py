@@ -6,6 +6,8 @@ from decimal import Decimal
 
 import pytest
 
+from medallion_assets.lakehouse.inputs import Inputs
+from medallion_assets.semantics.python_results import PythonResults
 from tests.lake import table, texts
 from tests.loan_book import MONEY, write_model
 
@@ -134,6 +136,50 @@ def test_a_new_group_leaves_the_files_alone_and_a_changed_lookup_or_a_damaged_ta
     assert feed.rows("daily_silver", COLUMNS) == worked_out(deliveries, fee=3)
 
 
+PYTHON_STEPS = {
+    "paid.where('amount > 0').withColumn('x', F.lit(1)).orderBy('amount')": None,
+    "paid.unionAll(paid).join(F.broadcast(fees.groupBy().agg(F.max('fee').alias('fee'))), how='cross')": None,
+    "paid.groupBy('day', 'account').agg(F.sum('amount').alias('amount'))": None,
+    "paid.withColumn('x', F.rank().over(W.partitionBy('account', 'day').orderBy('amount')))": None,
+    "paid.join(paid.groupBy('day').agg(F.sum('amount').alias('x')), 'day', 'full')": None,
+    "paid.withColumn('day', F.last_day('day'))": None,
+    "paid.withColumn('x', F.sum('amount').over(W.partitionBy('account').orderBy('day')))": "Window",
+    "paid.groupBy('account').agg(F.max('day').alias('day'))": "Aggregate",
+    "paid.rollup('day').agg(F.sum('amount').alias('amount'))": "Expand",
+    "paid.join(paid.select('account'), 'account')": "Join",
+    "fees.join(paid, fees.fee == paid.amount, 'left')": "Join",
+    "paid.join(paid.select(F.date_add('day', 1).alias('day')), 'day')": "a calculation of day",
+    "paid.dropDuplicates(['account'])": "Deduplicate",
+    "paid.orderBy('amount').limit(3)": "Limit",
+    "paid.withColumn('x', paid.select(F.sum('amount')).scalar())": "Project",
+    "paid.withColumn('x', F.lit(paid.count()))": "count()",
+    "paid.withColumn('x', F.lit(paid.agg(F.max('day')).collect()[0][0]))": "collect()",
+}
+
+
+def test_a_python_model_is_incremental_only_where_its_plan_keeps_the_groups_apart(feed):
+    deliver(feed, "1.csv", [("2026-01-01", "x", 1)])
+    feed.build()
+    write_model(feed, DAILY, sql=None, python="m.py:build")
+    wrong = {}
+    for step, place in PYTHON_STEPS.items():
+        feed.write(
+            "m.py",
+            f"""\
+            from pyspark.sql import Window as W, functions as F
+            def build(spark, inputs):
+                paid, fees = inputs["{PAID}"], inputs["{FEES}"]
+                return {step}
+            """,
+        )
+        workspace = feed.workspace
+        model = workspace.project.dataset("daily_silver")
+        found = PythonResults(model, Inputs.latest(workspace, model.inputs)).mixing()
+        if (found is None) != (place is None) or (place or "") not in (found or ""):
+            wrong[step] = found
+    assert wrong == {}
+
+
 def test_a_running_balance_that_is_wrongly_called_incremental_is_computed_whole(feed):
     base = DAILY | {"lookups": None, "balances": [{"input": PAID, "by": ["day"], "amounts": ["amount"]}]}
     running = "sum(amount) OVER (PARTITION BY account ORDER BY day) AS total"
@@ -142,13 +188,13 @@ def test_a_running_balance_that_is_wrongly_called_incremental_is_computed_whole(
     write_model(feed, base, name="by_day", sql=None, python="by_day.py:build")
     feed.write("running.py", RUNNING)
     feed.write("by_day.py", RUNNING.replace("BY account", "BY day"))
-    deliver(feed, "1.csv", [("2026-01-01", "x", 1), ("2026-01-02", "x", 2), ("2026-01-04", "x", 4)])
+    deliver(feed, "1.csv", [("2026-01-01", "x", 1), ("2026-01-02", "y", 2), ("2026-01-04", "x", 4)])
     feed.build()
     deliver(feed, "2.csv", [("2026-01-01", "x", 10)])
     outcomes = feed.build()
     for name in ("in_sql_silver", "in_python_silver"):
         assert outcomes[name].warnings[0].startswith("incremental_by: ")
-        assert feed.rows(name, "amount total") == table("1.00,11.00 / 10.00,11.00 / 2.00,13.00 / 4.00,17.00")
+        assert feed.rows(name, "amount total") == table("1.00,11.00 / 10.00,11.00 / 2.00,2.00 / 4.00,15.00")
     assert outcomes["by_day_silver"].summary.startswith("1 group computed")
     assert feed.rows("by_day_silver", "amount total") == table(
         "1.00,11.00 / 10.00,11.00 / 2.00,2.00 / 4.00,4.00"

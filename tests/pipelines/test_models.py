@@ -193,8 +193,31 @@ def test_neither_a_model_nor_gold_on_a_model_may_add_up_different_currencies(boo
     gold_model(book, "SELECT day, sum(principal) AS principal FROM $loans GROUP BY day", balance=balance)
     book.gold("mixed", "loans_silver", {"total": "sum(principal)"})
     outcomes = book.run("m_gold", "mixed_gold")
-    assert "in different currencies" in outcomes["m_gold"].warnings[0]
+    assert "in several currencies" in outcomes["m_gold"].warnings[0]
     assert book.failures("m_gold") == book.failures("mixed_gold") == {"fidelity.currencies": 1}
+
+
+def test_no_report_passes_on_money_that_has_lost_its_currency_or_on_nulls_that_vanish_in_a_sum(book):
+    renamed = {"by": ["loan_id"], "amounts": {"owed": "principal"}}
+    gold_model(book, "SELECT loan_id, principal AS owed FROM $loans", name="bare", balance=renamed)
+    amounts = {"in_eur": "if(currency = 'EUR', principal, NULL)"}
+    sql = f"SELECT day, {amounts['in_eur']} AS in_eur FROM $loans"
+    gold_model(book, sql, name="gaps", balance={"by": ["day"], "amounts": amounts})
+    summed = {"input": "main.default.gaps_gold", "amounts": ["in_eur"], "rows": False}
+    write_model(
+        book,
+        {"name": "sum", "stage": "gold", "balances": [summed]},
+        sql=f"SELECT sum(in_eur) AS in_eur FROM {summed['input']}",
+    )
+    book.product("days", "gaps", "days.csv", {"totals": [[]]})
+    book.run("bare_gold", "gaps_gold+")
+    assert book.failures("bare_gold") == {"fidelity.currencies": 1}
+    assert book.failures("sum_gold") == {"fidelity.null_inputs": 2}
+
+    # The rows of a mart with no keys are added up where they repeat their dimensions.
+    assert book.evidence("days").blockers == []
+    lines = (book.root / "days.csv").read_text("utf-8-sig").splitlines()
+    assert lines[1:] == [",2026-01-30,200.00", ",2026-01-31,100.00", "Total,,300.00"]
 
 
 TIES = {
@@ -326,6 +349,10 @@ def test_an_external_table_is_only_read_and_fails_once_it_is_stale(book, tmp_pat
     build_it()
     book.build("outside_silver+")
     assert book.rows("sums_gold", "eur") == table("361.00")
+
+    book.land("fx/2.csv", "day,currency,rate / 2026-01-30,USD,2")
+    (warning,) = book.build("+outside_silver")["outside_silver"].warnings
+    assert warning.startswith(f"{FX} has changed since")
 
 
 def test_keys_that_are_too_many_to_sort_here_are_compared_in_spark(book, monkeypatch):

@@ -38,7 +38,10 @@ class Query:
     def mentions(self) -> list[exp.Table]:
         """Each table that it names, from first to last. Its own WITH clauses are none."""
         named = [table for table in self.tree.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
-        outside = [table for table in named if table.db or not _is_own(table)]
+        # A hint names a table by its alias.
+        outside = [
+            each for each in named if (each.db or not _is_own(each)) and not each.find_ancestor(exp.Hint)
+        ]
         return sorted(outside, key=self.start_of)
 
     @property

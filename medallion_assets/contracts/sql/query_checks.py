@@ -1,6 +1,8 @@
 """What a model's SQL may not do: read the clock or other tables, or leave its result to chance."""
 
-from sqlglot import exp
+from itertools import pairwise
+
+from sqlglot import TokenType, exp
 
 from medallion_assets.contracts.sql import clock_reads, expressions, spans, tie_breaks
 from medallion_assets.contracts.sql.expressions import TypeOf
@@ -22,6 +24,10 @@ def faults(query: Query, type_of: TypeOf) -> CodeFaults:
     yield from clock_faults(query, type_of)
     yield from _functions(query)
     yield from _sources(query)
+    for token, following in pairwise(query.tokens):
+        # sqlglot passes over it, and Spark does not.
+        if token.token_type is TokenType.COMMA and following.token_type is TokenType.FROM:
+            yield token.line, "this comma stands before FROM. Remove it."
     yield from tie_breaks.unordered(query)
 
 
@@ -54,6 +60,10 @@ def _has_a_settled_order(call: exp.Expr) -> bool:
     name = spans.call_name(call)
     if name in tie_breaks.COLLECTING and tie_breaks.is_order_ignored(call):
         return True
+    if isinstance(call, exp.GroupConcat) and isinstance(order := call.this, exp.Order):
+        return any(each.this == order.this for each in order.expressions)
+    if isinstance(call, exp.GroupConcat) and isinstance(call.parent, exp.WithinGroup):
+        return any(each.this == call.this for each in call.parent.expression.expressions)
     return name in tie_breaks.GO_BY_POSITION and tie_breaks.window_of(call) is not None
 
 

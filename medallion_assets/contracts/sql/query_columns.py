@@ -94,7 +94,7 @@ class QueryColumns:
         select = scope.expression
         if sources is None or not isinstance(select, exp.Select):
             return None
-        if column.is_star or expressions.is_lambda_parameter(column):
+        if column.is_star or column.find_ancestor(exp.Hint) or expressions.is_lambda_parameter(column):
             return None
         name = column.name.lower()
         if column.table:

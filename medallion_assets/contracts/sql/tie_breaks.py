@@ -66,7 +66,9 @@ def definition_of(window: exp.Window) -> exp.Window:
 def is_order_ignored(collecting: exp.Expr) -> bool:
     """Whether the array that the call collects is sorted, or only counted."""
     whole = window_of(collecting) or collecting
-    while isinstance(whole.parent, _AROUND_A_CALL):
+    while whole.parent and (
+        isinstance(whole.parent, _AROUND_A_CALL) or spans.call_name(whole.parent) == "array_distinct"
+    ):
         whole = whole.parent
     return spans.call_name(spans.consumer(whole)) in _IGNORING_ORDER
 

@@ -67,17 +67,6 @@ class Increments:
                 )
         return " UNION ".join(queries)
 
-    def neighbours(self, groups: str) -> str:
-        """A query for the table's other groups that lie right before or after one of these."""
-        columns = ", ".join(self._columns)
-        stored = f"SELECT {self._listed(self._in_model)}, false AS _is FROM ({self._stored})"
-        both = f"{stored} UNION ALL SELECT {columns}, true FROM {groups}"
-        distinct = f"SELECT {columns}, bool_or(_is) AS _is FROM ({both}) GROUP BY {columns}"
-        is_near = f"bool_or(_is) OVER (ORDER BY {columns} ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING)"
-        return (
-            f"SELECT {columns} FROM (SELECT *, {is_near} AS _near FROM ({distinct})) WHERE _near AND NOT _is"
-        )
-
     def narrowed_inputs(self, groups: str) -> dict[str, str]:
         """A query for each input: its rows in these groups, or all of a lookup's."""
         tables = {name: input_rows(self.model, self.now, name) for name in self.model.inputs}
