@@ -146,9 +146,7 @@ def _input_controls(name: str, comparisons: Sequence[BalanceComparison]) -> Iter
     nulls = f"NULLs of {name} vanish in a sum. Correct them, or say what they count as, with coalesce(…, 0)."
     yield warning(control("fidelity.null_inputs", "nulls", examined_rows, nulls))
     mixed = sum(each.mixes_currencies for each in comparisons)
-    fault = (
-        f"The model has money of {name} in several currencies, and no column with the currency. Keep that."
-    )
+    fault = f"The model has money of {name} in several currencies. Keep the currency, and put it under `by`."
     yield warning(counted("fidelity.currencies", mixed, groups, fault)).model_copy(update={"upstream": name})
 
 
