@@ -17,11 +17,11 @@ _SUBQUERY = re.compile(r"\b(scalar-subquery|exists|list|lateral-subquery)#\d+ \[
 
 
 @dataclass
-class _Step:
+class _PlanNode:
     depth: int
     operator: str
     arguments: str
-    children: list["_Step"] = field(default_factory=list)
+    children: list["_PlanNode"] = field(default_factory=list)
 
 
 def mixing(plan: str, column: str, grouped_views: Collection[str]) -> str | None:
@@ -40,11 +40,11 @@ def mixing(plan: str, column: str, grouped_views: Collection[str]) -> str | None
     return None
 
 
-def _tree(plan: str) -> _Step:
-    root = _Step(-1, "Project", "")
+def _tree(plan: str) -> _PlanNode:
+    root = _PlanNode(-1, "Project", "")
     path = [root]
     for match in filter(None, map(_LINE.fullmatch, plan.splitlines())):
-        step = _Step(len(match["indent"]), match["operator"], match["arguments"])
+        step = _PlanNode(len(match["indent"]), match["operator"], match["arguments"])
         while path[-1].depth >= step.depth:
             path.pop()
         path[-1].children.append(step)
@@ -52,7 +52,7 @@ def _tree(plan: str) -> _Step:
     return root
 
 
-def _steps_above(step: _Step, views: Collection[str]) -> Iterator[_Step]:
+def _steps_above(step: _PlanNode, views: Collection[str]) -> Iterator[_PlanNode]:
     """Those that take rows of the views, however far down."""
     if not _is_one_of(step, views) and _reads(step, views):
         yield step
@@ -60,15 +60,15 @@ def _steps_above(step: _Step, views: Collection[str]) -> Iterator[_Step]:
             yield from _steps_above(child, views)
 
 
-def _is_one_of(step: _Step, views: Collection[str]) -> bool:
+def _is_one_of(step: _PlanNode, views: Collection[str]) -> bool:
     return step.operator == "SubqueryAlias" and step.arguments.strip() in views
 
 
-def _reads(step: _Step, views: Collection[str]) -> bool:
+def _reads(step: _PlanNode, views: Collection[str]) -> bool:
     return _is_one_of(step, views) or any(_reads(child, views) for child in step.children)
 
 
-def _lets_rows_meet(step: _Step, views: Collection[str]) -> bool:
+def _lets_rows_meet(step: _PlanNode, views: Collection[str]) -> bool:
     if step.operator == "Join":
         first, second = (_reads(child, views) for child in step.children[-2:])
         # A lookup's row that is kept for having no match depends on the rows of all groups.
@@ -76,7 +76,7 @@ def _lets_rows_meet(step: _Step, views: Collection[str]) -> bool:
     return step.operator not in _ROW_BY_ROW or bool(_SUBQUERY.search(step.arguments))
 
 
-def _keeps_apart(step: _Step, name: str) -> bool:
+def _keeps_apart(step: _PlanNode, name: str) -> bool:
     arguments = step.arguments.lower()
     if _SUBQUERY.search(arguments):
         return False

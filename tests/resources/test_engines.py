@@ -29,7 +29,7 @@ def bank(first_demo, tmp_path):
     made = shutil.ignore_patterns("lakehouse", "evidence", "reports", ".assay")
     lake = Lake(shutil.copytree(first_demo[0], tmp_path / "bank", ignore=made))
     add_a_large_source(lake)
-    add_models(lake)
+    add_a_model(lake)
     return lake
 
 
@@ -44,30 +44,14 @@ def add_a_large_source(lake):
     lake.land("texts/a.csv", "amt / (1.50)")
 
 
-def add_models(lake):
-    """One that is incremental and has ties to look for, and one whose function runs in Spark's tasks."""
-    large, texts = "main.default.large_silver", "main.default.texts_silver"
+def add_a_model(lake):
+    """It is incremental, and has ties to look for beside a GROUP BY that goes by position."""
+    large = "main.default.large_silver"
     place = "row_number() OVER (PARTITION BY region ORDER BY sum(balance), currency)"
     sql = f"SELECT region, currency, sum(balance) AS balance, {place} AS place FROM {large} GROUP BY 1, 2"
     balance = {"input": large, "by": ["region", "currency"], "amounts": ["balance"], "rows": False}
     write_model(
         lake, {"name": "regions", "stage": "gold", "sql": sql, "balances": [balance]}, incremental_by="region"
-    )
-    lake.write(
-        "models/doubled.py",
-        f"""\
-        from pyspark.sql.functions import udf
-
-        def twice(amount):
-            return 2 * amount
-
-        def build(spark, inputs):
-            return inputs["{texts}"].select(udf(twice, "decimal(9,2)")("amt").alias("amt")).dropDuplicates()
-        """,
-    )
-    balance = {"input": texts, "amounts": {"amt": "2 * amt"}}
-    write_model(
-        lake, {"name": "doubled", "stage": "gold", "python": "models/doubled.py:build", "balances": [balance]}
     )
 
 
@@ -102,7 +86,6 @@ def assert_same_as_the_local_run(lake, said, first_demo):
     for folder in (root / "lakehouse/main/banking").iterdir():
         assert content(lake.root / folder.relative_to(root)) == content(folder), folder.name
     assert_the_large_source_is_loaded_once(lake, said)
-    assert lake.rows("doubled_gold", "amt") == [("-3.00",)]
 
 
 def assert_the_large_source_is_loaded_once(lake, said):

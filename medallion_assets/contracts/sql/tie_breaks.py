@@ -135,6 +135,10 @@ def _row_identity(window: exp.Window) -> str:
     select = window.find_ancestor(exp.Select)
     if select is None or not any(window is found for each in select.expressions for found in each.walk()):
         return _ARRIVAL
+    # Nor does Spark take a `*` beside a GROUP BY that goes by position.
+    group = select.args.get("group")
+    if group and any(each.is_int for each in group.find_all(exp.Literal)):
+        return _ARRIVAL
     return f"max({_ROW_HASH})" if is_aggregating(select) else _ROW_HASH
 
 
