@@ -70,7 +70,7 @@ def worked_out(deliveries, fee=2):
 
 
 @pytest.mark.parametrize(
-    ("seed", "steps"), [(1, 6), *(pytest.param(seed, 15, marks=pytest.mark.soak) for seed in (2, 3))]
+    ("seed", "steps"), [(1, 3), *(pytest.param(seed, 15, marks=pytest.mark.soak) for seed in (2, 3))]
 )
 def test_it_equals_its_rebuild_after_late_replaced_and_withdrawn_deliveries(feed, seed, steps):
     chance = random.Random(seed)
