@@ -3,16 +3,15 @@
 from sqlglot import exp
 
 from medallion_assets.contracts import known_types
+from medallion_assets.contracts.datasets import CURRENCY_NAMES
 from medallion_assets.contracts.known_types import Datasets
 from medallion_assets.contracts.model_datasets import SqlModel
-
-_CURRENCY_NAMES = ("currency", "ccy")
 
 
 def suggested_balance(model: SqlModel, table: str, datasets: Datasets) -> str:
     """As YAML on one line: the table's money that reaches the model, by its dates and currencies."""
     types = known_types.column_types(datasets[table], datasets)
-    currencies = {*_CURRENCY_NAMES, *(name.lower() for name in datasets[table].currencies.values())}
+    currencies = {*CURRENCY_NAMES, *(name.lower() for name in datasets[table].currencies.values())}
     by = {}
     amounts = {}
     for name, origins in model.columns.origins.items():

@@ -32,6 +32,8 @@ LINEAGE = {
 }
 HISTORY = ("_valid_from", "_valid_to", "_is_current")
 RECEIVED = "_received"
+CURRENCY_NAMES = ("currency", "ccy")
+"""What a column of currencies is usually called."""
 
 # These say when and whether rows arrive, not what they are.
 _NOT_CONTENT = (

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from sqlglot import exp
 
 from medallion_assets.contracts import grain
-from medallion_assets.contracts.datasets import ContractedDataset, Dataset, Gold, Silver
+from medallion_assets.contracts.datasets import CURRENCY_NAMES, ContractedDataset, Dataset, Gold, Silver
 from medallion_assets.contracts.model_datasets import ModelDataset
 from medallion_assets.contracts.project import Project
 from medallion_assets.contracts.quality import Identifier
@@ -13,7 +13,6 @@ from medallion_assets.contracts.sql import expressions, iso_codes
 
 # The unit of money that is in each row's own currency.
 ANY_CURRENCY = "currency"
-_USUAL_NAMES = ("currency", "ccy")
 
 
 def is_currency_code(text: str) -> bool:
@@ -47,7 +46,7 @@ def evident(project: Project, table: str, columns: Iterable[str]) -> str | None:
     """Where no column names a currency column: the only one that its name or a rule shows to be one."""
     if declared(project, table):
         return None
-    candidates = {*_USUAL_NAMES, *_under_currency_rule(project.datasets[table])}
+    candidates = {*CURRENCY_NAMES, *_under_currency_rule(project.datasets[table])}
     found = [column for column in columns if column in candidates]
     return found[0] if len(found) == 1 else None
 

@@ -6,10 +6,10 @@ from decimal import Decimal
 
 from certification.breaks import NO_CURRENCY
 from medallion_assets.contracts.base import Model, digest
+from medallion_assets.contracts.datasets import CURRENCY_NAMES
 from medallion_assets.controls.currency_columns import is_currency_code
 from medallion_assets.controls.measurement import MOST_FAILURES, FoundBreaks, GroupBreak
 from medallion_assets.controls.side_comparison import SideComparison
-from medallion_assets.controls.side_currency import CURRENCY_KEYS
 from resources.engine import rows
 
 
@@ -58,7 +58,7 @@ def find_breaks(comparison: SideComparison, earlier: BreakAges, now: datetime) -
 
 def _sums(comparison: SideComparison) -> dict[str, Decimal]:
     """Where the amount's currency is not known, groups of different currencies are still kept apart."""
-    keys = [key for key, name in comparison.sides.keys.items() if name.lower() in CURRENCY_KEYS]
+    keys = [key for key, name in comparison.sides.keys.items() if name.lower() in CURRENCY_NAMES]
     of_group = keys[0] if keys else "NULL"
     is_mixed = "left_mixed OR right_mixed OR currencies_differ"
     sizes = comparison.groups.where("is_break").selectExpr(

@@ -2,6 +2,7 @@
 
 from sqlglot import exp
 
+from medallion_assets.contracts.datasets import CURRENCY_NAMES
 from medallion_assets.contracts.sql import expressions, spans
 from medallion_assets.contracts.sql.quoting import all_of, literal, quote
 from medallion_assets.controls import currency_columns
@@ -9,7 +10,6 @@ from medallion_assets.semantics.resolved_sides import ResolvedSides
 
 _UNKNOWN = "CAST(NULL AS STRING)"
 _PRODUCTS = (exp.Mul, exp.Div, exp.SafeMultiply, exp.SafeDivide)
-CURRENCY_KEYS = ("currency", "ccy")
 
 
 def group_currency(sides: ResolvedSides, side: str) -> str:
@@ -58,6 +58,6 @@ def _currency_of(sides: ResolvedSides, side: str, column: str) -> str:
     if holder in types:
         return quote(holder)
     for name, text in sides.dataset.sides[side].by.items():
-        if name.lower() in CURRENCY_KEYS:
+        if name.lower() in CURRENCY_NAMES:
             return resolved.sql(text)
     return _UNKNOWN

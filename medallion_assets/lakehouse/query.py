@@ -10,6 +10,7 @@ from sqlglot.errors import SqlglotError
 
 from medallion_assets.contracts.datasets import RECEIVED
 from medallion_assets.contracts.faults import nearest
+from medallion_assets.contracts.sql.queries import WRITES
 from medallion_assets.contracts.sql.quoting import quote
 from medallion_assets.lakehouse.workspace import OPS_TABLES, Version, Workspace
 from resources.errors import DataError, UsageError
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 # Each gives the latest version of one table. A name that stands for several tables reads them all.
 Openers = Sequence[Callable[[], Version | None]]
 
-_WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.QueryTransform)
 _RUNS_CODE = {"reflect", "try_reflect", "java_method", "identifier"}
 
 
@@ -51,7 +51,7 @@ def _parse(text: str) -> exp.Expr:
         statements = [each for each in sqlglot.parse(text, read="spark") if each]
     except SqlglotError as error:
         raise UsageError(f"The query is not valid SQL: {str(error).splitlines()[0]}", remedy) from None
-    if len(statements) != 1 or not isinstance(statements[0], exp.Query) or statements[0].find(*_WRITES):
+    if len(statements) != 1 or not isinstance(statements[0], exp.Query) or statements[0].find(*WRITES):
         raise UsageError("`assay query` only reads.", remedy)
     if called := _RUNS_CODE & {function.name.lower() for function in statements[0].find_all(exp.Anonymous)}:
         raise UsageError(f"`assay query` does not run {min(called)}().", remedy)

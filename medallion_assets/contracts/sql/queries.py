@@ -14,7 +14,7 @@ from medallion_assets.contracts.sql.quoting import quote
 CodeFaults = Iterator[tuple[int, str]]
 """What is wrong with a model's code, and on which of its lines."""
 
-_WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.QueryTransform)
+WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.QueryTransform)
 _ONE_SELECT = "a model is one SELECT, which only reads. Use WITH for its steps."
 
 
@@ -96,7 +96,7 @@ def parse_query(text: str) -> Query:
     if not statements:
         raise QueryError(1, "there is no SQL here. Write one SELECT.")
     tree = statements[0]
-    if not isinstance(tree, exp.Query) or tree.find(*_WRITES):
+    if not isinstance(tree, exp.Query) or tree.find(*WRITES):
         raise QueryError(tokens[0].line, _ONE_SELECT)
     return Query(text, tokens, tree)
 
