@@ -15,10 +15,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow.parquet as pq
+
 from benchmarks import data, formats, in_turns, models, read_table
 
 ASSAY = ("-m", "medallion_assets.cli")
 BRONZE = "lakehouse/main/default/accounts_bronze"
+CHANGES = ("-m", "benchmarks.changes")
 PLAIN = ("-m", "benchmarks.plain")
 
 
@@ -74,21 +77,42 @@ def own_outcome(root: Path) -> tuple[int, list[str]]:
 def load(work: Path, scale: float) -> Iterator[Result]:
     rows = int(5_000_000 * scale)
     landing = work / "assay/landing/accounts"
-    own, plain, checked = in_turns(
+    own, plain, checked, duck = in_turns(
         2,
         partial(first_load, work / "assay", rows),
         partial(afresh, work / "plain", *PLAIN, landing),
         partial(afresh, work / "checked", *PLAIN, "--expectations", landing),
+        partial(afresh, work / "duck", "-m", "benchmarks.duck", landing),
     )
     for out in (work / "plain", work / "checked"):
         assert outcome(out / "silver", out / "gold") == own_outcome(work / "assay")
-    yield Result(f"{rows:,} rows, certified", own, "plain PySpark", plain, 1.7)
+    yield Result(f"{rows:,} rows, certified", own, "plain PySpark", plain, 1.5)
     yield Result(f"{rows:,} rows, certified", own, "that plus Great Expectations", checked, 1)
+    silver, gold = (pq.read_table(work / f"duck/{name}.parquet") for name in ("silver", "gold"))
+    assert (silver.num_rows, sorted(map(repr, gold.to_pylist()))) == own_outcome(work / "assay")
+    yield Result(f"{rows:,} rows, certified", own, "plain DuckDB", duck, None)
 
 
 def increment(work: Path, scale: float) -> Iterator[Result]:
-    first, further = json.loads(timed("-m", "benchmarks.warm", "increment", work, int(5_000_000 * scale))[1])
-    yield Result("1% more rows, certified", further, "the first load, both warm", first, 0.35)
+    keys = int(2_000_000 * scale)
+    for name, figures in json.loads(timed(*CHANGES, "scattered", work, keys)[1]).items():
+        first, further, table_size, written = figures
+        change = f"A 1% change to {keys:,} keys, `{name}`"
+        yield Result(f"{change}: MB written", written / 10**6, "the table's MB", table_size / 10**6, 0.1)
+        yield Result(f"{change}, certified", further, "the first load, both warm", first, 0.25)
+
+
+def snapshots(work: Path, scale: float) -> Iterator[Result]:
+    days = max(int(200 * scale), 6)
+    early, late = json.loads(timed(*CHANGES, "snapshots", work, days)[1])
+    yield Result(f"Day {days} of snapshots of 20,000 keys, certified", late, "day 3, both warm", early, 1.3)
+
+
+def paths(work: Path, scale: float) -> Iterator[Result]:
+    found = json.loads(timed(*CHANGES, "paths", work, int(2_000_000 * scale))[1])
+    for step, name in (("bronze", "Bronze's load, copied by Arrow"), ("silver", "Silver's merge, as files")):
+        own, by_spark = found[step]
+        yield Result(name, own, "by Delta's writer in Spark", by_spark, 0.85)
 
 
 def model(work: Path, scale: float) -> Iterator[Result]:
@@ -136,7 +160,7 @@ def files(work: Path, scale: float) -> Iterator[Result]:
 
 
 def size(work: Path, scale: float) -> Iterator[Result]:
-    for step, (small, large) in json.loads(timed("-m", "benchmarks.warm", "size", work)[1]).items():
+    for step, (small, large) in json.loads(timed("-m", "benchmarks.warm", work)[1]).items():
         yield Result(f"300 datasets, 50 products: {step}", large, "30 and 5", small, 10)
 
 
@@ -186,7 +210,20 @@ def statement(work: Path, scale: float) -> Iterator[Result]:
 def main() -> None:
     known = {
         each.__name__: each
-        for each in (demo, load, increment, model, files, size, growth, parquet, workbook, statement)
+        for each in (
+            demo,
+            load,
+            increment,
+            snapshots,
+            paths,
+            model,
+            files,
+            size,
+            growth,
+            parquet,
+            workbook,
+            statement,
+        )
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))

@@ -1,4 +1,4 @@
-"""The comparisons that need one warm process. Each prints its seconds as JSON."""
+"""Commands in one warm process, and what a large project costs there. It prints the seconds as JSON."""
 
 import io
 import json
@@ -34,23 +34,6 @@ def assay(*words: object) -> None:
             cli.main(list(map(str, words)))
     except SystemExit as end:
         assert not end.code, words
-
-
-def increment(work: Path, rows: str) -> list[float]:
-    total, root = int(rows), work / "project"
-
-    def deliver(part: range) -> float:
-        if not part.start:
-            shutil.rmtree(root, ignore_errors=True)
-            data.project(root)
-            assay("register", "-C", root)
-        data.write(root / f"landing/accounts/{part.start}.csv", part, total)
-        return seconds(partial(assay, "run", "-C", root))
-
-    steps = [partial(deliver, part) for part in (range(total), range(total, total + total // 100))]
-    for warming in steps:
-        warming()
-    return in_turns(2, *steps)
 
 
 def size(work: Path) -> dict[str, list[float]]:
@@ -106,4 +89,4 @@ def _steps(root: Path) -> dict[str, Callable[[], object]]:
 
 
 if __name__ == "__main__":
-    print(json.dumps({"increment": increment, "size": size}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])))
+    print(json.dumps(size(Path(sys.argv[1]))))

@@ -183,6 +183,16 @@ class Location:
             draft._path.chmod(0o444 & draft._path.stat().st_mode)
         _flush_folder(self._path.parent)
 
+    def create(self, data: bytes) -> None:
+        """Writes the file whole, or raises `FileExistsError`. Of several writers, only one succeeds."""
+        draft = self.parent / f".{uuid.uuid4().hex}.tmp"
+        try:
+            draft._path.write_bytes(data)
+            _flush(draft._path)
+            self._path.hardlink_to(draft._path)
+        finally:
+            draft.remove()
+
     def append(self, data: bytes) -> None:
         self.parent.make_folder()
         with self._path.open("ab") as file:

@@ -13,6 +13,12 @@ from resources import clock
 class StorageSettings(Model):
     root: Address = Field("lakehouse", description="The folder of the Delta tables.")
     keep_versions: Period = Field("10y", description="How long tables keep their earlier versions.")
+    deletion_vectors: bool | None = Field(
+        None,
+        description="Whether Silver hides changed rows instead of writing their files again, which needs "
+        "a newer Delta reader. `true` also upgrades the tables that exist. Default: only a new table that "
+        "starts with 100,000 rows or more.",
+    )
 
 
 class EngineSettings(Model):

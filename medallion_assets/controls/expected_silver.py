@@ -10,13 +10,11 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
-from medallion_assets.contracts.datasets import data_columns
-from medallion_assets.contracts.sql.quoting import among, names, quote, same
-from medallion_assets.controls.measurement import RunningTotals, by_currency
+from medallion_assets.contracts.sql.quoting import names, quote, same
+from medallion_assets.controls.measurement import by_currency
 from medallion_assets.controls.stated_order import StatedOrder
 from medallion_assets.lakehouse.checksums import comparable, hash_sum, money, row_hash, total, values_hash
-from medallion_assets.lakehouse.currencies import added, currency_alias, currency_values, negated
-from medallion_assets.lakehouse.inputs import Inputs
+from medallion_assets.lakehouse.currencies import currency_alias, currency_values
 from medallion_assets.semantics.events import Events
 from resources.engine import rows
 
@@ -86,8 +84,8 @@ def added_up(events: Events, groups: Iterable[Mapping[str, Any]]) -> dict[str, D
     return sums
 
 
-def totals(events: Events, source: str) -> Totals:
-    """The digests of the events in `source`, and these:
+def totals(events: Events) -> Totals:
+    """The digests of the events, and these:
 
     `_rows:<disposition>`, `<amount>:<disposition>`   for the balances
     `origins`, `filtered_origins`                     digests of the published and the filtered rows' lineage
@@ -104,7 +102,7 @@ def totals(events: Events, source: str) -> Totals:
             aggregates[f"{name}:{disposition}"] = total(column, f"_disposition = '{disposition}'")
 
     def aggregate(*, quarantine_conflicts: bool) -> dict[str, Decimal]:
-        classified = dispositions(events, source, quarantine_conflicts=quarantine_conflicts)
+        classified = dispositions(events, quarantine_conflicts=quarantine_conflicts)
         return added_up(events, rows(events.engine.sql(by_currency_query(events, aggregates, classified))))
 
     # Conflicts are rare, and setting them apart takes another sort. So that waits until one has been seen.
@@ -115,27 +113,8 @@ def totals(events: Events, source: str) -> Totals:
     return result
 
 
-def continued_totals(events: Events, earlier: RunningTotals) -> Totals | None:
-    """The earlier totals, less what the keys of the new deliveries gave then, plus what they give now.
-
-    None if other keys may have changed too.
-    """
-    new_deliveries = events.added_since(earlier.pins)
-    if new_deliveries is None:
-        return None
-    if not new_deliveries:
-        return defaultdict(Decimal, earlier.totals)
-    bronze_before = Inputs.at(events.inputs.workspace, earlier.pins).versions[events.silver.source.name]
-    if data_columns(bronze_before.columns) != events.bronze_types:
-        return None
-    with events.of(events.keys_in(new_deliveries)) as touched:
-        old = totals(events, f"{touched} WHERE NOT {among('_delivery_id', new_deliveries)}")
-        new = totals(events, touched)
-    return defaultdict(Decimal, added([earlier.totals, negated(old), new]))
-
-
-def dispositions(events: Events, source: str, *, quarantine_conflicts: bool = True) -> str:
-    """Each event in `source`, and each absence of a key, with its keys and these:
+def dispositions(events: Events, *, quarantine_conflicts: bool = True) -> str:
+    """Each event, and each absence of a key, with its keys and these:
 
     `_row`, `_amount_<n>`        1, and each of `amounts`: what it adds to the balances. NULL for an absence
     `_currency_<n>`              the currency of each amount that has one
@@ -148,6 +127,7 @@ def dispositions(events: Events, source: str, *, quarantine_conflicts: bool = Tr
 
     Without `quarantine_conflicts`, the dispositions are right only if no event `_conflicts`.
     """
+    source = events.query
     values = {"_row": "1", "_hash": row_hash(events.columns), "_origin": ORIGIN}
     values |= currency_values(currencies(events))
     values |= {f"_amount_{index}": quote(name) for index, name in enumerate(amounts(events))}
@@ -175,7 +155,8 @@ def dispositions(events: Events, source: str, *, quarantine_conflicts: bool = Tr
         kept = f"SELECT * EXCEPT (_disputed) FROM ({marked}) WHERE NOT _disputed"
 
     # 3. The others are put in order, with the absences of their keys, and compared with their neighbours.
-    is_late = "false" if stated.has_absences else stated.is_late
+    # In a feed of snapshots, `StatedOrder.totals` counts the late events.
+    is_late = "false" if events.silver.deletes_absent_keys else stated.is_late
     timeline = events.placed(_with_absences(events, f"SELECT *, {is_late} AS _late FROM ({kept})"))
     compared = _with_neighbours(events, stated, timeline)
 

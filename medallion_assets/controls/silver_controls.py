@@ -1,10 +1,11 @@
 """The controls between Bronze and Silver: the table's totals against those that its events give."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from decimal import Decimal
+from functools import partial
 
 from certification.records import Balance
-from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.quality import NotNull
 from medallion_assets.controls import (
     expected_silver,
@@ -26,10 +27,13 @@ from medallion_assets.controls.measurement import (
     unaccounted,
     warning,
 )
+from medallion_assets.controls.silver_continuation import Continued, continued_from, currencies_mark
 from medallion_assets.controls.stated_order import Misplaced, StatedOrder
 from medallion_assets.controls.stored_silver import SilverMismatch
+from medallion_assets.lakehouse.currencies import added, negated
 from medallion_assets.semantics.events import Events
 from resources import clock
+from resources.concurrency import side_by_side
 from resources.repository.snapshots import Snapshot
 
 # The checks that `measure` gives. If it can't run, each is recorded as not run.
@@ -64,26 +68,24 @@ def measure(events: Events, snapshot: Snapshot, earlier: RunningTotals | None = 
 def _measure(
     events: Events, snapshot: Snapshot, earlier: RunningTotals | None, schema: Control
 ) -> Measurement:
-    stored = stored_silver.totals(events, snapshot)
-    # Bronze can name a currency column with no change to Silver's definition, so the totals record it.
-    currencies_mark = f"_currencies {digest(events.currencies)}"
-    expected = None
-    if earlier and currencies_mark in earlier.totals:
-        expected = expected_silver.continued_totals(events, earlier)
+    continued = continued_from(events, earlier)
+    if continued:
+        stored, expected = _continued_totals(events, snapshot, continued)
     # Running totals can pass a table, but only totals from scratch can fail one.
-    if expected is None or not _agree(events, expected, stored):
-        expected = expected_silver.totals(events, events.query)
-        earlier = None
+    if not continued or not _may_pass(events, expected, stored):
+        continued = None
+        stored, *parts = side_by_side([_sums_of_table(events, snapshot), *_sums_of_events(events)])
+        expected = defaultdict(Decimal, added(parts))
     mismatch = SilverMismatch()
     if not _agree(events, expected, stored):
         mismatch = stored_silver.mismatch(events, snapshot)
-    rejected = silver_filter.rejected(events, earlier)
-    untraced = silver_lineage.untraced_rows(events, snapshot, expected, stored, earlier)
+    rejected = silver_filter.rejected(events, continued)
+    untraced = silver_lineage.untraced_rows(events, snapshot, expected, stored, continued)
 
-    shared = silver_overlap.shared_rows(events, snapshot, earlier)
+    shared = silver_overlap.shared_rows(events, snapshot, continued)
     order = StatedOrder(events)
 
-    totals = {**expected, **rejected, **shared, currencies_mark: Decimal(0)}
+    totals = {**expected, **rejected, **shared, currencies_mark(events): Decimal(0)}
     totals[silver_lineage.TRACED] = stored["origins"]
     if untraced:
         del totals[silver_lineage.TRACED]
@@ -94,7 +96,7 @@ def _measure(
     controls = (
         schema,
         *_controls(events, stored, mismatch, balance),
-        *_order_controls(events, order, snapshot, expected, mismatch, int(balance.incoming)),
+        *_order_controls(events, order, snapshot, expected, stored, mismatch, int(balance.incoming)),
         balanced_control(amounts, expected_silver.currencies(events)),
         silver_filter.control(events, expected, stored, rejected, int(balance.incoming)),
         warning(counted("operations.backfill", untraced, int(stored["_rows"]), fault)),
@@ -112,8 +114,34 @@ def _measure(
         ),
         notes=(*silver_overlap.notes(events, shared), *order.snapshots.notes()),
         totals=totals,
-        continued_from=earlier.since if earlier else None,
+        continued_from=continued.earlier.since if continued else None,
     )
+
+
+def _sums_of_table(events: Events, snapshot: Snapshot) -> Callable[[], Totals]:
+    return partial(stored_silver.totals, events, snapshot)
+
+
+def _sums_of_events(events: Events) -> list[Callable[[], Totals]]:
+    """The work that gives the expected totals. Each part is a sum over the keys."""
+    work: list[Callable[[], Totals]] = [partial(expected_silver.totals, events)]
+    if events.silver.deletes_absent_keys:
+        work.append(StatedOrder(events).totals)
+    return work
+
+
+def _continued_totals(events: Events, snapshot: Snapshot, continued: Continued) -> tuple[Totals, Totals]:
+    """The table's totals, and the earlier ones with what the changed parts give now, in place of then."""
+    then = [work for part in continued.change.parts for work in _sums_of_events(part.before)]
+    now = [work for part in continued.change.parts for work in _sums_of_events(part.after)]
+    stored, *sums = side_by_side([_sums_of_table(events, snapshot), *then, *now])
+    parts = [continued.earlier.totals, *map(negated, sums[: len(then)]), *sums[len(then) :]]
+    return stored, defaultdict(Decimal, added(parts))
+
+
+def _may_pass(events: Events, expected: Totals, stored: Totals) -> bool:
+    is_quarantined = expected["_rows:quarantined"] == silver_quarantine.stored_rows(events).num_rows
+    return _agree(events, expected, stored) and is_quarantined and expected["_stated"] == stored["_stated"]
 
 
 def _agree(events: Events, expected: Totals, stored: Totals) -> bool:
@@ -168,12 +196,15 @@ def _order_controls(
     order: StatedOrder,
     snapshot: Snapshot,
     expected: Totals,
+    stored: Totals,
     mismatch: SilverMismatch,
     bronze_rows: int,
 ) -> Iterator[Control]:
     # A table that is what the shared order gives is right, if that order was in step with the stated one.
-    misplaced = Misplaced(keys=0, late_events=0, all_late_events=int(expected["_late"]))
-    if events.keys and (mismatch.rows or expected["_out_of_step"] or order.has_absences):
+    misplaced = Misplaced(keys=0, late_events=0, all_late_events=max(int(expected["_late"]), 0))
+    if events.keys and (
+        mismatch.rows or expected["_out_of_step"] or expected["_stated"] != stored["_stated"]
+    ):
         misplaced = order.misplaced(snapshot)
     ordered_by = order.in_words if events.keys else "nothing, as there are no keys"
 

@@ -4,32 +4,35 @@ The writer and `expected_silver` both go by the disposition that `Events` gives 
 condition to Bronze's rows itself, and `stored_silver` puts it to the table's.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 
 from certification.disclosures import RemovalKind
 from certification.records import Balance
 from certification.values import quantity
-from medallion_assets.contracts.sql.quoting import all_of, among, enclose, quote
+from medallion_assets.contracts.sql.quoting import all_of, enclose, quote
 from medallion_assets.controls.expected_silver import ORIGIN, Totals
-from medallion_assets.controls.measurement import Control, RemovedRows, RunningTotals, counted
+from medallion_assets.controls.measurement import Control, RemovedRows, counted
+from medallion_assets.controls.silver_continuation import Continued
 from medallion_assets.lakehouse.checksums import hash_sum
-from medallion_assets.lakehouse.currencies import added
+from medallion_assets.lakehouse.currencies import added, negated
 from medallion_assets.semantics import row_errors
 from medallion_assets.semantics.events import Events
 from medallion_assets.semantics.row_shaping import columns_read
 from resources.engine import rows
 
 
-def rejected(events: Events, earlier: RunningTotals | None) -> Totals:
-    """The count and digest of the live rows that the condition rejects. With `earlier`, it reads the new."""
+def rejected(events: Events, continued: Continued | None) -> Totals:
+    """The count and digest of the live rows that the condition rejects."""
     if not events.target.filter:
         return {"_rejected": Decimal(0), "_rejected_origins": Decimal(0)}
-    new_deliveries = events.added_since(earlier.pins) if earlier else None
-    if earlier is None or new_deliveries is None:
-        return _rejected_among(events, "true")
-    new = _rejected_among(events, among("_delivery_id", new_deliveries))
-    return added([new, {name: earlier.totals[name] for name in new}])
+    if continued is None:
+        return _rejected_among(events, None)
+    came = _rejected_among(events, continued.change.added)
+    parts = [came, {name: continued.earlier.totals[name] for name in came}]
+    if continued.change.retired:
+        parts.append(negated(_rejected_among(events, continued.change.retired)))
+    return added(parts)
 
 
 def control(events: Events, expected: Totals, stored: Totals, rejected: Totals, examined: int) -> Control:
@@ -61,12 +64,12 @@ def _as_written(events: Events) -> str:
     return events.inputs.workspace.project.redact(events.target.filter or "").strip()
 
 
-def _rejected_among(events: Events, chosen: str) -> Totals:
+def _rejected_among(events: Events, deliveries: Collection[str] | None) -> Totals:
     condition = str(events.target.filter)
     delete_when = events.target.delete_when or "false"
     derived = events.target.derived
     read = columns_read(condition, derived) | columns_read(delete_when, derived)
-    query = events.typed_rows()
+    query = events.typed_rows(deliveries)
     for name, sql in derived.items():
         if name.lower() in read:
             flagged = row_errors.with_outcomes(query, {f"_failed_{name}": row_errors.raises(sql)})
@@ -75,7 +78,7 @@ def _rejected_among(events: Events, chosen: str) -> Totals:
     is_delete = _is_known_to_be(events, delete_when, "TRUE")
     # A row with a value that could not be cast is quarantined, whatever the condition says.
     query = f"""SELECT count(*) AS _rejected, {hash_sum(ORIGIN)} AS _rejected_origins FROM ({query})
-        WHERE {chosen} AND size(_reasons) = 0 AND {is_rejected} AND NOT {is_delete}"""
+        WHERE size(_reasons) = 0 AND {is_rejected} AND NOT {is_delete}"""
     return {name: Decimal(value) for name, value in rows(events.engine.sql(query))[0].items()}
 
 

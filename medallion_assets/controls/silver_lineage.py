@@ -4,14 +4,15 @@ A row that names a replaced, withdrawn or unknown delivery shows that a correcti
 even where its values happen to be right.
 """
 
-from decimal import Decimal
+from collections.abc import Sequence
 
+from medallion_assets.contracts.sql.quoting import among
 from medallion_assets.controls import expected_silver, stored_silver
 from medallion_assets.controls.expected_silver import ORIGIN, Totals
 from medallion_assets.controls.measurement import RunningTotals
+from medallion_assets.controls.silver_continuation import Continued
 from medallion_assets.lakehouse.checksums import row_hash
 from medallion_assets.semantics.events import Events
-from medallion_assets.semantics.key_sets import Keys
 from resources.engine import rows
 from resources.errors import DataError
 from resources.repository.snapshots import Snapshot
@@ -21,54 +22,60 @@ TRACED = "_traced_origins"
 
 
 def untraced_rows(
-    events: Events, snapshot: Snapshot, expected: Totals, stored: Totals, earlier: RunningTotals | None
+    events: Events, snapshot: Snapshot, expected: Totals, stored: Totals, continued: Continued | None
 ) -> int:
-    """`earlier` is given only where `expected` went on from it."""
+    """`continued` is given only where `expected` went on from it."""
     if expected["origins"] == stored["origins"]:
         return 0
     # Where an event is repeated, the row may name any of its copies. So the sums can differ in a sound table.
-    if earlier and _is_traced_since(events, snapshot, stored, earlier):
+    if continued and _is_traced_since(events, snapshot, stored, continued):
         return 0
-    return _without_origin(events, stored_silver.hashed_rows(events, snapshot), events.query)
+    query = _untraced(stored_silver.hashed_rows(events, snapshot), [_sound_events(events)])
+    return int(rows(events.engine.sql(query))[0]["untraced"])
 
 
-def _is_traced_since(events: Events, snapshot: Snapshot, stored: Totals, earlier: RunningTotals) -> bool:
-    """Traces the rows of the touched keys. All others must be as they were when they were traced."""
-    added = events.added_since(earlier.pins)
-    name = events.silver.name
-    if added is None or TRACED not in earlier.totals:
+def _is_traced_since(events: Events, snapshot: Snapshot, stored: Totals, continued: Continued) -> bool:
+    """Traces the rows that are new. All others must be as they were when they were traced."""
+    earlier, change = continued
+    if TRACED not in earlier.totals:
         return False
-    if not added:
+    if change.is_empty:
         return stored["origins"] == earlier.totals[TRACED]
-    touched = events.keys_in(added)
+    before = _traced_version(events, earlier)
+    if before is None:
+        return False
+    old_rows = stored_silver.hashed_rows(events, before)
+    new_rows = stored_silver.hashed_rows(events, snapshot)
+    if change.touched and not change.window:
+        old_rows = change.touched.narrow(old_rows)
+        new_rows = change.touched.narrow(new_rows)
+    still_live = f"SELECT _hash, _origin FROM ({old_rows}) WHERE NOT {among('_delivery_id', change.retired)}"
+    sources = [still_live, *(_sound_events(part.after) for part in change.parts)]
+    origins = expected_silver.origins()
+    query = f"""SELECT * FROM ({_untraced(new_rows, sources)}),
+        (SELECT {origins} AS old FROM ({old_rows})), (SELECT {origins} AS new FROM ({new_rows}))"""
+    found = rows(events.engine.sql(query))[0]
+    others_are_unchanged = stored["origins"] - found["new"] == earlier.totals[TRACED] - found["old"]
+    return bool(others_are_unchanged and not found["untraced"])
+
+
+def _traced_version(events: Events, earlier: RunningTotals) -> Snapshot | None:
+    """None if it can no longer be read."""
+    name = events.silver.name
     try:
         before = events.inputs.workspace.pinned(name, earlier.pins[name])
     except DataError:
-        return False
+        return None
     assert isinstance(before, Snapshot)
-    if not all(file.exists() for file in before.files):
-        return False
-    untouched_before = earlier.totals[TRACED] - _origins(events, _rows_of(events, before, touched))
-    with events.engine.shared(_rows_of(events, snapshot, touched)) as view:
-        touched_rows = f"SELECT * FROM {view}"
-        if stored["origins"] - _origins(events, touched_rows) != untouched_before:
-            return False
-        with events.of(touched) as source:
-            return not _without_origin(events, touched_rows, source)
+    return before if before.has_its_files() else None
 
 
-def _rows_of(events: Events, snapshot: Snapshot, keys: Keys) -> str:
-    return keys.narrow(stored_silver.hashed_rows(events, snapshot))
-
-
-def _origins(events: Events, table: str) -> Decimal:
-    query = f"SELECT {expected_silver.origins()} AS origins FROM ({table})"
-    return Decimal(rows(events.engine.sql(query))[0]["origins"])
-
-
-def _without_origin(events: Events, table: str, source: str) -> int:
-    """The rows of `table` that no sound event in `source` has, with the same lineage and values."""
-    sound = f"""SELECT {row_hash(events.columns)} AS _hash, {ORIGIN} AS _origin FROM ({source})
+def _sound_events(events: Events) -> str:
+    return f"""SELECT {row_hash(events.columns)} AS _hash, {ORIGIN} AS _origin FROM ({events.judged})
         WHERE _disposition = 'kept' AND NOT _gone"""
-    query = f"SELECT count(*) AS untraced FROM ({table}) LEFT ANTI JOIN ({sound}) USING (_hash, _origin)"
-    return int(rows(events.engine.sql(query))[0]["untraced"])
+
+
+def _untraced(table: str, sources: Sequence[str]) -> str:
+    """A query that counts the rows of `table` that no source has, with the same lineage and values."""
+    known = " UNION ALL ".join(sources)
+    return f"SELECT count(*) AS untraced FROM ({table}) LEFT ANTI JOIN ({known}) USING (_hash, _origin)"

@@ -13,7 +13,8 @@ from medallion_assets.contracts.datasets import Silver
 from medallion_assets.contracts.sql.quoting import among, literal
 from medallion_assets.controls import stored_silver
 from medallion_assets.controls.expected_silver import Totals
-from medallion_assets.controls.measurement import RunningTotals, some
+from medallion_assets.controls.measurement import some
+from medallion_assets.controls.silver_continuation import Continued
 from medallion_assets.semantics.events import Events
 from medallion_assets.semantics.key_sets import Keys
 from resources.engine import rows
@@ -23,22 +24,22 @@ from resources.repository.snapshots import Snapshot
 _SHARED = "_overlap"
 
 
-def is_undecided(silver: Silver) -> bool:
+def _is_undecided(silver: Silver) -> bool:
     """Whether the definition leaves open what an overlap means. Snapshots repeat their rows by design."""
     return not silver.keys and silver.target.overlap is None and silver.contract.delivery != "snapshot"
 
 
-def shared_rows(events: Events, snapshot: Snapshot, earlier: RunningTotals | None) -> Totals:
-    """How many rows of each delivery an earlier one holds too. With `earlier`, it adds the new ones'."""
-    if not is_undecided(events.silver) or len(events.tracker.live) < 2:
+def shared_rows(events: Events, snapshot: Snapshot, continued: Continued | None) -> Totals:
+    """How many rows of each delivery an earlier one holds too."""
+    if not _is_undecided(events.silver) or len(events.tracker.live) < 2:
         return {}
     columns = "_hash, _delivery_id"
     table = f"SELECT {columns} FROM ({stored_silver.hashed_rows(events, snapshot)})"
-    new_deliveries = events.added_since(earlier.pins) if earlier else None
-    if earlier is None or new_deliveries is None:
+    if continued is None:
         return _count(events, table, "true")
+    new_deliveries = continued.change.added
     # A delivery is compared only with those before it, so a count that was made stands.
-    known = {name: count for name, count in earlier.totals.items() if name.startswith(_SHARED)}
+    known = {name: count for name, count in continued.earlier.totals.items() if name.startswith(_SHARED)}
     if not new_deliveries:
         return known
     is_new = among("_delivery_id", new_deliveries)

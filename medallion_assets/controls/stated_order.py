@@ -7,11 +7,12 @@ single row.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 
 from medallion_assets.contracts.sql.quoting import constant, literal, names, quote
 from medallion_assets.controls.stated_snapshots import StatedSnapshots
-from medallion_assets.lakehouse.checksums import row_hash, values_hash
+from medallion_assets.lakehouse.checksums import row_hash, total, values_hash
 from medallion_assets.semantics.events import Events
 from resources.engine import rows
 from resources.repository.snapshots import Snapshot
@@ -79,10 +80,23 @@ class StatedOrder:
             departs += f" OR NOT _at <=> {self._stated_time}"
         return departs
 
-    # The table itself, key by key.
+    # The table itself: as a sum, and key by key.
+
+    def totals(self) -> dict[str, Decimal]:
+        """Two sums over the keys: `_stated` is that of a table in this order, and `_late` counts events."""
+        due = self._due_versions() if self._events.is_history else self._due_rows()
+        per_key = f"""SELECT sum(_share) AS _share, max(_late_events) AS late FROM ({due})
+            GROUP BY {names(self._events.keys)}"""
+        query = f"SELECT {_sum_of('_share')} AS _stated, {_sum_of('late')} AS _late FROM ({per_key})"
+        return rows(self._events.engine.sql(query))[0]
+
+    @property
+    def sum_of_stored_rows(self) -> str:
+        """An aggregate over the table, which gives `_stated` if each key's rows are in this order."""
+        return _sum_of(self._share_of_stored_row)
 
     def misplaced(self, snapshot: Snapshot) -> Misplaced:
-        """Works out each key's rows again. That is costly, so it is for when the test above can't tell."""
+        """Works out each key's rows again. That is costly, so it is for when the tests above fail."""
         events = self._events
         keys = names(events.keys)
         table = events.inputs.workspace.relation(snapshot)
@@ -103,8 +117,12 @@ class StatedOrder:
         content = row_hash(self._events.columns)
         if not self._events.is_history:
             return _share(row=content)
-        state = row_hash(self._events.tracked)
-        return f"{_share(state=state, start='_valid_from')} + {_share(row=content, end='_valid_to')}"
+        start = _share(key=self._key_hash, state=row_hash(self._events.tracked), start="_valid_from")
+        return f"{start} + {_share(row=content, end='_valid_to')}"
+
+    @property
+    def _key_hash(self) -> str:
+        return row_hash(self._events.typed(self._events.keys))
 
     def _due_rows(self) -> str:
         """A key shows its last event, unless that deletes it or a later snapshot lacks it."""
@@ -148,7 +166,7 @@ class StatedOrder:
         goes_on_from = f"lag(_to) {neighbours} <=> _from AND lag(_state) {neighbours} <=> _state"
         goes_on_into = f"lead(_from) {neighbours} <=> _to AND lead(_state) {neighbours} <=> _state"
         valid_from = f"if(_from = _first, {events.beginning}, _from)" if events.beginning else "_from"
-        starts = f"if({goes_on_from}, 0, {_share(state='_state', start=valid_from)})"
+        starts = f"if({goes_on_from}, 0, {_share(key=self._key_hash, state='_state', start=valid_from)})"
         ends = f"if({goes_on_into}, 0, {_share(row='_hash', end='_to')})"
         return f"SELECT *, if(_holds, {starts} + {ends}, 0) AS _share FROM ({holding})"
 
@@ -252,6 +270,10 @@ class StatedOrder:
 def _values(table: Iterable[Iterable[object]]) -> str:
     listed = ", ".join(f"({', '.join(map(str, row))})" for row in table)
     return f"(VALUES {listed})"
+
+
+def _sum_of(value: str) -> str:
+    return total(f"CAST({value} AS DECIMAL(20,0))")
 
 
 def _share(**named: str) -> str:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from certification.disclosures import Note, NoteCode
 from medallion_assets.contracts.sql.quoting import all_of, among, literal, names, quote
 from medallion_assets.lakehouse.deliveries import Delivery
+from medallion_assets.semantics.event_subsets import EventSubset
 from medallion_assets.semantics.events import Events
 from resources.engine import rows
 
@@ -51,6 +52,10 @@ class StatedSnapshots:
             return [StatedSnapshot(day, day) for day in days]
         if not self._goes_by_data:
             return [StatedSnapshot(each.delivered_at, each.delivered_at) for each in self._live]
+        if isinstance(self._events, EventSubset):
+            # Some of the rows can't show the order of all.
+            own = {each.delivered_at for each in self._live}
+            return [each for each in StatedSnapshots(self._events.whole).in_order if each.delivered in own]
         times = list(self._own_times())
         return [
             StatedSnapshot(delivery.delivered_at, min(times[index:]))

@@ -7,6 +7,7 @@ from medallion_assets.contracts.sql.expressions import column_names
 from medallion_assets.contracts.sql.quoting import any_of, enclose, names, quote
 from medallion_assets.controls import expected_silver
 from medallion_assets.controls.expected_silver import ORIGIN, Totals
+from medallion_assets.controls.stated_order import StatedOrder
 from medallion_assets.lakehouse.checksums import row_hash, total
 from medallion_assets.lakehouse.currencies import currency_values
 from medallion_assets.semantics.events import Events
@@ -49,6 +50,7 @@ def totals(events: Events, snapshot: Snapshot) -> Totals:
     `_unwanted`               the rows that fail the filter
     `_nulls`, `_broken`       the rows with a NULL in a mandatory column, and those that break another rule
     `_malformed`              the rows whose SCD2 columns contradict each other
+    `_stated`                 as `StatedOrder.totals` has it, where keys can go missing
     `_rule_<n>`               the rows that break each of `row_rules`, even one that only warns
     """
     by_rule = {}
@@ -74,6 +76,8 @@ def totals(events: Events, snapshot: Snapshot) -> Totals:
         "_malformed": f"count_if({is_malformed})",
         **by_rule,
     }
+    if events.silver.deletes_absent_keys:
+        aggregates["_stated"] = StatedOrder(events).sum_of_stored_rows
     aggregates |= {f"{name}:sum": total(quote(name)) for name in expected_silver.amounts(events)}
     query = expected_silver.by_currency_query(events, aggregates, hashed_rows(events, snapshot))
     return expected_silver.added_up(events, rows(events.engine.sql(query)))
@@ -128,7 +132,7 @@ def _row_differences(events: Events, table: str) -> str:
     end = "_valid_to" if events.is_history else "NULL"
 
     # The rows of both sides, each marked with its side.
-    expected = expected_silver.dispositions(events, events.query)
+    expected = expected_silver.dispositions(events)
     both_sides = f"""SELECT {key_select}, _hash, _valid_to AS _end, 1 AS due, 0 AS held
         FROM ({expected}) WHERE _disposition = 'published'
         UNION ALL SELECT {key_select}, _hash, {end}, 0, 1 FROM ({table})"""

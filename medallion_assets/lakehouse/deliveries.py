@@ -1,6 +1,7 @@
 """What the tracker says about the deliveries of one Bronze dataset."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -170,6 +171,12 @@ class TrackerState:
     @property
     def open_rows(self) -> int:
         return sum(delivery.open_rows for delivery in self.deliveries.values())
+
+    def only(self, ids: Collection[str]) -> "TrackerState":
+        """The same state, as if no other delivery had come."""
+        part = copy.copy(self)
+        part.deliveries = {key: delivery for key, delivery in self.deliveries.items() if key in ids}
+        return part
 
     def changed_since(self, load: int) -> set[str]:
         """The ids of the deliveries that later loads added, added to or retired."""

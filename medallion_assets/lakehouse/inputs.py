@@ -1,13 +1,15 @@
 """The exact versions that a dataset is built from, or measured against."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.contracts.model_datasets import ModelDataset
 from medallion_assets.contracts.sql.quoting import among
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.workspace import Version, Workspace
+from resources.repository.footers import files_holding
 from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import Pin
 
@@ -37,6 +39,16 @@ class Inputs:
         version = self.versions[bronze.name]
         assert isinstance(version, Snapshot)
         return TrackerState.of(self.workspace, bronze, version)
+
+    def delivered_rows(self, name: str, deliveries: Collection[str]) -> str:
+        """A query for Bronze's rows of these deliveries, live or retired. It opens no other data file."""
+        version = self.versions[name]
+        assert isinstance(version, Snapshot)
+        files = files_holding(version.files, "_delivery_id", deliveries) if version.is_plain else None
+        view = f"delivered_{digest(version.pin, sorted(deliveries))[:32]}"
+        table = self.workspace.table(self.workspace.project.datasets[name])
+        table.read(version, files).createOrReplaceTempView(view)
+        return f"SELECT * FROM {view} WHERE {among('_delivery_id', deliveries)}"
 
     def rows(self, name: str, *, history: bool = False, part: str | None = None) -> str:
         """A query for the rows that count: none of a retired delivery, and only current SCD2 versions.

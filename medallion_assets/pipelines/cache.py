@@ -46,7 +46,8 @@ def recorded(workspace: Workspace, measure: Callable[[], Measurement]) -> Measur
     """The measurement, with the hashes of the code and of the queries that made it."""
     with workspace.engine.recording() as queries:
         found = measure()
-    query_hash = digest(queries) if queries else None
+    # Sorted, since some run side by side.
+    query_hash = digest(sorted(queries)) if queries else None
     return found.model_copy(update={"code": revision.running_code(), "query_hash": query_hash})
 
 
@@ -62,9 +63,14 @@ def recall(workspace: Workspace, name: str, cache_key: str, now: datetime) -> Me
 def running_totals(
     workspace: Workspace, dataset: Dataset, version: Snapshot, now: datetime
 ) -> RunningTotals | None:
-    """Those of the table's last measurement. None for a small table, and when it is time to start anew."""
-    if not is_worth_continuing(version.rows):
-        return None
+    """As `last_totals`, but None for a small table."""
+    return last_totals(workspace, dataset, version, now) if is_worth_continuing(version.rows) else None
+
+
+def last_totals(
+    workspace: Workspace, dataset: Dataset, version: Snapshot, now: datetime
+) -> RunningTotals | None:
+    """Those of the table's last measurement. None when it is time to start anew."""
     last = _latest(workspace, dataset.name, definition=dataset.definition, table_id=version.pin.id)
     if not last or last.blockers or not last.totals or last.subjects[0].definition_hash != dataset.definition:
         return None

@@ -1,14 +1,14 @@
 """`FileToSilverPipeline`: from the live rows of Bronze to the curated state."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from medallion_assets.contracts.datasets import Silver, data_columns
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.query_columns import ColumnOrigins
-from medallion_assets.controls import silver_controls, silver_overlap
-from medallion_assets.controls.measurement import Measurement
+from medallion_assets.controls import silver_controls
+from medallion_assets.controls.measurement import Measurement, is_worth_continuing
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version
 from medallion_assets.pipelines import cache
@@ -19,6 +19,7 @@ from medallion_assets.semantics.events import Events
 from medallion_assets.semantics.spared_deletes import sparing_readers
 from resources import clock
 from resources.errors import AssayError
+from resources.repository import deletion_vectors
 from resources.repository.snapshots import Snapshot
 
 
@@ -28,19 +29,15 @@ class FileToSilverPipeline(DerivedPipeline[Silver]):
     checks = silver_controls.CHECKS
 
     def run(self, *, rebuild: bool = False) -> Outcome:
-        """A run that commits also warns of what its gate notes. The gate then reuses that measurement."""
-        outcome = super().run(rebuild=rebuild)
-        version = self.latest_version()
-        was_idle = outcome == Outcome()
-        if was_idle or version is None or not self._may_have_notes():
-            return outcome
-        notes = self.measured(version, clock.now()).notes
+        """A run that commits measures its gate at once, while the events that it picked are in memory."""
+        with self.workspace.engine.sharing():
+            outcome = super().run(rebuild=rebuild)
+            version = self.latest_version()
+            was_idle = outcome == Outcome()
+            if was_idle or version is None:
+                return outcome
+            notes = self.measured(version, clock.now()).notes
         return replace(outcome, warnings=[*outcome.warnings, *(note.message for note in notes)])
-
-    def _may_have_notes(self) -> bool:
-        silver = self.dataset
-        orders_snapshots = silver.deletes_absent_keys and silver.target.sequence_by
-        return silver_overlap.is_undecided(silver) or bool(orders_snapshots)
 
     def _write(self, inputs: Inputs, *, rebuild: bool) -> Outcome:
         return silver_writer.build(self.dataset, inputs, rebuild=rebuild)
@@ -49,13 +46,24 @@ class FileToSilverPipeline(DerivedPipeline[Silver]):
         assert isinstance(version, Snapshot)
         # A rebuilt table is measured from nothing, as it was made.
         was_merged = version.stamp is not None and version.stamp.note == silver_writer.MERGE
-        earlier = cache.running_totals(self.workspace, self.dataset, version, now) if was_merged else None
+        earlier = None
+        if was_merged and is_worth_continuing(inputs.versions[self.dataset.source.name].rows):
+            earlier = cache.last_totals(self.workspace, self.dataset, version, now)
         return silver_controls.measure(Events(self.dataset, inputs), version, earlier)
 
     def _receipts(self, version: Version) -> Sequence[object]:
         """Currency columns and others' deletes can change with no change to its definition or inputs."""
         sparing = sparing_readers(self.workspace.project, self.dataset.source)
         return [dict(self.dataset.currencies), [reader.definition for reader in sparing]]
+
+    def _table_properties(self) -> Mapping[str, str]:
+        """A table that exists gets deletion vectors, and so a newer protocol, only if the project asks."""
+        properties = dict(super()._table_properties())
+        asked = self.workspace.project.settings.storage.deletion_vectors
+        table = self.workspace.table(self.dataset).snapshot() if asked is False else None
+        if asked or (table and deletion_vectors.PROPERTY in table.properties):
+            properties[deletion_vectors.PROPERTY] = str(asked).lower()
+        return properties
 
     def column_origins(self, version: Version) -> ColumnOrigins:
         source = self.dataset.source.name

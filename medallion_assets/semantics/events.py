@@ -5,8 +5,7 @@ different ways: by the Silver writer, and by its control. Both take the order of
 `controls.stated_order` checks that order by a route of its own.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date
 from functools import cached_property
 
@@ -14,16 +13,14 @@ from medallion_assets.contracts.datasets import LINEAGE, RECEIVED, Silver, data_
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import all_of, among, constant, from_json, literal, names, quote
 from medallion_assets.lakehouse.currencies import currency_columns
-from medallion_assets.lakehouse.deliveries import TrackerState
+from medallion_assets.lakehouse.deliveries import Delivery, TrackerState
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.semantics import absences, revisions, snapshot_order
-from medallion_assets.semantics.key_sets import Keys
 from medallion_assets.semantics.quality_policy import QualityPolicy
 from medallion_assets.semantics.row_shaping import RowShaper
 from medallion_assets.semantics.snapshot_order import DeliveredSnapshot
 from medallion_assets.semantics.spared_deletes import SparedDeletes, delete_columns
 from resources.errors import DataError
-from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import Pin
 
 # The columns that identify a row of Bronze.
@@ -69,7 +66,9 @@ class Events:
         """The data columns of the table, with their types."""
         columns = {self.silver.renamed(name): kind for name, kind in self._shaper.cast_types.items()}
         if self.target.derived:
-            derived = f"SELECT {names(self.target.derived)} FROM ({self._shaper.apply(self._live_rows)})"
+            derived = (
+                f"SELECT {names(self.target.derived)} FROM ({self._shaper.apply(self._bronze_rows(()))})"
+            )
             columns.update(self.engine.sql(derived).dtypes)
         known = {name.lower() for name in (*columns, *LINEAGE, "_time")}
         tracked = map(self.silver.renamed, self.target.tracked_columns)
@@ -155,7 +154,11 @@ class Events:
         `_disposition`  'kept', 'filtered' or 'quarantined'; only a kept row can reach the table
         `_snapshot`     what the rows of one snapshot share: their business date, or else their delivery
         """
-        checked = self.quality.apply(self._shaped_rows(), self.inputs)
+        return self.judged_in(None)
+
+    def judged_in(self, deliveries: Collection[str] | None) -> str:
+        """As `judged`, for the rows of these deliveries, live or retired. None stands for all live ones."""
+        checked = self.quality.apply(self._shaped_rows(self._bronze_rows(deliveries)), self.inputs)
         # A value that could not be cast may be why the filter fails, so such a row is never just filtered.
         disposition = """CASE
             WHEN size(_reasons) > 0 THEN 'quarantined'
@@ -177,16 +180,21 @@ class Events:
         """
         return self._with_delivery_times(self.judged)
 
-    def _shaped_rows(self) -> str:
+    def _shaped_rows(self, rows: str) -> str:
         spared = SparedDeletes(self.inputs.workspace, self.silver.source, self.bronze_types)
         if all(reader.name == self.silver.name for reader in spared.readers):
-            return self._shaper.apply(self._live_rows)
+            return self._shaper.apply(rows)
         # Bronze has spared the deletes of another dataset, which need not be deletes here.
-        return self._shaper.apply(spared.with_breaches(self._live_rows), has_breaches=True)
+        return self._shaper.apply(spared.with_breaches(rows), has_breaches=True)
 
-    def typed_rows(self) -> str:
-        """Each live Bronze row, cast and renamed, before the filter and the rules."""
-        return self._shaper.typed(self._live_rows)
+    def typed_rows(self, deliveries: Collection[str] | None = None) -> str:
+        """The rows of these deliveries, or of all live ones, cast and renamed, before filter and rules."""
+        return self._shaper.typed(self._bronze_rows(deliveries))
+
+    def _bronze_rows(self, deliveries: Collection[str] | None) -> str:
+        if deliveries is None:
+            return self._live_rows
+        return self.inputs.delivered_rows(self.silver.source.name, deliveries)
 
     @cached_property
     def _live_rows(self) -> str:
@@ -229,15 +237,19 @@ class Events:
     @cached_property
     def snapshots(self) -> list[DeliveredSnapshot]:
         """In order, if absent keys are deleted."""
+        return self.snapshots_of(self.deliveries)
+
+    def snapshots_of(self, times: Mapping[str, date]) -> list[DeliveredSnapshot]:
+        """As `snapshots`, had only these deliveries come. If their rows give the order, they must be live."""
         if not self.silver.deletes_absent_keys:
             return []
         # A row's number in its file says nothing about the age of that file.
         sequence = [name for name in self.sequence if name.lower() not in ("_time", "_source_row")]
-        if self.silver.source.contract.as_of or not sequence or len(self.deliveries) < 2:
-            return snapshot_order.by_time(self.deliveries)
+        if self.silver.source.contract.as_of or not sequence or len(times) < 2:
+            return snapshot_order.by_time(times)
         is_complete = all_of(f"{quote(name)} IS NOT NULL" for name in (*self.keys, *sequence))
         sound = f"SELECT * FROM ({self.judged}) WHERE _disposition <> 'quarantined' AND {is_complete}"
-        return snapshot_order.by_data(self.engine, sound, self.keys, sequence, self.deliveries)
+        return snapshot_order.by_data(self.engine, sound, self.keys, sequence, times)
 
     def snapshot_time(self, rank: str) -> str:
         """SQL for the time of the snapshot whose `_rank` is the SQL value `rank`."""
@@ -255,8 +267,12 @@ class Events:
 
     def quarantined_before_bronze(self) -> str | None:
         """The live deliveries' rows in Bronze's quarantine table, shaped as if they had loaded, if any."""
+        return self.quarantined_in(self.tracker.live)
+
+    def quarantined_in(self, of: Iterable[Delivery]) -> str | None:
+        """The same for any deliveries."""
         quarantine = self.inputs.workspace.quarantine(self.silver.source).snapshot()
-        deliveries = [delivery.id for delivery in self.tracker.live if delivery.entry.rows_quarantined]
+        deliveries = [delivery.id for delivery in of if delivery.entry.rows_quarantined]
         if not quarantine or not deliveries:
             return None
         table = self.inputs.workspace.relation(quarantine)
@@ -337,40 +353,3 @@ class Events:
         if not earlier or earlier.id != latest.id or earlier.version > latest.version:
             return None
         return Inputs.at(self.inputs.workspace, {source.name: earlier}).tracker(source)
-
-    def added_since(self, pins: Mapping[str, Pin]) -> set[str] | None:
-        """The deliveries that brought rows since then; None if keys that they don't hold may have changed."""
-        before = self.applied(pins)
-        if not before:
-            return None
-        if any(pins.get(name) != self.inputs.pins.get(name) for name in self.silver.looks_up):
-            return None  # A rule that looks in another table may now judge old rows differently.
-        changed = self.tracker.changed_since(before.load)
-        if changed and self.silver.deletes_absent_keys:
-            return None  # A snapshot deletes the keys that it does not hold.
-        if changed & (before.deliveries.keys() | self.tracker.retired):
-            return None  # A delivery has been retired or replayed.
-        return changed
-
-    def keys_in(self, deliveries: Collection[str], also: Snapshot | None = None) -> Keys:
-        """The keys of these deliveries' rows, and of the Bronze rows that the table `also` points to."""
-        live = f"SELECT * FROM ({self._live_rows})"
-        parts = [f"{live} WHERE {among('_delivery_id', deliveries)}"]
-        size = sum(self.tracker.deliveries[delivery_id].rows for delivery_id in deliveries)
-        if also and also.rows:
-            pointers = f"SELECT _delivery_id, _source_row FROM {self.inputs.workspace.relation(also)}"
-            parts.append(f"{live} LEFT SEMI JOIN ({pointers}) USING (_delivery_id, _source_row)")
-            size += also.rows
-        # Where equal rows count once, a row's values stand for its key.
-        columns = self.columns if self.counts_overlap_once else self.typed(self.keys or ROW)
-        selects = [f"SELECT {names(columns)} FROM ({self._shaper.apply(part)})" for part in parts]
-        return Keys(" UNION ALL ".join(selects), columns, size)
-
-    @contextmanager
-    def of(self, keys: Keys | None) -> Iterator[str]:
-        """A query for the events of these keys, which are picked out of Bronze only once; or for all."""
-        if keys is None:
-            yield self.query
-            return
-        with self.engine.shared(keys.narrow(self.query)) as view:
-            yield f"SELECT * FROM {view}"

@@ -20,9 +20,10 @@ class Keys:
     types: Mapping[str, str]
     size: int
 
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(self.types)
+    def __or__(self, other: "Keys | None") -> "Keys":
+        if other is None:
+            return self
+        return Keys(f"({self.query}) UNION ALL ({other.query})", self.types, self.size + other.size)
 
     @property
     def fit_in_memory(self) -> bool:

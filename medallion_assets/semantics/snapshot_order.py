@@ -46,7 +46,7 @@ def by_data(
     """`events` is a query for the rows whose keys and sequence can be trusted."""
     parts = ", ".join(f"{quote(name)} AS part_{index}" for index, name in enumerate(sequence))
     places = f"SELECT _delivery_id, {names(keys)}, struct({parts}) AS _place FROM ({events})"
-    ranges = _ranges(engine, places)
+    ranges = {key: found for key, found in _ranges(engine, places).items() if key in arrivals}
     arrived = sorted(arrivals, key=arrivals.__getitem__)
 
     # 1. The pairs in which the delivery that came later has the lower maximum.
@@ -73,9 +73,10 @@ def _ranges(engine: Engine, places: str) -> dict[str, _SequenceRange]:
     """By delivery id. A delivery with no rows has none."""
     query = f"""SELECT _delivery_id, max(_place) AS newest, min(_place.part_0) = max(_place.part_0) AS uniform
         FROM ({places}) GROUP BY _delivery_id"""
+    with engine.shared(query) as view:
+        found = rows(engine.sql(f"SELECT * FROM {view}"))
     return {
-        row["_delivery_id"]: _SequenceRange(tuple(row["newest"].values()), row["uniform"])
-        for row in rows(engine.sql(query))
+        row["_delivery_id"]: _SequenceRange(tuple(row["newest"].values()), row["uniform"]) for row in found
     }
 
 

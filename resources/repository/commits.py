@@ -4,13 +4,12 @@ The files are not left to the writer of deltalake, because that fails on paths t
 """
 
 import json
-import time
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from deltalake import CommitProperties, DeltaTable, Schema, Transaction
-from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
+from deltalake.transaction import AddAction, create_table_with_add_actions
 
 from resources.locations import Location
 from resources.repository.stamps import APP_ID, Stamp
@@ -37,19 +36,9 @@ def stamped(stamp: Stamp, sequence: int) -> CommitProperties:
 
 
 def commit_files(
-    delta: DeltaTable,
-    files: Sequence[DataFile],
-    mode: Mode,
-    marks: CommitProperties | None = None,
-    removed: Sequence[str] = (),
+    delta: DeltaTable, files: Sequence[DataFile], mode: Mode, marks: CommitProperties | None = None
 ) -> None:
-    """`removed` holds the paths, from the table's folder, of the files that an append takes the place of."""
-    now = time.time_ns() // 10**6
-    actions: list[AddAction | RemoveAction] = [
-        *_add_actions(files),
-        *(RemoveAction(path, True, now) for path in removed),
-    ]
-    delta.create_write_transaction(actions, mode, delta.schema(), commit_properties=marks)
+    delta.create_write_transaction([*_add_actions(files)], mode, delta.schema(), commit_properties=marks)
 
 
 def create_table(

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, Schema
+from pyroaring import BitMap64
 
-from resources.engine import Engine
+from resources.engine import Engine, cached
 from resources.errors import DataError
 from resources.locations import Location
-from resources.repository import commits, copies
+from resources.repository import commits
 from resources.repository.commits import DataFile, Mode
 from resources.repository.copies import ParquetCopy
 from resources.repository.delta_log import after_maintenance
+from resources.repository.file_changes import FileChanges, TableFiles
 from resources.repository.snapshots import Snapshot, open_snapshot
 from resources.repository.staged import StagedRows
 from resources.repository.stamps import APP_ID, Pin, Stamp
@@ -28,6 +30,8 @@ TableLoader = Callable[[], DeltaTable]
 
 # Delta's statistics on eight columns double the time of a write. Parquet keeps its own on all of them.
 FEW_STATISTICS = {"delta.dataSkippingNumIndexedCols": "1"}
+_ROWS_PER_FILE = 1_000_000
+_PLACE = ("_file", "_position")
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,11 @@ class DeltaRepository:
             return self.engine.parquet(files, StructType.fromJson(snapshot.schema_json))
         reader = self.engine.spark.read.format("delta").option("versionAsOf", snapshot.number)
         return reader.load(str(self.location))
+
+    def read_located(self, snapshot: Snapshot) -> "DataFrame":
+        """The rows of one version, with the name of their `_file` and their `_position` in it."""
+        name = "url_decode(replace(_metadata.file_name, '+', '%2B'))"
+        return self.read(snapshot).selectExpr("*", f"{name} AS _file", "_metadata.row_index AS _position")
 
     # Writes of rows that Spark holds, or that are copied from files.
 
@@ -103,12 +112,9 @@ class DeltaRepository:
             schema = Schema.from_json(staged.schema.json())
             self.location.make_folder()
             commits.create_table(self.location, staged.move_into(self.location), schema, stamp, properties)
-        elif before.takes_plain_files and list(before.columns.items()) == staged.read(self.engine).dtypes:
-            removed = [file.relative_to(self.location) for file in set(before.files) - set(staged.kept)]
-            marks = commits.stamped(stamp, before.sequence + 1)
-            commits.commit_files(
-                self._open_at(before), staged.move_into(self.location), "append", marks, removed
-            )
+        elif list(before.columns.items()) == staged.columns and (files := self._own_files(before)):
+            removed = set(before.files) - set(staged.kept)
+            self._commit_changes(files, FileChanges(staged.move_into(self.location), removed), before, stamp)
         else:
             if "timestamp_ntz" in staged.schema.simpleString():
                 # Delta gives a new table this feature by itself, and one that exists only when asked.
@@ -116,24 +122,40 @@ class DeltaRepository:
                 self.engine.sql(f"ALTER TABLE {self._identifier} SET TBLPROPERTIES ({feature})")
             self.overwrite(staged.read(self.engine), stamp)
 
-    def merge(self, changes: "DataFrame", clauses: str, stamp: Stamp) -> None:
-        """`clauses` starts at ON, and calls the table `target` and the changes `source`."""
-        statement = f"MERGE INTO {self._identifier} target USING changes source {clauses}"
-        with self._committing(stamp):
-            self.engine.sql(statement, changes=changes)
+    def merge(
+        self, before: Snapshot, changes: "DataFrame", identity: Sequence[str], stamp: Stamp, scratch: Location
+    ) -> int:
+        """Applies the changes to `before`, which must still be the latest version, and counts them.
+
+        Each has the table's columns, the place that `read_located` gave the row which it replaces, or NULLs,
+        and `_drop`: whether nothing takes that row's place. The columns `identity` tell the same row.
+        """
+        with cached(changes):
+            count, leaving = _summary(before, changes)
+            files = self._own_files(before)
+            if files is None:
+                self._merge_by_spark(changes, identity, stamp)
+                return count
+            hidden = {file: rows for file, rows in leaving.items() if files.may_hide(file, len(rows))}
+            rewritten = leaving.keys() - hidden.keys()
+            new_rows = changes.where("NOT _drop").drop("_drop", *_PLACE)
+            if rewritten:
+                old_rows = self.read_located(before)
+                old_rows = old_rows.where(old_rows["_file"].isin([file.name for file in rewritten]))
+                staying = old_rows.join(changes.select(*_PLACE), list(_PLACE), "left_anti")
+                new_rows = new_rows.unionByName(staying.drop(*_PLACE))
+            most_rows = count + sum(map(files.rows_of, rewritten))
+            staged = StagedRows.write(new_rows.coalesce(most_rows // _ROWS_PER_FILE + 1), scratch / "merged")
+        self._commit_changes(
+            files, FileChanges(staged.move_into(self.location), rewritten, hidden), before, stamp
+        )
+        return count
 
     def takes_copies(self, snapshot: Snapshot | None) -> bool:
         """Whether Arrow may write its files: the engine is local, and the table asks for plain files only."""
         if not self.engine.options.is_local:
             return False
         return snapshot is None or (snapshot.takes_plain_files and snapshot.has_properties(FEW_STATISTICS))
-
-    def can_splice(self, snapshot: Snapshot, keys: Sequence[str]) -> bool:
-        return self.takes_copies(snapshot) and copies.copies_exactly(snapshot, keys)
-
-    def splice(self, snapshot: Snapshot, keys: pa.Table, new: Sequence[Location], stamp: Stamp) -> None:
-        """One commit, in which the `new` Parquet files take the place of all rows of these keys."""
-        self._commit_after(snapshot, copies.write_spliced(snapshot, keys, new), "overwrite", stamp)
 
     # Small writes, which need no Spark.
 
@@ -174,6 +196,29 @@ class DeltaRepository:
             files.append(DataFile(file, rows.num_rows))
         commits.commit_files(self._open(), files, mode)
 
+    def _own_files(self, snapshot: Snapshot) -> TableFiles | None:
+        """None if only Spark's writer can keep up the table's features, or its statistics."""
+        statistics = {key: snapshot.properties.get(key, few) for key, few in FEW_STATISTICS.items()}
+        files = TableFiles(self.location, self._open_at(snapshot))
+        return files if files.can_be_changed and statistics == FEW_STATISTICS else None
+
+    def _commit_changes(
+        self, files: TableFiles, changes: FileChanges, before: Snapshot, stamp: Stamp
+    ) -> None:
+        try:
+            files.commit(changes, stamp, before.sequence + 1)
+        except FileExistsError:
+            raise self._overtaken() from None
+
+    def _merge_by_spark(self, changes: "DataFrame", identity: Sequence[str], stamp: Stamp) -> None:
+        quoted = ["`" + name.replace("`", "``") + "`" for name in identity]
+        matches = " AND ".join(f"target.{name} <=> source.{name}" for name in quoted)
+        statement = f"""MERGE INTO {self._identifier} target USING changes source ON {matches}
+            WHEN MATCHED AND source._drop THEN DELETE
+            WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
+        with self._committing(stamp):
+            self.engine.sql(statement, changes=changes)
+
     def _commit_after(self, snapshot: Snapshot, files: Sequence[DataFile], mode: Mode, stamp: Stamp) -> None:
         commits.commit_files(
             self._open_at(snapshot), files, mode, commits.stamped(stamp, snapshot.sequence + 1)
@@ -209,3 +254,18 @@ class DeltaRepository:
 
     def _overtaken(self) -> DataError:
         return DataError(f"Another writer committed to {self.location} at the same time.", "Run again.")
+
+
+def _summary(snapshot: Snapshot, changes: "DataFrame") -> tuple[int, dict[Location, BitMap64]]:
+    """The number of changes, and the positions of the rows that they replace or drop, by their file."""
+    from pyspark.sql.functions import collect_list, count
+
+    by_name = {file.name: file for file in snapshot.files}
+    groups = changes.groupBy("_file").agg(count("*"), collect_list("_position")).toArrow()
+    names, counts, positions = groups.columns
+    leaving = {
+        by_name[name]: BitMap64(found.values.to_pylist())
+        for name, found in zip(names.to_pylist(), positions, strict=True)
+        if name
+    }
+    return sum(counts.to_pylist()), leaving

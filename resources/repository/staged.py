@@ -33,6 +33,15 @@ class StagedRows:
         schema = StructType([StructField(field.name, field.dataType) for field in rows.schema.toNullable()])
         return cls(schema, [file for file in folder.glob("*.parquet") if _row_count(file)], kept)
 
+    @property
+    def columns(self) -> list[tuple[str, str]]:
+        """With their types, as Spark SQL writes them."""
+        return [(field.name, field.dataType.simpleString()) for field in self.schema]
+
+    @property
+    def new_rows(self) -> int:
+        return sum(map(_row_count, self.new))
+
     def read(self, engine: Engine) -> "DataFrame":
         return engine.parquet([*self.kept, *self.new], self.schema)
 

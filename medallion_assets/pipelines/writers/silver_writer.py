@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from certification.values import quantity
 from medallion_assets.contracts.datasets import Silver
@@ -11,21 +10,22 @@ from medallion_assets.lakehouse.checksums import comparable
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.writers import quarantine, silver_guards, silver_queries
+from medallion_assets.pipelines.writers.silver_joins import JoinedWindow
 from medallion_assets.semantics.events import ROW, Events
+from medallion_assets.semantics.feed_change import FeedChange, change_since
 from medallion_assets.semantics.key_sets import Keys
+from medallion_assets.semantics.snapshot_window import SnapshotWindow
 from resources.engine import cached, rows
+from resources.repository import deletion_vectors
 from resources.repository.delta import FEW_STATISTICS
 from resources.repository.snapshots import Snapshot
+from resources.repository.staged import StagedRows
 from resources.repository.stamps import Stamp
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
 
 # The note in the stamp of a commit that went on from the version before it.
 MERGE = "merge"
-
-_LARGE = 200_000
-_KEYS_PER_FILE = 10
+# A smaller table is quick to write again, and so keeps the Delta protocol that every tool reads.
+WORTH_DELETION_VECTORS = 100_000
 
 
 def build(silver: Silver, inputs: Inputs, *, rebuild: bool) -> Outcome:
@@ -42,8 +42,6 @@ def _not_tracked(column: str) -> str:
 
 
 class _SilverBuild:
-    """`touched` holds the keys to work out again, or None for all; `scope` is a query for their events."""
-
     def __init__(self, silver: Silver, inputs: Inputs) -> None:
         self._silver = silver
         self._inputs = inputs
@@ -56,49 +54,83 @@ class _SilverBuild:
         current = self._table.snapshot()
         stamp = current.stamp if current else None
         same_columns = current is not None and current.columns == self._events.layout
-        if current and stamp and same_columns and stamp.definition == self._silver.definition and not rebuild:
-            outcome = self._update(current, stamp)
-        else:
-            outcome = self._rebuild(stamp)
+        with self._engine.sharing():
+            if (
+                current
+                and stamp
+                and same_columns
+                and stamp.definition == self._silver.definition
+                and not rebuild
+            ):
+                outcome = self._update(current, stamp)
+            else:
+                outcome = self._rebuild(stamp)
         return replace(outcome, warnings=[_not_tracked(name) for name in self._events.overlooked])
 
     def _rebuild(self, last_stamp: Stamp | None) -> Outcome:
-        self._guard(last_stamp)
-        with self._events.of(None) as scope:
-            properties = self._workspace.retention | FEW_STATISTICS
-            self._table.overwrite(self._wanted_rows(scope), self._stamp("rebuild"), properties)
+        self._guard(self._events, last_stamp)
+        wanted = self._engine.sql(self._wanted_rows(self._events))
+        with self._workspace.storage.scratch(self._silver.name) as folder:
+            staged = StagedRows.write(wanted, folder / "rows")
+            self._table.publish(staged, self._stamp("rebuild"), self._first_properties(staged.new_rows))
         return Outcome("built from Bronze")
 
-    def _update(self, current: Snapshot, last_stamp: Stamp) -> Outcome:
-        added = self._events.added_since(last_stamp.inputs)
-        if added == set():
-            return self._move_watermark(current)
-        self._guard(last_stamp)
-        touched = None
-        if added:
-            # Keys with quarantined rows are worked out again too, so that that table can be written whole.
-            touched = self._events.keys_in(added, self._workspace.quarantine(self._silver).snapshot())
-        with self._events.of(touched) as scope:
-            wanted = self._wanted_rows(scope)
-            held = f"SELECT * FROM {self._workspace.relation(current)}"
-            if not self._is_scattered(current, held, touched):
-                return self._merge(current, wanted, touched.narrow(held) if touched else held)
-            if touched and self._can_splice(current, touched):
-                self._splice(current, wanted, touched, scope)
-            else:
-                self._rewrite(wanted, held, touched)
-        return Outcome("merged, in a rewrite of the table")
+    def _first_properties(self, row_count: int) -> dict[str, str]:
+        properties = self._workspace.retention | FEW_STATISTICS
+        asked = self._workspace.project.settings.storage.deletion_vectors
+        if asked or (asked is None and row_count >= WORTH_DELETION_VECTORS):
+            properties[deletion_vectors.PROPERTY] = "true"
+        return properties
 
-    def _guard(self, last_stamp: Stamp | None) -> None:
+    def _update(self, current: Snapshot, last_stamp: Stamp) -> Outcome:
+        change = change_since(self._events, last_stamp.inputs)
+        if change and change.is_empty:
+            return self._move_watermark(current)
+        window = change.window if change else None
+        self._guard(window.events().after if window else self._events, last_stamp)
+        self._table.read_located(current).createOrReplaceTempView("located")
+        held = "SELECT * FROM located"
+        if change is None:
+            return self._merge(current, self._wanted_rows(self._events), held)
+        if window and window.changed:
+            return self._merge_window(current, change, window, window.changed, held)
+        if change.touched:
+            wanted = self._wanted_rows(change.history(change.touched).after)
+            return self._merge(current, wanted, change.touched.narrow(held))
+        return self._move_watermark(current)
+
+    def _merge_window(
+        self, current: Snapshot, change: FeedChange, window: SnapshotWindow, changed: Keys, held: str
+    ) -> Outcome:
+        """Each changed key's rows come from the window if it can tell them, and else from all its events."""
+        by_history = change.touched
+        with cached(self._engine.sql((changed | by_history).narrow(held))) as of_these_keys:
+            of_these_keys.createOrReplaceTempView("held")
+            held = "SELECT * FROM held"
+            joined = JoinedWindow(
+                window, changed, by_history, by_history.narrow(held, "ANTI") if by_history else held
+            )
+            with cached(self._engine.sql(joined.rows())) as by_window:
+                wanted = "SELECT * FROM by_window"
+                in_doubt = joined.keys_in_doubt(wanted)
+                if count := self._engine.sql(in_doubt, by_window=by_window).count():
+                    by_history = Keys(in_doubt, changed.types, count) | by_history
+                if by_history:
+                    others = self._wanted_rows(change.history(by_history).after)
+                    wanted = f"({by_history.narrow(wanted, 'ANTI')}) UNION ALL ({others})"
+                return self._merge(current, wanted, held)
+
+    def _guard(self, snapshots: Events, last_stamp: Stamp | None) -> None:
+        """`snapshots` has all events of each snapshot that is new, or has a new neighbour."""
         silver_guards.check_row_counts(self._events)
-        silver_guards.check_deletes(self._events, last_stamp)
+        silver_guards.check_deletes(snapshots, last_stamp)
 
     def _stamp(self, note: str) -> Stamp:
         return Stamp(self._workspace.run_id, self._silver.definition, self._inputs.pins, note)
 
-    def _wanted_rows(self, scope: str) -> "DataFrame":
-        """The rows that these events give. Those that can't apply go to quarantine first."""
-        events = self._events
+    def _wanted_rows(self, events: Events) -> str:
+        """A query for the rows that these events give. Those that can't apply go to quarantine first."""
+        scope = events.query
         faults = rows(self._engine.sql(silver_queries.fault_counts(events, scope)))[0]
         applied = f"SELECT * FROM ({scope}) WHERE _disposition = 'kept'"
         if faults["unsound"] or faults["conflicts"]:
@@ -108,7 +140,7 @@ class _SilverBuild:
             )
         else:
             quarantine.clear(self._workspace, self._silver)
-        return self._engine.sql(silver_queries.table(events, applied, has_ties=bool(faults["ties"])))
+        return silver_queries.table(events, applied, has_ties=bool(faults["ties"]))
 
     def _quarantine(self, query: str) -> str:
         """Writes the quarantine table whole, and gives the name under which SQL reads it."""
@@ -121,40 +153,24 @@ class _SilverBuild:
         assert written
         return self._workspace.relation(written)
 
-    def _is_scattered(self, current: Snapshot, held: str, touched: Keys | None) -> bool:
-        """Whether a large table has touched keys in every file. MERGE would shuffle and write it all."""
-        if current.rows < _LARGE:
-            return False
-        if not touched:
-            return True
-        many = _KEYS_PER_FILE * len(current.files)
-        return len(self._engine.sql(touched.narrow(held)).selectExpr("1").take(many)) == many
+    def _merge(self, current: Snapshot, wanted: str, held: str) -> Outcome:
+        """Puts the rows `wanted` in place of those `held`. Only the rows that differ are written."""
+        changes = self._engine.sql(self._differences(wanted, held))
+        with self._workspace.storage.scratch(self._silver.name) as folder:
+            count = self._table.merge(current, changes, self._row_identity(), self._stamp(MERGE), folder)
+        return Outcome(f"{quantity(count, 'row')} merged" if count else "no rows changed")
 
-    def _merge(self, current: Snapshot, wanted: "DataFrame", held: str) -> Outcome:
-        """Only rows that differ go to the merge, and where all of them are new, an append will do."""
-        with cached(self._engine.sql(self._differences(held), wanted=wanted)) as changes:
-            counts = rows(changes.selectExpr("count(*) AS changed", "count_if(_new) AS new"))[0]
-            if not counts["changed"]:
-                return self._move_watermark(current)
-            if counts["changed"] == counts["new"]:
-                self._table.append(changes.drop("_drop", "_new"), self._stamp(MERGE))
-            else:
-                clauses = f"""ON {same("target", "source", self._row_identity())}
-                    WHEN MATCHED AND source._drop THEN DELETE
-                    WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
-                self._table.merge(changes, clauses, self._stamp(MERGE))
-        return Outcome(f"{quantity(counts['changed'], 'row')} merged")
-
-    def _differences(self, held: str) -> str:
-        """The rows in which `wanted` differs from those held. `_new` are not held, and `_drop` not wanted."""
+    def _differences(self, wanted: str, held: str) -> str:
+        """The changes, as `DeltaRepository.merge` takes them."""
         # `_is` tells a side that has no such row from one whose values are all NULL.
         layout = self._events.layout
         values = [f"if(new._is IS NULL, old.{name}, new.{name}) AS {name}" for name in map(quote, layout)]
         new = comparable(layout | {"_is": "boolean"}, "new")
         old = comparable(layout | {"_is": "boolean"}, "old")
         unchanged = all_of(f"{new[name]} <=> {old[name]}" for name in new)
-        return f"""SELECT {", ".join(values)}, new._is IS NULL AS _drop, old._is IS NULL AS _new
-            FROM (SELECT *, true AS _is FROM wanted) new FULL JOIN (SELECT *, true AS _is FROM ({held})) old
+        return f"""SELECT {", ".join(values)}, new._is IS NULL AS _drop, old._file, old._position
+            FROM (SELECT *, true AS _is FROM ({wanted})) new
+            FULL JOIN (SELECT *, true AS _is FROM ({held})) old
             ON {same("new", "old", self._row_identity())} WHERE NOT {unchanged}"""
 
     def _row_identity(self) -> Sequence[str]:
@@ -162,24 +178,6 @@ class _SilverBuild:
         if self._events.is_history:
             return (*self._events.keys, "_valid_from")
         return self._events.keys or ROW
-
-    def _rewrite(self, wanted: "DataFrame", held: str, touched: Keys | None) -> None:
-        if touched:
-            wanted = self._engine.sql(touched.narrow(held, "ANTI")).unionByName(wanted)
-        self._table.overwrite(wanted, self._stamp(MERGE))
-
-    def _can_splice(self, current: Snapshot, touched: Keys) -> bool:
-        # Where a row's values stand for its key they can be NULL, which Arrow's join matches with nothing.
-        if self._events.counts_overlap_once:
-            return False
-        return touched.fit_in_memory and self._table.can_splice(current, touched.columns)
-
-    def _splice(self, current: Snapshot, wanted: "DataFrame", touched: Keys, scope: str) -> None:
-        """The quick way to rewrite on one machine: Arrow copies the rows of the other keys."""
-        keys = self._engine.sql(f"SELECT DISTINCT {names(touched.columns)} FROM ({scope})").toArrow()
-        with self._workspace.storage.scratch(self._silver.name) as folder:
-            wanted.write.parquet(str(folder / "wanted"))
-            self._table.splice(current, keys, folder.glob("wanted/*.parquet"), self._stamp(MERGE))
 
     def _move_watermark(self, current: Snapshot) -> Outcome:
         """No row changes, but the stamp must say that this version of Bronze has been applied."""
