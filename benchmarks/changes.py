@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 from contextlib import nullcontext
-from datetime import date, timedelta
+from datetime import timedelta
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -18,7 +18,9 @@ from benchmarks import data, in_turns, read_table
 from benchmarks.warm import assay, seconds
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.kinds import pipeline_of
+from resources import clock
 from resources.repository.delta import DeltaRepository
+from resources.repository.file_changes import TableFiles
 
 SILVER = "lakehouse/main/default/accounts_silver"
 AS_SNAPSHOTS = {
@@ -86,7 +88,7 @@ def snapshots(work: Path, days: int) -> list[float]:
         changed = chance.choice(keys, keys // 100, replace=False)
         rows.loc[changed, "balance"] = f"{day}.50"
         rows.loc[changed[::10], "account_id"] = [f"N{day}-{number}" for number in changed[::10]]
-        rows.to_csv(landing / f"{date.today() - timedelta(days - day)}.csv", index=False)
+        rows.to_csv(landing / f"{clock.now().date() - timedelta(days - day)}.csv", index=False)
         if day in (3, days):
             shutil.copytree(root, work / f"day {day}")
         if day in (1, 2, days - 2, days - 1):
@@ -124,7 +126,7 @@ def paths(work: Path, keys: int) -> dict[str, list[float]]:
         start = total + next(deliveries) * keys // 100
         data.write(landing / f"{start}.csv", range(start, start + keys // 100), total)
         built(root, "bronze")
-        with patch.object(DeltaRepository, "_own_files", return_value=None) if by_spark else nullcontext():
+        with patch.object(TableFiles, "can_be_changed", False) if by_spark else nullcontext():
             return built(root, "silver")
 
     loads = in_turns(3, partial(load, by_spark=False), partial(load, by_spark=True))

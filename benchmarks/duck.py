@@ -19,7 +19,8 @@ SILVER = """
             if(op = 'D', NULL, row(customer_id, region, currency, product, balance)) AS _state
         FROM bronze
     ), changes AS (
-        FROM states QUALIFY _state IS DISTINCT FROM lag(_state) OVER (PARTITION BY account_id ORDER BY changed_at)
+        FROM states
+        QUALIFY _state IS DISTINCT FROM lag(_state) OVER (PARTITION BY account_id ORDER BY changed_at)
     ), versions AS (
         SELECT * EXCLUDE (_state), changed_at AS _valid_from,
             lead(changed_at) OVER (PARTITION BY account_id ORDER BY changed_at) AS _valid_to

@@ -1,7 +1,6 @@
 """Some of a dataset's events, on which the writer and the controls can work as if there were no others."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from medallion_assets.contracts.sql.quoting import among
@@ -9,6 +8,7 @@ from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.semantics.events import Events
 from medallion_assets.semantics.key_sets import Keys
 from medallion_assets.semantics.snapshot_order import DeliveredSnapshot
+from resources.engine import Engine
 
 
 class Feed(NamedTuple):
@@ -22,39 +22,40 @@ class Feed(NamedTuple):
         return frozenset(delivery.id for delivery in self.tracker.live)
 
 
+class PickedRows(NamedTuple):
+    """Queries for some rows of `Events.judged_in`, and for those of `quarantined_in` that go with them."""
+
+    judged: str
+    set_aside: str | None
+
+    def narrowed(self, keys: Keys, join: str = "SEMI") -> "PickedRows":
+        return self._each(lambda rows: keys.narrow(rows, join))
+
+    def kept_by(self, engine: Engine) -> "PickedRows":
+        return self._each(engine.kept)
+
+    def of(self, feed: Feed) -> "PickedRows":
+        return self._each(lambda rows: f"SELECT * FROM ({rows}) WHERE {among('_delivery_id', feed.live)}")
+
+    def _each(self, change: Callable[[str], str]) -> "PickedRows":
+        return PickedRows(change(self.judged), change(self.set_aside) if self.set_aside else None)
+
+
 class EventSubset(Events):
-    """The events of `feed` that have one of `keys` and none of `without`. None sets no limit.
+    """The events of `feed` that are among `picked`."""
 
-    `source` is a query that has at least those of the rows of `whole.judged_in`.
-    """
-
-    def __init__(
-        self, whole: Events, feed: Feed, source: str, keys: Keys | None = None, without: Keys | None = None
-    ) -> None:
+    def __init__(self, whole: Events, feed: Feed, picked: PickedRows) -> None:
         # What the definition says is the same, and some of it took a query to find out.
-        vars(self).update(vars(whole), columns=whole.columns, snapshots=list(feed.snapshots))
-        for of_the_rows in ("judged", "query", "deliveries"):
-            vars(self).pop(of_the_rows, None)
+        vars(self).update(vars(whole), columns=whole.columns)
+        for of_all_rows in ("query", "deliveries"):
+            vars(self).pop(of_all_rows, None)
         self.whole = whole
         self.tracker = feed.tracker
-        self._source = f"SELECT * FROM ({source}) WHERE {among('_delivery_id', feed.live)}"
-        self._keys = keys
-        self._without = without
-
-    @cached_property
-    def judged(self) -> str:
-        return self._narrow(self._source)
+        self.snapshots = list(feed.snapshots)
+        self.judged, self._set_aside = picked.of(feed)
 
     def quarantined_before_bronze(self) -> str | None:
-        set_aside = super().quarantined_before_bronze()
-        return self._narrow(set_aside) if set_aside else None
-
-    def _narrow(self, rows: str) -> str:
-        if self._keys:
-            rows = self._keys.narrow(rows)
-        if self._without:
-            rows = self._without.narrow(rows, "ANTI")
-        return rows
+        return self._set_aside
 
 
 class BeforeAndAfter(NamedTuple):

@@ -272,7 +272,7 @@ class Events:
     def quarantined_in(self, of: Iterable[Delivery]) -> str | None:
         """The same for any deliveries."""
         quarantine = self.inputs.workspace.quarantine(self.silver.source).snapshot()
-        deliveries = [delivery.id for delivery in of if delivery.entry.rows_quarantined]
+        deliveries = {delivery.id for delivery in of if delivery.entry.rows_quarantined}
         if not quarantine or not deliveries:
             return None
         table = self.inputs.workspace.relation(quarantine)

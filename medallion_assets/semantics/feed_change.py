@@ -8,7 +8,7 @@ from functools import cached_property
 
 from medallion_assets.contracts.sql.quoting import names
 from medallion_assets.lakehouse.deliveries import TrackerState
-from medallion_assets.semantics.event_subsets import BeforeAndAfter, EventSubset, Feed
+from medallion_assets.semantics.event_subsets import BeforeAndAfter, EventSubset, Feed, PickedRows
 from medallion_assets.semantics.events import ROW, Events
 from medallion_assets.semantics.key_sets import Keys
 from medallion_assets.semantics.snapshot_window import SnapshotWindow, window_around
@@ -51,7 +51,7 @@ class FeedChange:
         deliveries = set(self._quarantine.arrow(["_delivery_id"])["_delivery_id"].unique().to_pylist())
         pointed_at = f"""SELECT * FROM ({self.events.judged_in(deliveries)})
             LEFT SEMI JOIN ({pointers}) USING ({names(ROW)})"""
-        return self._keys_of(pointed_at, self._quarantine.rows) | keys
+        return self._keys_of(self.events.engine.kept(pointed_at), self._quarantine.rows) | keys
 
     def history(self, keys: Keys) -> BeforeAndAfter:
         """All events of these keys."""
@@ -59,12 +59,13 @@ class FeedChange:
         source = events.judged_in(self.before.live | self.added) if self.retired else events.judged
         if keys.types.keys() == set(ROW) and not (self._quarantine and self._quarantine.rows):
             source = events.judged_in(self.added)  # Each row stands alone, so older files have none of them.
-        with events.engine.shared(keys.narrow(source)) as view:
-            picked = f"SELECT * FROM {view}"
-        # `picked` is narrow already, but the rows that Bronze has set aside are not.
-        limit = keys if self.window else None
-        before = EventSubset(events, self.before, picked, limit)
-        return BeforeAndAfter(before, EventSubset(events, self.after, picked, limit))
+        set_aside = None
+        if self.window:
+            set_aside = events.quarantined_in([*self.before.tracker.live, *self.after.tracker.live])
+        picked = PickedRows(source, set_aside).narrowed(keys).kept_by(events.engine)
+        return BeforeAndAfter(
+            EventSubset(events, self.before, picked), EventSubset(events, self.after, picked)
+        )
 
     @cached_property
     def parts(self) -> list[BeforeAndAfter]:

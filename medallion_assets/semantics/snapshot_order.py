@@ -73,8 +73,8 @@ def _ranges(engine: Engine, places: str) -> dict[str, _SequenceRange]:
     """By delivery id. A delivery with no rows has none."""
     query = f"""SELECT _delivery_id, max(_place) AS newest, min(_place.part_0) = max(_place.part_0) AS uniform
         FROM ({places}) GROUP BY _delivery_id"""
-    with engine.shared(query) as view:
-        found = rows(engine.sql(f"SELECT * FROM {view}"))
+    with engine.sharing():
+        found = rows(engine.sql(engine.kept(query)))
     return {
         row["_delivery_id"]: _SequenceRange(tuple(row["newest"].values()), row["uniform"]) for row in found
     }

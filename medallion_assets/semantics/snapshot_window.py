@@ -10,7 +10,7 @@ from functools import cached_property
 
 from medallion_assets.contracts.sql.quoting import among, any_of, constant, literal, names, quote
 from medallion_assets.lakehouse.checksums import row_hash
-from medallion_assets.semantics.event_subsets import BeforeAndAfter, EventSubset, Feed
+from medallion_assets.semantics.event_subsets import BeforeAndAfter, EventSubset, Feed, PickedRows
 from medallion_assets.semantics.events import Events
 from medallion_assets.semantics.key_sets import Keys
 from medallion_assets.semantics.snapshot_order import DeliveredSnapshot
@@ -29,8 +29,16 @@ class SnapshotWindow:
     """These two hold the last of `earlier`, the first of `later`, and all between them."""
 
     def events(self, keys: Keys | None = None, without: Keys | None = None) -> BeforeAndAfter:
-        before = EventSubset(self.whole, self.before, self._rows, keys, without)
-        return BeforeAndAfter(before, EventSubset(self.whole, self.after, self._rows, keys, without))
+        """Those that have one of `keys` and none of `without`. None sets no limit."""
+        picked = self._rows
+        if keys:
+            picked = picked.narrowed(keys)
+        if without:
+            picked = picked.narrowed(without, "ANTI")
+        if keys or without:
+            picked = picked.kept_by(self.whole.engine)
+        before = EventSubset(self.whole, self.before, picked)
+        return BeforeAndAfter(before, EventSubset(self.whole, self.after, picked))
 
     @property
     def changed(self) -> Keys | None:
@@ -48,9 +56,10 @@ class SnapshotWindow:
         return bool(self.earlier) and not self.later and len(self.before.snapshots) == 1
 
     @cached_property
-    def _rows(self) -> str:
-        with self.whole.engine.shared(self.whole.judged_in(self.before.live | self.after.live)) as view:
-            return f"SELECT * FROM {view}"
+    def _rows(self) -> PickedRows:
+        judged = self.whole.judged_in(self.before.live | self.after.live)
+        set_aside = self.whole.quarantined_in([*self.before.tracker.live, *self.after.tracker.live])
+        return PickedRows(judged, set_aside).kept_by(self.whole.engine)
 
     @cached_property
     def _marked_keys(self) -> dict[str, Keys | None]:
@@ -58,11 +67,11 @@ class SnapshotWindow:
         keys = names(events.keys)
         per_key = f"""SELECT {keys}, {self._changes} AS _changes, {self._is_unsettled} AS _unsettled
             FROM ({self._per_key_and_snapshot}) GROUP BY {keys}"""
-        with events.engine.shared(f"SELECT * FROM ({per_key}) WHERE _changes OR _unsettled") as view:
-            query = f"SELECT count_if(_changes) AS _changes, count_if(_unsettled) AS _unsettled FROM {view}"
+        of_note = events.engine.kept(f"SELECT * FROM ({per_key}) WHERE _changes OR _unsettled")
+        query = f"SELECT count_if(_changes) AS _changes, count_if(_unsettled) AS _unsettled FROM ({of_note})"
         marked: dict[str, Keys | None] = {}
         for mark, count in rows(events.engine.sql(query))[0].items():
-            found = Keys(f"SELECT {keys} FROM {view} WHERE {mark}", events.typed(events.keys), count)
+            found = Keys(f"SELECT {keys} FROM ({of_note}) WHERE {mark}", events.typed(events.keys), count)
             marked[mark] = found if count else None
         return marked
 
@@ -73,8 +82,9 @@ class SnapshotWindow:
         keys = names(events.keys)
         stated = quote(events.sequence[0]) if events.target.sequence_by else "NULL"
         held = f"""SELECT {keys}, _delivery_id, {row_hash(events.columns)} AS _hash, {stated} AS _stated,
-            _disposition = 'quarantined' AS _is_bad FROM ({self._rows}) WHERE _disposition <> 'filtered'"""
-        if set_aside := events.quarantined_in([*self.before.tracker.live, *self.after.tracker.live]):
+            _disposition = 'quarantined' AS _is_bad
+            FROM ({self._rows.judged}) WHERE _disposition <> 'filtered'"""
+        if set_aside := self._rows.set_aside:
             held += f" UNION ALL SELECT {keys}, _delivery_id, NULL, NULL, true FROM ({set_aside})"
         ranks = ", ".join(
             f"{literal(delivery)}, {rank}"

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from deltalake import CommitProperties, DeltaTable, Schema, Transaction
 from deltalake.transaction import AddAction, create_table_with_add_actions
 
+from resources.errors import DataError
 from resources.locations import Location
 from resources.repository.stamps import APP_ID, Stamp
 
@@ -26,6 +27,10 @@ class DataFile(NamedTuple):
 
 def new_data_file(table: Location) -> Location:
     return table / f"part-{uuid.uuid4()}.parquet"
+
+
+def overtaken(table: Location) -> DataError:
+    return DataError(f"Another writer committed to {table} at the same time.", "Run again.")
 
 
 def stamped(stamp: Stamp, sequence: int) -> CommitProperties:

@@ -22,7 +22,6 @@ Descriptor = Mapping[str, Any]
 
 _FILE_VERSION = b"\x01"
 _PORTABLE_BITMAP = struct.pack("<I", 1681511377)
-_ENCODED_UUID = 20
 # Python has Z85 only from 3.13 on. It is Base85 with another alphabet.
 _BASE85 = string.digits + string.ascii_uppercase + string.ascii_lowercase + "!#$%&()*+-;<=>?@^_`{|}~"
 _Z85 = string.digits + string.ascii_lowercase + string.ascii_uppercase + ".-:+=^!/*?&<>()[]{}@%$#"
@@ -47,15 +46,3 @@ def write_vectors(table: Location, hidden: Mapping[Location, BitMap64]) -> dict[
     if descriptors:
         (table / f"deletion_vector_{name}.bin").replace(bytes(content))
     return descriptors
-
-
-def vector_file(table: Location, descriptor: Descriptor) -> Location | None:
-    """The file that holds this vector. None for one that stands in the log itself."""
-    address: str = descriptor["pathOrInlineDv"]
-    if descriptor["storageType"] == "i":
-        return None
-    if descriptor["storageType"] == "p":
-        return Location.of(address)
-    folder = address[:-_ENCODED_UUID]
-    name = base64.b85decode(address[-_ENCODED_UUID:].translate(str.maketrans(_Z85, _BASE85)))
-    return table / folder / f"deletion_vector_{uuid.UUID(bytes=name)}.bin"

@@ -1,5 +1,6 @@
 """`DeltaRepository`: every read and write of a Delta table, whichever engine carries it out."""
 
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,30 +9,26 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, Schema
-from pyroaring import BitMap64
 
-from resources.engine import Engine, cached
-from resources.errors import DataError
+from resources.engine import Engine
 from resources.locations import Location
 from resources.repository import commits
 from resources.repository.commits import DataFile, Mode
 from resources.repository.copies import ParquetCopy
 from resources.repository.delta_log import after_maintenance
-from resources.repository.file_changes import FileChanges, TableFiles
+from resources.repository.file_changes import FEW_STATISTICS as FEW_STATISTICS
+from resources.repository.file_changes import FileChanges, TableFiles, create_plain_table, fits_first_protocol
+from resources.repository.row_changes import RowChanges, with_places
 from resources.repository.snapshots import Snapshot, open_snapshot
+from resources.repository.spark_writer import SparkWriter
 from resources.repository.staged import StagedRows
-from resources.repository.stamps import APP_ID, Pin, Stamp
+from resources.repository.stamps import Pin, Stamp
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 Properties = Mapping[str, str]
 TableLoader = Callable[[], DeltaTable]
-
-# Delta's statistics on eight columns double the time of a write. Parquet keeps its own on all of them.
-FEW_STATISTICS = {"delta.dataSkippingNumIndexedCols": "1"}
-_ROWS_PER_FILE = 1_000_000
-_PLACE = ("_file", "_position")
 
 
 @dataclass(frozen=True)
@@ -70,92 +67,85 @@ class DeltaRepository:
 
     def read_located(self, snapshot: Snapshot) -> "DataFrame":
         """The rows of one version, with the name of their `_file` and their `_position` in it."""
-        name = "url_decode(replace(_metadata.file_name, '+', '%2B'))"
-        return self.read(snapshot).selectExpr("*", f"{name} AS _file", "_metadata.row_index AS _position")
+        return with_places(self.read(snapshot))
 
-    # Writes of rows that Spark holds, or that are copied from files.
+    # Writes of many rows. They are written as Parquet files first, and then committed with no JVM.
 
     def append(
         self, rows: "DataFrame | ParquetCopy", stamp: Stamp, properties: Properties | None = None
     ) -> None:
         """Adds the rows, and any new columns of a DataFrame. Only a new table gets `properties`."""
         before = self.snapshot()
-        properties = {} if before else properties or {}
-        if not isinstance(rows, ParquetCopy):
-            self._save(rows, "append", stamp, {"mergeSchema": "true", **properties})
-        elif before:
-            self._commit_after(before, rows.write_into(self.location), "append", stamp)
-        else:
+        if isinstance(rows, ParquetCopy):
             schema = Schema.from_arrow(rows.schema)
-            commits.create_table(self.location, rows.write_into(self.location), schema, stamp, properties)
+            files = rows.write_into(self.location)
+        elif before and not (before.columns == dict(rows.dtypes) and self._files_of(before).take_plain_files):
+            self._by_spark(stamp).append(rows)
+            return
+        else:
+            with self._staged(rows) as staged:
+                schema = Schema.from_json(staged.schema.json())
+                files = staged.move_into(self.location)
+        if before:
+            marks = commits.stamped(stamp, before.sequence + 1)
+            commits.commit_files(self._open_at(before), files, "append", marks)
+        else:
+            commits.create_table(self.location, files, schema, stamp, properties or {})
 
     def overwrite(self, rows: "DataFrame", stamp: Stamp, properties: Properties | None = None) -> None:
-        """Puts these rows and columns in place of the table's. The table keeps its id."""
-        self._save(rows, "overwrite", stamp, {"overwriteSchema": "true", **(properties or {})})
-
-    def replace(self, rows: "DataFrame", stamp: Stamp, properties: Properties) -> None:
-        """Commits rows and properties together, also those that are not Delta's. The table gets a new id."""
-        with self._committing(stamp):
-            writer = rows.writeTo(self._identifier).using("delta")
-            for key, value in properties.items():
-                writer = writer.tableProperty(key, value)
-            writer.createOrReplace()
+        """As `publish`, for rows that are not written yet."""
+        with self._staged(rows) as staged:
+            self.publish(staged, stamp, properties or {})
 
     def publish(self, staged: StagedRows, stamp: Stamp, properties: Properties) -> None:
-        """Makes these rows the table's. Only a new table gets `properties`.
-
-        Their files are committed as they are, unless the table's columns change or it has features that
-        only Spark's writer keeps up.
-        """
+        """Puts these rows and columns in place of the table's. Only a new table gets `properties`."""
         before = self.snapshot()
         if before is None:
             schema = Schema.from_json(staged.schema.json())
             self.location.make_folder()
             commits.create_table(self.location, staged.move_into(self.location), schema, stamp, properties)
-        elif list(before.columns.items()) == staged.columns and (files := self._own_files(before)):
+        elif files := self._files_for(before, staged.columns):
             removed = set(before.files) - set(staged.kept)
-            self._commit_changes(files, FileChanges(staged.move_into(self.location), removed), before, stamp)
+            files.commit(FileChanges(staged.move_into(self.location), removed), stamp)
         else:
-            if "timestamp_ntz" in staged.schema.simpleString():
-                # Delta gives a new table this feature by itself, and one that exists only when asked.
-                feature = "'delta.feature.timestampNtz' = 'supported'"
-                self.engine.sql(f"ALTER TABLE {self._identifier} SET TBLPROPERTIES ({feature})")
-            self.overwrite(staged.read(self.engine), stamp)
+            self._by_spark(stamp).overwrite(staged.read(self.engine))
 
-    def merge(
-        self, before: Snapshot, changes: "DataFrame", identity: Sequence[str], stamp: Stamp, scratch: Location
-    ) -> int:
+    def replace(self, rows: "DataFrame", stamp: Stamp, properties: Properties) -> None:
+        """Commits rows and properties together, also those that are not Delta's. It may change the id."""
+        before = self.snapshot()
+        if before is None and fits_first_protocol(rows.schema.simpleString()):
+            with self._staged(rows) as staged:
+                added = staged.move_into(self.location)
+            create_plain_table(self.location, added, staged.schema.json(), properties, stamp)
+        elif before and (files := self._files_for(before, rows.dtypes)):
+            with self._staged(rows) as staged:
+                added = staged.move_into(self.location)
+            files.commit(FileChanges(added, before.files, properties=properties), stamp)
+        else:
+            self._by_spark(stamp).replace(rows, properties)
+
+    def merge(self, before: Snapshot, changes: "DataFrame", identity: Sequence[str], stamp: Stamp) -> int:
         """Applies the changes to `before`, which must still be the latest version, and counts them.
 
         Each has the table's columns, the place that `read_located` gave the row which it replaces, or NULLs,
         and `_drop`: whether nothing takes that row's place. The columns `identity` tell the same row.
         """
-        with cached(changes):
-            count, leaving = _summary(before, changes)
-            files = self._own_files(before)
-            if files is None:
-                self._merge_by_spark(changes, identity, stamp)
-                return count
-            hidden = {file: rows for file, rows in leaving.items() if files.may_hide(file, len(rows))}
-            rewritten = leaving.keys() - hidden.keys()
-            new_rows = changes.where("NOT _drop").drop("_drop", *_PLACE)
-            if rewritten:
-                old_rows = self.read_located(before)
-                old_rows = old_rows.where(old_rows["_file"].isin([file.name for file in rewritten]))
-                staying = old_rows.join(changes.select(*_PLACE), list(_PLACE), "left_anti")
-                new_rows = new_rows.unionByName(staying.drop(*_PLACE))
-            most_rows = count + sum(map(files.rows_of, rewritten))
-            staged = StagedRows.write(new_rows.coalesce(most_rows // _ROWS_PER_FILE + 1), scratch / "merged")
-        self._commit_changes(
-            files, FileChanges(staged.move_into(self.location), rewritten, hidden), before, stamp
-        )
-        return count
+        files = self._files_of(before)
+        changes = changes.localCheckpoint()
+        if not files.can_be_changed:
+            self._by_spark(stamp).merge(changes, identity)
+            return changes.count()
+        found = RowChanges(files, changes)
+        with self._staged(found.new_rows(self.read_located(before) if found.rewritten else None)) as staged:
+            added = staged.move_into(self.location)
+        files.commit(FileChanges(added, found.rewritten, found.hidden), stamp)
+        return found.count
 
     def takes_copies(self, snapshot: Snapshot | None) -> bool:
         """Whether Arrow may write its files: the engine is local, and the table asks for plain files only."""
         if not self.engine.options.is_local:
             return False
-        return snapshot is None or (snapshot.takes_plain_files and snapshot.has_properties(FEW_STATISTICS))
+        return snapshot is None or self._files_of(snapshot).take_plain_files
 
     # Small writes, which need no Spark.
 
@@ -177,10 +167,6 @@ class DeltaRepository:
         if snapshot and not snapshot.has_properties(wanted):
             self._open().alter.set_table_properties(dict(wanted), raise_if_not_exists=False)
 
-    @property
-    def _identifier(self) -> str:
-        return "delta.`" + str(self.location).replace("`", "``") + "`"
-
     def _open(self) -> DeltaTable:
         return self.loader() if self.loader else DeltaTable(str(self.location))
 
@@ -196,76 +182,30 @@ class DeltaRepository:
             files.append(DataFile(file, rows.num_rows))
         commits.commit_files(self._open(), files, mode)
 
-    def _own_files(self, snapshot: Snapshot) -> TableFiles | None:
-        """None if only Spark's writer can keep up the table's features, or its statistics."""
-        statistics = {key: snapshot.properties.get(key, few) for key, few in FEW_STATISTICS.items()}
-        files = TableFiles(self.location, self._open_at(snapshot))
-        return files if files.can_be_changed and statistics == FEW_STATISTICS else None
-
-    def _commit_changes(
-        self, files: TableFiles, changes: FileChanges, before: Snapshot, stamp: Stamp
-    ) -> None:
-        try:
-            files.commit(changes, stamp, before.sequence + 1)
-        except FileExistsError:
-            raise self._overtaken() from None
-
-    def _merge_by_spark(self, changes: "DataFrame", identity: Sequence[str], stamp: Stamp) -> None:
-        quoted = ["`" + name.replace("`", "``") + "`" for name in identity]
-        matches = " AND ".join(f"target.{name} <=> source.{name}" for name in quoted)
-        statement = f"""MERGE INTO {self._identifier} target USING changes source ON {matches}
-            WHEN MATCHED AND source._drop THEN DELETE
-            WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
-        with self._committing(stamp):
-            self.engine.sql(statement, changes=changes)
-
-    def _commit_after(self, snapshot: Snapshot, files: Sequence[DataFile], mode: Mode, stamp: Stamp) -> None:
-        commits.commit_files(
-            self._open_at(snapshot), files, mode, commits.stamped(stamp, snapshot.sequence + 1)
-        )
-
     def _open_at(self, snapshot: Snapshot) -> DeltaTable:
         """`snapshot` must still be the latest version."""
         delta = self._open()
         if not Snapshot(self.location, delta).is_named_by(snapshot.pin):
-            raise self._overtaken()
+            raise commits.overtaken(self.location)
         return delta
 
-    def _save(self, rows: "DataFrame", mode: Mode, stamp: Stamp, options: Mapping[str, str]) -> None:
-        with self._committing(stamp):
-            rows.write.format("delta").mode(mode).options(**options).save(str(self.location))
+    def _files_of(self, snapshot: Snapshot) -> TableFiles:
+        return TableFiles(self.location, self._open_at(snapshot), snapshot.sequence)
+
+    def _files_for(self, snapshot: Snapshot, columns: Sequence[tuple[str, str]]) -> TableFiles | None:
+        """None unless files with these columns can take the place of the table's."""
+        files = self._files_of(snapshot)
+        return files if files.can_be_changed and list(snapshot.columns.items()) == columns else None
+
+    def _by_spark(self, stamp: Stamp) -> SparkWriter:
+        return SparkWriter(self.location, self.engine, stamp)
 
     @contextmanager
-    def _committing(self, stamp: Stamp) -> Iterator[None]:
-        """Stamps the commit that Spark makes in this block, and checks that it is the table's latest."""
-        before = self.snapshot()
-        # With a transaction number, Delta commits even where no row changes, so the stamp is never dropped.
-        settings = {
-            "spark.databricks.delta.commitInfo.userMetadata": stamp.dumps(),
-            "spark.databricks.delta.write.txnAppId": APP_ID,
-            "spark.databricks.delta.write.txnVersion": str(before.sequence + 1 if before else 1),
-        }
-        with self.engine.configured(settings):
-            yield
-        # Delta skips a number that another writer has taken, and raises nothing.
-        after = self.snapshot()
-        if not after or after.stamp != stamp or (before and after.pin == before.pin):
-            raise self._overtaken()
-
-    def _overtaken(self) -> DataError:
-        return DataError(f"Another writer committed to {self.location} at the same time.", "Run again.")
-
-
-def _summary(snapshot: Snapshot, changes: "DataFrame") -> tuple[int, dict[Location, BitMap64]]:
-    """The number of changes, and the positions of the rows that they replace or drop, by their file."""
-    from pyspark.sql.functions import collect_list, count
-
-    by_name = {file.name: file for file in snapshot.files}
-    groups = changes.groupBy("_file").agg(count("*"), collect_list("_position")).toArrow()
-    names, counts, positions = groups.columns
-    leaving = {
-        by_name[name]: BitMap64(found.values.to_pylist())
-        for name, found in zip(names.to_pylist(), positions, strict=True)
-        if name
-    }
-    return sum(counts.to_pylist()), leaving
+    def _staged(self, rows: "DataFrame") -> Iterator[StagedRows]:
+        """In a folder that Delta's readers pass over."""
+        staging = self.location / "_staging"
+        staging.remove_folder()  # What a killed run left.
+        try:
+            yield StagedRows.write(rows, staging / uuid.uuid4().hex)
+        finally:
+            staging.remove_folder()

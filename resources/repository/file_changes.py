@@ -1,10 +1,11 @@
 """One commit that adds data files, removes others, and hides rows of some, with no JVM.
 
-It is written here because deltalake's actions carry no deletion vector.
+It is written here because deltalake's actions carry no deletion vector, and no property but Delta's own.
 """
 
 import json
 import time
+import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,9 +18,12 @@ from pyroaring import BitMap64
 
 from resources.locations import Location
 from resources.repository import deletion_vectors
-from resources.repository.commits import DataFile
+from resources.repository.commits import DataFile, overtaken
 from resources.repository.delta_log import commit_file
 from resources.repository.stamps import APP_ID, Stamp
+
+# Delta's statistics on eight columns double the time of a write. Parquet keeps its own on all of them.
+FEW_STATISTICS = {"delta.dataSkippingNumIndexedCols": "1"}
 
 # A table with any other feature, such as a constraint or a change feed, needs Spark's writer.
 _KNOWN_FEATURES = {"appendOnly", "invariants", "deletionVectors", "timestampNtz"}
@@ -28,6 +32,7 @@ _WRITER_WITH_FEATURES = 7
 _COMMITS_PER_CHECKPOINT = 10
 # To write so few rows again is cheaper than a vector, which every later read has to apply.
 _WORTH_A_VECTOR = 10_000
+_Action = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -36,27 +41,42 @@ class FileChanges:
     removed: Collection[Location]
     hidden: Mapping[Location, BitMap64] = field(default_factory=dict)
     """The numbers of the rows that each of these files loses."""
+    properties: Mapping[str, str] | None = None
+    """If given, they take the place of all that the table has."""
 
 
 class TableFiles:
     """The data files of a table's latest version, and the commit that follows it."""
 
-    def __init__(self, table: Location, delta: DeltaTable) -> None:
+    def __init__(self, table: Location, delta: DeltaTable, sequence: int) -> None:
+        self._sequence = sequence
         self._table = table
         self._delta = delta
         listed = pa.table(delta.get_add_actions()).to_pylist()
         self._files = {table / unquote(action["path"]): action for action in listed}
+        self._by_name = {file.name: file for file in self._files}
 
     @property
-    def can_be_changed(self) -> bool:
+    def take_plain_files(self) -> bool:
         """Whether the table asks nothing of a writer but Parquet files and deletion vectors."""
         metadata = self._delta.metadata()
-        if metadata.partition_columns or metadata.configuration.get("delta.appendOnly") == "true":
+        statistics = {key: metadata.configuration.get(key, few) for key, few in FEW_STATISTICS.items()}
+        if metadata.partition_columns or statistics != FEW_STATISTICS:
             return False
         protocol = self._delta.protocol()
         if protocol.min_writer_version == _WRITER_WITH_FEATURES:
             return set(protocol.writer_features or ()) <= _KNOWN_FEATURES
         return protocol.min_writer_version <= _PLAIN_WRITER
+
+    @property
+    def can_be_changed(self) -> bool:
+        """Whether `commit` may be used."""
+        return (
+            self.take_plain_files and self._delta.metadata().configuration.get("delta.appendOnly") != "true"
+        )
+
+    def named(self, name: str) -> Location:
+        return self._by_name[name]
 
     def rows_of(self, file: Location) -> int:
         """Those that are hidden count too. It is 0 if the log does not say."""
@@ -70,23 +90,25 @@ class TableFiles:
         already = (self._files[file].get("deletion_vector") or {}).get("cardinality", 0)
         return bool(rows - already - count >= max(rows // 2, _WORTH_A_VECTOR))
 
-    def commit(self, changes: FileChanges, stamp: Stamp, sequence: int) -> None:
-        """Raises `FileExistsError` if another writer has committed since the table was opened."""
-        now = time.time_ns() // 10**6
-        about = {"timestamp": now, "operation": "MERGE", "operationParameters": {}, "engineInfo": APP_ID}
-        actions = [
-            {"commitInfo": about | {"userMetadata": stamp.dumps()}},
-            {"txn": {"appId": APP_ID, "version": sequence, "lastUpdated": now}},
-            *({"remove": self._removal(file, now)} for file in (*changes.removed, *changes.hidden)),
-            *({"add": action} for action in self._additions(changes, now)),
-        ]
+    def commit(self, changes: FileChanges, stamp: Stamp) -> None:
+        """It fails if another writer has committed since the table was opened."""
+        now = _milliseconds()
+        actions: list[_Action] = []
+        if changes.properties is not None:
+            known = self._delta.metadata()
+            metadata = _metadata(
+                str(known.id), self._delta.schema().to_json(), changes.properties, known.created_time
+            )
+            actions.append({"metaData": metadata | {"name": known.name, "description": known.description}})
+        actions += [{"remove": self._removal(file, now)} for file in (*changes.removed, *changes.hidden)]
+        actions += _new_files(changes.added, now)
+        actions += [{"add": action} for action in self._with_vectors(changes.hidden)]
         version = self._delta.version() + 1
-        lines = "".join(json.dumps(action, separators=(",", ":")) + "\n" for action in actions)
-        commit_file(self._table, version).create(lines.encode())
+        _write_commit(self._table, version, actions, stamp, self._sequence + 1)
         if version % _COMMITS_PER_CHECKPOINT == 0:
             DeltaTable(str(self._table), version=version).create_checkpoint()
 
-    def _removal(self, file: Location, now: int) -> dict[str, Any]:
+    def _removal(self, file: Location, now: int) -> _Action:
         action = self._files[file]
         removal = {
             "path": action["path"],
@@ -101,27 +123,78 @@ class TableFiles:
             removal["deletionVector"] = {key: value for key, value in vector.items() if value is not None}
         return removal
 
-    def _additions(self, changes: FileChanges, now: int) -> Iterator[dict[str, Any]]:
-        for file, rows in changes.added:
-            yield _addition(file.name, file.info().size, rows, now)
-        before = self._hidden_before() if changes.hidden else {}
-        hidden = {file: more | before.get(file, BitMap64()) for file, more in changes.hidden.items()}
+    def _with_vectors(self, leaving: Mapping[Location, BitMap64]) -> Iterator[_Action]:
+        before = self._hidden_before() if leaving else {}
+        hidden = {file: more | before.get(file, BitMap64()) for file, more in leaving.items()}
         for file, vector in deletion_vectors.write_vectors(self._table, hidden).items():
             old = self._files[file]
             again = _addition(old["path"], old["size_bytes"], old["num_records"], old["modification_time"])
             yield again | {"deletionVector": vector}
 
     def _hidden_before(self) -> dict[Location, BitMap64]:
-        by_name = {file.name: file for file in self._files}
         vectors = pa.table(self._delta.deletion_vectors())
         hidden = {}
         for address, is_kept in zip(vectors["filepath"], vectors["selection_vector"], strict=True):
             name = unquote(urlsplit(address.as_py()).path).rpartition("/")[2]
-            hidden[by_name[name]] = BitMap64(np.flatnonzero(~is_kept.values.to_numpy(False)).tolist())
+            hidden[self.named(name)] = BitMap64(np.flatnonzero(~is_kept.values.to_numpy(False)).tolist())
         return hidden
 
 
-def _addition(path: str, size: int, rows: int, modified: int) -> dict[str, Any]:
+def fits_first_protocol(types: str) -> bool:
+    """Whether columns of these types, as Spark SQL writes them, need no table feature."""
+    return not any(kind in types for kind in ("timestamp_ntz", "variant", " collate "))
+
+
+def create_plain_table(
+    table: Location, files: Sequence[DataFile], schema: str, properties: Mapping[str, str], stamp: Stamp
+) -> None:
+    """Makes the table and gives it these files, in one commit."""
+    now = _milliseconds()
+    actions: list[_Action] = [
+        {"protocol": {"minReaderVersion": 1, "minWriterVersion": _PLAIN_WRITER}},
+        {"metaData": _metadata(str(uuid.uuid4()), schema, properties, now)},
+        *_new_files(files, now),
+    ]
+    commit_file(table, 0).parent.make_folder()
+    _write_commit(table, 0, actions, stamp, 1)
+
+
+def _write_commit(
+    table: Location, version: int, actions: Sequence[_Action], stamp: Stamp, sequence: int
+) -> None:
+    now = _milliseconds()
+    about = {"timestamp": now, "operation": "WRITE", "operationParameters": {}, "engineInfo": APP_ID}
+    marks: list[_Action] = [
+        {"commitInfo": about | {"userMetadata": stamp.dumps()}},
+        {"txn": {"appId": APP_ID, "version": sequence, "lastUpdated": now}},
+    ]
+    lines = "".join(json.dumps(action, separators=(",", ":")) + "\n" for action in (*marks, *actions))
+    try:
+        commit_file(table, version).create(lines.encode())
+    except FileExistsError:
+        raise overtaken(table) from None
+
+
+def _metadata(table_id: str, schema: str, properties: Mapping[str, str], created: int) -> _Action:
+    return {
+        "id": table_id,
+        "format": {"provider": "parquet", "options": {}},
+        "schemaString": schema,
+        "partitionColumns": [],
+        "configuration": dict(properties),
+        "createdTime": created,
+    }
+
+
+def _milliseconds() -> int:
+    return time.time_ns() // 10**6
+
+
+def _new_files(files: Sequence[DataFile], now: int) -> list[_Action]:
+    return [{"add": _addition(file.name, file.info().size, rows, now)} for file, rows in files]
+
+
+def _addition(path: str, size: int, rows: int, modified: int) -> _Action:
     return {
         "path": path,
         "partitionValues": {},

@@ -51,8 +51,17 @@ class StagedRows:
 
     def move_into(self, table: Location) -> list[DataFile]:
         """Spark has given each file a name that no other has."""
-        moved = [file.move_into(table) for file in self.new]
+        moved = [_move_with_checksum(file, table) for file in self.new]
         return [DataFile(file, _row_count(file)) for file in moved]
+
+
+def _move_with_checksum(file: Location, folder: Location) -> Location:
+    """Spark holds a file to the hidden checksum beside it, whenever it reads it."""
+    moved = file.move_into(folder)
+    checksum = file.parent / f".{file.name}.crc"
+    if checksum.exists():
+        checksum.move_into(folder)
+    return moved
 
 
 def _row_count(file: Location) -> int:

@@ -1,4 +1,4 @@
-"""Copies by Arrow leave the tables that Spark would write."""
+"""Files that Assay commits itself leave the tables that Delta's writer would, for every reader."""
 
 import pytest
 from deltalake import DeltaTable
@@ -6,8 +6,8 @@ from deltalake import DeltaTable
 from medallion_assets.controls import measurement
 from medallion_assets.pipelines.writers import batch, silver_writer
 from resources.engine import rows
-from resources.repository import copies
-from resources.repository.delta import DeltaRepository
+from resources.repository import copies, deletion_vectors, file_changes
+from resources.repository.file_changes import TableFiles
 from tests.lake import Lake, on_disk, texts
 
 pytestmark = pytest.mark.spark
@@ -29,25 +29,23 @@ DERIVED = {
 }
 
 
+HISTORY = {"sequence_by": "seq", "delete_when": "op = 'D'", "first_version_from": "beginning"}
+
+
 @pytest.fixture
-def spliced(lake, monkeypatch):
-    """A table that counts as large, and the list of the versions that Arrow went on from."""
-    versions, real = [], DeltaRepository.splice
-
-    def splice(table, snapshot, *more):
-        real(table, snapshot, *more)
-        versions.append(snapshot.pin.version)
-
-    monkeypatch.setattr(DeltaRepository, "splice", splice)
-    monkeypatch.setattr(copies, "_BATCH_ROWS", 7)
-    monkeypatch.setattr(silver_writer, "_LARGE", 0)
-    monkeypatch.setattr(silver_writer, "_KEYS_PER_FILE", 1)
+def large(lake, monkeypatch):
+    """A feed whose Silver tables count as large."""
+    monkeypatch.setattr(silver_writer, "WORTH_DELETION_VECTORS", 0)
+    monkeypatch.setattr(file_changes, "_WORTH_A_VECTOR", 0)
+    monkeypatch.setattr(file_changes, "_COMMITS_PER_CHECKPOINT", 2)
     monkeypatch.setattr(measurement, "WORTH_CONTINUING", 0)
     lake.bronze("t", COLUMNS, primary_keys=["name", "day", "part"])
-    history = {"sequence_by": "seq", "delete_when": "op = 'D'", "first_version_from": "beginning"}
-    lake.silver("t", state_model="scd2", derived=DERIVED, **history)
-    deliver(lake, 1, range(60))
-    return versions
+    lake.silver("t", state_model="scd2", derived=DERIVED, **HISTORY)
+    return lake
+
+
+def reader_features(lake, name):
+    return DeltaTable(str(lake.table(name).location)).protocol().reader_features
 
 
 def deliver(lake, number, keys):
@@ -95,53 +93,66 @@ def test_files_that_load_whole_are_copied_into_bronze(tmp_path, monkeypatch):
     assert "movement.content" in lake.failures("copied_bronze")
 
 
-def test_every_type_is_copied_unchanged_and_small_files_do_not_pile_up(lake, spliced, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(copies, "_SMALL_FILE", 0)
-        deliver(lake, 2, range(0, 70, 3))
-    assert len(lake.table("t_silver").snapshot().files) > 1
-    deliver(lake, 3, range(0, 70, 2))
-    snapshot, merged = lake.table("t_silver").snapshot(), as_each_reader_sees_it(lake)
-    assert (spliced, len(snapshot.files), snapshot.rows) == ([0, 1], 1, len(merged[0]))
+def test_hidden_rows_rewritten_files_and_sparks_merge_give_one_table(large, monkeypatch):
+    lake = large
+    deliver(lake, 1, range(60))
+    monkeypatch.setattr(silver_writer, "WORTH_DELETION_VECTORS", 100)
+    for name in ("small", "checked"):
+        lake.silver(name, "t", state_model="scd2", derived=DERIVED, **HISTORY)
+    lake.build()
+    DeltaTable(on_disk(lake.table("checked_silver").location)).alter.add_constraint(
+        {"known": "op IS NOT NULL"}
+    )
+    first_files = set(lake.table("t_silver").snapshot().files)
+    deliver(lake, 2, range(0, 70, 7))
+    deliver(lake, 3, range(0, 70, 10))
+
+    hiding = lake.table("t_silver").snapshot()
+    merged = as_each_reader_sees_it(lake)
+    assert first_files < set(hiding.files) and hiding.rows == len(merged[0])
+    assert list(lake.folder("t_silver").glob("_delta_log/*.checkpoint.parquet"))
+    assert (
+        merged
+        == as_each_reader_sees_it(lake, "small_silver")
+        == as_each_reader_sees_it(lake, "checked_silver")
+    )
+    assert [reader_features(lake, name) for name in ("t_silver", "small_silver")] == [
+        ["deletionVectors"],
+        None,
+    ]
+    assert DeltaTable(lake.folder("checked_silver")).history(1)[0]["operation"] == "MERGE"
     lake.build("t_silver", rebuild=True)
     assert as_each_reader_sees_it(lake) == merged
 
+    # A table that exists gets the newer protocol only when the project asks.
+    monkeypatch.setattr(silver_writer, "WORTH_DELETION_VECTORS", 0)
+    lake.build("small_silver", rebuild=True)
+    assert reader_features(lake, "small_silver") is None
+    lake.write("assay.yaml", {"storage": {"deletion_vectors": True}})
+    lake.build("small_silver")
+    assert reader_features(lake, "small_silver") == ["deletionVectors"]
 
-def test_the_gate_sees_a_faulty_copy(lake, spliced, monkeypatch):
-    real = copies._batches
-    monkeypatch.setattr(copies, "_batches", lambda *given: (part[1:] for part in real(*given)))
-    with pytest.raises(AssertionError, match="t_silver"):
-        deliver(lake, 2, range(0, 70, 3))
-    assert {"movement.content", "movement.balance"} <= lake.failures("t_silver").keys()
 
-
-def test_a_copy_that_is_not_committed_changes_nothing(lake, spliced, monkeypatch):
+def test_an_overtaken_merge_changes_nothing_and_the_gate_sees_a_faulty_vector(large, monkeypatch):
+    lake = large
+    deliver(lake, 1, range(60))
     before = as_each_reader_sees_it(lake)
     with monkeypatch.context() as patch, pytest.raises(Exception, match="Another writer"):
-        real = DeltaRepository._commit_after
+        real = TableFiles.commit
 
-        def overtaken(table, *given, **more):
-            table.set_properties({"owner": "someone else"})
-            real(table, *given, **more)
+        def overtaken(*given):
+            lake.table("t_silver").set_properties({"owner": "someone else"})
+            real(*given)
 
-        patch.setattr(DeltaRepository, "_commit_after", overtaken)
-        deliver(lake, 2, range(0, 70, 3))
+        patch.setattr(TableFiles, "commit", overtaken)
+        deliver(lake, 2, range(0, 70, 7))
     assert as_each_reader_sees_it(lake) == before
-    lake.build()
-    assert spliced == [1]
 
-
-def test_spark_does_the_copy_where_a_table_asks_more_of_its_writer(lake, spliced):
-    table, keys = lake.table("t_silver"), ["name", "day", "part"]
-    assert table.can_splice(table.snapshot(), keys)
-    assert not table.can_splice(table.snapshot(), ["ratio"])
-    for count in ("8", "1"):
-        table.set_properties({"delta.dataSkippingNumIndexedCols": count})
-        assert table.can_splice(table.snapshot(), keys) == (count == "1")
-    table.overwrite_arrow(table.snapshot().arrow().replace_schema_metadata())
-    assert not table.can_splice(table.snapshot(), keys)
-    deliver(lake, 2, range(0, 70, 3))
-    assert table.can_splice(table.snapshot(), keys)
-    DeltaTable(on_disk(table.location)).alter.add_constraint({"known": "op IS NOT NULL"})
-    deliver(lake, 3, range(0, 70, 2))
-    assert spliced == []
+    write = deletion_vectors.write_vectors
+    monkeypatch.setattr(
+        deletion_vectors,
+        "write_vectors",
+        lambda table, hidden: write(table, {file: rows[1:] for file, rows in hidden.items()}),
+    )
+    lake.run()
+    assert {"movement.content", "movement.balance"} <= lake.failures("t_silver").keys()

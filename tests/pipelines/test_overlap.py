@@ -3,7 +3,6 @@
 import pytest
 
 from medallion_assets.controls import measurement
-from medallion_assets.pipelines.writers import silver_writer
 from tests.lake import table
 
 pytestmark = pytest.mark.spark
@@ -17,8 +16,6 @@ def notes(lake, name):
 def test_overlapping_exports_count_once_or_give_a_warning(lake, monkeypatch):
     # As on a large table, the gates go on from their last totals, and many changes rewrite the table.
     monkeypatch.setattr(measurement, "WORTH_CONTINUING", 0)
-    monkeypatch.setattr(silver_writer, "_LARGE", 0)
-    monkeypatch.setattr(silver_writer, "_KEYS_PER_FILE", 1)
     lake.bronze("t", {"text": "string", "amt": "decimal(9,2)", "memo": "string"})
     lake.silver("once", "t", overlap="once")
     lake.silver("unset", "t")

@@ -8,6 +8,7 @@ import pytest
 
 from medallion_assets.controls import measurement
 from medallion_assets.pipelines.writers import silver_writer
+from resources.repository import file_changes
 from tests.lake import texts
 from tests.pipelines import model
 
@@ -25,9 +26,10 @@ def lines(header, rows):
 
 
 def test_a_random_change_feed_gives_the_tables_of_the_model(lake, monkeypatch):
-    # As on a large table, the gates go on from their last totals, and many changes rewrite the table.
+    # As on a large table, the gates go on from their last totals, and changed rows are hidden.
     monkeypatch.setattr(measurement, "WORTH_CONTINUING", 0)
-    monkeypatch.setattr(silver_writer, "_LARGE", 0)
+    monkeypatch.setattr(silver_writer, "WORTH_DELETION_VECTORS", 0)
+    monkeypatch.setattr(file_changes, "_WORTH_A_VECTOR", 0)
     chance = random.Random(5)
     events = [
         (

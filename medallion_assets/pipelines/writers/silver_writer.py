@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from certification.values import quantity
+from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import Silver
 from medallion_assets.contracts.sql.quoting import all_of, names, quote, same
 from medallion_assets.lakehouse.checksums import comparable
@@ -88,8 +89,7 @@ class _SilverBuild:
             return self._move_watermark(current)
         window = change.window if change else None
         self._guard(window.events().after if window else self._events, last_stamp)
-        self._table.read_located(current).createOrReplaceTempView("located")
-        held = "SELECT * FROM located"
+        held = self._stored_rows(current)
         if change is None:
             return self._merge(current, self._wanted_rows(self._events), held)
         if window and window.changed:
@@ -104,21 +104,23 @@ class _SilverBuild:
     ) -> Outcome:
         """Each changed key's rows come from the window if it can tell them, and else from all its events."""
         by_history = change.touched
-        with cached(self._engine.sql((changed | by_history).narrow(held))) as of_these_keys:
-            of_these_keys.createOrReplaceTempView("held")
-            held = "SELECT * FROM held"
-            joined = JoinedWindow(
-                window, changed, by_history, by_history.narrow(held, "ANTI") if by_history else held
-            )
-            with cached(self._engine.sql(joined.rows())) as by_window:
-                wanted = "SELECT * FROM by_window"
-                in_doubt = joined.keys_in_doubt(wanted)
-                if count := self._engine.sql(in_doubt, by_window=by_window).count():
-                    by_history = Keys(in_doubt, changed.types, count) | by_history
-                if by_history:
-                    others = self._wanted_rows(change.history(by_history).after)
-                    wanted = f"({by_history.narrow(wanted, 'ANTI')}) UNION ALL ({others})"
-                return self._merge(current, wanted, held)
+        held = self._engine.kept((changed | by_history).narrow(held))
+        others_held = by_history.narrow(held, "ANTI") if by_history else held
+        joined = JoinedWindow(window, changed, by_history, others_held)
+        wanted = self._engine.kept(joined.rows())
+        in_doubt = joined.keys_in_doubt(wanted)
+        if count := self._engine.sql(in_doubt).count():
+            by_history = Keys(self._engine.kept(in_doubt), changed.types, count) | by_history
+        if by_history:
+            from_all_events = self._wanted_rows(change.history(by_history).after)
+            wanted = f"({by_history.narrow(wanted, 'ANTI')}) UNION ALL ({from_all_events})"
+        return self._merge(current, wanted, held)
+
+    def _stored_rows(self, current: Snapshot) -> str:
+        """A query for the table's rows with their places."""
+        view = f"located_{digest(current.pin.id, current.number)[:32]}"
+        self._table.read_located(current).createOrReplaceTempView(view)
+        return f"SELECT * FROM {view}"
 
     def _guard(self, snapshots: Events, last_stamp: Stamp | None) -> None:
         """`snapshots` has all events of each snapshot that is new, or has a new neighbour."""
@@ -156,8 +158,7 @@ class _SilverBuild:
     def _merge(self, current: Snapshot, wanted: str, held: str) -> Outcome:
         """Puts the rows `wanted` in place of those `held`. Only the rows that differ are written."""
         changes = self._engine.sql(self._differences(wanted, held))
-        with self._workspace.storage.scratch(self._silver.name) as folder:
-            count = self._table.merge(current, changes, self._row_identity(), self._stamp(MERGE), folder)
+        count = self._table.merge(current, changes, self._row_identity(), self._stamp(MERGE))
         return Outcome(f"{quantity(count, 'row')} merged" if count else "no rows changed")
 
     def _differences(self, wanted: str, held: str) -> str:
