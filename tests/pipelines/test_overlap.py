@@ -14,7 +14,7 @@ def notes(lake, name):
 
 
 def test_overlapping_exports_count_once_or_give_a_warning(lake, monkeypatch):
-    # As on a large table, the gates go on from their last totals, and many changes rewrite the table.
+    # As on a large table, the gates go on from their last totals.
     monkeypatch.setattr(measurement, "WORTH_CONTINUING", 0)
     lake.bronze("t", {"text": "string", "amt": "decimal(9,2)", "memo": "string"})
     lake.silver("once", "t", overlap="once")
