@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 
 from resources import clock
 from resources.errors import DataError
-from resources.locations import Location
+from resources.locations import FileInfo, Location
 from resources.repository.delta import DeltaRepository
-from resources.repository.snapshots import Snapshot
 
 # Each append adds a file. The one that finds this many writes the table again as one.
 _COMPACT_AT = 64
+_RESTORE = "Restore it from a backup."
 _ARROW_TYPES = {
     str: pa.string(),
     int: pa.int64(),
@@ -50,7 +50,7 @@ class OpsTable(Generic[E]):
         self.table = table
         self.schema = pa.schema({each.name: _arrow_type(each.type) for each in fields(self.entry_type)})
         self._lock = lock
-        self._cached_snapshot: Snapshot | None = None
+        self._cached_files: dict[Location, FileInfo] = {}
         self._cached_rows = self.schema.empty_table()
 
     def of(self, dataset: str, **equal: object) -> list[E]:
@@ -91,12 +91,13 @@ class OpsTable(Generic[E]):
             self.table.overwrite_arrow(self._all_rows().filter(where.is_null() | ~where))
 
     def _all_rows(self) -> pa.Table:
+        """The files are looked at each time, so that rows in memory never hide damage on disk."""
         snapshot = self.table.snapshot()
-        if snapshot is not self._cached_snapshot:
-            files = snapshot.files if snapshot else []
-            parts = [_read(file).cast(self.schema) for file in files]
+        files = {file: _info(file) for file in snapshot.files} if snapshot else {}
+        if files != self._cached_files:
+            parts = [_read(file, info, self.schema) for file, info in files.items()]
             self._cached_rows = pa.concat_tables([self.schema.empty_table(), *parts]).combine_chunks()
-            self._cached_snapshot = snapshot
+            self._cached_files = files
         return self._cached_rows
 
 
@@ -108,10 +109,19 @@ def _arrow_type(annotation: Any) -> pa.DataType:
     return _ARROW_TYPES[annotation]
 
 
-@lru_cache(maxsize=4 * _COMPACT_AT)
-def _read(file: Location) -> pa.Table:
+def _info(file: Location) -> FileInfo:
     try:
-        return pq.ParquetFile(str(file)).read(use_threads=False)
-    except (OSError, pa.ArrowInvalid) as error:
-        cause = f"The ops table's file {file} cannot be read."
-        raise DataError(cause, "Restore it from a backup.") from error
+        return file.info()
+    except FileNotFoundError:
+        raise DataError(f"The ops table's file {file} is missing.", _RESTORE) from None
+
+
+@lru_cache(maxsize=4 * _COMPACT_AT)
+def _read(file: Location, info: FileInfo, schema: pa.Schema) -> pa.Table:
+    """`info` is only there to be part of the cache's key."""
+    try:
+        rows = pq.ParquetFile(str(file), page_checksum_verification=True).read(use_threads=False)
+        rows.validate(full=True)
+        return rows.cast(schema)
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise DataError(f"The ops table's file {file} cannot be read.", _RESTORE) from error
