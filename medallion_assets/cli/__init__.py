@@ -22,6 +22,7 @@ from medallion_assets.cli import (
     governance_commands,
     incident_commands,
     init_commands,
+    maintenance_commands,
     project_commands,
     removal_commands,
     run_commands,
@@ -74,6 +75,7 @@ _PANELS = {
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
+app.command(rich_help_panel="Load")(maintenance_commands.maintain)
 delivery_commands.files.command()(adoption_commands.adopt)
 delivery_commands.files.command()(adoption_commands.abandon)
 app.add_typer(delivery_commands.files, name="files", rich_help_panel="Load")

@@ -117,6 +117,7 @@ _BINDINGS = {
         "settings.engine.jars",
         "settings.schedules",
         "settings.sensors",
+        "settings.maintenance",
         "settings.pages",
         # A file past a limit is rejected, which is a finding.
         "settings.limits",

@@ -50,6 +50,17 @@ class Schedule(Model):
         return text
 
 
+class MaintenanceSettings(Model):
+    cron: str | None = Field(None, description="When Dagster runs `assay maintain`. Default: never.")
+    timezone: Zone = Field("UTC", description="The zone of `cron`.")
+    keep_runs: Period = Field("30d", description="How long Dagster's runs, ticks and logs are kept.")
+
+    @field_validator("cron")
+    @classmethod
+    def _is_cron(cls, text: str | None) -> str | None:
+        return None if text is None else Schedule._is_cron(text)
+
+
 class SensorSettings(Model):
     interval_seconds: int = Field(30, ge=1, description="The time between two ticks of a sensor.")
     settle_seconds: int = Field(
@@ -113,6 +124,9 @@ class Settings(Model):
         None, description="Default: everything, daily at 06:00 UTC."
     )
     sensors: SensorSettings = Field(default_factory=SensorSettings, description="How sensors watch.")
+    maintenance: MaintenanceSettings = Field(
+        default_factory=MaintenanceSettings, description="What `assay maintain` keeps, and when it runs."
+    )
     pages: PageSettings = Field(default_factory=PageSettings, description="The certificate pages.")
     limits: Limits = Field(default_factory=Limits, description="The largest input that is read.")
     defaults: Defaults = Field(default_factory=Defaults, description="Defaults for reading files.")

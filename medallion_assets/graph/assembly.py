@@ -21,6 +21,7 @@ from medallion_assets.graph.assets import dataset_asset, landing_asset, report_a
 from medallion_assets.graph.certificates import certificate_asset
 from medallion_assets.graph.dagster_resources import resources_of
 from medallion_assets.graph.loaded_project import LoadedProject
+from medallion_assets.graph.maintenance_schedule import maintenance_schedule
 from medallion_assets.graph.observer import RunObserver
 from medallion_assets.graph.sensors import landing_sensor, recertification_sensor
 
@@ -67,6 +68,8 @@ def assemble_definitions(loaded: LoadedProject) -> Definitions:
         )
         jobs.append(certification)
         sensors.append(recertification_sensor(loaded, certification))
+    if project.settings.maintenance.cron:
+        schedules.append(maintenance_schedule(loaded))
 
     return Definitions(
         assets=[*sources, *datasets, *reports, *certificates],

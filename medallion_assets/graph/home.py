@@ -26,9 +26,13 @@ retention:
 """
 
 
+def home_folder(root: Path) -> Path:
+    return root.resolve() / ".assay"
+
+
 def dagster_home(root: Path) -> Path:
     """The project's `DAGSTER_HOME`, which is set up if it is missing."""
-    home = root.resolve() / ".assay"
+    home = home_folder(root)
     settings = Location.of(home / "dagster.yaml")
     if not settings.exists():
         settings.replace(_SETTINGS.encode())

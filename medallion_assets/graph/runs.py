@@ -31,7 +31,15 @@ def run_tags(project: Project) -> dict[str, str]:
 
 def claim(instance: DagsterInstance, run: DagsterRun, project: Project) -> None:
     """Tags a run that Dagster launched. A command tags its runs when it creates them."""
-    tags = run_tags(project)
+    _add_tags(instance, run, run_tags(project))
+
+
+def name_process(instance: DagsterInstance, run: DagsterRun) -> None:
+    """For a run that no sensor waits for, but that must not stay started once it is killed."""
+    _add_tags(instance, run, {PROCESS_TAG: _process_tag(psutil.Process())})
+
+
+def _add_tags(instance: DagsterInstance, run: DagsterRun, tags: dict[str, str]) -> None:
     if not tags.items() <= run.tags.items() and instance.get_run_by_id(run.run_id):
         # Not public: no public call adds a tag to a run that exists.
         instance.add_run_tags(run.run_id, tags)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from medallion_assets.contracts.base import Model
 from medallion_assets.lakehouse.workspace import Version, Workspace
+from resources.errors import DataError
 from resources.locations import Location
 from resources.repository.snapshots import Snapshot
 
@@ -47,9 +48,9 @@ def record_measured(workspace: Workspace, version: Version, *, is_sound: bool) -
     if workspace.read_only or not isinstance(version, Snapshot):
         return
     earlier = _measured_files(workspace, version)
-    if earlier and earlier.listing == version.listing:
-        return
     signature = version.files_signature()
+    if earlier and earlier.listing == version.listing and (earlier.signature == signature or not is_sound):
+        return
     record = MeasuredFiles(
         version=version.pin.version,
         rows=version.rows,
@@ -58,6 +59,18 @@ def record_measured(workspace: Workspace, version: Version, *, is_sound: bool) -
         first_signature=lasting_signature(workspace, version) if is_sound else signature,
     )
     _record_file(workspace, version).replace(record.model_dump_json().encode())
+
+
+def obsolete_records(workspace: Workspace) -> list[Location]:
+    """Those about tables that the project no longer has. Gold becomes a new table with each version."""
+    in_use = set()
+    for name, dataset in workspace.project.datasets.items():
+        try:
+            tables = [workspace.version(name), workspace.quarantine(dataset).snapshot()]
+        except DataError:
+            return []
+        in_use |= {_record_file(workspace, table) for table in tables if table}
+    return [file for file in (workspace.storage.root / "_measured").glob("*.json") if file not in in_use]
 
 
 def _measured_files(workspace: Workspace, version: Version) -> MeasuredFiles | None:

@@ -17,6 +17,7 @@ from medallion_assets.sources.files.plan import FormatReader, ReadPlan, build_pl
 from medallion_assets.sources.ingestion_dataset import staged
 from medallion_assets.sources.reading import Reading
 from medallion_assets.sources.source_adapter import SourceAdapter
+from medallion_assets.sources.stored_hashes import StoredHashes
 from resources.locations import Location, local_path
 
 # Fewer bytes than this are read in less time than it takes Spark to start a Python worker.
@@ -73,14 +74,16 @@ class FileSourceAdapter(SourceAdapter):
         listed = landing.discover(
             self.workspace.root, self._landing_path, self.bronze.contract, self.suffix_problem
         )
+        hashes = StoredHashes(self.workspace, self.bronze.name)
         arrivals = []
         for arrival in listed:
             try:
-                arrivals.append(self._hashed(arrival) if arrival.ready else arrival)
+                arrivals.append(self._hashed(arrival, hashes) if arrival.ready else arrival)
             except PermissionError:
                 arrivals.append(replace(arrival, problem="Assay may not read it. Change its permissions."))
             except FileNotFoundError:  # Moved away since it was listed.
                 continue
+        hashes.save()
         return arrivals
 
     def require_source(self) -> None:
@@ -133,13 +136,13 @@ class FileSourceAdapter(SourceAdapter):
     def _landing_path(self) -> str:
         return str(self.bronze.contract.landing_path)
 
-    def _hashed(self, arrival: Arrival) -> Arrival:
+    def _hashed(self, arrival: Arrival, hashes: StoredHashes) -> Arrival:
         """The arrival with the hashes of its file and of its sidecar."""
         assert arrival.file
         totals = self.bronze.contract.control_totals
         sidecar = None
         if totals and totals.sidecar:
             sidecar = landing.companion(arrival.file, totals.sidecar)
-        file_hash = landing.sha256(arrival.file)
-        sidecar_hash = landing.sha256(sidecar) if sidecar else ""
+        file_hash = hashes.sha256(arrival.file)
+        sidecar_hash = hashes.sha256(sidecar) if sidecar else ""
         return replace(arrival, sha256=file_hash, sidecar=sidecar_hash)

@@ -1,6 +1,7 @@
 """What the ops tables share: entries that are dataclasses, appended under a lock and read by dataset."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime, timedelta
 from functools import lru_cache
@@ -15,8 +16,11 @@ from resources import clock
 from resources.errors import DataError
 from resources.locations import FileInfo, Location
 from resources.repository.delta import DeltaRepository
+from resources.repository.file_history import FileHistory
+from resources.repository.rewriting import Rewrite
+from resources.repository.snapshots import Snapshot
 
-# Each append adds a file. The one that finds this many writes the table again as one.
+# Each append adds a file. The one that finds this many joins the small ones.
 _COMPACT_AT = 64
 _RESTORE = "Restore it from a backup."
 _ARROW_TYPES = {
@@ -81,9 +85,21 @@ class OpsTable(Generic[E]):
         with self._lock.lock():
             snapshot = self.table.snapshot()
             if snapshot and len(snapshot.files) >= _COMPACT_AT:
-                self.table.overwrite_arrow(pa.concat_tables([self._all_rows(), rows]))
-            else:
-                self.table.append_arrow(rows)
+                self._compact(snapshot)
+            self.table.append_arrow(rows)
+
+    def require_readable(self) -> None:
+        """Raises a `DataError` that names a data file which is missing or damaged."""
+        self._all_rows()
+
+    def _compact(self, snapshot: Snapshot) -> None:
+        """Only the recent, small files are joined, so that the cost does not grow with the table."""
+        self.require_readable()
+        # An append must neither start Spark, nor fail for what only makes the table slower.
+        with suppress(DataError):
+            rewrite = Rewrite.plan(FileHistory.of(snapshot))
+            if not rewrite.needs_spark:
+                rewrite.carry_out(self.table.engine)
 
     def _remove(self, where: pc.Expression) -> None:
         with self._lock.lock():
