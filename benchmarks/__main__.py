@@ -140,6 +140,20 @@ def size(work: Path, scale: float) -> Iterator[Result]:
         yield Result(f"300 datasets, 50 products: {step}", large, "30 and 5", small, 10)
 
 
+def years(work: Path, scale: float) -> Iterator[Result]:
+    days = max(2, int(1095 * scale))
+    timed("-m", "benchmarks.years", "build", work, days)
+    commands = {
+        "assay run": (*ASSAY, "run", "-C"),
+        "assay status": (*ASSAY, "status", "-C"),
+        "A tick of both sensors": ("-m", "benchmarks.years", "tick"),
+    }
+    for name, command in commands.items():
+        sides = [partial(timed, *command, work / age) for age in ("old", "young")]
+        old, young = in_turns(7, *(lambda side=side: side()[0] for side in sides))
+        yield Result(f"{name}, idle, after {days:,} days and assay maintain", old, "on day 1", young, 1.3)
+
+
 def bronze_load(root: Path) -> float:
     for made in ("lakehouse", ".assay"):
         shutil.rmtree(root / made, ignore_errors=True)
@@ -186,7 +200,7 @@ def statement(work: Path, scale: float) -> Iterator[Result]:
 def main() -> None:
     known = {
         each.__name__: each
-        for each in (demo, load, increment, model, files, size, growth, parquet, workbook, statement)
+        for each in (demo, load, increment, model, files, size, growth, parquet, workbook, statement, years)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))

@@ -64,6 +64,10 @@ class FileHistory:
             raise _unclear_log(snapshot)
         return history
 
+    @property
+    def live_rows(self) -> int:
+        return sum(file.rows - file.deleted_rows for file in self.live)
+
     def committed_at(self, version: int) -> datetime:
         """By the time of the commit's file, as Delta's time travel goes."""
         return modified_at(commit_file(self.snapshot.location, version))

@@ -3,6 +3,7 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable
 
 from resources.errors import DataError
 from resources.locations import Location
@@ -40,3 +41,18 @@ def test_a_damaged_file_is_named_also_after_it_was_read_and_restoring_it_mends_t
         audit.last_step("d")
     file.write_bytes(backup)
     assert audit.last_step("d") == "succeeded"
+
+
+def test_appends_join_the_small_files_and_keep_every_entry_in_order(audit):
+    for number in range(70):
+        audit.log(AuditEntry(dataset="d", run_id=str(number), event="committed"))
+    assert len(audit.table.snapshot().files) < 20
+    assert [entry.run_id for entry in audit.of("d", event="committed")] == list(map(str, range(70)))
+
+
+def test_a_row_that_another_tool_deletes_or_changes_is_seen_by_a_reader_that_has_read_it(audit):
+    assert len(audit.of("d")) == 2
+    DeltaTable(str(audit.table.location)).delete("event = 'succeeded'")
+    assert [entry.event for entry in audit.of("d")] == ["started"]
+    DeltaTable(str(audit.table.location)).update(new_values={"actor": "someone"})
+    assert [entry.actor for entry in audit.of("d")] == ["someone"]
