@@ -29,11 +29,12 @@ from dagster import DagsterInstance, build_sensor_context
 from deltalake import DeltaTable, Schema
 
 from benchmarks import data
+from benchmarks.warm import assay
 from medallion_assets.assurance.governance.keys import host_key
 from medallion_assets.assurance.pages.page import REPLACED_MARK
 from medallion_assets.assurance.pages.publishing import certificate_page
 from medallion_assets.graph import build_definitions
-from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.lakehouse.workspace import OPS_TABLES, Workspace
 from medallion_assets.pipelines.kinds import pipeline_of
 from resources import clock
 from resources.ops.audit import AuditEntry
@@ -63,26 +64,28 @@ def tick(root: Path) -> list[str]:
 
 def build(work: Path, days: int) -> None:
     """Makes the projects `young` and `old`."""
-    from benchmarks.warm import assay
-
     young = work / "young"
     old = work / "old"
-    for root, count in ((young, 1), (old, days)):
-        _land(root, count)
-        assay("register", "-C", root)
-        workspace = Workspace.open(root)
-        pipeline_of(workspace, _BRONZE).run()
-        _spread_over_days(workspace)
-        if root == old:
-            for name in (_SILVER, _GOLD):
-                pipeline_of(workspace, name).run()
-            _repeat_day(Workspace.open(young), workspace, days)
-        assay("run", "-C", root)
+    _load(young, 1)
+    _spread_over_days(Workspace.open(young))
+    assay("run", "-C", young)
+
+    _load(old, days)
+    _spread_over_days(Workspace.open(old))
+    _repeat_day(Workspace.open(young), Workspace.open(old), days)
+    assay("run", "-C", old)
     _repeat_dagster_runs(young / ".assay", old / ".assay", days)
     for root in (young, old):
         assay("maintain", "-C", root)
         tick(root)
         assay("run", "-C", root)
+
+
+def _load(root: Path, days: int) -> None:
+    _land(root, days)
+    assay("register", "-C", root)
+    for name in (_BRONZE, _SILVER, _GOLD):
+        pipeline_of(Workspace.open(root), name).run()
 
 
 def _land(root: Path, days: int) -> None:
@@ -102,7 +105,11 @@ def _spread_over_days(workspace: Workspace) -> None:
     rows = loaded.arrow()
     entries = workspace.ops.tracker.of(_BRONZE)
     stamp = loaded.stamp
-    for location in (table.location, workspace.storage.ops("tracker"), workspace.storage.ops("audit")):
+    for location in (
+        table.location,
+        *map(workspace.storage.ops, OPS_TABLES),
+        workspace.storage.root / "_receipts",
+    ):
         location.remove_folder()
     table.location.make_folder()
 
@@ -181,6 +188,8 @@ def _as_on_earlier_day(day: list[list], age: int, days: int) -> list[list]:
         fields["recorded_at"] = entry.recorded_at - timedelta(days=age)
         if entry.version is not None:
             fields["version"] = days - 1 - age
+        if entry.detail == "load 1":
+            fields["detail"] = f"load {days - age}"
         for name in {"subject", "artifact"} & vars(entry).keys():
             fields[name] = hashlib.sha256(f"{age}{getattr(entry, name)}".encode()).hexdigest()
         return replace(entry, **fields)

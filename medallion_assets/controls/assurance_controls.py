@@ -36,14 +36,14 @@ def run_history(workspace: Workspace, product: ProductSpec, now: datetime) -> Co
     facts = []
     deadlines = []
     for dataset in datasets:
-        runs = workspace.ops.audit.of(dataset.name, event="succeeded")
-        if not runs:
+        last = workspace.ops.audit.last(dataset.name, event="succeeded")
+        if not last:
             faults.append(f"{dataset.name} has never run")
             continue
-        last = runs[-1]
+        runs = workspace.ops.audit.count(dataset.name, event="succeeded")
         ended_at = ClockCorrections.of(workspace, dataset.name).true_time(last.recorded_at)
         ran_at = stamp(ended_at)
-        facts.append(f"{dataset.name}: {quantity(len(runs), 'run')}, the last {last.run_id} at {ran_at}")
+        facts.append(f"{dataset.name}: {quantity(runs, 'run')}, the last {last.run_id} at {ran_at}")
         deadline = ended_at + project.policy.operations.window + _idle_time(project, dataset.name)
         deadlines.append(deadline)
         if deadline <= now:

@@ -13,10 +13,9 @@ from medallion_assets.lakehouse.workspace import Workspace
 def measure(workspace: Workspace, name: str, now: datetime) -> Iterator[Control]:
     """The shares of recent runs that failed, were slow or were retries, and whether the last one failed."""
     policy = workspace.project.policy.operations
-    # A refusal is a gate at work, and no failure.
-    runs = [run for run in workspace.ops.audit.finished(name) if run.event != "refused"]
+    runs = workspace.ops.audit.finished(name, since=now - policy.window)
     clock = ClockCorrections.of(workspace, name)
-    recent = [run for run in runs if clock.true_time(run.recorded_at) > now - policy.window]
+    recent = [run for run in runs.recent if clock.true_time(run.recorded_at) > now - policy.window]
 
     def rate(check: str, count: int, verb: str, **settings: str) -> Control:
         share = Decimal(0)
@@ -38,6 +37,8 @@ def measure(workspace: Workspace, name: str, now: datetime) -> Iterator[Control]
     retries = sum(run.attempt > 1 for run in recent)
     yield rate("operations.retries", retries, "were retries")
 
-    unmended = tuple(f"run {run.run_id}" for run in runs[-1:] if run.event != "succeeded")
-    recovery = warning(counted("operations.recovery", len(unmended), len(runs), "The last run failed."))
+    unmended: tuple[str, ...] = ()
+    if runs.last and runs.last.event != "succeeded":
+        unmended = (f"run {runs.last.run_id}",)
+    recovery = warning(counted("operations.recovery", len(unmended), runs.count, "The last run failed."))
     yield recovery.model_copy(update={"failures": unmended, "window": "the last run"})

@@ -45,8 +45,8 @@ def note_future_entries(workspace: Workspace, name: str) -> None:
     if workspace.read_only:
         return
     now = clock.now()
-    last_entries = [*workspace.ops.audit.of(name)[-1:], *workspace.ops.tracker.of(name)[-1:]]
-    latest = max((entry.recorded_at for entry in last_entries), default=now)
+    last_entries = [workspace.ops.audit.last(name), workspace.ops.tracker.last(name)]
+    latest = max((entry.recorded_at for entry in last_entries if entry), default=now)
     if latest <= now + _SKEW:
         return
     known = ClockCorrections.of(workspace, name).corrections

@@ -123,8 +123,8 @@ class Workspace:
 
     def _measured_as(self, name: str, snapshot: Snapshot) -> int:
         """The first release took maintenance for a new version, so its stamps and reports may name one."""
-        entries = self.ops.reconciliation.of(name, table_id=snapshot.pin.id, control="structure.schema")
-        pins = [Pin(snapshot.pin.id, entry.version or 0) for entry in entries]
+        versions = self.ops.reconciliation.measured_versions(name, snapshot.pin.id)
+        pins = [Pin(snapshot.pin.id, version) for version in versions if version > snapshot.pin.version]
         return max(filter(snapshot.is_named_by, pins), default=snapshot.pin).version
 
     def pinned(self, name: str, pin: Pin) -> Version:

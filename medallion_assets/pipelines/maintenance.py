@@ -88,7 +88,7 @@ class LakehouseMaintenance:
                 if version := workspace.version(name):
                     needed.keep({name: version.pin})
                 # The next measurement may go on from the last.
-                for entry in workspace.ops.reconciliation.of(name, control="structure.schema")[-1:]:
+                if entry := workspace.ops.reconciliation.last(name, control="structure.schema"):
                     needed.keep({name: Pin(entry.table_id or "", entry.version or 0)})
             except DataError as error:
                 needed.keep_all_behind([name], error)
@@ -138,8 +138,8 @@ class LakehouseMaintenance:
         measurement = pipeline.recalled(version, clock.now())
         if measurement and measurement.blockers:
             raise DataError("It fails its gate.", pipeline.remedy)
-        commits = workspace.ops.audit.of(dataset.name, event="committed")
-        if commits and (commits[-1].version or 0) > snapshot.number:
+        commit = workspace.ops.audit.last(dataset.name, event="committed")
+        if commit and (commit.version or 0) > snapshot.number:
             raise DataError("Its log has lost commits that ops.audit knows of.", pipeline.remedy)
 
         tables = [(version, needed)]

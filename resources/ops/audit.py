@@ -1,8 +1,12 @@
 """`ops.audit`: a row for each step of a run, and for each thing that a person did."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from datetime import datetime
+from itertools import zip_longest
 from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from resources.ops.ops_table import Entry, OpsTable
 from resources.repository.stamps import Pin
@@ -36,6 +40,15 @@ class AuditEntry(Entry):
     detail: str = ""
 
 
+@dataclass(frozen=True)
+class FinishedRuns:
+    """A dataset's runs, without those that were refused: that is a gate at work, and no failure."""
+
+    count: int
+    recent: list[AuditEntry]
+    last: AuditEntry | None
+
+
 class AuditLogger(OpsTable[AuditEntry]):
     """Writes the audit trail, and says from it how a dataset's runs went."""
 
@@ -45,21 +58,25 @@ class AuditLogger(OpsTable[AuditEntry]):
         self._append_in_order([entry])
 
     def has_commit(self, dataset: str, pin: Pin) -> bool:
-        return bool(self.of(dataset, event="committed", table_id=pin.id, version=pin.version))
+        return self.count(dataset, event="committed", table_id=pin.id, version=pin.version) > 0
 
     def last_step(self, dataset: str) -> AuditEvent | None:
         """How the last piece of work ended; `started` if it was killed, or goes on."""
-        steps = self._steps(dataset)
-        return steps[-1].event if steps else None
+        last = self._last_of(self._steps(dataset))
+        return last.event if last else None
 
-    def finished(self, dataset: str) -> list[AuditEntry]:
-        """One entry for each piece of work that is over. One that another `started` follows was killed."""
+    def finished(self, dataset: str, since: datetime) -> FinishedRuns:
+        """An entry stands for each run that is over. One that another `started` follows was killed."""
         steps = self._steps(dataset)
-        killed = [
-            entry for entry, following in pairwise(steps) if entry.event == following.event == "started"
+        events = steps["event"].to_pylist()
+        is_over = [
+            event in ("succeeded", "failed") or event == following == "started"
+            for event, following in zip_longest(events, events[1:])
         ]
-        ended = [entry for entry in steps if entry.event in _ENDS]
-        return sorted([*killed, *ended], key=lambda entry: entry.recorded_at)
+        runs = steps.filter(pa.array(is_over, pa.bool_()))
+        recent = runs.filter(pc.greater(runs["recorded_at"], since))
+        return FinishedRuns(len(runs), self._as_entries(recent), self._last_of(runs))
 
-    def _steps(self, dataset: str) -> list[AuditEntry]:
-        return [entry for entry in self.of(dataset) if entry.event in ("started", *_ENDS)]
+    def _steps(self, dataset: str) -> pa.Table:
+        rows = self._rows_of(dataset)
+        return rows.filter(pc.is_in(rows["event"], pa.array(["started", *_ENDS])))

@@ -1,6 +1,6 @@
 """What the ops tables share: entries that are dataclasses, appended under a lock and read by dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime, timedelta
@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from resources import clock
 from resources.errors import DataError
 from resources.locations import FileInfo, Location
+from resources.ops.row_hashes import rows_hash
 from resources.repository.delta import DeltaRepository
 from resources.repository.file_history import FileHistory
 from resources.repository.rewriting import Rewrite
@@ -54,23 +55,41 @@ class OpsTable(Generic[E]):
         self.table = table
         self.schema = pa.schema({each.name: _arrow_type(each.type) for each in fields(self.entry_type)})
         self._lock = lock
-        self._cached_files: dict[Location, FileInfo] = {}
-        self._cached_rows = self.schema.empty_table()
 
     def of(self, dataset: str, **equal: object) -> list[E]:
         """A dataset's entries, oldest first; `equal` narrows them by other fields."""
-        rows = self._all_rows()
-        for name, value in {"dataset": dataset, **equal}.items():
-            rows = rows.filter(pc.equal(rows[name], value))
-        entries = [self.entry_type(**row) for row in rows.to_pylist()]
-        return sorted(entries, key=lambda entry: entry.recorded_at)
+        contents = self._contents()
+        key = (dataset, *equal.items())
+        if key not in contents.entries:
+            contents.entries[key] = self._as_entries(contents.select(dataset, equal))
+        return list(contents.entries[key])
+
+    def last(self, dataset: str, **equal: object) -> E | None:
+        """The last of `of`, at a cost that hardly grows with the table."""
+        return self._last_of(self._rows_of(dataset, **equal))
+
+    def count(self, dataset: str, **equal: object) -> int:
+        return len(self._rows_of(dataset, **equal))
+
+    def hash_until(self, dataset: str, until: datetime) -> str:
+        """Changes when one of the dataset's entries up to this time is changed, removed or added."""
+        rows = self._rows_of(dataset)
+        return rows_hash(rows.filter(pc.less_equal(rows["recorded_at"], until)))
+
+    def _rows_of(self, dataset: str, **equal: object) -> pa.Table:
+        """Oldest first."""
+        return self._contents().select(dataset, equal)
+
+    def _as_entries(self, rows: pa.Table) -> list[E]:
+        return [self.entry_type(**row) for row in rows.to_pylist()]
+
+    def _last_of(self, rows: pa.Table) -> E | None:
+        return self._as_entries(rows[-1:])[0] if len(rows) else None
 
     def _append_in_order(self, entries: Sequence[E]) -> None:
         """For entries of one dataset. Their times keep increasing, even if the clock does not."""
-        rows = self._all_rows()
-        stored_times = rows["recorded_at"].filter(pc.equal(rows["dataset"], entries[0].dataset))
-        times = [pc.max(stored_times).as_py(), *(entry.recorded_at for entry in entries)]
-        start = max(time for time in times if time)
+        last = self.last(entries[0].dataset)
+        start = max(entry.recorded_at for entry in (last, *entries) if entry)
         ordered = [
             replace(entry, recorded_at=start + timedelta(microseconds=number))
             for number, entry in enumerate(entries, 1)
@@ -90,7 +109,7 @@ class OpsTable(Generic[E]):
 
     def require_readable(self) -> None:
         """Raises a `DataError` that names a data file which is missing or damaged."""
-        self._all_rows()
+        self._contents()
 
     def _compact(self, snapshot: Snapshot) -> None:
         """Only the recent, small files are joined, so that the cost does not grow with the table."""
@@ -104,17 +123,37 @@ class OpsTable(Generic[E]):
     def _remove(self, where: pc.Expression) -> None:
         with self._lock.lock():
             # A filter drops the rows for which its condition is NULL, and those must stay.
-            self.table.overwrite_arrow(self._all_rows().filter(where.is_null() | ~where))
+            self.table.overwrite_arrow(self._contents().rows.filter(where.is_null() | ~where))
 
-    def _all_rows(self) -> pa.Table:
+    def _contents(self) -> "_Contents":
         """The files are looked at each time, so that rows in memory never hide damage on disk."""
         snapshot = self.table.snapshot()
-        files = {file: _info(file) for file in snapshot.files} if snapshot else {}
-        if files != self._cached_files:
-            parts = [_read(file, info, self.schema) for file, info in files.items()]
-            self._cached_rows = pa.concat_tables([self.schema.empty_table(), *parts]).combine_chunks()
-            self._cached_files = files
-        return self._cached_rows
+        files = tuple((file, _info(file)) for file in snapshot.files) if snapshot else ()
+        return _contents_of(files, self.schema)
+
+
+class _Contents:
+    """The rows of some data files, and what has been picked from them so far."""
+
+    def __init__(self, rows: pa.Table) -> None:
+        self.rows = rows
+        self.entries: dict[object, list[Any]] = {}
+        self._selections: dict[object, pa.Table] = {}
+
+    def select(self, dataset: str, equal: Mapping[str, object]) -> pa.Table:
+        key = (dataset, *equal.items())
+        if key not in self._selections:
+            is_chosen = pc.equal(self.rows["dataset"], dataset)
+            for name, value in equal.items():
+                is_chosen = pc.and_(is_chosen, pc.equal(self.rows[name], value))
+            self._selections[key] = self.rows.filter(is_chosen).sort_by("recorded_at")
+        return self._selections[key]
+
+
+@lru_cache(maxsize=6)
+def _contents_of(files: tuple[tuple[Location, FileInfo], ...], schema: pa.Schema) -> _Contents:
+    parts = [_read(file, info, schema) for file, info in files]
+    return _Contents(pa.concat_tables([schema.empty_table(), *parts]).combine_chunks())
 
 
 def _arrow_type(annotation: Any) -> pa.DataType:

@@ -36,8 +36,12 @@ class DeltaReconciliationStore(OpsTable[ReconciliationEntry]):
     def last_artifact(self, dataset: str, **equal: object) -> str | None:
         """The hash of the latest measurement whose entries have these fields."""
         # Every measurement has this control, once.
-        entries = self.of(dataset, control="structure.schema", **equal)
-        return entries[-1].artifact if entries else None
+        entry = self.last(dataset, control="structure.schema", **equal)
+        return entry.artifact if entry else None
+
+    def measured_versions(self, dataset: str, table_id: str) -> list[int]:
+        rows = self._rows_of(dataset, control="structure.schema", table_id=table_id)
+        return [version or 0 for version in rows["version"].to_pylist()]
 
     def refused_candidates(self, dataset: str) -> list[str]:
         """The ids of the dataset's candidates that failed their audit."""

@@ -1,6 +1,7 @@
 """Holds `ops.audit` and `ops.tracker` to what they held at the last decision. They may only have grown."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -15,7 +16,9 @@ from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.report import report_name
 from resources.errors import DataError
+from resources.ops.audit import AuditLogger
 from resources.ops.ops_table import Entry
+from resources.ops.tracker import TrackerStore
 
 _AUDIT = "audit"
 _TRACKER = "tracker"
@@ -68,12 +71,12 @@ def next_marks(
     marks = {(mark.table, mark.dataset): mark for mark in lost}
     for name in _asset_names(workspace, product):
         for table in (_AUDIT, _TRACKER):
-            if (table, name) not in marks and (entries := _lasting_entries(workspace, table, name)):
+            if (table, name) not in marks and (last := _last_lasting_entry(workspace, table, name)):
                 marks[table, name] = OpsMark(
                     table=table,
                     dataset=name,
-                    until=entries[-1].recorded_at,
-                    entries_hash=_hash_of(entries),
+                    until=last.recorded_at,
+                    entries_hash=_table(workspace, table).hash_until(name, last.recorded_at),
                     taken_at=now,
                 )
     return list(marks.values())
@@ -99,14 +102,16 @@ def _earlier_marks(predecessor: Predecessor) -> Iterator[OpsMark]:
 
 
 def _still_holds(workspace: Workspace, mark: OpsMark) -> bool:
-    table = workspace.ops.audit if mark.table == _AUDIT else workspace.ops.tracker
+    table = _table(workspace, mark.table)
     try:
+        if table.hash_until(mark.dataset, mark.until) == mark.entries_hash:
+            return True
         entries = [entry for entry in table.of(mark.dataset) if entry.recorded_at <= mark.until]
     except DataError:
         return False
     if mark.entries_hash is None:
         return bool(entries)
-    return _hash_of(entries) == mark.entries_hash
+    return _earlier_hash_of(entries) == mark.entries_hash
 
 
 def _answer_for_loss(
@@ -117,23 +122,29 @@ def _answer_for_loss(
         if is_about_it and not incident.drill and "resolved" in incident.steps:
             return f"An owner answered for that in {incident.id}."
     if mark.table == _TRACKER:
-        audit = _lasting_entries(workspace, _AUDIT, mark.dataset)
-        if any(vars(entry)["event"] == "discarded" and entry.recorded_at > mark.taken_at for entry in audit):
-            return "Bronze had lost their loads, and a rebuild loaded the source again."
+        with suppress(DataError):
+            discarded = workspace.ops.audit.last(mark.dataset, event="discarded")
+            if discarded and discarded.recorded_at > mark.taken_at:
+                return "Bronze had lost their loads, and a rebuild loaded the source again."
     return None
 
 
-def _lasting_entries(workspace: Workspace, table: str, name: str) -> Sequence[Entry]:
+def _table(workspace: Workspace, name: str) -> AuditLogger | TrackerStore:
+    return workspace.ops.audit if name == _AUDIT else workspace.ops.tracker
+
+
+def _last_lasting_entry(workspace: Workspace, table: str, name: str) -> Entry | None:
     """Without the tracker's entries of a load that has not been committed, which a recovery may remove."""
     dataset = workspace.project.datasets.get(name)
     try:
         if table == _AUDIT:
-            return workspace.ops.audit.of(name)
-        return TrackerState.of(workspace, dataset).entries if isinstance(dataset, Bronze) else []
+            return workspace.ops.audit.last(name)
+        entries = TrackerState.of(workspace, dataset).entries if isinstance(dataset, Bronze) else []
+        return entries[-1] if entries else None
     except DataError:
-        return []  # The dataset's own gate says that it can't be read.
+        return None  # The dataset's own gate says that it can't be read.
 
 
-def _hash_of(entries: Sequence[Entry]) -> str:
-    """Empty fields are left out, so that a column which is added later changes nothing."""
+def _earlier_hash_of(entries: Sequence[Entry]) -> str:
+    """As older decisions have it. It takes each entry apart, which is slow for years of them."""
     return digest([{name: value for name, value in vars(entry).items() if value} for entry in entries])
