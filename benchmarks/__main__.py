@@ -142,11 +142,11 @@ def size(work: Path, scale: float) -> Iterator[Result]:
 
 def years(work: Path, scale: float) -> Iterator[Result]:
     days = max(2, int(1095 * scale))
-    timed("-m", "benchmarks.years", "build", work, days)
+    timed("-m", "benchmarks.years", work, days)
     commands = {
         "assay run": (*ASSAY, "run", "-C"),
         "assay status": (*ASSAY, "status", "-C"),
-        "A tick of both sensors": ("-m", "benchmarks.years", "tick"),
+        "A tick of both sensors": ("-m", "benchmarks.tick"),
     }
     for name, command in commands.items():
         sides = [partial(timed, *command, work / age) for age in ("old", "young")]

@@ -12,11 +12,13 @@ Three years can't be run, so the old project is put together from the traces of 
 """
 
 import hashlib
+import json
 import os
 import shutil
 import sqlite3
 import sys
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
@@ -25,21 +27,22 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from dagster import DagsterInstance, build_sensor_context
 from deltalake import DeltaTable, Schema
 
 from benchmarks import data
+from benchmarks.tick import tick
 from benchmarks.warm import assay
 from medallion_assets.assurance.governance.keys import host_key
 from medallion_assets.assurance.pages.page import REPLACED_MARK
 from medallion_assets.assurance.pages.publishing import certificate_page
-from medallion_assets.graph import build_definitions
 from medallion_assets.lakehouse.workspace import OPS_TABLES, Workspace
 from medallion_assets.pipelines.kinds import pipeline_of
 from resources import clock
+from resources.locations import Location
 from resources.ops.audit import AuditEntry
 from resources.repository import commits
-from resources.repository.stamps import Stamp
+from resources.repository.delta_log import commit_file
+from resources.repository.stamps import APP_ID, Stamp
 
 DAYS = 1095
 LANDING_BYTES = 5 * 10**9
@@ -52,14 +55,6 @@ _DATED = """\
   as_of: {pattern: '(\\d{8})', format: yyyyMMdd}
   expect: {every: day, by: "23:59"}
   primary_keys:"""
-
-
-def tick(root: Path) -> list[str]:
-    """Loads the definitions and evaluates both sensors, as the daemon's new code server does each minute."""
-    definitions = build_definitions(root)
-    with DagsterInstance.local_temp(str(root / ".assay")) as instance:
-        context = build_sensor_context(instance=instance, definitions=definitions)
-        return [sensor.evaluate_tick(context).skip_message for sensor in definitions.sensors]
 
 
 def build(work: Path, days: int) -> None:
@@ -113,10 +108,14 @@ def _spread_over_days(workspace: Workspace) -> None:
         location.remove_folder()
     table.location.make_folder()
 
+    with ThreadPoolExecutor(2) as pool:
+        hashes = list(
+            pool.map(_fill_up, [workspace.project.root / "landing/accounts" / each.file for each in entries])
+        )
+
     days = []
-    for load, entry in enumerate(entries, 1):
-        content_hash = _fill_up(workspace.project.root / "landing/accounts" / entry.file)
-        own = rows.filter(pc.field("_delivery_id") == entry.delivery_id)
+    for load, (entry, content_hash) in enumerate(zip(entries, hashes, strict=True), 1):
+        own = rows.filter(pc.equal(rows["_delivery_id"], entry.delivery_id))
         column = own.column_names.index("_file_sha256")
         own = own.set_column(column, own.field(column), pa.repeat(content_hash, len(own)))
         file = commits.DataFile(commits.new_data_file(table.location), len(own))
@@ -126,13 +125,30 @@ def _spread_over_days(workspace: Workspace) -> None:
             schema = Schema.from_arrow(rows.schema)
             commits.create_table(table.location, [file], schema, own_stamp, loaded.properties)
         else:
-            delta = DeltaTable(str(table.location))
-            commits.commit_files(delta, [file], "append", commits.stamped(own_stamp, load))
+            _commit(table.location, load - 1, own_stamp, load, [file])
         at = entry.recorded_at - timedelta(days=len(entries) - load)
         days.append([[replace(entry, load=load, sha256=content_hash, recorded_at=at)]])
     _append_days(workspace.ops.tracker, days)
     # The trace that the load left, which went with ops.audit.
-    workspace.ops.audit.log(AuditEntry(dataset=_BRONZE, run_id=stamp.run_id, event="started"))
+    for event in ("started", "succeeded"):
+        workspace.ops.audit.log(AuditEntry(dataset=_BRONZE, run_id=stamp.run_id, event=event))
+
+
+def _commit(
+    table: Location, version: int, stamp: Stamp, sequence: int, files: list[commits.DataFile]
+) -> None:
+    """What deltalake would write, without its reading of the log before each commit."""
+    now = int(clock.now().timestamp() * 1000)
+    actions = [
+        {"commitInfo": {"timestamp": now, "operation": "WRITE", "userMetadata": stamp.dumps()}},
+        {"txn": {"appId": APP_ID, "version": sequence}},
+    ]
+    for file, rows in files:
+        added = {"path": file.name, "size": file.info().size, "stats": json.dumps({"numRecords": rows})}
+        actions.append({"add": added | {"partitionValues": {}, "modificationTime": now, "dataChange": True}})
+    Path(str(commit_file(table, version))).write_text("\n".join(map(json.dumps, actions)))
+    if version % 100 == 99:
+        DeltaTable(str(table)).create_checkpoint()
 
 
 def _fill_up(file: Path) -> str:
@@ -164,12 +180,10 @@ def _repeat_day(young: Workspace, old: Workspace, days: int) -> None:
     for name in (_SILVER, _GOLD):
         table = old.table(old.project.datasets[name])
         built = table.snapshot()
-        delta = DeltaTable(str(table.location))
-        for number in range(built.sequence + 1, built.sequence + days):
+        for day in range(1, days):
             # No inputs are named, so that the last run has work to do.
             stamp = Stamp(str(uuid.uuid4()), built.stamp.definition)
-            commits.commit_files(delta, [], "append", commits.stamped(stamp, number))
-            delta.update_incremental()
+            _commit(table.location, built.number + day, stamp, built.sequence + day, [])
 
     decided = young.evidence.bundle(young.evidence.latest(_PRODUCT))
     given = decided.input.model_copy(update={"run": decided.input.run.model_copy(update={"ops_marks": ()})})
@@ -237,7 +251,4 @@ def _copy_rows(database: sqlite3.Connection, table: str, copies: list[tuple[int,
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "build":
-        build(Path(sys.argv[2]), int(sys.argv[3]))
-    else:
-        assert tick(Path(sys.argv[2])) == ["Nothing is new.", "Nothing has changed."]
+    build(Path(sys.argv[1]), int(sys.argv[2]))

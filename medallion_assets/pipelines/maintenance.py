@@ -36,7 +36,15 @@ from resources.repository.stamps import Pin
 # Delta keeps the log of an ops table for this long, so no older version of one can be read.
 _OPS_RETENTION = timedelta(days=30)
 # Where a killed process can leave the draft of a small file.
-_RECORD_FOLDERS = ("_measured", "_originals", "_reports", "_witness", "_clock", "_ops/monitors")
+_RECORD_FOLDERS = (
+    "_measured",
+    "_originals",
+    "_reports",
+    "_witness",
+    "_clock",
+    "_ops/monitors",
+    "_ops/alerts/waiting",
+)
 
 
 @dataclass

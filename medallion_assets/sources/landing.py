@@ -5,6 +5,7 @@ Sensors call this at every tick, and Spark's workers import it, so it needs only
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from time import time_ns
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ from medallion_assets.sources.business_dates import business_date, no_date_probl
 from resources.locations import FileInfo, Location, local_path
 
 if TYPE_CHECKING:
+    from medallion_assets.contracts.delivery_facts import AsOf
     from medallion_assets.contracts.file_options import ReadingRules
 
 _NOT_DATA = re.compile(
@@ -35,34 +37,65 @@ def discover(
     `suffix_problem` is the format's objection to a file's name, if it has one.
     """
     folder, files = _candidates(root, landing_path)
-    templates = _companion_templates(rules)
+    templates = tuple(_companion_templates(rules))
     # A file that the contract names, or picks by its suffix, is data whatever that suffix is.
     takes_any_name = root.locate(landing_path).is_folder() or landing_path.endswith("*")
+    naming = _Naming(
+        str(folder), templates, takes_any_name, rules.as_of, rules.two_digit_year_start, suffix_problem
+    )
+    known = _arrivals_by_name(naming)
     arrivals = []
     for file in files:
-        name = file.relative_to(folder)
-        if _is_hidden(name) or any(_is_companion(file.name, template) for template in templates):
-            continue
-        if takes_any_name and _NOT_DATA.fullmatch(file.name):
+        address = str(file)
+        if address not in known:
+            known[address] = naming.arrival(file, file.relative_to(folder))
+        arrival = known[address]
+        if arrival is None:
             continue
         try:
             size = file.info().size
         except FileNotFoundError:  # Moved away since it was listed.
             continue
-
-        day = None
-        if rules.as_of:
-            day = business_date(name, rules.as_of, rules.two_digit_year_start)
-        problem = _encoding_problem(name)
-        if not problem and takes_any_name:
-            problem = suffix_problem(file.name)
-        if not problem and rules.as_of and not day:
-            problem = no_date_problem(rules.as_of)
         ready = all(companion(file, template) for template in templates)
-        arrivals.append(
-            Arrival(_printable(name), file=file, size=size, business_date=day, problem=problem, ready=ready)
-        )
+        if (size, ready) != (arrival.size, arrival.ready):
+            arrival = replace(arrival, size=size, ready=ready)
+            known[address] = arrival
+        arrivals.append(arrival)
     return sorted(arrivals, key=lambda arrival: arrival.name)
+
+
+@dataclass(frozen=True)
+class _Naming:
+    """All that decides what a file's name says."""
+
+    folder: str
+    templates: tuple[str, ...]
+    takes_any_name: bool
+    as_of: "AsOf | None"
+    year_start: int | None
+    suffix_problem: Callable[[str], str | None]
+
+    def arrival(self, file: Location, name: str) -> Arrival | None:
+        """None for a file that is no delivery."""
+        if _is_hidden(name) or any(_is_companion(file.name, template) for template in self.templates):
+            return None
+        if self.takes_any_name and _NOT_DATA.fullmatch(file.name):
+            return None
+        day = None
+        if self.as_of:
+            day = business_date(name, self.as_of, self.year_start)
+        problem = _encoding_problem(name)
+        if not problem and self.takes_any_name:
+            problem = self.suffix_problem(file.name)
+        if not problem and self.as_of and not day:
+            problem = no_date_problem(self.as_of)
+        return Arrival(_printable(name), file=file, business_date=day, problem=problem)
+
+
+@lru_cache(maxsize=1024)
+def _arrivals_by_name(naming: _Naming) -> dict[str, Arrival | None]:
+    """A command lists a folder several times, and reads each name only once."""
+    return {}
 
 
 def fixed_part(root: Location, landing_path: str) -> Location:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, reduce
 from types import NoneType, UnionType
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
@@ -23,6 +23,8 @@ from resources.repository.snapshots import Snapshot
 
 # Each append adds a file. The one that finds this many joins the small ones.
 _COMPACT_AT = 64
+_LARGE_BYTES = 100_000
+_DICTIONARY = pa.dictionary(pa.int32(), pa.string())
 _RESTORE = "Restore it from a backup."
 _ARROW_TYPES = {
     str: pa.string(),
@@ -61,7 +63,7 @@ class OpsTable(Generic[E]):
         contents = self._contents()
         key = (dataset, *equal.items())
         if key not in contents.entries:
-            contents.entries[key] = self._as_entries(contents.select(dataset, equal))
+            contents.entries[key] = self._as_entries(contents.select({"dataset": dataset, **equal}))
         return list(contents.entries[key])
 
     def last(self, dataset: str, **equal: object) -> E | None:
@@ -78,7 +80,7 @@ class OpsTable(Generic[E]):
 
     def _rows_of(self, dataset: str, **equal: object) -> pa.Table:
         """Oldest first."""
-        return self._contents().select(dataset, equal)
+        return self._contents().select({"dataset": dataset, **equal})
 
     def _as_entries(self, rows: pa.Table) -> list[E]:
         return [self.entry_type(**row) for row in rows.to_pylist()]
@@ -123,7 +125,7 @@ class OpsTable(Generic[E]):
     def _remove(self, where: pc.Expression) -> None:
         with self._lock.lock():
             # A filter drops the rows for which its condition is NULL, and those must stay.
-            self.table.overwrite_arrow(self._contents().rows.filter(where.is_null() | ~where))
+            self.table.overwrite_arrow(self._contents().all_rows().filter(where.is_null() | ~where))
 
     def _contents(self) -> "_Contents":
         """The files are looked at each time, so that rows in memory never hide damage on disk."""
@@ -135,25 +137,32 @@ class OpsTable(Generic[E]):
 class _Contents:
     """The rows of some data files, and what has been picked from them so far."""
 
-    def __init__(self, rows: pa.Table) -> None:
-        self.rows = rows
-        self.entries: dict[object, list[Any]] = {}
+    def __init__(self, files: Sequence[tuple[Location, FileInfo]], schema: pa.Schema) -> None:
+        self._schema = schema
+        small = [_read(file, info, schema) for file, info in files if info.size < _LARGE_BYTES]
+        self._parts = [_read(file, info, schema) for file, info in files if info.size >= _LARGE_BYTES]
+        self._parts.append(pa.concat_tables([schema.empty_table(), *small]).combine_chunks())
         self._selections: dict[object, pa.Table] = {}
+        self.entries: dict[object, list[Any]] = {}
 
-    def select(self, dataset: str, equal: Mapping[str, object]) -> pa.Table:
-        key = (dataset, *equal.items())
+    def all_rows(self) -> pa.Table:
+        return pa.concat_tables(part.cast(self._schema) for part in self._parts)
+
+    def select(self, equal: Mapping[str, object]) -> pa.Table:
+        """The rows that have these values, oldest first."""
+        key = tuple(equal.items())
         if key not in self._selections:
-            is_chosen = pc.equal(self.rows["dataset"], dataset)
-            for name, value in equal.items():
-                is_chosen = pc.and_(is_chosen, pc.equal(self.rows[name], value))
-            self._selections[key] = self.rows.filter(is_chosen).sort_by("recorded_at")
+            chosen = []
+            for part in self._parts:
+                matches = reduce(pc.and_, (pc.equal(part[name], value) for name, value in equal.items()))
+                chosen.append(part.filter(matches).cast(self._schema))
+            self._selections[key] = pa.concat_tables(chosen).sort_by("recorded_at")
         return self._selections[key]
 
 
 @lru_cache(maxsize=6)
 def _contents_of(files: tuple[tuple[Location, FileInfo], ...], schema: pa.Schema) -> _Contents:
-    parts = [_read(file, info, schema) for file, info in files]
-    return _Contents(pa.concat_tables([schema.empty_table(), *parts]).combine_chunks())
+    return _Contents(files, schema)
 
 
 def _arrow_type(annotation: Any) -> pa.DataType:
@@ -173,10 +182,16 @@ def _info(file: Location) -> FileInfo:
 
 @lru_cache(maxsize=4 * _COMPACT_AT)
 def _read(file: Location, info: FileInfo, schema: pa.Schema) -> pa.Table:
-    """`info` is only there to be part of the cache's key."""
+    """A large file's texts stay dictionaries, which is several times as fast. Few of them are asked for."""
+    is_large = info.size >= _LARGE_BYTES
+    texts = [each.name for each in schema if is_large and each.type == pa.string()]
     try:
-        rows = pq.ParquetFile(str(file), page_checksum_verification=True).read(use_threads=False)
+        parquet = pq.ParquetFile(str(file), read_dictionary=texts, page_checksum_verification=True)
+        rows = parquet.read(use_threads=False)
         rows.validate(full=True)
-        return rows.cast(schema)
-    except (OSError, ValueError, pa.ArrowException) as error:
+        if not is_large:
+            return rows.cast(schema)
+        schema_as_read = [each.with_type(_DICTIONARY) if each.name in texts else each for each in schema]
+        return rows.cast(pa.schema(schema_as_read))
+    except (OSError, KeyError, ValueError, pa.ArrowException) as error:
         raise DataError(f"The ops table's file {file} cannot be read.", _RESTORE) from error

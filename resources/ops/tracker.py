@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from typing import Literal
 
 import pyarrow.compute as pc
@@ -32,6 +33,15 @@ class TrackerEntry(Entry):
     reason: str = ""
     definition: str = ""
     receipt: str = "{}"
+
+    def __str__(self) -> str:
+        return _text_of(self)
+
+
+@lru_cache(maxsize=65536)
+def _text_of(entry: TrackerEntry) -> str:
+    """That key is worked out several times in a command."""
+    return repr(entry)
 
 
 class TrackerStore(OpsTable[TrackerEntry]):

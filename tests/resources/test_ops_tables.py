@@ -10,6 +10,7 @@ from deltalake import DeltaTable
 
 from resources.errors import DataError
 from resources.locations import Location
+from resources.ops import ops_table
 from resources.ops.audit import AuditEntry, AuditLogger
 from resources.ops.row_hashes import rows_hash
 from tests.lake import delta_table, on_disk
@@ -27,8 +28,10 @@ def audit_in(folder):
     return AuditLogger(delta_table(folder / "audit"), Location.of(folder / "audit.lock"))
 
 
-@pytest.fixture
-def audit(tmp_path):
+@pytest.fixture(params=["small files", "large files"])
+def audit(tmp_path, request, monkeypatch):
+    if request.param == "large files":
+        monkeypatch.setattr(ops_table, "_LARGE_BYTES", 0)
     table = audit_in(tmp_path)
     for event in ("started", "succeeded"):
         table.log(AuditEntry(dataset="d", run_id="r", event=event))
@@ -47,11 +50,12 @@ def test_a_damaged_file_is_named_also_after_it_was_read_and_restoring_it_mends_t
     assert audit.last_step("d") == "succeeded"
 
 
-def test_appends_join_the_small_files_and_keep_every_entry_in_order(audit):
-    for number in range(70):
+def test_appends_join_the_small_files_and_keep_every_entry_in_order(audit, monkeypatch):
+    monkeypatch.setattr(ops_table, "_COMPACT_AT", 10)
+    for number in range(12):
         audit.log(AuditEntry(dataset="d", run_id=str(number), event="committed"))
-    assert len(audit.table.snapshot().files) < 20
-    assert [entry.run_id for entry in audit.of("d", event="committed")] == list(map(str, range(70)))
+    assert len(audit.table.snapshot().files) == 5
+    assert [entry.run_id for entry in audit.of("d", event="committed")] == list(map(str, range(12)))
 
 
 def test_a_row_that_another_tool_deletes_or_changes_is_seen_by_a_reader_that_has_read_it(audit):

@@ -106,6 +106,21 @@ def test_a_compaction_gives_way_to_another_writer(scattered):
     assert scattered.snapshot().rows == 2
 
 
+def test_a_compaction_that_stops_before_its_commit_leaves_only_a_file_to_remove(scattered, monkeypatch):
+    def stop(*arguments, **options):
+        raise KeyboardInterrupt
+
+    before = (rows_of(scattered), scattered.snapshot().files)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(DeltaTable, "create_write_transaction", stop)
+        compact(scattered)
+    assert (rows_of(scattered), scattered.snapshot().files) == before
+    history = FileHistory.of(scattered.snapshot())
+    (left_over,) = expired_files(history, now=NOW + timedelta(days=2), retention=timedelta(days=3660))
+    assert left_over not in before[1]
+    assert compact(scattered) == 8
+
+
 def test_a_corrupt_file_is_named(scattered):
     file = on_disk(scattered.snapshot().files[3])
     file.write_bytes(b"no Parquet")
