@@ -114,7 +114,7 @@ def retention(workspace: Workspace, product: ProductSpec) -> Control:
     tables = {name: version for name, version in versions.items() if isinstance(version, Snapshot)}
     faults = []
     for name, table in tables.items():
-        kept_for = version_retention(table.properties)
+        kept_for = _version_retention(table.properties)
         if kept_for < period(product.retention):
             faults.append(f"{name} keeps its versions for {kept_for.days} days, not {product.retention}")
     return listing_faults(check, faults, len(tables))
@@ -161,7 +161,7 @@ def _covers(clearance: str, level: str) -> bool:
     return clearance == level
 
 
-def version_retention(properties: Mapping[str, str]) -> timedelta:
+def _version_retention(properties: Mapping[str, str]) -> timedelta:
     """A version is readable for as long as both its log and its files are kept."""
     return min(_parse_interval(properties.get(key, default)) for key, default in _DELTA_DEFAULTS.items())
 
@@ -169,6 +169,11 @@ def version_retention(properties: Mapping[str, str]) -> timedelta:
 def file_retention(properties: Mapping[str, str]) -> timedelta:
     """For how long the table itself asks that its replaced files are kept. No time if it does not ask."""
     return _parse_interval(properties.get("delta.deletedFileRetentionDuration", ""))
+
+
+def log_retention(properties: Mapping[str, str]) -> timedelta:
+    key = "delta.logRetentionDuration"
+    return _parse_interval(properties.get(key, _DELTA_DEFAULTS[key]))
 
 
 def _parse_interval(text: str) -> timedelta:

@@ -37,8 +37,9 @@ class NeededVersions:
             self._pins[name].add(pin)
             # A version that is gone already needs nothing.
             with suppress(DataError):
-                if stamp := self._workspace.pinned(name, pin).stamp:
-                    self.keep(stamp.inputs)
+                if own := self._workspace.pinned(name, pin).own_commit:
+                    self._pins[name].add(Pin(pin.id, own.version))
+                    self.keep(own.stamp.inputs)
 
     def keep_all_behind(self, names: Iterable[str], error: DataError) -> None:
         for name in names:

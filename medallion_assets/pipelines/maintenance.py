@@ -5,7 +5,7 @@ A table that shows damage is left as it is, since its old files may be all that 
 """
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import pairwise
@@ -15,7 +15,7 @@ from certification.records import Subject
 from medallion_assets.contracts.base import period
 from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.model_datasets import ExternalModel
-from medallion_assets.controls.governance_controls import file_retention, version_retention
+from medallion_assets.controls.governance_controls import file_retention, log_retention
 from medallion_assets.lakehouse import compaction
 from medallion_assets.lakehouse.needed_versions import NeededVersions
 from medallion_assets.lakehouse.workspace import OPS_TABLES, Workspace
@@ -61,8 +61,10 @@ class TableUpkeep:
     """The damage for which it was left as it is."""
 
     def count_removed(self, files: list[Location]) -> None:
-        self.removed_files += len(files)
-        self.removed_bytes += sum(file.info().size for file in files)
+        for file in files:
+            with suppress(FileNotFoundError):  # A dry run takes no lock.
+                self.removed_bytes += file.info().size
+                self.removed_files += 1
 
 
 class LakehouseMaintenance:
@@ -161,8 +163,7 @@ class LakehouseMaintenance:
         retention = self._retention(dataset, snapshot)
         for table, versions in tables:
             history = FileHistory.of(table)
-            expired = vacuum.expired_files(history, now=self._now, retention=retention, needed=versions)
-            self._remove(expired, done)
+            self._remove_expired(history, retention, versions, done)
             rewrite = Rewrite.plan(history)
             if not rewrite.files:
                 continue
@@ -177,8 +178,8 @@ class LakehouseMaintenance:
     def _would_lose_commits(self, history: FileHistory, needed: set[int]) -> bool:
         """With a commit, Spark may delete those that are past the log's retention, needed or not."""
         own = history.snapshot.own_commit
-        oldest = max(history.first, min([*needed, own.version if own else history.snapshot.number]))
-        kept_for = version_retention(history.snapshot.properties)
+        oldest = max(history.first, min([*needed, own.version if own else history.snapshot.pin.version]))
+        kept_for = log_retention(history.snapshot.properties)
         return history.committed_at(oldest) < self._now - kept_for + timedelta(hours=1)
 
     def _compact(self, dataset: Dataset, rewrite: Rewrite, done: TableUpkeep) -> None:
@@ -232,7 +233,7 @@ class LakehouseMaintenance:
                     done.note = "Its old files stay, as it has lost entries that they may hold."
                 else:
                     retention = max(_OPS_RETENTION, file_retention(snapshot.properties))
-                    self._remove(vacuum.expired_files(history, now=self._now, retention=retention), done)
+                    self._remove_expired(history, retention, set(), done)
                 rewrite = Rewrite.plan(history)
                 if not self._is_dry_run:
                     rewrite.carry_out(self._workspace.engine)
@@ -272,6 +273,15 @@ class LakehouseMaintenance:
             return modified_at(file) < self._now - vacuum.ABANDONED_AFTER
         except FileNotFoundError:  # A draft that has taken its place since.
             return False
+
+    def _remove_expired(
+        self, history: FileHistory, retention: timedelta, needed: set[int], done: TableUpkeep
+    ) -> None:
+        """The log goes last, since it tells which files were committed."""
+        of_log = max(retention, log_retention(history.snapshot.properties))
+        files = vacuum.expired_files(history, now=self._now, retention=retention, needed=needed)
+        files += vacuum.expired_log_files(history, now=self._now, retention=of_log, needed=needed)
+        self._remove(files, done)
 
     def _remove(self, files: list[Location], done: TableUpkeep) -> None:
         done.count_removed(files)

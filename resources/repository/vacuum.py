@@ -7,6 +7,9 @@ import re
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from resources.locations import Location
 from resources.repository.file_history import FileHistory, modified_at
 
@@ -15,6 +18,7 @@ ABANDONED_AFTER = timedelta(days=1)
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.tmp")
 """The names that `Location.replacing` writes under."""
 
+_LOG_FILE = re.compile(r"[0-9]{20}\.(json|crc|checkpoint[.0-9]*\.parquet)")
 _DELTAS_FILE = re.compile(r"(part|cdc)-.*\.parquet|deletion_vector_.*\.bin")
 
 
@@ -29,7 +33,10 @@ def expired_files(
     keeps_versions_before_log = log_starts_at > cutoff or any(each < history.first for each in needed)
 
     def is_expired(file: Location) -> bool:
-        written_at = modified_at(file)
+        try:
+            written_at = modified_at(file)
+        except FileNotFoundError:  # A dry run takes no lock, so a writer may be at work.
+            return False
         if history.first > 0 and keeps_versions_before_log and written_at <= log_starts_at:
             return False
         if file not in history.versions_of:
@@ -43,10 +50,40 @@ def expired_files(
     return [file for file in _files_beside_log(history.snapshot.location) if is_expired(file)]
 
 
+def expired_log_files(
+    history: FileHistory, *, now: datetime, retention: timedelta, needed: Collection[int] = ()
+) -> list[Location]:
+    """Oldest first. The log is cut at a checkpoint, and keeps the last commit that has Assay's stamp."""
+    snapshot = history.snapshot
+    kept = [_latest_at(history, now - retention), snapshot.pin.version, *needed]
+    if snapshot.own_commit:
+        kept.append(snapshot.own_commit.version)
+    log = snapshot.location / "_delta_log"
+    names = sorted(name for name in log.names() if _LOG_FILE.fullmatch(name))
+    checkpoints = [_version_of(name) for name in names if name.endswith(".checkpoint.parquet")]
+    start = max((version for version in checkpoints if version <= min(kept)), default=0)
+    if not start or not _is_readable(log / f"{start:020}.checkpoint.parquet"):
+        return []
+    return [log / name for name in names if _version_of(name) < start]
+
+
 def remove_with_checksum(file: Location) -> None:
     """Hadoop's hidden checksum goes first, so that none is ever left without its file."""
     (file.parent / f".{file.name}.crc").remove()
     file.remove()
+
+
+def _version_of(log_file: str) -> int:
+    return int(log_file.partition(".")[0])
+
+
+def _is_readable(checkpoint: Location) -> bool:
+    """Once the commits before it are gone, nothing else holds what it does."""
+    try:
+        pq.ParquetFile(str(checkpoint)).read()
+    except (OSError, pa.ArrowException):
+        return False
+    return True
 
 
 def _latest_at(history: FileHistory, moment: datetime) -> int:

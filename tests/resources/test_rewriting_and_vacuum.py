@@ -12,7 +12,8 @@ from resources.errors import DataError
 from resources.repository import rewriting
 from resources.repository.file_history import FileHistory
 from resources.repository.rewriting import Rewrite
-from resources.repository.vacuum import expired_files
+from resources.repository.stamps import Stamp
+from resources.repository.vacuum import expired_files, expired_log_files
 from tests.lake import delta_table, on_disk
 
 NOW = datetime.now(UTC)
@@ -171,6 +172,24 @@ def test_files_from_before_the_start_of_the_log_stay_until_that_start_is_past_th
     assert expired(table, 25) == set()
     assert expired(table, 15) == {files[1], files[2]}
     assert expired(table, 15, needed=[2]) == set()
+
+
+@pytest.mark.parametrize(("days", "needed", "gone"), [(25, (), 0), (15, (), 3), (1, (), 3), (1, (2,), 0)])
+def test_the_log_is_cut_at_a_checkpoint_before_all_that_is_kept(overwritten, days, needed, gone):
+    table, _ = overwritten
+    history = FileHistory.of(table.snapshot())
+    files = expired_log_files(history, now=NOW, retention=timedelta(days=days), needed=needed)
+    assert [file.name for file in files] == [f"{version:020}.json" for version in range(gone)]
+
+
+def test_the_log_keeps_the_last_stamp_however_old(tmp_path):
+    table = delta_table(tmp_path)
+    table.append_arrow(pa.table({"n": [1]}))
+    table.commit_stamp(table.snapshot(), Stamp("run", "definition"))
+    table.set_properties({"delta.appendOnly": "true"})
+    DeltaTable(tmp_path).create_checkpoint()
+    history = FileHistory.of(table.snapshot())
+    assert expired_log_files(history, now=NOW + timedelta(days=99), retention=timedelta(days=1)) == []
 
 
 def test_uncommitted_files_go_after_a_day_and_those_of_others_never(overwritten):
