@@ -6,8 +6,10 @@ import shutil
 import pyarrow as pa
 import pytest
 
+from medallion_assets.contracts.base import digest
 from resources.errors import UsageError
 from resources.ops.audit import AuditEntry
+from resources.ops.ops_table import OpsTable
 from resources.ops.tracker import TrackerEntry
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, Bank, codes, standing
 from tests.lake import assay
@@ -222,3 +224,20 @@ def test_a_project_that_does_not_load_gets_one_not_proven_and_an_alert(bank, fil
     assert json.loads(assay("verify", stored.location, "--json").out)["ok"]
     assert bank.due()
     assert standing(bank.certify()) == "T3 PASS"
+
+
+def test_the_marks_of_a_decision_that_hashed_entry_by_entry_still_hold_and_still_tell_a_change(
+    bank, monkeypatch
+):
+    def entry_by_entry(table, dataset, until):
+        entries = [entry for entry in table.of(dataset) if entry.recorded_at <= until]
+        return digest([{name: value for name, value in vars(entry).items() if value} for entry in entries])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(OpsTable, "hash_until", entry_by_entry)
+        # The marks of the last decision hold, whatever their hash.
+        patch.setattr("medallion_assets.assurance.continuity.ops_marks._still_holds", lambda *_: True)
+        assert standing(bank.certify()) == "T3 PASS"
+    assert bank.due() == set()
+    edit_an_audit_row(bank)
+    assert codes(bank.certify()) == UNRESOLVED
