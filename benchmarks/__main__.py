@@ -164,6 +164,20 @@ def size(work: Path, scale: float) -> Iterator[Result]:
         yield Result(f"300 datasets, 50 products: {step}", large, "30 and 5", small, 10)
 
 
+def years(work: Path, scale: float) -> Iterator[Result]:
+    days = max(2, int(1095 * scale))
+    timed("-m", "benchmarks.years", work, days)
+    commands = {
+        "assay run": (*ASSAY, "run", "-C"),
+        "assay status": (*ASSAY, "status", "-C"),
+        "A tick of both sensors": ("-m", "benchmarks.tick"),
+    }
+    for name, command in commands.items():
+        sides = [partial(timed, *command, work / age) for age in ("old", "young")]
+        old, young = in_turns(7, *(lambda side=side: side()[0] for side in sides))
+        yield Result(f"{name}, idle, after {days:,} days and assay maintain", old, "on day 1", young, 1.3)
+
+
 def bronze_load(root: Path) -> float:
     for made in ("lakehouse", ".assay"):
         shutil.rmtree(root / made, ignore_errors=True)
@@ -223,6 +237,7 @@ def main() -> None:
             parquet,
             workbook,
             statement,
+            years,
         )
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -166,6 +166,16 @@ def _version_retention(properties: Mapping[str, str]) -> timedelta:
     return min(_parse_interval(properties.get(key, default)) for key, default in _DELTA_DEFAULTS.items())
 
 
+def file_retention(properties: Mapping[str, str]) -> timedelta:
+    """For how long the table itself asks that its replaced files are kept. No time if it does not ask."""
+    return _parse_interval(properties.get("delta.deletedFileRetentionDuration", ""))
+
+
+def log_retention(properties: Mapping[str, str]) -> timedelta:
+    key = "delta.logRetentionDuration"
+    return _parse_interval(properties.get(key, _DELTA_DEFAULTS[key]))
+
+
 def _parse_interval(text: str) -> timedelta:
     """Reads Delta's `interval 2 weeks 3 days`. A part that it can't read counts as no time."""
     length = timedelta()

@@ -9,8 +9,10 @@ from typing import Literal
 
 from medallion_assets.contracts.base import Model
 from medallion_assets.lakehouse.workspace import Version, Workspace
+from resources.errors import DataError
 from resources.locations import Location
-from resources.repository.snapshots import Snapshot
+from resources.repository.file_history import FileHistory
+from resources.repository.snapshots import Snapshot, open_snapshot
 
 
 class MeasuredFiles(Model):
@@ -39,7 +41,10 @@ def is_unmeasured(workspace: Workspace, version: Version) -> bool:
     measured = _measured_files(workspace, version)
     if not measured or not isinstance(version, Snapshot):
         return False
-    return version.listing != measured.listing and version.rows == measured.rows and version.has_its_files()
+    if version.listing == measured.listing:
+        return False
+    has_as_many_rows = version.rows == measured.rows or _has_only_dropped_deleted_rows(version)
+    return has_as_many_rows and version.has_its_files()
 
 
 def record_measured(workspace: Workspace, version: Version, *, is_sound: bool) -> None:
@@ -47,9 +52,9 @@ def record_measured(workspace: Workspace, version: Version, *, is_sound: bool) -
     if workspace.read_only or not isinstance(version, Snapshot):
         return
     earlier = _measured_files(workspace, version)
-    if earlier and earlier.listing == version.listing:
-        return
     signature = version.files_signature()
+    if earlier and earlier.listing == version.listing and (earlier.signature == signature or not is_sound):
+        return
     record = MeasuredFiles(
         version=version.pin.version,
         rows=version.rows,
@@ -58,6 +63,29 @@ def record_measured(workspace: Workspace, version: Version, *, is_sound: bool) -
         first_signature=lasting_signature(workspace, version) if is_sound else signature,
     )
     _record_file(workspace, version).replace(record.model_dump_json().encode())
+
+
+def obsolete_records(workspace: Workspace) -> list[Location]:
+    """Those about tables that the project no longer has. Gold becomes a new table with each version."""
+    in_use = set()
+    for name, dataset in workspace.project.datasets.items():
+        try:
+            tables = [workspace.version(name), workspace.quarantine(dataset).snapshot()]
+        except DataError:
+            return []
+        in_use |= {_record_file(workspace, table) for table in tables if table}
+    return [file for file in (workspace.storage.root / "_measured").glob("*.json") if file not in in_use]
+
+
+def _has_only_dropped_deleted_rows(version: Snapshot) -> bool:
+    """Files count the rows that their deletion vectors hide, until a compaction leaves those out."""
+    if version.is_plain:
+        return False
+    try:
+        before = open_snapshot(version.location, version.pin.version)
+        return before is not None and FileHistory.of(before).live_rows == FileHistory.of(version).live_rows
+    except DataError:
+        return False
 
 
 def _measured_files(workspace: Workspace, version: Version) -> MeasuredFiles | None:
