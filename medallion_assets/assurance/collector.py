@@ -76,7 +76,10 @@ class _Collector:
         self.artifacts: dict[str, Artifact] = {}
         self.removals: list[Removal] = []
         self.gaps = list(self.governance.gaps)
-        self.gaps += [Gap(cause=cause, tier=Tier.T2) for cause in self.ops_review.causes(product.product)]
+        self.gaps += [Gap(cause=f"{damage.cause} {damage.remedy}") for damage in state.damaged_ops_tables]
+        if not state.damaged_ops_tables:  # It is too early to tell what they have lost.
+            causes = self.ops_review.causes(product.product)
+            self.gaps += [Gap(cause=cause, tier=Tier.T2) for cause in causes]
 
     def collect(self, triggers: Sequence[RecertificationTrigger]) -> EvaluationInput:
         # The fingerprint comes first, so that a change made while measuring reopens the decision.
@@ -154,7 +157,8 @@ class _Collector:
             return pipeline_of(self.workspace, name).evidence(self.now)
         except DataError as error:
             # A damaged table must end in a decision too, or the last PASS would stand.
-            self.gaps.append(Gap(cause=f"{name}: {error.cause}"))
+            if not self.state.damaged_ops_tables:  # Their own gaps say it once for all datasets.
+                self.gaps.append(Gap(cause=f"{name}: {error.cause}"))
             return GateEvidence(name, None, {}, ())
 
     def _pinned(self, gate: Gate, evidence: Mapping[str, GateEvidence]) -> Gate:
@@ -248,9 +252,12 @@ class _Collector:
         now = self.now
         timelines = incident_timelines(self.workspace, product, self.governance)
         routing = assurance_controls.alert_routing(self.project, product, self.state.waiting_since, now)
+        run_history = []
+        if not self.state.damaged_ops_tables:
+            run_history.append(assurance_controls.run_history(self.workspace, product, now))
         return {
             "definition": governance_controls(self.workspace, product),
-            "run_history": [assurance_controls.run_history(self.workspace, product, now)],
+            "run_history": run_history,
             "monitor_results": [assurance_controls.monitoring(self.state.ticks, policy, now)],
             "routing_policy": [routing],
             "incident_record": [assurance_controls.incident(timelines, policy, now)],

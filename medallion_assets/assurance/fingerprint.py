@@ -22,9 +22,11 @@ from medallion_assets.assurance.monitors import recent_ticks
 from medallion_assets.assurance.short_hashes import shortened
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.controls import assurance_controls
+from medallion_assets.lakehouse.remedies import damaged_ops_tables
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.report import report_name
 from resources import revision
+from resources.repository.damage import DamagedTableError
 
 
 class ProjectState:
@@ -77,6 +79,11 @@ class ProjectState:
             found = review(self.workspace, product, self.predecessor(product), incidents, self.now)
             self._ops_reviews[product.product] = found
         return self._ops_reviews[product.product]
+
+    @cached_property
+    def damaged_ops_tables(self) -> list[DamagedTableError]:
+        """It reads them whole, so it is for a decision, and no part of the fingerprint."""
+        return list(damaged_ops_tables(self.workspace))
 
     def _lost_entry_facts(self, product: ProductSpec) -> Iterator[Fact]:
         for mark in self.ops_review(product).lost:

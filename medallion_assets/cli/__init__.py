@@ -24,6 +24,7 @@ from medallion_assets.cli import (
     init_commands,
     project_commands,
     removal_commands,
+    repair_commands,
     run_commands,
     status_commands,
 )
@@ -62,6 +63,7 @@ _PANELS = {
         decision_commands.verify,
         agent_commands.mcp,
     ),
+    "Mend": (repair_commands.doctor, repair_commands.repair),
     "Govern": (
         governance_commands.register,
         governance_commands.keygen,

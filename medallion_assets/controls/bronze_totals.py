@@ -18,6 +18,7 @@ from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.spared_deletes import SparedDeletes
 from medallion_assets.sources.casts import collected
 from resources.engine import rows
+from resources.errors import DataError
 from resources.locations import Location
 from resources.repository.snapshots import Snapshot
 
@@ -102,7 +103,10 @@ def _appended_files(
     workspace: Workspace, bronze: Bronze, snapshot: Snapshot, earlier: RunningTotals
 ) -> list[Location] | None:
     """The data files that are new; None unless all that were measured before are still there, untouched."""
-    before = workspace.table(bronze).snapshot(earlier.pins[bronze.name].version)
+    try:
+        before = workspace.table(bronze).snapshot(earlier.pins[bronze.name].version)
+    except DataError:  # A checkpoint has cleaned that version out of the log.
+        return None
     if not before or not snapshot.is_plain or before.columns != snapshot.columns:
         return None
     old_files = set(before.files)
@@ -125,7 +129,7 @@ def _aggregate(
     further = {
         "_reasons": collected([]),
         "_batch": f"if({among('_delivery_id', tracker.retired)}, NULL, _delivery_id)",
-        "_hash": _hash_as_loaded(types, tracker),
+        "_hash": hash_as_loaded(types, tracker),
         **currency_groups,
     }
     hashed = f"SELECT *, {', '.join(f'{sql} AS {name}' for name, sql in further.items())} FROM bronze"
@@ -177,7 +181,7 @@ def _can_be_judged_again(rule: Rule) -> bool:
     return not (isinstance(rule, Expression) and reads_clock(rule.sql))
 
 
-def _hash_as_loaded(types: Mapping[str, str], tracker: TrackerState) -> str:
+def hash_as_loaded(types: Mapping[str, str], tracker: TrackerState) -> str:
     """SQL for a row's hash in the types that it was loaded in, since its receipt was made in those."""
     conditions_by_hash: dict[str, list[str]] = defaultdict(list)
     for delivery in tracker.deliveries.values():

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-import pyarrow as pa
-
 from certification.disclosures import RemovalKind
 from certification.values import quantity
 from medallion_assets.contracts.base import digest
@@ -17,6 +15,7 @@ from medallion_assets.lakehouse.currencies import added, currency_columns
 from medallion_assets.lakehouse.deliveries import REPLACED_BY_CONTRACT, Delivery, Receipt, Sums, TrackerState
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.ops.tracker import TrackerEntry
+from resources.repository.damage import DamagedTableError
 
 
 def removals(workspace: Workspace, bronze: Bronze, tracker: TrackerState) -> list[RemovedRows]:
@@ -56,7 +55,7 @@ def _money(workspace: Workspace, bronze: Bronze, deliveries: Sequence[Delivery])
     in_quarantine = {}
     in_bronze = {}
     # A data file that is lost or damaged fails Bronze's controls. The removals must be listed all the same.
-    with suppress(OSError, pa.ArrowException):
+    with suppress(DamagedTableError):
         in_quarantine = quarantined_rows.of_deliveries(quarantine, deliveries, currencies)
         in_bronze = currency_sums.stored_sums(table, retired, currencies)
     return DeliveryMoney(currencies, in_bronze, in_quarantine)

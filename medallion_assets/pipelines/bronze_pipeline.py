@@ -1,14 +1,14 @@
 """`FileToBronzePipeline`: from a source to an append-only table, with a receipt for each delivery."""
 
 import getpass
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
 import pyarrow as pa
 
-from certification.disclosures import Note
+from certification.disclosures import Note, NoteCode
 from certification.records import Subject
 from certification.values import quantity
 from medallion_assets.contracts.base import digest
@@ -26,19 +26,28 @@ from medallion_assets.controls import (
 from medallion_assets.controls.feed_history import AwaitedFile, awaited_files
 from medallion_assets.controls.measurement import Control, GateEvidence, Measurement, table_subject
 from medallion_assets.controls.provenance_controls import lineage
+from medallion_assets.lakehouse import receipt_copies, remedies
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.orphans import remember_path
 from medallion_assets.lakehouse.workspace import Version
 from medallion_assets.pipelines import cache, succession
+from medallion_assets.pipelines.bronze_repair import MENDED, BronzeRepair
 from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline
 from medallion_assets.pipelines.dataset_status import DatasetStatus
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.step import AuditedStep
-from medallion_assets.pipelines.writers import bronze_commits, bronze_writer, quarantine, schema_evolution
+from medallion_assets.pipelines.writers import (
+    bronze_commits,
+    bronze_writer,
+    lost_receipts,
+    quarantine,
+    schema_evolution,
+)
 from medallion_assets.sources.scan import SourceScan, is_refused_for_its_name
 from resources import clock
 from resources.ops.audit import Correction
+from resources.repository.damage import DamagedTableError
 from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import Pin
 
@@ -54,8 +63,7 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
     # Building.
 
     def _build(self, step: AuditedStep) -> Outcome:
-        succession.require_no_history_left_behind(self.workspace, self.dataset, rebuild=step.rebuild)
-        bronze_commits.recover(self.workspace, self.dataset, rebuild=step.rebuild)
+        self._recover(rebuild=step.rebuild)
         remember_path(self.workspace, self.dataset)
         schema_evolution.evolve(self.workspace, self.dataset)
         self._require_promoted(self.latest_inputs())
@@ -68,6 +76,7 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
         elif not scan.tracker.entries:
             scan.adapter.require_source()
             outcome = Outcome("waiting for its first delivery")
+        receipt_copies.keep(self.workspace, self.name, scan.tracker.entries)
         problems = [f"{entry.file} is {entry.status}. {entry.reason}" for entry in scan.problems]
         orphaned = succession.orphan_warnings(self.workspace, self.dataset)
         return replace(
@@ -78,13 +87,82 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
         """Runs what a person asked for under the table's lock, and audits it with their reason."""
         step = AuditedStep(self.workspace, self.name)
         with step.locked():
-            succession.require_no_history_left_behind(self.workspace, self.dataset, rebuild=False)
-            bronze_commits.recover(self.workspace, self.dataset)
+            self._recover(rebuild=False)
             if correction in ("replace", "replay"):  # These two load rows.
                 schema_evolution.evolve(self.workspace, self.dataset)
             summary = action(self.scan(with_spark=correction == "replace"))
             step.log(correction, f"{summary}. Reason: {reason}", actor=getpass.getuser())
+            receipt_copies.keep(self.workspace, self.name, self._tracker().entries)
             return summary
+
+    def _recover(self, *, rebuild: bool) -> None:
+        """Refuses a table and a tracker that no longer belong together, and clears what a crash left."""
+        succession.require_no_history_left_behind(self.workspace, self.dataset, rebuild=rebuild)
+        lost_receipts.require_receipts(self.workspace, self.dataset)
+        bronze_commits.recover(self.workspace, self.dataset)
+
+    # Damage.
+
+    def require_undamaged(self, *, read_whole: bool = False) -> None:
+        super().require_undamaged(read_whole=read_whole)
+        lost_receipts.require_receipts(self.workspace, self.dataset)
+        if bronze_commits.lost_loads(self.workspace, self.dataset):
+            # A table that was only moved has a way on of its own.
+            succession.require_no_history_left_behind(self.workspace, self.dataset, rebuild=False)
+            bronze_commits.require_every_load(self.workspace, self.dataset)
+
+    def _repair(self, step: AuditedStep) -> list[str]:
+        had_table = bool(self.workspace.location(self.dataset).names())
+        done = super()._repair(step)
+        if not step.rebuild:
+            return done
+        was_set_aside = had_table and not self.workspace.location(self.dataset).exists()
+        succession.require_no_history_left_behind(self.workspace, self.dataset, rebuild=True)
+        done += lost_receipts.regain(self.workspace, self.dataset)
+
+        lost = bronze_commits.lost_loads(self.workspace, self.dataset)
+        suspects = set() if lost or was_set_aside else self._suspects()
+        if suspects is None:
+            return done
+        step.start()
+        scan = self.scan(with_spark=True)
+        committed = lost[-1].load if lost else None
+        tracker = TrackerState(self.workspace.ops.tracker.of(self.name), committed or scan.tracker.load)
+        repair = BronzeRepair(scan, tracker, suspects)
+        if lost and not was_set_aside and repair.beyond_repair():
+            return [*done, repair.load_what_is_left()]
+        return [*done, *repair.run()]
+
+    def _suspects(self) -> set[str] | None:
+        """The deliveries that fail the gate, as far as it can run. None if there is nothing to mend."""
+        version = self.latest_version()
+        if version is None:
+            return None
+        places = remedies.places_of(self.workspace, self.dataset)
+        if any(remedies.table_damage(table, read_whole=True) for table in places):
+            return set()
+        # What a crash has left, and a column that the contract has just declared, are no damage.
+        bronze_commits.recover(self.workspace, self.dataset)
+        schema_evolution.evolve(self.workspace, self.dataset)
+        measured = self.measured(self.latest_version() or version, clock.now(), strict=True)
+        if any(control.observed is None for control in measured.blockers):
+            return None  # It failed for something else than its files, and the run will say what.
+        tracker = self._tracker()
+        damaged = receipt_controls.damaged_deliveries(measured, tracker) & tracker.deliveries.keys()
+        # Retired rows stop no data. Where nothing could bring them back, a new table would gain nothing.
+        in_source = {arrival.sha256 for arrival in self.scan().arrivals} if damaged else set()
+        retired = [tracker.deliveries[key] for key in damaged.intersection(tracker.retired)]
+        can_gain = any(delivery.entry.sha256 in in_source for delivery in retired)
+        return damaged if measured.blockers or can_gain else None
+
+    def _repair_notes(self) -> Iterator[Note]:
+        """For as long as evidence from before a repair could be in use."""
+        since = clock.now() - self.workspace.project.policy.evidence_max_age
+        commits = self.workspace.ops.audit.of(self.name, event="committed", detail=MENDED)
+        if commits and commits[-1].recorded_at > since:
+            day = commits[-1].recorded_at.date()
+            message = f"{self.name} was damaged or lost. On {day} it was made anew, and held to its receipts."
+            yield Note(code=NoteCode.RECORDS_LOST, message=message)
 
     # Measuring.
 
@@ -152,14 +230,15 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
         open_rows = quarantine.SCHEMA.empty_table()
         if scan.tracker.open_rows:
             # The table's own measurement reports a damaged quarantine. The tracker still counts the rows.
-            with suppress(OSError, pa.ArrowInvalid):
+            with suppress(DamagedTableError):
                 open_rows = quarantine.open_rows(self.workspace.quarantine(self.dataset), scan.tracker)
         return inventory_controls.unloaded_files(scan, awaited), inventory_controls.quarantined_rows(
             scan, open_rows
         )
 
     def _notes(self, scan: SourceScan) -> tuple[Note, ...]:
-        return (*delivery_notes.notes(scan), *succession.orphan_notes(self.workspace, self.dataset))
+        orphaned = succession.orphan_notes(self.workspace, self.dataset)
+        return (*delivery_notes.notes(scan), *orphaned, *self._repair_notes())
 
     def _source_subject(self, scan: SourceScan) -> Subject:
         """The version of the dataset that was last copied; or else the files that have arrived."""
@@ -195,8 +274,7 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
 
     @property
     def remedy(self) -> str:
-        command = f"assay files replace {self.name} FILE --reason …"
-        return f"Restore the table, or load the delivery again with `{command}`."
+        return remedies.remedy_for(self.dataset)
 
     def is_idle(self) -> bool:
         if not super().is_idle():
@@ -210,11 +288,8 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
             return DatasetStatus(self.name, "behind", f"{len(scan.pending)} to load", "assay run")
         if scan.problems:
             note = f"{len(scan.problems)} rejected or held"
-            return DatasetStatus(self.name, "files", note, self._unblocking_command())
+            return DatasetStatus(self.name, "files", note, f"assay files list {self.name}")
         return None
-
-    def _unblocking_command(self) -> str:
-        return f"assay files list {self.name}"
 
     def open_rows(self) -> pa.Table:
         return quarantine.open_rows(self.workspace.quarantine(self.dataset), self._tracker())

@@ -15,16 +15,17 @@ import pyarrow as pa
 from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.sql.query_columns import ColumnOrigins
 from medallion_assets.controls.measurement import Control, Measurement, table_subjects
-from medallion_assets.lakehouse import compaction
+from medallion_assets.lakehouse import compaction, remedies
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version, Workspace
 from medallion_assets.pipelines import cache
 from medallion_assets.pipelines.dataset_status import DatasetStatus
 from medallion_assets.pipelines.pipeline import Pipeline, UpstreamFinder
 from medallion_assets.pipelines.refusals import refusal
-from medallion_assets.pipelines.writers import quarantine
+from medallion_assets.pipelines.step import AuditedStep
+from medallion_assets.pipelines.writers import quarantine, table_repair
 from resources import clock
-from resources.errors import DataError
+from resources.errors import AssayError, DataError
 from resources.repository.snapshots import Snapshot
 
 D = TypeVar("D", bound=Dataset)
@@ -66,6 +67,41 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
         """Whether its recent deliveries are of the usual size. None if it takes no deliveries."""
         return None
 
+    # Damage.
+
+    def _repair(self, step: AuditedStep) -> list[str]:
+        done = []
+        if step.rebuild:
+            done += table_repair.clear_damaged_logs(self.workspace, self.dataset)
+        if self.workspace.ops.reconciliation.table.snapshot() is None and self._was_decided_on():
+            lost = (
+                "ops.reconciliation is gone, with the results of earlier controls. They are measured again."
+            )
+            done.append(table_repair.record(self.workspace, self.name, lost))
+        return done
+
+    def _was_decided_on(self) -> bool:
+        return bool(self.workspace.storage.witnesses.names()) and self.latest_version() is not None
+
+    def require_undamaged(self, *, read_whole: bool = False) -> None:
+        """Raises for damage that shows with no Spark. Unless `read_whole`, no row is read."""
+        for table in remedies.places_of(self.workspace, self.dataset):
+            if damage := remedies.table_damage(table, read_whole=read_whole):
+                raise remedies.with_remedy(self.workspace, damage)
+
+    def _measure_or_name_damage(self, version: Version, inputs: Inputs, now: datetime) -> Measurement:
+        # Spark passes over an empty file, and its errors about others don't reach the evidence.
+        if isinstance(version, Snapshot):
+            version.require_sound_files()
+        try:
+            return self._measure(version, inputs, now)
+        except AssayError:
+            raise
+        except Exception as error:
+            if damage := remedies.damage_in_reach(self.workspace, self.name, error):
+                raise damage from error
+            raise
+
     # Promotion.
 
     def require_promoted(self, version: Version) -> None:
@@ -81,7 +117,7 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
             inputs = self._built_from(version)
             if stored := cache.recall(self.workspace, self.name, self._cache_key(version, inputs), now):
                 return stored
-            found = cache.recorded(self.workspace, lambda: self._measure(version, inputs, now))
+            found = cache.recorded(self.workspace, lambda: self._measure_or_name_damage(version, inputs, now))
             return self._store(version, inputs, found)
 
         result = cache.attempt(self.name, self.checks, now, recall_or_measure, strict=strict)
@@ -131,9 +167,11 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
         try:
             version = self.latest_version()
             found = self.recalled(version, now) if version else None
+            if found is None:  # A stored measurement has seen these very files and receipts.
+                self.require_undamaged()
             status = self._diagnose(version, found)
         except DataError as error:
-            return DatasetStatus(self.name, "blocked", error.cause)
+            return DatasetStatus(self.name, "blocked", error.cause, "assay doctor")
         if version is None:
             return status
         return replace(status, version=version.pin.version, rows=version.rows, measurement=found)
@@ -179,7 +217,7 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
         return DatasetStatus(self.name, "ok")
 
     def _unblocking_command(self) -> str:
-        return f"assay run --rebuild {self.name}+"
+        return remedies.rebuild_command(self.dataset)
 
     def _open_row_count(self) -> int:
         snapshot = self._quarantine()

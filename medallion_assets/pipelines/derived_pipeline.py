@@ -1,15 +1,18 @@
 """The pipeline of a dataset whose rows follow from its definition and the versions of its inputs."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from datetime import datetime
 
 from medallion_assets.controls.measurement import GateEvidence, table_subject
 from medallion_assets.lakehouse.inputs import Inputs
+from medallion_assets.lakehouse.remedies import remedy_for
 from medallion_assets.lakehouse.workspace import Version
 from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline, D
 from medallion_assets.pipelines.dataset_status import DatasetStatus
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.step import AuditedStep
+from medallion_assets.pipelines.writers import table_repair
 from resources.errors import DataError
 
 
@@ -26,11 +29,20 @@ class DerivedPipeline(BaseIngestionPipeline[D]):
             return Outcome(f"waiting for {unbuilt[0]}")
         self._require_promoted(inputs)
         outcome = Outcome()
-        if not self._is_made_from(self.latest_version(), inputs) or step.rebuild:
+        version = self.latest_version()
+        if not self._is_made_from(version, inputs) or step.rebuild:
+            was_lost = version is None and not step.rebuild and self._was_built()
             step.start()
             outcome = self._write(inputs, rebuild=step.rebuild)
+            if was_lost:
+                lost = f"The table at {self.workspace.location(self.dataset)} was gone, and is built again."
+                warning = table_repair.record(self.workspace, self.name, lost)
+                outcome = replace(outcome, warnings=[warning, *outcome.warnings])
         self.workspace.table(self.dataset).set_properties(self._table_properties())
         return outcome
+
+    def _was_built(self) -> bool:
+        return bool(self.workspace.ops.audit.of(self.name, event="committed"))
 
     def evidence(self, now: datetime, *, strict: bool = False) -> GateEvidence:
         version = self.latest_version()
@@ -53,7 +65,7 @@ class DerivedPipeline(BaseIngestionPipeline[D]):
 
     @property
     def remedy(self) -> str:
-        return f"Build it again with `{self._unblocking_command()}`."
+        return remedy_for(self.dataset)
 
     def _built_from(self, version: Version) -> Inputs:
         if not version.stamp or version.stamp.definition != self.dataset.definition:

@@ -31,6 +31,10 @@ class ExternalPipeline(BaseIngestionPipeline[ExternalModel]):
     def remedy(self) -> str:
         return f"Build {self.dataset.path} again from the present inputs, with its own tool, and run again."
 
+    def _repair(self, step: AuditedStep) -> list[str]:
+        """The table is another tool's, so not even a rebuild touches it."""
+        return []
+
     def _build(self, step: AuditedStep) -> Outcome:
         inputs = self.latest_inputs()
         if unbuilt := [name for name in self.dataset.needs if name not in inputs.versions]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Protocol
 
@@ -41,7 +42,13 @@ class Pipeline(ABC):
         """Brings it up to date. With nothing to do, it writes nothing and starts no Spark."""
         step = AuditedStep(self.workspace, self.name, rebuild=rebuild)
         with step.running():
-            return self._build(step)
+            repairs = self._repair(step)
+            outcome = self._build(step)
+        return replace(outcome, warnings=[*repairs, *outcome.warnings]) if repairs else outcome
+
+    def _repair(self, step: AuditedStep) -> list[str]:
+        """Runs under the lock, before `_build`. Gives a sentence on each loss that the run makes good."""
+        return []
 
     @abstractmethod
     def _build(self, step: AuditedStep) -> Outcome:

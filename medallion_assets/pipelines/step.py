@@ -7,12 +7,16 @@ from dataclasses import replace
 from decimal import localcontext
 from typing import Any
 
+from medallion_assets.contracts.model_datasets import ExternalModel
 from medallion_assets.controls.measurement import DIGITS
 from medallion_assets.lakehouse.clock_corrections import note_future_entries
+from medallion_assets.lakehouse.remedies import damage_behind
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.engine import explained
-from resources.errors import RefusedError
+from resources.errors import AssayError, RefusedError
 from resources.ops.audit import AuditEntry, AuditEvent
+from resources.repository.damage import DamagedTableError
+from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import Pin
 
 _LONGEST_CAUSE = 2000
@@ -50,11 +54,12 @@ class AuditedStep:
         try:
             with self._workspace.storage.lock(self._name), localcontext(prec=DIGITS):
                 # Before the work too, for a run that was killed between its commit and its entry.
-                self._log_commit()
+                self._log_earlier_commit()
                 yield
                 self._log_commit()
         except Exception as error:
-            known = explained(error, "It could not be built")
+            known: AssayError | None = damage_behind(self._workspace, self._name, error)
+            known = known or explained(error, "It could not be built")
             if known is None or known is error:
                 raise
             raise known from error
@@ -81,12 +86,22 @@ class AuditedStep:
         self.start()
         self.log(event, detail, seconds=time.monotonic() - (self._began or 0))
 
+    def _log_earlier_commit(self) -> None:
+        try:
+            self._log_commit()
+        except DamagedTableError:
+            if not self.rebuild:  # A rebuild is about to mend it.
+                raise
+
     def _log_commit(self) -> None:
         if self._name not in self._workspace.project.datasets:
             return  # A report has no table.
         version = self._workspace.version(self._name)
         if not version or not version.own_commit:
             return
+        is_external = isinstance(self._workspace.project.datasets[self._name], ExternalModel)
+        if isinstance(version, Snapshot) and not is_external:
+            version.keep_stamp()
         pin = Pin(version.pin.id, version.own_commit.version)
         stamp = version.own_commit.stamp
         if not self._audit.has_commit(self._name, pin):

@@ -49,12 +49,33 @@ def after_maintenance(table: Location, version: int) -> int:
     return version
 
 
-def user_metadata(commit: Location) -> str:
-    with commit.open() as actions:
-        for line in actions:
-            if line.startswith(b'{"commitInfo"'):
-                return str(json.loads(line)["commitInfo"].get("userMetadata") or "")
-    return ""
+def commit_actions(commit: Location) -> list[dict[str, Any]]:
+    """Empty for a commit that is gone, corrupt or cut short."""
+    try:
+        actions = [json.loads(line) for line in commit.read_bytes().splitlines() if line.strip()]
+    except (FileNotFoundError, ValueError):
+        return []
+    return actions if all(isinstance(action, dict) for action in actions) else []
+
+
+def user_metadata(commit: Location) -> str | None:
+    """None if the commit is gone or damaged."""
+    try:
+        with commit.open() as actions:
+            for line in actions:
+                if line.startswith(b'{"commitInfo"'):
+                    return str(json.loads(line)["commitInfo"].get("userMetadata") or "")
+    except (FileNotFoundError, ValueError):
+        return None
+    return "" if commit_actions(commit) else None
+
+
+def transaction_number(commit: Location) -> int | None:
+    """The number that Assay gave this commit."""
+    for action in commit_actions(commit):
+        if action.get("txn", {}).get("appId") == APP_ID:
+            return int(action["txn"]["version"])
+    return None
 
 
 def _is_maintenance(table: Location, version: int) -> bool:
@@ -64,10 +85,7 @@ def _is_maintenance(table: Location, version: int) -> bool:
 
 @lru_cache(maxsize=65536)
 def _cached_effect(file: Location, changed_ns: int) -> CommitEffect:
-    try:
-        actions = [json.loads(line) for line in file.read_bytes().splitlines() if line.strip()]
-    except ValueError:
-        actions = []
+    actions = commit_actions(file)
     if not actions:
         return CommitEffect(changes_rows=True)  # A commit that was cut short may have done anything.
     return CommitEffect(

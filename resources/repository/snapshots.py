@@ -3,8 +3,8 @@
 import copy
 import hashlib
 import json
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import unquote
@@ -13,12 +13,14 @@ import pyarrow as pa
 from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError
 
-from resources.errors import DataError
+from resources.errors import AssayError
 from resources.locations import Location
-from resources.repository.delta_log import before_maintenance, commit_file, user_metadata
+from resources.repository import kept_stamps
+from resources.repository.damage import DamagedFile, DamagedTableError, LogListing, damaged_data_files
+from resources.repository.delta_log import before_maintenance, commit_file, transaction_number, user_metadata
+from resources.repository.kept_stamps import KeptStamp
 from resources.repository.stamps import APP_ID, OwnCommit, Pin, Stamp
 
-_COMMIT_NAME = re.compile(r"[0-9]{20}\.json")
 _HASHED_WHOLE = 4_000_000
 _PLAIN_WRITER = 2
 _TYPE_NAMES = {"long": "bigint", "integer": "int", "short": "smallint", "byte": "tinyint"}
@@ -59,7 +61,16 @@ class Snapshot:
     @cached_property
     def sequence(self) -> int:
         """The number of Assay's last commit. In Bronze, that is the last load."""
-        return self._delta.transaction_version(APP_ID) or 0
+        if self._logged_sequence is not None:
+            return self._logged_sequence
+        # It has expired, or the table has none.
+        if self.own_commit is None:
+            return 0
+        version = self.own_commit.version
+        if number := transaction_number(commit_file(self.location, version)):
+            return number
+        kept = self._kept_stamp(version)
+        return kept.sequence if kept else 0
 
     @cached_property
     def files(self) -> list[Location]:
@@ -73,11 +84,18 @@ class Snapshot:
 
     def has_its_files(self) -> bool:
         """Whether each data file is there, in the size that the log states."""
-        for action in self._add_actions.select(["path", "size_bytes"]).to_pylist():
-            file = self.location / unquote(action["path"])
-            if not file.exists() or file.info().size != action["size_bytes"]:
-                return False
-        return True
+        return all(file.exists() and file.info().size == size for file, size in self._sizes.items())
+
+    def damaged_files(self, *, read_whole: bool = False) -> list[DamagedFile]:
+        """Unless `read_whole`, each data file is known only by its size and its footer."""
+        found = damaged_data_files(self._sizes, read_whole=read_whole)
+        if read_whole and not found and not self.is_plain:
+            found += self._damaged_deletion_vectors()
+        return found
+
+    def require_sound_files(self, *, read_whole: bool = False) -> None:
+        if damaged := self.damaged_files(read_whole=read_whole):
+            raise DamagedTableError.of(self.location, damaged)
 
     @cached_property
     def rows(self) -> int:
@@ -102,12 +120,20 @@ class Snapshot:
         """Assay's last commit up to this version."""
         # The history of deltalake numbers commits wrongly when it is opened at an earlier version.
         for version in range(self.pin.version, -1, -1):
-            commit = commit_file(self.location, version)
-            if not commit.exists():
-                break
-            if stamp := Stamp.loads(user_metadata(commit)):
+            metadata = user_metadata(commit_file(self.location, version))
+            if metadata is None:
+                kept = self._kept_stamp(version)
+                stamp = Stamp.loads(kept.stamp) if kept else None
+                return OwnCommit(kept.version, stamp) if kept and stamp else None
+            if stamp := Stamp.loads(metadata):
                 return OwnCommit(version, stamp)
         return None
+
+    def keep_stamp(self) -> None:
+        """Lets `own_commit` and `sequence` outlive the clean-up of the log. Hold the table's lock."""
+        if self.own_commit:
+            version, stamp = self.own_commit
+            kept_stamps.keep(self.location, KeptStamp(self.pin.id, version, self.sequence, stamp.dumps()))
 
     @property
     def stamp(self) -> Stamp | None:
@@ -120,6 +146,13 @@ class Snapshot:
 
     def arrow(self, columns: Sequence[str] | None = None, where: Any = None) -> pa.Table:
         """The rows of a table that fits in memory."""
+        try:
+            return self._read_arrow(columns, where)
+        except (OSError, pa.ArrowException, DeltaError):
+            self.require_sound_files(read_whole=True)
+            raise
+
+    def _read_arrow(self, columns: Sequence[str] | None, where: Any) -> pa.Table:
         import pyarrow.dataset as ds
 
         if not self.is_plain:
@@ -127,32 +160,75 @@ class Snapshot:
         schema = pa.schema(self._delta.schema().to_arrow())
         return ds.dataset([str(file) for file in self.files], schema).to_table(columns, where)
 
+    def _damaged_deletion_vectors(self) -> list[DamagedFile]:
+        """deltalake does not list their files, but its error names the one that it can't read."""
+        try:
+            for _ in self._delta.deletion_vectors():
+                pass
+        except Exception as error:  # It passes Delta's errors on as several of Python's and Arrow's.
+            words = str(error).strip().partition("\n")[0]
+            return [DamagedFile(self.location, f"has a deletion vector that can't be read ({words})")]
+        return []
+
+    def _kept_stamp(self, up_to: int) -> KeptStamp | None:
+        """Not one of an earlier table in this folder, nor one that a later number shows to be outdated."""
+        kept = kept_stamps.last_kept(self.location, up_to)
+        if kept and kept.table_id == self.pin.id and self._logged_sequence in (None, kept.sequence):
+            return kept
+        return None
+
+    @cached_property
+    def _logged_sequence(self) -> int | None:
+        with _naming_log_damage(self.location, self.number):
+            return self._delta.transaction_version(APP_ID)
+
+    @cached_property
+    def _sizes(self) -> dict[Location, int]:
+        actions = self._add_actions.select(["path", "size_bytes"]).to_pylist()
+        return {self.location / unquote(action["path"]): action["size_bytes"] for action in actions}
+
     @cached_property
     def _add_actions(self) -> pa.Table:
-        return pa.table(self._delta.get_add_actions())
+        with _naming_log_damage(self.location, self.number):
+            return pa.table(self._delta.get_add_actions())
 
 
 def open_snapshot(table: Location, version: int | None) -> Snapshot | None:
     """The given or the latest version; None if there is no such table."""
-    log = table / "_delta_log"
-    commits = list(filter(_COMMIT_NAME.fullmatch, log.names())) if log.is_folder() else []
-    if not commits:
+    latest = LogListing(table).latest
+    if latest is None:
         return None
     if version is None:
-        version = int(max(commits).removesuffix(".json"))
-    try:
+        version = latest
+    with _naming_log_damage(table, version):
         return _cached_snapshot(table, version, commit_file(table, version).info().changed_ns)
-    except (DeltaError, FileNotFoundError) as error:
-        raise DataError(
-            f"Version {version} of the table at {table} cannot be read: {str(error).splitlines()[0]}",
-            "Restore its _delta_log folder from a backup.",
-        ) from error
 
 
 @lru_cache(maxsize=2048)
 def _cached_snapshot(table: Location, version: int, committed_ns: int) -> Snapshot:
     """The commit's time is part of the cache's key, because a table can be deleted and made again."""
+    # deltalake takes an empty file for a commit that did nothing.
+    log = LogListing(table)
+    present = log.commits.intersection(log.replayed(version))
+    if empty := [each for each in sorted(present) if not commit_file(table, each).info().size]:
+        raise DamagedTableError.of(table, log.damaged_commits(empty))
     return Snapshot(table, DeltaTable(str(table), version=version))
+
+
+@contextmanager
+def _naming_log_damage(table: Location, version: int) -> Iterator[None]:
+    """The errors of deltalake seldom name the file, and it raises some as a plain `Exception`."""
+    try:
+        yield
+    except AssayError:
+        raise
+    except Exception as error:
+        if damaged := LogListing(table).damage():
+            raise DamagedTableError.of(table, damaged) from error
+        if not isinstance(error, DeltaError | FileNotFoundError):
+            raise
+        cause = f"Version {version} of the table at {table} cannot be read: {str(error).splitlines()[0]}"
+        raise DamagedTableError(cause, table=table) from error
 
 
 def _file_signature(file: Location) -> object:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from resources.locations import Location
+from resources.repository.damage import CORRUPT, DamagedFile, DamagedTableError
 from resources.repository.stamps import OwnCommit, Pin, Stamp
 
 
@@ -39,11 +40,10 @@ class View:
         files = (self.location / "_view").glob("*.json" if version is None else _file_name(version))
         if not files:
             return None
-        stored = json.loads(files[-1].read_bytes())
-        pin = Pin(stored["id"], int(files[-1].name.removesuffix(".json")))
-        stamp = Stamp.loads(stored["stamp"])
-        assert stamp
-        return ViewVersion(pin, stamp, stored["sql"], stored["columns"], stored["properties"], stored["rows"])
+        try:
+            return _read_version(files[-1])
+        except (ValueError, KeyError, TypeError) as error:
+            raise DamagedTableError.of(self.location, [DamagedFile(files[-1], CORRUPT)]) from error
 
     def publish(
         self, sql: str, columns: Mapping[str, str], properties: Mapping[str, str], rows: int, stamp: Stamp
@@ -59,6 +59,15 @@ class View:
             "rows": rows,
         }
         (self.location / "_view" / _file_name(pin.version)).replace(json.dumps(stored, indent=2).encode())
+
+
+def _read_version(file: Location) -> ViewVersion:
+    stored = json.loads(file.read_bytes())
+    pin = Pin(stored["id"], int(file.name.removesuffix(".json")))
+    stamp = Stamp.loads(stored["stamp"])
+    if stamp is None:
+        raise ValueError("It has no stamp.")
+    return ViewVersion(pin, stamp, stored["sql"], stored["columns"], stored["properties"], stored["rows"])
 
 
 def _file_name(version: int) -> str:

@@ -8,12 +8,11 @@ from typing import Any
 
 from certification.values import quantity
 from medallion_assets.contracts import bound_definitions
-from medallion_assets.contracts.base import digest
 from medallion_assets.lakehouse.deliveries import REPLACED_BY_CONTRACT
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.writers import acceptance, bronze_commits
 from medallion_assets.pipelines.writers.batch import Batch
-from medallion_assets.pipelines.writers.tracker_entries import follow_up, receipt
+from medallion_assets.pipelines.writers.tracker_entries import delivery_id, follow_up, receipt
 from medallion_assets.sources import assumptions
 from medallion_assets.sources.arrival import Arrival
 from medallion_assets.sources.file_adapter import FileSourceAdapter, feed_of
@@ -97,9 +96,8 @@ class _BronzeLoad:
             self._entries[index] = replace(entry, definition=under_feed(entry.definition, entry, feed))
 
     def _delivery_id(self, arrival: Arrival) -> str:
-        """The same on every machine and after any crash."""
         earlier = self._times_delivered[arrival.name]
-        return digest(arrival.name, arrival.business_date, arrival.sha256, earlier)[:16]
+        return delivery_id(arrival.name, arrival.business_date, arrival.sha256, earlier)
 
     def _admit(self, arrival: Arrival) -> bool:
         """Whether it is to be read. If not, the refusal is recorded."""

@@ -94,8 +94,8 @@ def replay(scan: SourceScan, file: str | None, rows: Collection[int], reason: st
     workspace = scan.workspace
     chosen = _chosen_rows(scan, file, rows)
     deliveries = {key: scan.tracker.deliveries[key] for key in chosen["_delivery_id"].unique().to_pylist()}
-    originals = {key: _original(scan, delivery) for key, delivery in deliveries.items()}
-    bronze = _without_sidecar(scan.bronze)
+    originals = {key: original(scan, delivery) for key, delivery in deliveries.items()}
+    bronze = without_sidecar(scan.bronze)
     with workspace.storage.scratch(bronze.name) as folder:
         staged = replace(scan.adapter, bronze=bronze).read(originals, folder)
         for key, reading in staged.readings.items():
@@ -122,7 +122,8 @@ def _chosen_rows(scan: SourceScan, file: str | None, rows: Collection[int]) -> p
     return chosen.select(["_delivery_id", "_source_row"]).combine_chunks()
 
 
-def _original(scan: SourceScan, delivery: Delivery) -> Arrival:
+def original(scan: SourceScan, delivery: Delivery) -> Arrival:
+    """The copy of its file that was kept for its quarantined rows."""
     copy = scan.workspace.storage.original(delivery.entry.sha256)
     if not copy.exists():
         raise DataError(f"No copy of {delivery.file} is kept.", "Load it again with `assay files replace`.")
@@ -132,7 +133,7 @@ def _original(scan: SourceScan, delivery: Delivery) -> Arrival:
     )
 
 
-def _without_sidecar(bronze: Bronze) -> Bronze:
+def without_sidecar(bronze: Bronze) -> Bronze:
     """A sidecar was checked when the file loaded, and is not kept with it."""
     totals = bronze.contract.control_totals
     if not totals or not totals.sidecar:

@@ -1,13 +1,20 @@
 """The tracker's entries on a delivery that is loaded, and their receipts."""
 
 from dataclasses import replace
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
+from medallion_assets.contracts.base import digest
 from medallion_assets.lakehouse.deliveries import Delivery, Receipt
 from medallion_assets.pipelines.writers.batch import RowCounts
 from medallion_assets.sources.reading import Reading
 from resources.ops.tracker import DeliveryStatus, TrackerEntry
+
+
+def delivery_id(file: str, business_date: date | None, sha256: str, earlier: int) -> str:
+    """The same on every machine and after any crash. `earlier` counts the deliveries of that name."""
+    return digest(file, business_date, sha256, earlier)[:16]
 
 
 def receipt(reading: Reading, counts: RowCounts, **fields: Any) -> str:

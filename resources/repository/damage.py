@@ -1,0 +1,152 @@
+"""Finds the files of a Delta table that are missing, cut short or corrupt. It only reads, with no JVM."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from resources.errors import DataError
+from resources.locations import Location
+from resources.repository.delta_log import commit_actions, commit_file
+
+LAST_CHECKPOINT = "_last_checkpoint"
+_COMMIT_NAME = re.compile(r"([0-9]{20})\.json")
+_CHECKPOINT_NAME = re.compile(r"([0-9]{20})\.checkpoint(\..+)?\.parquet")
+_FILES_NAMED = 3
+_MISSING = "is missing"
+CORRUPT = "is corrupt or cut short"
+
+
+class DamagedFile(NamedTuple):
+    file: Location
+    fault: str
+
+    def __str__(self) -> str:
+        return f"{self.file} {self.fault}"
+
+
+class DamagedTableError(DataError):
+    """Whoever knows what the table is for can give a better remedy than this one."""
+
+    def __init__(
+        self,
+        cause: str,
+        remedy: str = "Restore the table from a backup, or run `assay doctor`, which says how to mend it.",
+        table: Location | None = None,
+    ) -> None:
+        super().__init__(cause, remedy)
+        self.table = table
+
+    @classmethod
+    def of(cls, table: Location, files: Sequence[DamagedFile]) -> "DamagedTableError":
+        return cls(f"The table {table.name} is damaged: {in_words(files)}.", table=table)
+
+
+def in_words(files: Sequence[DamagedFile]) -> str:
+    named = ", ".join(map(str, files[:_FILES_NAMED]))
+    if len(files) > _FILES_NAMED:
+        return f"{named}, and {len(files) - _FILES_NAMED:,} more files are damaged"
+    return named
+
+
+class LogListing:
+    """The commits and checkpoints in a table's log, from one listing."""
+
+    def __init__(self, table: Location) -> None:
+        self.table = table
+        self.folder = table / "_delta_log"
+        self.commits: set[int] = set()
+        self.checkpoints: dict[int, list[Location]] = {}
+        for name in self.folder.names() if self.folder.is_folder() else []:
+            if commit := _COMMIT_NAME.fullmatch(name):
+                self.commits.add(int(commit[1]))
+            elif checkpoint := _CHECKPOINT_NAME.fullmatch(name):
+                self.checkpoints.setdefault(int(checkpoint[1]), []).append(self.folder / name)
+
+    @property
+    def latest(self) -> int | None:
+        return max([*self.commits, *self.checkpoints], default=None)
+
+    def replayed(self, version: int) -> range:
+        """The commits that a reader of this version applies, after the last checkpoint up to it."""
+        checkpoint = max((each for each in self.checkpoints if each <= version), default=-1)
+        return range(checkpoint + 1, version + 1)
+
+    def damage(self) -> list[DamagedFile]:
+        """Of the files that the latest version rests on."""
+        latest = self.latest
+        if latest is None:
+            return []
+        replayed = self.replayed(latest)
+        return [
+            *self.damaged_checkpoint(replayed.start - 1),
+            *(each for each in self._damaged_pointer() if each.fault == _MISSING),
+            *self.damaged_commits(sorted({*replayed, latest})),
+        ]
+
+    def older_damage(self) -> list[DamagedFile]:
+        """Of the files that the latest version can be read without."""
+        latest = self.latest
+        if latest is None or not self.commits:
+            return []
+        start = self.replayed(latest).start
+        found = self.damaged_commits(range(min(self.commits), min(start, latest)))
+        for version in sorted(self.checkpoints)[:-1]:
+            found += self.damaged_checkpoint(version)
+        found += [each for each in self._damaged_pointer() if each.fault == CORRUPT]
+        return found
+
+    def damaged_commits(self, versions: Iterable[int]) -> list[DamagedFile]:
+        found = []
+        for version in versions:
+            file = commit_file(self.table, version)
+            if version not in self.commits:
+                found.append(DamagedFile(file, _MISSING))
+            elif not commit_actions(file):
+                found.append(DamagedFile(file, CORRUPT))
+        return found
+
+    def damaged_checkpoint(self, version: int) -> list[DamagedFile]:
+        files = self.checkpoints.get(version, [])
+        return [DamagedFile(file, CORRUPT) for file in files if not is_readable(file)]
+
+    def _damaged_pointer(self) -> Iterator[DamagedFile]:
+        """The file that names the last checkpoint need not be there, but what it names must be."""
+        pointer = self.folder / LAST_CHECKPOINT
+        if not pointer.exists():
+            return
+        try:
+            version = int(json.loads(pointer.read_bytes())["version"])
+        except (ValueError, KeyError, TypeError):
+            yield DamagedFile(pointer, CORRUPT)
+            return
+        if version not in self.checkpoints and not self.folder.glob(f"{version:020}.checkpoint.*.json"):
+            yield DamagedFile(self.folder / f"{version:020}.checkpoint.parquet", _MISSING)
+
+
+def damaged_data_files(sizes: Mapping[Location, int], *, read_whole: bool) -> list[DamagedFile]:
+    """`sizes` are the log's. Unless `read_whole`, a file is known only by its size and its footer."""
+    found = []
+    for file, size in sorted(sizes.items()):
+        if not file.exists():
+            found.append(DamagedFile(file, _MISSING))
+        elif file.info().size != size or not is_readable(file, whole=read_whole):
+            found.append(DamagedFile(file, CORRUPT))
+    return found
+
+
+def is_readable(parquet: Location, *, whole: bool = True) -> bool:
+    """A file that may not be opened is not damaged, so that raises."""
+    try:
+        with pq.ParquetFile(str(parquet), page_checksum_verification=True) as file:
+            if whole:
+                for batch in file.iter_batches():
+                    batch.validate(full=True)
+    except PermissionError:
+        raise
+    except (OSError, ValueError, pa.ArrowException):
+        return False
+    return True
