@@ -14,7 +14,7 @@ from medallion_assets.assurance.governance.keys import host_key
 from medallion_assets.assurance.governance.signed_files import Governance
 from medallion_assets.assurance.pages.publishing import refresh_pages_without_project
 from medallion_assets.assurance.short_hashes import short_hash
-from medallion_assets.contracts.project import load_remains
+from medallion_assets.contracts.project import Project, load_remains
 from medallion_assets.contracts.settings import StorageSettings
 from medallion_assets.lakehouse.ownership import recorded_lakehouse
 from medallion_assets.lakehouse.workspace import Workspace
@@ -30,15 +30,9 @@ _LONGEST_CAUSE = 600
 def decide_without_project(directory: Path, error: AssayError) -> None:
     """Stores a NOT_PROVEN for each registered product that has a decision, once for the same faults."""
     root = local_path(directory).resolve()
-    lakehouse = recorded_lakehouse(Location.of(root))
-    if lakehouse is None:
+    if recorded_lakehouse(Location.of(root)) is None:
         return  # Nothing was ever decided.
-    project = load_remains(root)
-    if project.settings.storage == StorageSettings():
-        # assay.yaml may be the file that does not load.
-        settings = project.settings.model_copy(update={"storage": StorageSettings(root=str(lakehouse))})
-        project = replace(project, settings=settings)
-    workspace = Workspace(project)
+    workspace = Workspace(remains_of(root))
 
     registry = Governance.read(workspace).registry
     cause = redact_text(error.cause.replace(f"{root}/", ""))[:_LONGEST_CAUSE]
@@ -47,6 +41,17 @@ def decide_without_project(directory: Path, error: AssayError) -> None:
             _decide(workspace, product, f"The project's files do not load. {cause}")
     refresh_pages_without_project(workspace.evidence, workspace.root)
     Outbox(workspace).deliver()
+
+
+def remains_of(root: Path) -> Project:
+    """A project with no datasets and no products, on the lakehouse that its decisions are about."""
+    project = load_remains(root)
+    lakehouse = recorded_lakehouse(Location.of(root))
+    if lakehouse is None or project.settings.storage != StorageSettings():
+        return project
+    # assay.yaml may be the file that does not load.
+    settings = project.settings.model_copy(update={"storage": StorageSettings(root=str(lakehouse))})
+    return replace(project, settings=settings)
 
 
 def _decide(workspace: Workspace, product: str, cause: str) -> None:

@@ -1,33 +1,34 @@
 """The commands doctor and repair."""
 
-from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import typer
 
 from medallion_assets.cli.console import HERE, Directory, Json, open_workspace, out, print_json
 
+if TYPE_CHECKING:
+    from medallion_assets.assurance.doctor.diagnoses import Diagnosis
+
+_JSON_KEYS = ("subject", "state", "finding", "remedy")
+
 
 def doctor(directory: Directory = HERE, as_json: Json = False) -> None:
     """Check this machine and the project's stored state, and name each remedy. It changes nothing."""
-    from medallion_assets.cli.checkup import check_up
+    from certification.values import quantity
+    from medallion_assets.assurance.doctor.checkup import check_up
 
-    checks = []
-    for check in check_up(directory):
-        checks.append(check)
+    found = []
+    for diagnosis in check_up(None if directory == HERE else directory):
+        found.append(diagnosis)
         if not as_json:
-            out.print(f"{check.state:<8}{check.subject}: {check.finding}")
-            if check.remedy:
-                out.print(f"{'':<8}{check.remedy}")
-    problems = [check for check in checks if check.state == "problem"]
+            _print_diagnosis(diagnosis)
     if as_json:
-        fields = ("subject", "state", "finding", "remedy")
-        print_json({"checks": [{name: asdict(check)[name] for name in fields} for check in checks]})
+        print_json({"checks": [{key: getattr(each, key) for key in _JSON_KEYS} for each in found]})
     else:
-        from certification.values import quantity
-
-        warnings = sum(check.state == "warning" for check in checks)
-        out.print(f"\n{quantity(len(problems), 'problem')}, {quantity(warnings, 'warning')}.")
-    raise typer.Exit(max((check.exit_code for check in problems), default=0))
+        states = [diagnosis.state for diagnosis in found]
+        problems = quantity(states.count("problem"), "problem")
+        out.print(f"\n{problems}, {quantity(states.count('warning'), 'warning')}.")
+    raise typer.Exit(max(diagnosis.exit_code for diagnosis in found))
 
 
 def repair(directory: Directory = HERE, as_json: Json = False) -> None:
@@ -41,3 +42,10 @@ def repair(directory: Directory = HERE, as_json: Json = False) -> None:
         out.print("\n".join([*repairs, "Next: assay run"]))
     else:
         out.print("There is nothing that this command can mend. `assay doctor` checks the rest.")
+
+
+def _print_diagnosis(diagnosis: "Diagnosis") -> None:
+    first, *more = f"{diagnosis.subject}: {diagnosis.finding}".split("\n")
+    out.print(f"{diagnosis.state:<9}{first}")
+    for line in filter(None, [*more, diagnosis.remedy]):
+        out.print(f"{'':<9}{line}")

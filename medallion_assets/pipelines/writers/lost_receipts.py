@@ -77,7 +77,7 @@ def _has_lost_receipts(workspace: Workspace, bronze: Bronze, entries: Sequence[T
         return False
     with suppress(DamagedTableError):  # Its gate says so.
         stored = _stored_deliveries(table, but=[entry.delivery_id for entry in entries if entry.delivery_id])
-        times_delivered = Counter(each.file for each in (*stored, *entries))
+        times_delivered = Counter([each.file for each in stored] + [entry.file for entry in entries])
         return any(_was_loaded_by_assay(each, times_delivered[each.file]) for each in stored)
     return False
 
