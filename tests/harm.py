@@ -35,6 +35,11 @@ def cut_short(file):
     file.write_bytes(file.read_bytes()[:-20])
 
 
+def keep_first_line(file):
+    """What is left of a commit is then valid JSON."""
+    file.write_bytes(file.read_bytes().splitlines(keepends=True)[0])
+
+
 def scramble(file):
     """Keeps the size and the footer, so that only a reading of the rows shows it."""
     content = file.read_bytes()
@@ -58,6 +63,7 @@ def expire_transactions(table):
             if "txn" in action:
                 action["txn"]["lastUpdated"] = int(time.time() - 60) * 1000
         commit.write_text("\n".join(map(json.dumps, actions)))
+        commit.with_name(f".{commit.name}.crc").unlink(missing_ok=True)
 
 
 def command_in(message):

@@ -26,7 +26,7 @@ from medallion_assets.lakehouse.remedies import damaged_ops_tables
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.report import report_name
 from resources import revision
-from resources.repository.damage import DamagedTableError
+from resources.errors import DataError
 
 
 class ProjectState:
@@ -81,9 +81,15 @@ class ProjectState:
         return self._ops_reviews[product.product]
 
     @cached_property
-    def damaged_ops_tables(self) -> list[DamagedTableError]:
-        """It reads them whole, so it is for a decision, and no part of the fingerprint."""
-        return list(damaged_ops_tables(self.workspace))
+    def damaged_ops_tables(self) -> list[DataError]:
+        """Their files are searched only if a reading fails, which every decision makes anyway."""
+        ops = self.workspace.ops
+        try:
+            for table in (ops.tracker, ops.audit, ops.reconciliation):
+                table.require_readable()
+        except DataError as error:
+            return [*damaged_ops_tables(self.workspace)] or [error]
+        return []
 
     def _lost_entry_facts(self, product: ProductSpec) -> Iterator[Fact]:
         for mark in self.ops_review(product).lost:

@@ -21,8 +21,8 @@ from medallion_assets.lakehouse.deliveries import Delivery, TrackerState
 # Each failure of these starts with the id of a delivery.
 _DAMAGE_CHECKS = ("movement.records", "movement.content", "operations.idempotency")
 _RETIRED_REMEDY = (
-    " Retired rows are kept as evidence: restore them, or load that same file with `assay files replace` and"
-    " retire it again. If the file is gone too, ask for an exception."
+    " Retired rows are kept as evidence: while their file is in the source, a run with --rebuild brings them"
+    " back. If the file is gone too, ask for an exception."
 )
 
 

@@ -7,7 +7,7 @@ from medallion_assets.contracts.model_datasets import ExternalModel
 from medallion_assets.lakehouse.workspace import OPS_TABLES, Workspace
 from resources.errors import AssayError, RefusedError, UsageError
 from resources.locations import Location
-from resources.repository.damage import DamagedTableError
+from resources.repository.damage import DamagedTableError, LogListing
 from resources.repository.snapshots import open_snapshot
 
 REPAIR_OPS = "Restore the table from a backup, or keep all that can be saved of it with `assay repair`."
@@ -42,6 +42,7 @@ def owner_of(workspace: Workspace, table: Location | None) -> Dataset | None:
 def table_damage(table: Location, *, read_whole: bool) -> DamagedTableError | None:
     """That of the latest version's log and data files."""
     try:
+        LogListing(table).require_sound()
         if snapshot := open_snapshot(table, None):
             snapshot.require_sound_files(read_whole=read_whole)
     except DamagedTableError as error:

@@ -26,6 +26,7 @@ from medallion_assets.pipelines.step import AuditedStep
 from medallion_assets.pipelines.writers import quarantine, table_repair
 from resources import clock
 from resources.errors import AssayError, DataError
+from resources.repository.damage import LogListing
 from resources.repository.snapshots import Snapshot
 
 D = TypeVar("D", bound=Dataset)
@@ -92,6 +93,7 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
     def _measure_or_name_damage(self, version: Version, inputs: Inputs, now: datetime) -> Measurement:
         # Spark passes over an empty file, and its errors about others don't reach the evidence.
         if isinstance(version, Snapshot):
+            LogListing(version.location).require_sound()
             version.require_sound_files()
         try:
             return self._measure(version, inputs, now)

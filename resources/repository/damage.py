@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ LAST_CHECKPOINT = "_last_checkpoint"
 _COMMIT_NAME = re.compile(r"([0-9]{20})\.json")
 _CHECKPOINT_NAME = re.compile(r"([0-9]{20})\.checkpoint(\..+)?\.parquet")
 _FILES_NAMED = 3
-_MISSING = "is missing"
+MISSING = "is missing"
 CORRUPT = "is corrupt or cut short"
 
 
@@ -83,9 +84,13 @@ class LogListing:
         replayed = self.replayed(latest)
         return [
             *self.damaged_checkpoint(replayed.start - 1),
-            *(each for each in self._damaged_pointer() if each.fault == _MISSING),
+            *(each for each in self._damaged_pointer() if each.fault == MISSING),
             *self.damaged_commits(sorted({*replayed, latest})),
         ]
+
+    def require_sound(self) -> None:
+        if damaged := self.damage():
+            raise DamagedTableError.of(self.table, damaged)
 
     def older_damage(self) -> list[DamagedFile]:
         """Of the files that the latest version can be read without."""
@@ -104,8 +109,8 @@ class LogListing:
         for version in versions:
             file = commit_file(self.table, version)
             if version not in self.commits:
-                found.append(DamagedFile(file, _MISSING))
-            elif not commit_actions(file):
+                found.append(DamagedFile(file, MISSING))
+            elif not commit_actions(file) or not _fits_its_checksums(file):
                 found.append(DamagedFile(file, CORRUPT))
         return found
 
@@ -124,7 +129,28 @@ class LogListing:
             yield DamagedFile(pointer, CORRUPT)
             return
         if version not in self.checkpoints and not self.folder.glob(f"{version:020}.checkpoint.*.json"):
-            yield DamagedFile(self.folder / f"{version:020}.checkpoint.parquet", _MISSING)
+            yield DamagedFile(self.folder / f"{version:020}.checkpoint.parquet", MISSING)
+
+
+def latest_in_log(table: Location) -> int | None:
+    """As `LogListing.latest`. Every look at a table asks for it, so it parses no more names than it must."""
+    log = table / "_delta_log"
+    for name in sorted(log.names() if log.is_folder() else [], reverse=True):
+        if found := _COMMIT_NAME.fullmatch(name) or _CHECKPOINT_NAME.fullmatch(name):
+            return int(found[1])
+    return None
+
+
+def empty_commits(table: Location, version: int) -> list[DamagedFile]:
+    """Among those that this version rests on. Only the commits since a checkpoint are looked at."""
+    for each in range(version, -1, -1):
+        commit = commit_file(table, each)
+        if (commit.parent / f"{each:020}.checkpoint.parquet").exists() or not commit.exists():
+            break
+        if not commit.info().size:
+            log = LogListing(table)  # It also knows checkpoints in several parts.
+            return log.damaged_commits(log.replayed(version))
+    return []
 
 
 def damaged_data_files(sizes: Mapping[Location, int], *, read_whole: bool) -> list[DamagedFile]:
@@ -132,7 +158,7 @@ def damaged_data_files(sizes: Mapping[Location, int], *, read_whole: bool) -> li
     found = []
     for file, size in sorted(sizes.items()):
         if not file.exists():
-            found.append(DamagedFile(file, _MISSING))
+            found.append(DamagedFile(file, MISSING))
         elif file.info().size != size or not is_readable(file, whole=read_whole):
             found.append(DamagedFile(file, CORRUPT))
     return found
@@ -149,4 +175,25 @@ def is_readable(parquet: Location, *, whole: bool = True) -> bool:
         raise
     except (OSError, ValueError, pa.ArrowException):
         return False
-    return True
+    return not whole or _fits_its_checksums(parquet)
+
+
+def checksum_file(file: Location) -> Location:
+    """Spark leaves one beside each file that it writes, and refuses to read a file that does not fit it."""
+    return file.parent / f".{file.name}.crc"
+
+
+def _fits_its_checksums(file: Location) -> bool:
+    """Hadoop's format: a mark, the size of a chunk, and a CRC-32 of each chunk."""
+    try:
+        stored = checksum_file(file).read_bytes()
+    except FileNotFoundError:
+        return True
+    chunk_size = int.from_bytes(stored[4:8])
+    if not stored.startswith(b"crc\0") or not chunk_size:
+        return True  # Hadoop does not use such a file either.
+    found = bytearray()
+    with file.open() as content:
+        while chunk := content.read(chunk_size):
+            found += zlib.crc32(chunk).to_bytes(4)
+    return found == stored[8:]

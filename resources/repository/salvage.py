@@ -8,7 +8,7 @@ from deltalake.transaction import create_table_with_add_actions
 from resources import clock
 from resources.locations import Location
 from resources.repository.commits import stamped
-from resources.repository.damage import LAST_CHECKPOINT, LogListing
+from resources.repository.damage import LAST_CHECKPOINT, LogListing, checksum_file
 from resources.repository.stamps import Stamp
 
 SET_ASIDE = "_damaged"
@@ -44,8 +44,9 @@ def drop_damaged_checkpoints(table: Location) -> Location | None:
         return None
     place = _new_place(table)
     # The pointer goes first, so that it never names a checkpoint that has gone.
-    for file in filter(Location.exists, (log.folder / LAST_CHECKPOINT, *files)):
-        file.move_to(place / "_delta_log" / file.name)
+    for file in (log.folder / LAST_CHECKPOINT, *files):
+        for each in filter(Location.exists, (file, checksum_file(file))):
+            each.move_to(place / "_delta_log" / each.name)
     return place
 
 

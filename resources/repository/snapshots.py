@@ -16,9 +16,17 @@ from deltalake.exceptions import DeltaError
 from resources.errors import AssayError
 from resources.locations import Location
 from resources.repository import kept_stamps
-from resources.repository.damage import DamagedFile, DamagedTableError, LogListing, damaged_data_files
+from resources.repository.damage import (
+    DamagedFile,
+    DamagedTableError,
+    LogListing,
+    damaged_data_files,
+    empty_commits,
+    latest_in_log,
+)
 from resources.repository.delta_log import before_maintenance, commit_file, transaction_number, user_metadata
 from resources.repository.kept_stamps import KeptStamp
+from resources.repository.live_vectors import StoredVector, live_vectors
 from resources.repository.stamps import APP_ID, OwnCommit, Pin, Stamp
 
 _HASHED_WHOLE = 4_000_000
@@ -83,15 +91,15 @@ class Snapshot:
         return hashlib.sha256(repr(paths).encode()).hexdigest()
 
     def has_its_files(self) -> bool:
-        """Whether each data file is there, in the size that the log states."""
+        """Whether each data file is there, in the size that the log states, and each deletion vector."""
+        if any(vector.damage() for vector in self._vectors):
+            return False
         return all(file.exists() and file.info().size == size for file, size in self._sizes.items())
 
     def damaged_files(self, *, read_whole: bool = False) -> list[DamagedFile]:
         """Unless `read_whole`, each data file is known only by its size and its footer."""
-        found = damaged_data_files(self._sizes, read_whole=read_whole)
-        if read_whole and not found and not self.is_plain:
-            found += self._damaged_deletion_vectors()
-        return found
+        in_vectors = dict.fromkeys(filter(None, (vector.damage() for vector in self._vectors)))
+        return [*damaged_data_files(self._sizes, read_whole=read_whole), *in_vectors]
 
     def require_sound_files(self, *, read_whole: bool = False) -> None:
         if damaged := self.damaged_files(read_whole=read_whole):
@@ -140,8 +148,9 @@ class Snapshot:
         return self.own_commit.stamp if self.own_commit else None
 
     def files_signature(self) -> str:
-        """Changes when a data file is lost or written over, which the log does not notice."""
-        signatures = [_file_signature(file) for file in self.files]
+        """Changes when a data file or a deletion vector is lost or written over, which the log hides."""
+        vector_files = dict.fromkeys(vector.file for vector in self._vectors)
+        signatures = [_file_signature(file) for file in (*self.files, *vector_files)]
         return hashlib.sha256(repr(signatures).encode()).hexdigest()
 
     def arrow(self, columns: Sequence[str] | None = None, where: Any = None) -> pa.Table:
@@ -160,15 +169,12 @@ class Snapshot:
         schema = pa.schema(self._delta.schema().to_arrow())
         return ds.dataset([str(file) for file in self.files], schema).to_table(columns, where)
 
-    def _damaged_deletion_vectors(self) -> list[DamagedFile]:
-        """deltalake does not list their files, but its error names the one that it can't read."""
-        try:
-            for _ in self._delta.deletion_vectors():
-                pass
-        except Exception as error:  # It passes Delta's errors on as several of Python's and Arrow's.
-            words = str(error).strip().partition("\n")[0]
-            return [DamagedFile(self.location, f"has a deletion vector that can't be read ({words})")]
-        return []
+    @cached_property
+    def _vectors(self) -> list[StoredVector]:
+        if "deletionVectors" not in (self._delta.protocol().reader_features or ()):
+            return []
+        with _naming_log_damage(self.location, self.number):
+            return live_vectors(self.location, self.number)
 
     def _kept_stamp(self, up_to: int) -> KeptStamp | None:
         """Not one of an earlier table in this folder, nor one that a later number shows to be outdated."""
@@ -195,7 +201,7 @@ class Snapshot:
 
 def open_snapshot(table: Location, version: int | None) -> Snapshot | None:
     """The given or the latest version; None if there is no such table."""
-    latest = LogListing(table).latest
+    latest = latest_in_log(table)
     if latest is None:
         return None
     if version is None:
@@ -208,10 +214,8 @@ def open_snapshot(table: Location, version: int | None) -> Snapshot | None:
 def _cached_snapshot(table: Location, version: int, committed_ns: int) -> Snapshot:
     """The commit's time is part of the cache's key, because a table can be deleted and made again."""
     # deltalake takes an empty file for a commit that did nothing.
-    log = LogListing(table)
-    present = log.commits.intersection(log.replayed(version))
-    if empty := [each for each in sorted(present) if not commit_file(table, each).info().size]:
-        raise DamagedTableError.of(table, log.damaged_commits(empty))
+    if empty := empty_commits(table, version):
+        raise DamagedTableError.of(table, empty)
     return Snapshot(table, DeltaTable(str(table), version=version))
 
 

@@ -136,6 +136,7 @@ def put_back_an_older_copy(table):
         ("t_bronze", cut_the_checkpoint_short),
         pytest.param("t_bronze", first_data_file(harm.empty), marks=soak),
         pytest.param("t_bronze", commit(1, harm.cut_short), marks=soak),
+        pytest.param("t_bronze", commit(1, harm.keep_first_line), marks=soak),
         pytest.param("t_bronze", cut_the_only_checkpoint_short, marks=soak),
         pytest.param("t_bronze", delete_the_table, marks=soak),
         pytest.param("t_bronze", put_back_an_older_copy, marks=soak),
@@ -181,9 +182,8 @@ def test_changed_money_in_quarantine_is_read_again(loaded_once, loaded):
     assert contents(loaded) == contents(Lake(loaded_once))
 
 
-@pytest.mark.parametrize(
-    "way_on", ["put back", pytest.param("replace", marks=soak), pytest.param("withdraw", marks=soak)]
-)
+@soak
+@pytest.mark.parametrize("way_on", ["put back", "replace", "withdraw"])
 def test_a_delivery_that_cannot_be_brought_back_keeps_failing_the_gate(loaded, way_on):
     scramble_a_data_file(folder(loaded, "t_bronze"))
     loaded.land("t/a.csv", "id,amt / 1,1.00 / 2,2.50")
@@ -200,6 +200,14 @@ def test_a_delivery_that_cannot_be_brought_back_keeps_failing_the_gate(loaded, w
         assert loaded.assay("files", way_on, "t", "a.csv", "--reason", "lost").code == 0
     loaded.build()
     assert loaded.failures("t_bronze")["movement.records"] == 2  # The certificate still misses them.
+
+
+@soak
+def test_lost_rows_of_a_withdrawn_file_come_back_with_a_rebuild(loaded_once, loaded):
+    loaded.tamper("t_bronze", lambda rows: [row for row in rows if row["_source_file"] != "c.csv"])
+    assert "a run with --rebuild brings them back" in str(loaded.evidence("t_bronze").controls)
+    loaded.build(rebuild=True)
+    assert (contents(loaded), loaded.failures("t_bronze")) == (contents(Lake(loaded_once)), {})
 
 
 @soak
@@ -296,6 +304,7 @@ def test_lost_receipts_stop_the_load_and_are_put_back(loaded_once, loaded, damag
     assert contents(loaded) == contents(Lake(loaded_once))
 
 
+@soak
 def test_with_no_copy_of_the_receipts_the_source_is_loaded_anew_once_it_is_whole(loaded):
     lose_the_tracker(loaded)
     shutil.rmtree(loaded.root / "lakehouse/_receipts")
@@ -333,6 +342,7 @@ def verdict(lake):
     ("name", "damage"),
     [
         ("t_silver", commit(-1, harm.cut_short)),
+        pytest.param("t_silver", commit(-1, harm.keep_first_line), marks=soak),
         pytest.param("t_silver", scramble_a_data_file, marks=soak),
         pytest.param("t_silver_quarantine", commit(0, harm.empty), marks=soak),
         pytest.param("t_gold", commit(0, harm.cut_short), marks=soak),
@@ -366,6 +376,27 @@ def test_a_damaged_view_and_a_damaged_model_are_built_again(passed):
 
 
 @soak
+def test_a_damaged_deletion_vector_is_named_and_voids_the_stored_measurement(passed):
+    silver = passed.table("t_silver")
+    name = f"delta.`{silver.location}`"
+    silver.engine.sql(f"ALTER TABLE {name} SET TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')")
+    silver.overwrite(silver.read(silver.snapshot()).coalesce(1), silver.snapshot().stamp)
+    silver.engine.sql(f"DELETE FROM {name} WHERE id = 1")
+    harm.checkpoint(folder(passed, "t_silver"))
+    snapshot = silver.snapshot()
+    signature = snapshot.files_signature()
+    assert snapshot.damaged_files() == []
+
+    [vector] = folder(passed, "t_silver").rglob("deletion_vector_*.bin")
+    vector.write_bytes(vector.read_bytes()[:-1] + b"?")
+    assert snapshot.files_signature() != signature
+    message = complaint(passed, "t_silver")
+    assert vector.name in message
+    follow(passed, message)
+    assert passed.rows("t_gold", "total") == table("4.00")
+
+
+@soak
 def test_a_deleted_table_is_built_again_with_a_warning(passed):
     delete_the_table(folder(passed, "t_gold"))
     assert "was gone, and is built again" in passed.build()["t_gold"].warnings[0]
@@ -384,7 +415,7 @@ def test_silver_builds_after_a_checkpoint_has_cleaned_out_the_version_that_it_wa
     ("name", "damage", "afterwards"),
     [
         ("audit", first_data_file(harm.cut_short), "NOT_PROVEN"),
-        ("audit", commit(2, harm.cut_short), "PASS"),
+        pytest.param("audit", commit(2, harm.cut_short), "PASS", marks=soak),
         pytest.param("audit", cut_the_checkpoint_short, "PASS", marks=soak),
         pytest.param("reconciliation", scramble_a_data_file, "PASS", marks=soak),
         pytest.param("reconciliation", commit(1, harm.delete), "PASS", marks=soak),

@@ -1,6 +1,7 @@
 """A damaged log is named, and Assay's stamp and number outlive what Delta forgets. None of it needs Spark."""
 
 import shutil
+import zlib
 
 import pyarrow as pa
 import pytest
@@ -44,6 +45,16 @@ def test_a_damaged_data_file_is_named(folder, damage):
     damage(file)
     with pytest.raises(DamagedTableError, match=file.name):
         delta_table(folder).snapshot().arrow()
+
+
+def test_a_commit_that_is_cut_at_the_end_of_a_line_shows_by_the_checksums_that_spark_left(folder):
+    file = harm.commits(folder)[-1]
+    content = file.read_bytes()
+    sums = [zlib.crc32(content[start : start + 512]).to_bytes(4) for start in range(0, len(content), 512)]
+    file.with_name(f".{file.name}.crc").write_bytes(b"".join([b"crc\0", (512).to_bytes(4), *sums]))
+    assert LogListing(delta_table(folder).location).damage() == []
+    harm.keep_first_line(file)
+    assert [each.file.name for each in LogListing(delta_table(folder).location).damage()] == [file.name]
 
 
 def test_a_commit_before_the_checkpoint_is_not_needed(folder):
