@@ -94,7 +94,8 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
         # Spark passes over an empty file, and its errors about others don't reach the evidence.
         if isinstance(version, Snapshot):
             LogListing(version.location).require_sound()
-            version.require_sound_files()
+            if not version.has_its_files():
+                version.require_sound_files()
         try:
             return self._measure(version, inputs, now)
         except AssayError:

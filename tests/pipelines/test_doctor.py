@@ -10,7 +10,7 @@ import pytest
 
 from resources import jars
 from tests import harm
-from tests.lake import Lake, assay
+from tests.lake import assay
 
 with_a_project = pytest.mark.spark
 
@@ -192,11 +192,9 @@ def test_it_warns_of_what_stops_no_run(passed):
 
 @with_a_project
 def test_maintenance_clears_the_warning_that_asks_for_it(passed):
-    audit = passed.workspace.ops.audit
-    for _ in range(10):
-        audit.log(audit.of("main.default.t_gold", event="succeeded")[-1])
+    passed.write("lakehouse/_scratch/main.default.t_bronze/killed/rows.parquet", b"rows")
     assert passed.assay(*harm.command_in(found(doctor(passed), "warning")["Upkeep"])).code == 0
-    assert "Upkeep" in found(doctor(Lake(passed.root)), "ok")
+    assert "Upkeep" in found(doctor(passed), "ok")
 
 
 @with_a_project

@@ -94,7 +94,7 @@ def dagster_home(workspace: Workspace) -> Iterator[Diagnosis]:
         with suppress(sqlite3.DatabaseError):  # Dagster has not made its tables yet, or is writing.
             [(old,)] = _ask(home / _RUNS, query)
             if isinstance(old, int) and old >= _MANY_OLD_RUNS:
-                yield caution(subject, f"{old:,} runs are past their retention.", "Give `assay maintain`.")
+                yield caution(subject, f"{old:,} runs are past their retention.", "Run `assay maintain`.")
 
 
 def _decisions(workspace: Workspace, product: str) -> Iterator[Diagnosis]:

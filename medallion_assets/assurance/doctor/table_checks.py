@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from certification.values import quantity
-from medallion_assets.assurance.doctor.diagnoses import Diagnosis, caution, problem
+from medallion_assets.assurance.doctor.diagnoses import Diagnosis, caution, ok, problem
 from medallion_assets.contracts.datasets import Bronze, Dataset
 from medallion_assets.contracts.model_datasets import ExternalModel
 from medallion_assets.controls.measurement import some
@@ -23,6 +23,9 @@ from resources.locations import Location
 from resources.repository.damage import DamagedTableError, LogListing, in_words
 from resources.repository.salvage import SET_ASIDE
 from resources.repository.snapshots import Snapshot
+
+# A single run leaves a few dozen in the ops tables.
+_MANY_SMALL_FILES = 200
 
 
 def ops_tables(workspace: Workspace) -> Iterator[Diagnosis]:
@@ -73,11 +76,11 @@ def standing_of(workspace: Workspace, dataset: Dataset) -> Iterator[Diagnosis]:
 
     status = pipeline.status(clock.now())
     if status.state in ("blocked", "failed", "refused"):
-        remedy = pipeline.remedy if status.state == "blocked" else "Mend the cause, and give `assay run`."
+        remedy = pipeline.remedy if status.state == "blocked" else "Mend the cause, and run again."
         raise DataError(f"Its status is `{status.state}`: {status.note}", remedy)
     if status.state in ("not measured", "files"):
         yield caution(
-            dataset.name, f"Its status is `{status.state}`: {status.note}.", f"Give `{status.next}`."
+            dataset.name, f"Its status is `{status.state}`: {status.note}.", f"Run `{status.next}`."
         )
     elif workspace.ops.audit.last_step(dataset.name) == "started":
         yield caution(dataset.name, "Its last run was killed, or goes on.", "`assay run` finishes the work.")
@@ -118,9 +121,11 @@ def upkeep(workspace: Workspace) -> Iterator[Diagnosis]:
     tables = LakehouseMaintenance(workspace).run()
     compacted = sum(table.compacted_files for table in tables)
     removed = sum(table.removed_files for table in tables)
-    if compacted or removed:
-        finding = f"{quantity(compacted, 'file')} can be compacted, and {removed:,} removed."
-        yield caution("Upkeep", finding, "Give `assay maintain`.")
+    finding = f"{quantity(compacted, 'file')} can be compacted, and {removed:,} removed."
+    if compacted >= _MANY_SMALL_FILES or removed:
+        yield caution("Upkeep", finding, "Run `assay maintain`.")
+    elif compacted:
+        yield ok("Upkeep", f"{finding} That can wait.")
 
 
 def set_aside(workspace: Workspace) -> Iterator[Diagnosis]:
