@@ -92,10 +92,11 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
 
     def _measure_or_name_damage(self, version: Version, inputs: Inputs, now: datetime) -> Measurement:
         # Spark passes over an empty file, and its errors about others don't reach the evidence.
-        if isinstance(version, Snapshot):
-            LogListing(version.location).require_sound()
-            if not version.has_its_files():
-                version.require_sound_files()
+        for table in (version, self._quarantine()):
+            if isinstance(table, Snapshot):
+                LogListing(table.location).require_sound()
+                if not table.has_its_files():
+                    table.require_sound_files()
         try:
             return self._measure(version, inputs, now)
         except AssayError:
