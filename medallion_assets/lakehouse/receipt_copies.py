@@ -46,13 +46,16 @@ def datasets(workspace: Workspace) -> list[str]:
 
 def absent_from(workspace: Workspace, name: str, present: Sequence[TrackerEntry]) -> list[TrackerEntry]:
     """The copied entries of a dataset that are not among those `present`."""
-    copied: list[TrackerEntry] = []
-    for file in _folder(workspace, name).glob("*.json"):
-        with suppress(ValueError):  # Whoever needed its entries finds that they are still lost.
-            copied += _as_json().validate_json(file.read_bytes())
+    copied = _copied(workspace, name)
     # An entry's time is its own within its dataset.
     times = {entry.recorded_at for entry in present}
     return [entry for entry in last_tries([*present, *copied]) if entry.recorded_at not in times]
+
+
+def loads_after(workspace: Workspace, name: str, present: Sequence[TrackerEntry]) -> set[int]:
+    """Those that were copied after the last of the `present` entries. Usually no file is read."""
+    last = _file_name(max(entry.recorded_at for entry in present)) if present else ""
+    return {entry.load for entry in _copied(workspace, name, after=last) if entry.load}
 
 
 def last_tries(entries: Iterable[TrackerEntry]) -> list[TrackerEntry]:
@@ -60,6 +63,15 @@ def last_tries(entries: Iterable[TrackerEntry]) -> list[TrackerEntry]:
     in_order = sorted(entries, key=lambda entry: entry.recorded_at)
     last_run = {(entry.dataset, entry.load): entry.run_id for entry in in_order}
     return [each for each in in_order if not each.load or each.run_id == last_run[each.dataset, each.load]]
+
+
+def _copied(workspace: Workspace, name: str, after: str = "") -> list[TrackerEntry]:
+    folder = _folder(workspace, name)
+    entries: list[TrackerEntry] = []
+    for file in sorted(each for each in folder.names() if each.endswith(".json") and each > after):
+        with suppress(ValueError):  # Whoever needed its entries finds that they are still lost.
+            entries += _as_json().validate_json((folder / file).read_bytes())
+    return entries
 
 
 @cache

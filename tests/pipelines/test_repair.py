@@ -305,6 +305,17 @@ def test_lost_receipts_stop_the_load_and_are_put_back(loaded_once, loaded, damag
 
 
 @soak
+def test_bronze_and_the_ops_tables_that_are_lost_together_come_back_with_their_corrections(
+    loaded_once, loaded
+):
+    lose_all_ops_tables(loaded)
+    shutil.rmtree(loaded.root / "lakehouse/main")
+    assert loaded.assay(*harm.command_in(loaded.run()["t_bronze"])).code == 0
+    follow(loaded, loaded.run()["t_bronze"])
+    assert contents(loaded) == contents(Lake(loaded_once))
+
+
+@soak
 def test_with_no_copy_of_the_receipts_the_source_is_loaded_anew_once_it_is_whole(loaded):
     lose_the_tracker(loaded)
     shutil.rmtree(loaded.root / "lakehouse/_receipts")

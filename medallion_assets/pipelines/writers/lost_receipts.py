@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from medallion_assets.contracts.datasets import Bronze
+from medallion_assets.lakehouse import receipt_copies
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.remedies import rebuild_command
 from medallion_assets.lakehouse.workspace import Workspace
@@ -68,7 +69,10 @@ def regain(workspace: Workspace, bronze: Bronze) -> list[str]:
 
 def _has_lost_receipts(workspace: Workspace, bronze: Bronze, entries: Sequence[TrackerEntry]) -> bool:
     table = workspace.table(bronze).snapshot()
-    if bronze_commits.committed_loads(workspace, bronze) - {entry.load for entry in entries}:
+    committed = bronze_commits.committed_loads(workspace, bronze)
+    # Where Bronze and the ops tables were deleted or put back together, only the copies know.
+    committed |= receipt_copies.loads_after(workspace, bronze.name, entries)
+    if committed - {entry.load for entry in entries}:
         return True
     if table is None:
         return False
