@@ -47,7 +47,7 @@ from medallion_assets.pipelines.writers import (
 from medallion_assets.sources.scan import SourceScan, is_refused_for_its_name
 from resources import clock
 from resources.ops.audit import Correction
-from resources.repository.damage import DamagedTableError, LogListing
+from resources.repository.damage import DamagedTableError
 from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import Pin
 
@@ -87,6 +87,7 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
         """Runs what a person asked for under the table's lock, and audits it with their reason."""
         step = AuditedStep(self.workspace, self.name)
         with step.locked():
+            self._require_sound_logs()
             self._recover(rebuild=False)
             if correction in ("replace", "replay"):  # These two load rows.
                 schema_evolution.evolve(self.workspace, self.dataset)
@@ -98,8 +99,6 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
     def _recover(self, *, rebuild: bool) -> None:
         """Refuses a table and a tracker that no longer belong together, and clears what a crash left."""
         succession.require_no_history_left_behind(self.workspace, self.dataset, rebuild=rebuild)
-        # deltalake reads a commit that was cut at the end of a line. Nothing may be added to such a log.
-        LogListing(self.workspace.location(self.dataset)).require_sound()
         lost_receipts.require_receipts(self.workspace, self.dataset)
         bronze_commits.recover(self.workspace, self.dataset)
 

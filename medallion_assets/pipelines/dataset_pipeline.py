@@ -74,12 +74,18 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
         done = []
         if step.rebuild:
             done += table_repair.clear_damaged_logs(self.workspace, self.dataset)
+        self._require_sound_logs()
         if self.workspace.ops.reconciliation.table.snapshot() is None and self._was_decided_on():
             lost = (
                 "ops.reconciliation is gone, with the results of earlier controls. They are measured again."
             )
             done.append(table_repair.record(self.workspace, self.name, lost))
         return done
+
+    def _require_sound_logs(self) -> None:
+        """deltalake reads a commit that was cut at the end of a line. Nothing may be added to such a log."""
+        for table in remedies.places_of(self.workspace, self.dataset):
+            LogListing(table).require_sound()
 
     def _was_decided_on(self) -> bool:
         return bool(self.workspace.storage.witnesses.names()) and self.latest_version() is not None
@@ -92,11 +98,13 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
 
     def _measure_or_name_damage(self, version: Version, inputs: Inputs, now: datetime) -> Measurement:
         # Spark passes over an empty file, and its errors about others don't reach the evidence.
-        for table in (version, self._quarantine()):
-            if isinstance(table, Snapshot):
-                LogListing(table.location).require_sound()
-                if not table.has_its_files():
-                    table.require_sound_files()
+        if isinstance(version, Snapshot):
+            LogListing(version.location).require_sound()
+            if not version.has_its_files():
+                version.require_sound_files()
+        # The controls read only some of its columns.
+        if quarantined := self._quarantine():
+            quarantined.require_sound_files(read_whole=True)
         try:
             return self._measure(version, inputs, now)
         except AssayError:
