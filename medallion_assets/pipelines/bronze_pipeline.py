@@ -32,7 +32,7 @@ from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.orphans import remember_path
 from medallion_assets.lakehouse.workspace import Version
 from medallion_assets.pipelines import cache, succession
-from medallion_assets.pipelines.bronze_repair import MENDED, BronzeRepair
+from medallion_assets.pipelines.bronze_repair import MADE_ANEW, BronzeRepair
 from medallion_assets.pipelines.dataset_pipeline import BaseIngestionPipeline
 from medallion_assets.pipelines.dataset_status import DatasetStatus
 from medallion_assets.pipelines.outcome import Outcome
@@ -159,9 +159,9 @@ class FileToBronzePipeline(BaseIngestionPipeline[Bronze]):
     def _repair_notes(self) -> Iterator[Note]:
         """For as long as evidence from before a repair could be in use."""
         since = clock.now() - self.workspace.project.policy.evidence_max_age
-        commits = self.workspace.ops.audit.of(self.name, event="committed", detail=MENDED)
-        if commits and commits[-1].recorded_at > since:
-            day = commits[-1].recorded_at.date()
+        repairs = self.workspace.ops.audit.of(self.name, event=table_repair.REPAIRED)
+        if recent := [each for each in repairs if MADE_ANEW in each.detail and each.recorded_at > since]:
+            day = recent[-1].recorded_at.date()
             message = f"{self.name} was damaged or lost. On {day} it was made anew, and held to its receipts."
             yield Note(code=NoteCode.RECORDS_LOST, message=message)
 

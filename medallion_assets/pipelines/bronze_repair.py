@@ -37,7 +37,8 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructType
 
-MENDED = "mended"
+# By these words, ops.audit tells such a repair from others.
+MADE_ANEW = "is made anew from its receipts"
 _ROW = ["_delivery_id", "_source_row"]
 _ROWS_PER_FILE = 500_000
 # Gives the ids of the deliveries that are whole in these rows.
@@ -88,7 +89,7 @@ class BronzeRepair:
         self._engine = scan.workspace.engine
         self._table = scan.workspace.table(scan.bronze)
         self._quarantine = scan.workspace.quarantine(scan.bronze)
-        self._stamp = Stamp(scan.workspace.run_id, scan.bronze.definition, note=MENDED)
+        self._stamp = Stamp(scan.workspace.run_id, scan.bronze.definition, note="repair")
 
     def beyond_repair(self) -> list[Delivery]:
         """Those that are not whole in any data file, and whose content has left the source."""
@@ -110,7 +111,7 @@ class BronzeRepair:
             staged = self._stage(quarantined, folder / "all quarantined")
             self._make_anew(self._quarantine, staged, self._workspace.retention)
         summary = (
-            f"{self._bronze.name} was damaged, and is made anew from its receipts, with "
+            f"{self._bronze.name} was damaged, and {MADE_ANEW}, with "
             f"{quantity(read_again, 'delivery', 'deliveries')} read again from the source. "
             f"What was there is in {self._table.location.parent / salvage.SET_ASIDE}."
         )

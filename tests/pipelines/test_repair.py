@@ -145,7 +145,7 @@ def put_back_an_older_copy(table):
         pytest.param("t_bronze_quarantine", delete_the_table, marks=soak),
     ],
 )
-def test_bronze_is_mended_with_its_corrections_and_takes_the_next_file(loaded_once, loaded, name, damage):
+def test_bronze_is_mended_with_its_corrections(loaded_once, loaded, name, damage):
     named = damage(folder(loaded, name))
     message = complaint(loaded, "t_bronze")
     assert named in message
@@ -153,6 +153,8 @@ def test_bronze_is_mended_with_its_corrections_and_takes_the_next_file(loaded_on
     assert follow(loaded, message)["t_bronze"].warnings
     assert contents(loaded) == contents(Lake(loaded_once))
     assert loaded.workspace.ops.audit.of(BRONZE, event="repaired")
+    notes = [note.code for each in loaded.evidence("t_bronze").measurements for note in each.notes]
+    assert notes.count("RECORDS_LOST") == (damage is not cut_the_checkpoint_short)
     assert loaded.run()["t_bronze"].summary == "up to date"
 
 
