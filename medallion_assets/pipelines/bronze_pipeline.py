@@ -43,6 +43,7 @@ from medallion_assets.pipelines.writers import (
     lost_receipts,
     quarantine,
     schema_evolution,
+    table_repair,
 )
 from medallion_assets.sources.scan import SourceScan, is_refused_for_its_name
 from resources import clock
