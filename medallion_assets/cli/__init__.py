@@ -25,6 +25,7 @@ from medallion_assets.cli import (
     maintenance_commands,
     project_commands,
     removal_commands,
+    repair_commands,
     run_commands,
     status_commands,
 )
@@ -63,6 +64,7 @@ _PANELS = {
         decision_commands.verify,
         agent_commands.mcp,
     ),
+    "Mend": (repair_commands.doctor, repair_commands.repair),
     "Govern": (
         governance_commands.register,
         governance_commands.keygen,
