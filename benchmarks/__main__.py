@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import data, formats, in_turns, models, read_table
+from benchmarks import data, formats, in_turns, models, read_table, warm_engine
 
 ASSAY = ("-m", "medallion_assets.cli")
 BRONZE = "lakehouse/main/default/accounts_bronze"
@@ -123,6 +123,13 @@ def demo(work: Path, scale: float) -> Iterator[Result]:
         yield Result(f"assay {command}, nothing new", seconds, "importing Dagster", imports, target)
 
 
+def engine(work: Path, scale: float) -> Iterator[Result]:
+    run, query, plain = warm_engine.measure(work, timed)
+    beside = "plain PySpark on two rows, cold"
+    yield Result("One more small file, certified, engine warm", run, beside, plain, 0.5)
+    yield Result("assay query, engine warm", query, beside, plain, 0.15)
+
+
 def growth(work: Path, scale: float) -> Iterator[Result]:
     rows = int(2_000_000 * scale)
     small, large = (first_load(work / "assay", count) for count in (rows, 10 * rows))
@@ -186,7 +193,7 @@ def statement(work: Path, scale: float) -> Iterator[Result]:
 def main() -> None:
     known = {
         each.__name__: each
-        for each in (demo, load, increment, model, files, size, growth, parquet, workbook, statement)
+        for each in (demo, engine, load, increment, model, files, size, growth, parquet, workbook, statement)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))

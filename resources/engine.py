@@ -3,13 +3,14 @@
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from resources.errors import AssayError, DataError, UnavailableError
 from resources.locations import Location
 from resources.spark import SessionFactory, SparkOptions, extend_class_path, get_or_create, session
+from resources.warm import attachment
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -85,9 +86,17 @@ class Engine:
             self.spark.conf.set(key, value)
         try:
             yield
+        except BaseException:
+            # An interrupted write may still be running, and must not commit without its stamp.
+            attachment.halt()
+            raise
         finally:
             for key in settings:
                 self.spark.conf.unset(key)
+
+    def own_environment(self) -> AbstractContextManager[None]:
+        """Users' functions that Spark is given in the block see this process's variables, also when warm."""
+        return attachment.own_environment()
 
     @contextmanager
     def sharing(self) -> Iterator[None]:
@@ -128,6 +137,8 @@ def explained(error: Exception, subject: str) -> AssayError | None:
     """A failure of Spark or of the disk in a few words; None for anything else."""
     if isinstance(error, AssayError):
         return error
+    if attachment.has_ended():
+        return attachment.ended()
     text = str(error)
     if "No space left on device" in text or "Disk quota exceeded" in text:
         remedy = "Free some space and run again; nothing is lost."

@@ -16,6 +16,9 @@ import psutil
 from resources.errors import UnavailableError
 from resources.jars import delta_jars
 from resources.jvm import Jvm, verbose
+from resources.warm import attachment
+from resources.warm.control import WarmEngine
+from resources.warm.recipe import Recipe
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -68,10 +71,20 @@ class SparkOptions:
     def is_local(self) -> bool:
         return not self.remote and (self.master or "local").startswith("local")
 
+    @property
+    def why_not_warm(self) -> str | None:
+        if not self.is_local:
+            return "`engine` names a cluster or a Connect server"
+        if self.conf.get("spark.sql.catalogImplementation") == "hive":
+            # Each session would open the metastore anew, and an embedded one admits only the first.
+            return "`engine.conf` asks for a Hive metastore"
+        return None
+
 
 # By the address of the Connect server; the session on this process's own JVM stands under None.
 _sessions: dict[str | None, "SparkSession"] = {}
 _jvm: Jvm | None = None
+_preferred: tuple[WarmEngine, SparkOptions] | None = None
 
 
 def get_or_create(settings: dict[str, str]) -> "SparkSession":
@@ -90,9 +103,19 @@ def session(options: SparkOptions, factory: SessionFactory = get_or_create) -> "
     return _sessions[options.remote]
 
 
+def warm_engine(project: Path, options: SparkOptions, drivers: tuple[Path, ...]) -> WarmEngine:
+    return WarmEngine(project, lambda: Recipe(_settings(options), _python_for_tasks(options), drivers))
+
+
+def prefer(engine: WarmEngine, options: SparkOptions) -> None:
+    """A session with just these options will be on that engine, if it is running."""
+    global _preferred
+    _preferred = (engine, options)
+
+
 def start_early(options: SparkOptions) -> None:
     """Lets the JVM start while Python is still busy. `session` waits for it, and reports what went wrong."""
-    if not options.remote and not _has_session():
+    if not options.remote and not _expected_engine(options) and not _has_session():
         _started_jvm(options)
 
 
@@ -139,6 +162,8 @@ def _start_session(options: SparkOptions, factory: SessionFactory) -> "SparkSess
     if _has_session():
         # The program that imported Assay has started Spark itself, and a process can have only one.
         return factory(_settings(options))
+    if _jvm is None and _attach(options):
+        return factory(_settings(options))
     jvm = _started_jvm(options)
     try:
         gateway = jvm.gateway()
@@ -151,6 +176,28 @@ def _start_session(options: SparkOptions, factory: SessionFactory) -> "SparkSess
         return factory(settings)
     except Exception as error:
         raise _start_failure(error, jvm) from error
+
+
+def _expected_engine(options: SparkOptions) -> WarmEngine | None:
+    if _preferred is None or options.why_not_warm:
+        return None
+    engine, its_options = _preferred
+    return engine if options == its_options and engine.is_expected() else None
+
+
+def _attach(options: SparkOptions) -> bool:
+    engine = _expected_engine(options)
+    if engine is None:
+        return False
+    try:
+        keeper = engine.find()
+    except (UnavailableError, OSError):
+        return False  # A JVM of our own will work, or will say what is wrong.
+    if keeper is None or not attachment.attach(keeper, _settings(options), _python_for_tasks(options)):
+        return False
+    if verbose():
+        print(f"Spark's log is that of the warm engine: {engine.files.log}", file=sys.stderr)
+    return True
 
 
 def _has_session() -> bool:

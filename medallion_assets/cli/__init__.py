@@ -19,6 +19,7 @@ from medallion_assets.cli import (
     agent_commands,
     decision_commands,
     delivery_commands,
+    engine_commands,
     governance_commands,
     incident_commands,
     init_commands,
@@ -78,6 +79,7 @@ delivery_commands.files.command()(adoption_commands.adopt)
 delivery_commands.files.command()(adoption_commands.abandon)
 app.add_typer(delivery_commands.files, name="files", rich_help_panel="Load")
 app.add_typer(delivery_commands.quarantine, name="quarantine", rich_help_panel="Load")
+app.add_typer(engine_commands.engine, name="engine", rich_help_panel="Load")
 app.add_typer(incident_commands.incident, name="incident", rich_help_panel="Govern")
 
 

@@ -45,9 +45,12 @@ def print_json(document: object) -> None:
 
 
 def open_workspace(directory: Path) -> "Workspace":
+    from medallion_assets.lakehouse.warm_spark import use_warm_engine
     from medallion_assets.lakehouse.workspace import Workspace
 
-    return Workspace.open(directory)
+    workspace = Workspace.open(directory)
+    use_warm_engine(workspace)
+    return workspace
 
 
 def short_name(dataset: str) -> str:

@@ -6,7 +6,7 @@ import signal
 import sys
 from datetime import date
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,6 +22,9 @@ from medallion_assets.cli.console import (
     print_table,
 )
 from resources.errors import UnavailableError, UsageError
+
+if TYPE_CHECKING:
+    from medallion_assets.lakehouse.workspace import Workspace
 
 _ROWS_SHOWN = 200
 # By name, since Spark Connect raises classes of its own for these.
@@ -143,6 +146,7 @@ def ui(
     os.chdir(home)
     pages_url, _page_process = start_page_process(root, pages_port)
     record_served_url(workspace, pages_url)
+    _keep_an_engine(workspace)
     err.print(f"The certificates are at {pages_url}.")
     err.print(f"Starting Dagster at http://127.0.0.1:{port}; Ctrl-C stops both.")
     # A script's background job inherits an ignored SIGINT, and Dagster then ignores SIGTERM too.
@@ -155,6 +159,17 @@ def ui(
     }
     command = [sys.executable, "-W", _IGNORE_DG_ADVICE, "-m", "dagster", "dev", *options]
     os.execve(sys.executable, command, environment)
+
+
+def _keep_an_engine(workspace: "Workspace") -> None:
+    from medallion_assets.lakehouse.warm_spark import warm_engine
+
+    if workspace.engine.options.why_not_warm:
+        return
+    try:
+        warm_engine(workspace).hold()
+    except (UnavailableError, OSError) as error:
+        err.print(f"Warning: there is no warm engine, so each run starts its own Spark. {error}")
 
 
 def _port_for_pages(ui_port: int, chosen: int | None) -> int:

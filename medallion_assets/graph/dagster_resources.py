@@ -10,6 +10,7 @@ from dagster_pyspark import LazyPySparkResource
 from medallion_assets.contracts.project import Project
 from medallion_assets.graph import interrupts
 from medallion_assets.graph.asset_keys import ATTEMPT_TAG
+from medallion_assets.lakehouse.warm_spark import use_warm_engine
 from medallion_assets.lakehouse.workspace import OPS_TABLES, Workspace
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def resources_of(project: Project) -> dict[str, object]:
 
 def workspace_of_run(project: Project, context: AssetExecutionContext) -> Workspace:
     """A workspace that reaches Spark and the ops tables through the run's resources."""
+    use_warm_engine(Workspace(project))
     return Workspace(
         project,
         run_id=context.run.run_id,

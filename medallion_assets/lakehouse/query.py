@@ -10,8 +10,7 @@ from sqlglot.errors import SqlglotError
 
 from medallion_assets.contracts.datasets import RECEIVED
 from medallion_assets.contracts.faults import nearest
-from medallion_assets.contracts.sql.queries import WRITES
-from medallion_assets.contracts.sql.quoting import quote
+from medallion_assets.contracts.sql.queries import WRITES, Query
 from medallion_assets.lakehouse.workspace import OPS_TABLES, Version, Workspace
 from resources.errors import DataError, UsageError
 
@@ -27,25 +26,20 @@ _RUNS_CODE = {"reflect", "try_reflect", "java_method", "identifier"}
 def run_query(workspace: Workspace, text: str) -> "DataFrame":
     """Refuses anything but one SELECT."""
     known = _known_tables(workspace)
-    mentions = [(table, _full_name(table, known)) for table in _tables_in(_parse(text))]
+    query = _parse(text)
+    names = {written: _full_name(written, known) for written in query.tables}
     # All are opened first, so that a table that is missing is reported before Spark starts.
-    versions = {name: _latest(name, known[name]) for _, name in mentions}
+    versions = {name: _latest(name, known[name]) for name in names.values()}
     for name, (first, *others) in versions.items():
         frame = workspace.frame(first)
         for other in others:
             frame = frame.unionByName(workspace.frame(other))
         frame.createOrReplaceTempView(_view_name(name))
-    # Only the names are replaced, so that the rest reaches Spark as it was written. The last goes first,
-    # which leaves the others where they were.
-    for table, name in sorted(mentions, key=lambda mention: mention[0].this.meta["start"], reverse=True):
-        start = table.parts[0].meta["start"]
-        end = table.this.meta["end"] + 1
-        alias = "" if table.alias else f" AS {quote(table.name)}"
-        text = text[:start] + _view_name(name) + alias + text[end:]
-    return workspace.engine.sql(text)
+    return workspace.engine.sql(query.reading({written: _view_name(name) for written, name in names.items()}))
 
 
-def _parse(text: str) -> exp.Expr:
+def _parse(text: str) -> Query:
+    """With messages of its own, since those of `parse_query` speak of models."""
     remedy = "Write one SELECT, such as: SELECT * FROM ops.tracker"
     try:
         statements = [each for each in sqlglot.parse(text, read="spark") if each]
@@ -55,18 +49,10 @@ def _parse(text: str) -> exp.Expr:
         raise UsageError("`assay query` only reads.", remedy)
     if called := _RUNS_CODE & {function.name.lower() for function in statements[0].find_all(exp.Anonymous)}:
         raise UsageError(f"`assay query` does not run {min(called)}().", remedy)
-    return statements[0]
+    return Query(text, sqlglot.tokenize(text, read="spark"), statements[0])
 
 
-def _tables_in(query: exp.Expr) -> list[exp.Table]:
-    """Without table functions, and without the query's own WITH clauses."""
-    own = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
-    named = [table for table in query.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
-    return [table for table in named if table.db or table.name.lower() not in own]
-
-
-def _full_name(table: exp.Table, known: Mapping[str, Openers]) -> str:
-    name = ".".join(part.name for part in table.parts).lower()
+def _full_name(name: str, known: Mapping[str, Openers]) -> str:
     matches = [each for each in known if each == name or each.endswith(f".{name}")]
     if not matches:
         raise UsageError(f"There is no table {name}.", nearest(name, known))

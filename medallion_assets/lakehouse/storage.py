@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from resources.errors import UsageError
 from resources.locations import Location
+from resources.warm.fence import fenced
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Storage:
 
     def lock(self, name: str) -> AbstractContextManager[None]:
         """Waits for the other writers of whatever has this name."""
-        return self.lock_file(name).lock()
+        return fenced(self.lock_file(name))
 
     @contextmanager
     def scratch(self, name: str) -> Iterator[Location]:

@@ -86,7 +86,7 @@ class PythonResults(ModelResults[PythonModel]):
         module = ModuleType(_MODULE)
         module.__file__ = str(self.inputs.workspace.project.root / code.file)
         # What it prints must not get into the JSON of a command.
-        with self._settings_kept(), redirect_stdout(sys.stderr):
+        with self._settings_kept(), self.engine.own_environment(), redirect_stdout(sys.stderr):
             try:
                 with _registered(module):
                     # The very text that the definition was hashed from, whatever the file holds by now.

@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 
 from medallion_assets.assurance.certify import what_if
 from resources.clock import now
+from resources.warm.engine_files import EngineFiles
 from tests.assurance.bank import webhook_server
 from tests.assurance.test_page import browser  # noqa: F401
 from tests.lake import Lake
@@ -85,6 +86,8 @@ def daemon(first_demo, tmp_path_factory):
             )
             lake.settle()
             yield lake
+            engine = EngineFiles(lake.root.resolve()).address()
+        until(lambda: not engine or not engine.process.is_alive(), "the engine to end with the UI", 120)
 
 
 @pytest.fixture
@@ -230,6 +233,11 @@ def test_an_exception_that_runs_out_blocks_by_itself_and_alerts_its_owner_once(d
     assert [(alert["owner"], alert["verdict"]) for alert in daemon.hook.received] == [
         ("team:payments", "BLOCKED")
     ]
+
+
+def test_the_runs_so_far_have_used_the_engine_that_the_ui_keeps(daemon):
+    engine = daemon.assay("engine", "status", "--json").json
+    assert engine["kept_by_ui"] and engine["runs"] > 0
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import shutil
 import site
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import psutil
 import pytest
@@ -164,9 +164,11 @@ def test_the_whole_demo_on_such_a_cluster(bank, first_demo, bare_python, tmp_pat
     assert_same_as_the_local_run(bank, said, first_demo)
 
 
-def test_a_spark_connect_server(bank, first_demo, bare_python, tmp_path):
+@contextmanager
+def connect_server(lake, bare_python, tmp_path):
+    """Gives the variables for a client."""
     port = free_port()
-    use(bank, {"remote": f"sc://127.0.0.1:{port}"})
+    use(lake, {"remote": f"sc://127.0.0.1:{port}"})
     settings = {
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
@@ -189,7 +191,25 @@ def test_a_spark_connect_server(bank, first_demo, bare_python, tmp_path):
     environment = os.environ | LOOPBACK | {"PYSPARK_PYTHON": bare_python, "TZ": "Asia/Tokyo"}
     with running(server, tmp_path / "server.log", env=environment, cwd=tmp_path):
         until(lambda: listens(port), "the Connect server")
-        client = os.environ | {"JAVA_HOME": str(tmp_path), "TZ": "America/Lima"}
+        yield os.environ | {"JAVA_HOME": str(tmp_path), "TZ": "America/Lima"}
+
+
+def test_a_spark_connect_server(lake, bare_python, tmp_path):
+    lake.write("assay.yaml", "")
+    add_a_large_source(lake)
+    lake.product("p", "large")
+    lake.assay("register")
+    with connect_server(lake, bare_python, tmp_path) as client:
+        done = command("run", "-C", lake.root, "--json", env=client)
+    assert done.returncode == 0, done.stderr
+    said = json.loads(done.stdout)
+    assert_the_large_source_is_loaded_once(lake, said)
+    assert [(each["tier"], each["verdict"]) for each in said["decisions"]] == [("T2", "PASS")]
+
+
+@pytest.mark.soak
+def test_the_whole_demo_and_an_increment_on_such_a_server(bank, first_demo, bare_python, tmp_path):
+    with connect_server(bank, bare_python, tmp_path) as client:
         done = command("run", "-C", bank.root, "--json", env=client)
         assert done.returncode == 0, done.stderr
         assert_same_as_the_local_run(bank, json.loads(done.stdout), first_demo)

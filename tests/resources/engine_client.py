@@ -1,0 +1,27 @@
+"""A process with a seat in a project's engine, which a test steers: one Python expression a line."""
+
+import json
+import sys
+from pathlib import Path
+
+from medallion_assets.cli.console import open_workspace
+from medallion_assets.lakehouse.warm_spark import warm_engine  # noqa: F401
+from resources.repository.stamps import Stamp
+
+workspace = open_workspace(Path(sys.argv[1]))
+
+
+def sql(query):
+    return [list(row) for row in workspace.engine.sql(query).collect()]
+
+
+def write_slowly(name, seconds):
+    """Appends to the table under its lock, as a pipeline does. The one task takes this long."""
+    query = f"SELECT 7 AS n FROM range(1) WHERE reflect('java.lang.Thread', 'sleep', id + {seconds}000) <> ''"
+    with workspace.storage.lock(name):
+        table = workspace.table(workspace.project.dataset(name))
+        table.append(workspace.engine.sql(query), Stamp("slow", "none"))
+
+
+for line in sys.stdin:
+    print(json.dumps(eval(line), default=str), flush=True)
