@@ -7,6 +7,8 @@ docstring of a command is its help text.
 It may import any package of Assay's, and reaches Dagster only through `graph`.
 """
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -85,6 +87,8 @@ app.add_typer(incident_commands.incident, name="incident", rich_help_panel="Gove
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs one command, by default the one on the command line, and exits with its status."""
+    if arguments is None:  # The process is ours alone.
+        _collect_garbage_less_often()
     words = list(sys.argv[1:] if arguments is None else arguments)
     if "--verbose" in words:
         words.remove("--verbose")
@@ -98,6 +102,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         unavailable = UnavailableError(f"{error}.", "Check the storage and its permissions.")
         _exit_with(unavailable, as_json="--json" in words)
+
+
+def _collect_garbage_less_often() -> None:
+    """To search the libraries' objects for cycles, at import and at exit, takes a quarter of a short run."""
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
 
 
 def _with_directory_last(words: list[str]) -> list[str]:

@@ -131,6 +131,8 @@ class WarmEngine:
         }
         # With ASSAY_VERBOSE, the JVM writes to the keeper's log.
         own = {"ASSAY_VERBOSE": "1", "XDG_CACHE_HOME": str(files.folder.parents[1])}
+        # A seat's session and its jobs are known by the thread.
+        own["PYSPARK_PIN_THREAD"] = "true"
         with os.fdopen(create_privately(files.log), "wb") as log:
             keeper = subprocess.Popen(
                 [sys.executable, "-P", "-m", "resources.warm.keeper"],

@@ -32,7 +32,7 @@ _READ_BY_SPARK = re.compile(
     r"(_?JAVA|JDK|SPARK|PYSPARK|HADOOP|AWS|KRB5|LD_|LC_|PYTHON(PATH|HOME|HASHSEED|UTF8)$).*|CLASSPATH|LANG|TZ"
 )
 # They differ from one terminal to the next, and change no result.
-_PASSED_ON = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "XDG_CACHE_HOME")
+_PASSED_ON = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "PYTHONDONTWRITEBYTECODE")
 _ASSAYS_FOLDER = str(Path(__file__).resolve().parents[2])
 
 

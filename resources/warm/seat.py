@@ -23,23 +23,15 @@ class Seat:
         # Not `newSession()`, which shares cached frames and the catalog's tables with other sessions.
         self._session = sessions(self._context)
         self._session.sessionState().analyzer()
-        # A Py4J server holds each object that it has given out until it is told not to, and a killed process
-        # never tells it. This one takes them all with it.
-        self._server = self._jvm.org.apache.spark.api.python.Py4JServer(self._context.conf())
         self._threads = self._jvm.java.lang.ThreadGroup(self.name)
-
-        # The server's threads inherit the group, the session and the tag of the one that starts it.
+        # The server's threads inherit the session and the tag of this one.
         sessions.setActiveSession(self._session)
         self._context.addJobTag(self.name)
         try:
-            runnable = self._jvm.java.lang.Class.forName("java.lang.Runnable")
-            start = self._jvm.java.beans.EventHandler.create(runnable, self._server, "start")
-            starter = self._jvm.java.lang.Thread(self._threads, start)
+            self._server = self._start_server()
         finally:
             self._context.removeJobTag(self.name)
             sessions.clearActiveSession()
-        starter.start()
-        starter.join()
         self.port: int = self._server.getListeningPort()
         self.secret: str = self._server.secret()
 
@@ -49,6 +41,9 @@ class Seat:
 
     def close(self) -> bool:
         """As `halt`, but for good."""
+        # First, since a shutdown interrupts the server's threads.
+        if not self.halt():
+            return False
         self._server.shutdown()
         if not self._stop_threads_in("py4j."):
             return False
@@ -56,6 +51,25 @@ class Seat:
         state.cacheManager().clearCache()
         self._context.removeSparkListener(state.statusStore().listener().get())
         return True
+
+    def _start_server(self) -> Any:
+        """A Py4J server holds each object that it gives out, until it is told not to or is shut down.
+
+        It starts as it is made, so a thread of our group has to make it. `java.beans` gives that thread
+        its code, since Python can't.
+        """
+        java = self._jvm.java
+        arguments = self._gateway.new_array(java.lang.Object, 1)
+        arguments[0] = self._context.conf()
+        kind = self._jvm.org.apache.spark.api.python.Py4JServer._java_lang_class
+        making = java.beans.Expression(kind, "new", arguments)
+        code = java.beans.EventHandler.create(java.lang.Runnable._java_lang_class, making, "execute")
+        maker = java.lang.Thread(self._threads, code)
+        maker.start()
+        maker.join()
+        server = making.getValue()
+        server.start()
+        return server
 
     def _stop_threads_in(self, package: str) -> bool:
         """Delta commits on the thread that asked for the write. Once that has returned, no commit follows."""
@@ -80,7 +94,10 @@ class Seat:
         found = []
         for index in range(self._threads.enumerate(threads)):
             thread = threads[index]
-            if package in self._jvm.java.util.Arrays.toString(thread.getStackTrace()):
+            stack = thread.getStackTrace()
+            depth = len(stack)
+            outermost = [stack[place].getClassName() for place in range(max(0, depth - 5), depth)]
+            if any(name.startswith(package) for name in outermost):
                 found.append(thread)
         return found
 
