@@ -37,6 +37,9 @@ _SEMANTICS = {
     # In the default INT96, 9999-12-31 overflows in Arrow.
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
+    # With this on, Spark 4.2 sends a Python UDF that reads straight from Parquet a header that its worker
+    # misreads, and the task waits for ever.
+    "spark.sql.execution.arrow.pythonUDF.columnarInput.enabled": "false",
 }
 # A database's driver reads times through the JVM's zone, and would move those that a clock change skips.
 _JVM_IN_UTC = "-Duser.timezone=UTC"
@@ -49,6 +52,8 @@ _DELTA = {
     "spark.executor.defaultJavaOptions": _JVM_IN_UTC,
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
+    # Spark describes each plan for its UI, even where there is none, and again after each stage.
+    "spark.sql.ui.explainMode": "simple",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     # A run has more stages than the default of 100, and each that is compiled anew runs slowly for a while.
     "spark.sql.codegen.cache.maxEntries": "1000",

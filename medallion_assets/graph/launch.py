@@ -21,6 +21,7 @@ from medallion_assets.graph.asset_keys import (
     lineage_name,
     selected_keys,
 )
+from medallion_assets.graph.history_writes import cheap_history_writes
 from medallion_assets.graph.home import dagster_home
 from medallion_assets.graph.loaded_project import LoadedProject
 from medallion_assets.graph.observer import RunObserver
@@ -117,7 +118,7 @@ def job_runner(project: Project, observer: RunObserver) -> Iterator[JobRunner]:
     home = dagster_home(project.root)
     if not verbose():
         logging.getLogger(_SKIPPED_CHECKS_LOGGER).setLevel(logging.ERROR)
-    with _naming_damaged_history(home):
+    with _naming_damaged_history(home), cheap_history_writes():
         # Two first runs at once would both create Dagster's tables.
         with Location.of(home / "setup.lock").lock():
             # Despite its name, this opens the lasting instance in that folder, with its dagster.yaml.

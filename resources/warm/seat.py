@@ -24,12 +24,14 @@ class Seat:
         self._session = sessions(self._context)
         self._session.sessionState().analyzer()
         self._threads = self._jvm.java.lang.ThreadGroup(self.name)
-        # The server's threads inherit the session and the tag of this one.
+        # The server's threads inherit the session, the tag and the job group of this one.
         sessions.setActiveSession(self._session)
         self._context.addJobTag(self.name)
+        self._context.setJobGroup(self.name, "assay", False)
         try:
             self._server = self._start_server()
         finally:
+            self._context.clearJobGroup()
             self._context.removeJobTag(self.name)
             sessions.clearActiveSession()
         self.port: int = self._server.getListeningPort()
@@ -41,6 +43,8 @@ class Seat:
 
     def close(self) -> bool:
         """As `halt`, but for good."""
+        # A query whose rows go to Python runs on a thread of Spark's, and may be between two jobs.
+        self._context.cancelJobGroupAndFutureJobs(self.name)
         # First, since a shutdown interrupts the server's threads.
         if not self.halt():
             return False

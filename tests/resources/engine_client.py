@@ -6,7 +6,6 @@ from pathlib import Path
 
 from medallion_assets.cli.console import open_workspace
 from medallion_assets.lakehouse.warm_spark import warm_engine  # noqa: F401
-from resources.repository.stamps import Stamp
 
 workspace = open_workspace(Path(sys.argv[1]))
 
@@ -16,11 +15,11 @@ def sql(query):
 
 
 def write_slowly(name, seconds):
-    """Appends to the table under its lock, as a pipeline does. The one task takes this long."""
+    """Has the JVM write and commit, under the table's lock. The one task takes this long."""
     query = f"SELECT 7 AS n FROM range(1) WHERE reflect('java.lang.Thread', 'sleep', id + {seconds}000) <> ''"
     with workspace.storage.lock(name):
-        table = workspace.table(workspace.project.dataset(name))
-        table.append(workspace.engine.sql(query), Stamp("slow", "none"))
+        table = workspace.location(workspace.project.dataset(name))
+        workspace.engine.sql(query).write.format("delta").save(str(table))
 
 
 for line in sys.stdin:
