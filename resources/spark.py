@@ -197,10 +197,8 @@ def _attach(options: SparkOptions) -> bool:
     try:
         keeper = engine.find()
     except (UnavailableError, OSError):
-        return False  # A JVM of our own will work, or will say what is wrong.
-    if keeper is None:
-        return False
-    if not attachment.attach(keeper, _settings(options), _python_for_tasks(options)):
+        keeper = None  # A JVM of our own will work, or will say what is wrong.
+    if keeper is None or not attachment.attach(keeper, _settings(options), _python_for_tasks(options)):
         print("The warm engine does not answer, so this command starts its own Spark.", file=sys.stderr)
         return False
     if verbose():

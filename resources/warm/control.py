@@ -73,6 +73,8 @@ class WarmEngine:
 
     def start(self, idle_seconds: float) -> None:
         """Returns when it is warm. One that is running and up to date is kept."""
+        if running := self.files.address():
+            _end_if_silent(running, ask(running, "status"))
         address = self._current(idle_seconds)
         ask(address, "keep", idle_seconds=idle_seconds)
         while answer := ask(address, "status"):
@@ -109,11 +111,12 @@ class WarmEngine:
         with self.files.lock():
             if address := self.files.address():
                 answer = ask(address, "status")
-                if answer and answer["digest"] == digest:
+                if answer is None:
+                    # It may only be slow, and a run may be using it.
+                    raise UnavailableError("The engine does not answer.", "`assay engine start` replaces it.")
+                if answer["digest"] == digest:
                     return address
-                _end_if_silent(address, answer)
-                if answer and not idle_seconds:
-                    idle_seconds = answer["idle_seconds"]
+                idle_seconds = idle_seconds or answer["idle_seconds"]
             self.files.withdraw()
             self._start_keeper(recipe, digest, idle_seconds)
             if address := self.files.address():
@@ -180,3 +183,5 @@ def _end_if_silent(address: KeeperAddress, answer: dict[str, Any] | None) -> Non
     """A keeper that does not answer would not end by itself either, nor stop the work of a killed run."""
     if answer is None and address.process.is_alive():
         os.kill(address.process.pid, signal.SIGKILL)
+        while address.process.is_alive():
+            time.sleep(0.05)

@@ -14,6 +14,9 @@ import psutil
 from resources.jars import cache
 from resources.locations import Location
 
+# The last is for a user with no home folder, as in some containers.
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError, RuntimeError)
+
 
 class ProcessId(NamedTuple):
     """A number alone may have been given to another process since."""
@@ -67,7 +70,7 @@ class EngineFiles:
             stored = json.loads(self._file("json").read_bytes())
             address = KeeperAddress(ProcessId(*stored["process"]), int(stored["port"]), stored["secret"])
             return address if address.process.is_alive() else None
-        except (OSError, ValueError, KeyError, TypeError):
+        except _UNREADABLE:
             return None
 
     def publish(self, address: KeeperAddress) -> None:
@@ -84,7 +87,7 @@ class EngineFiles:
     def is_held(self) -> bool:
         try:
             return ProcessId(*json.loads(self._file("hold").read_bytes())).is_alive()
-        except (OSError, ValueError, TypeError):
+        except _UNREADABLE:
             return False
 
     def remove(self) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import struct
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Connection, answer_challenge, deliver_challenge
 from typing import Any
@@ -37,6 +38,8 @@ def ask(address: KeeperAddress, request: str, **arguments: object) -> dict[str, 
 
 def admit(stream: socket.socket, secret: str) -> Connection:
     """The keeper's side of `call`. Nothing that a stranger sends is read as a request."""
+    # So that a stranger who says nothing does not keep a thread.
+    stream.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 6 * _PATIENCE_SECONDS, 0))
     connection = _connection(stream)
     deliver_challenge(connection, secret.encode())
     answer_challenge(connection, secret.encode())

@@ -19,6 +19,7 @@ from py4j.protocol import Py4JError
 
 from resources.warm.engine_files import EngineFiles
 from resources.warm.keeper_calls import call
+from tests import postgres
 from tests.lake import Lake, table
 from tests.loan_book import write_model
 from tests.processes import ASSAY, command, until
@@ -91,8 +92,9 @@ def served(tmp_path_factory):
     lake.write(
         "assay.yaml", {"engine": {"conf": {"spark.hadoop.a.password": PASSWORD, "spark.ui.enabled": True}}}
     )
-    lake.bronze("t", {"n": "int"}, primary_keys=["n"])
-    lake.silver("t", state_model="latest")
+    lake.bronze("t", {"n": "int", "amt": "string"}, primary_keys=["n"])
+    # The cast runs Assay's own code in the engine's Python workers.
+    lake.silver("t", contract={"columns": {"n": "int", "amt": "decimal(9,2)"}}, state_model="latest")
     lake.bronze("slow", {"n": "int"})
     lake.write("m.py", MODEL)
     write_model(
@@ -107,12 +109,13 @@ def served(tmp_path_factory):
 
 
 def test_two_runs_at_once_load_each_row_once_and_a_udf_sees_the_variables_of_its_run(served):
-    served.land("t/a.csv", "n / 1 / 2")
+    served.land("t/a.csv", "n,amt / 1,(1.50) / 2,2.00")
     runs = [served.start_run("t+", DESK="new") for _ in range(2)]
     said = [run.communicate(timeout=300)[0] for run in runs]
 
     assert [run.returncode for run in runs] == [0, 0], said
     assert served.rows("t_bronze", "n") == table("1 / 2")
+    assert served.rows("t_silver", "n amt") == table("1,-1.50 / 2,2.00")
     done = command("query", "SELECT n, desk FROM m_silver ORDER BY n", "-C", served.root, "--json")
     assert json.loads(done.stdout) == [{"n": 1, "desk": "new"}, {"n": 2, "desk": "new"}]
     assert served.engine("status")["runs"] >= 2
@@ -189,6 +192,21 @@ def test_the_next_writer_waits_until_the_write_of_a_stopped_command_can_no_longe
         assert seen is None and served.table("slow_bronze").snapshot() is None
 
 
+@pytest.mark.soak
+def test_each_run_brings_its_own_password_to_a_database(served):
+    with postgres.running_postgres() as database:
+        database.sql("CREATE TABLE one AS SELECT 1 AS n")
+        options = {"url": database.url, "user": postgres.USER, "password_env": "DB_PASSWORD", "table": "one"}
+        source = {"source_id": "db", "format": "jdbc", "jdbc_options": options, "columns": {"n": "int"}}
+        served.write("datasets/db.yaml", {"contract": source, "target": {"stage": "bronze"}})
+        for password, code in (("wrong", 3), (postgres.PASSWORD, 0)):
+            run = served.start_run("db", DB_PASSWORD=password)
+            said = run.communicate(timeout=300)[0]
+            assert run.returncode == code, said
+    assert served.rows("db_bronze", "n") == table("1")
+    assert postgres.PASSWORD not in served.files.log.read_text()
+
+
 def test_it_ends_when_idle_but_not_under_a_command(served):
     processes = served.processes()
     with served.client() as client:
@@ -217,7 +235,7 @@ def test_new_settings_replace_it_but_not_under_a_command_and_a_killed_one_loses_
                 until(lambda: are_gone(old), "the old engine to end", 30)
 
                 new = served.processes()
-                served.land("t/b.csv", "n / 3")
+                served.land("t/b.csv", "n,amt / 3,3.00")
                 run = served.start_run("t")
                 until(later.jobs_running, "the run's first job", 120)
                 new[1].kill()
