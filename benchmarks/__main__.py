@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import pyarrow.parquet as pq
 
-from benchmarks import data, formats, in_turns, models, read_table
+from benchmarks import data, formats, in_turns, models, read_table, warm_engine
 
 ASSAY = ("-m", "medallion_assets.cli")
 BRONZE = "lakehouse/main/default/accounts_bronze"
@@ -147,6 +147,13 @@ def demo(work: Path, scale: float) -> Iterator[Result]:
         yield Result(f"assay {command}, nothing new", seconds, "importing Dagster", imports, target)
 
 
+def engine(work: Path, scale: float) -> Iterator[Result]:
+    run, query, plain = warm_engine.measure(work, timed)
+    beside = "plain PySpark on two rows, cold"
+    yield Result("One more small file, certified, engine warm", run, beside, plain, 0.5)
+    yield Result("assay query, engine warm", query, beside, plain, 0.15)
+
+
 def growth(work: Path, scale: float) -> Iterator[Result]:
     rows = int(2_000_000 * scale)
     small, large = (first_load(work / "assay", count) for count in (rows, 10 * rows))
@@ -226,6 +233,7 @@ def main() -> None:
         each.__name__: each
         for each in (
             demo,
+            engine,
             load,
             increment,
             snapshots,

@@ -7,6 +7,8 @@ docstring of a command is its help text.
 It may import any package of Assay's, and reaches Dagster only through `graph`.
 """
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -19,6 +21,7 @@ from medallion_assets.cli import (
     agent_commands,
     decision_commands,
     delivery_commands,
+    engine_commands,
     governance_commands,
     incident_commands,
     init_commands,
@@ -82,11 +85,14 @@ delivery_commands.files.command()(adoption_commands.adopt)
 delivery_commands.files.command()(adoption_commands.abandon)
 app.add_typer(delivery_commands.files, name="files", rich_help_panel="Load")
 app.add_typer(delivery_commands.quarantine, name="quarantine", rich_help_panel="Load")
+app.add_typer(engine_commands.engine, name="engine", rich_help_panel="Load")
 app.add_typer(incident_commands.incident, name="incident", rich_help_panel="Govern")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs one command, by default the one on the command line, and exits with its status."""
+    if arguments is None:  # The process is ours alone.
+        _collect_garbage_less_often()
     words = list(sys.argv[1:] if arguments is None else arguments)
     if "--verbose" in words:
         words.remove("--verbose")
@@ -100,6 +106,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         unavailable = UnavailableError(f"{error}.", "Check the storage and its permissions.")
         _exit_with(unavailable, as_json="--json" in words)
+
+
+def _collect_garbage_less_often() -> None:
+    """To search the libraries' objects for cycles, at import and at exit, takes a quarter of a short run."""
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
 
 
 def _with_directory_last(words: list[str]) -> list[str]:
