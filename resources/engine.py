@@ -31,7 +31,7 @@ class Engine:
         self._factory = factory
         self._failure: UnavailableError | None = None
         self._sharing_blocks: list[ExitStack] = []
-        self._shared_views: dict[str, str] = {}
+        self._kept_views: set[str] = set()
         self._recordings: list[list[str]] = []
 
     @cached_property
@@ -100,24 +100,27 @@ class Engine:
 
     @contextmanager
     def sharing(self) -> Iterator[None]:
-        """What `shared` gives stays in memory until the outermost of these blocks ends."""
+        """What `kept` gives stays until the outermost of these blocks ends."""
         with ExitStack() as block:
             self._sharing_blocks.append(block)
             block.callback(self._sharing_blocks.pop)
             yield
 
-    @contextmanager
-    def shared(self, query: str) -> Iterator[str]:
-        """The name of a view on the query's rows, which are worked out only once."""
-        with self.sharing():
-            if query not in self._shared_views:
-                outermost = self._sharing_blocks[0]
-                name = f"shared_{uuid.uuid5(uuid.NAMESPACE_OID, query).hex}"
-                outermost.enter_context(cached(self.sql(query))).createOrReplaceTempView(name)
-                outermost.callback(self.spark.catalog.dropTempView, name)
-                self._shared_views[query] = name
-                outermost.callback(self._shared_views.pop, query)
-            yield self._shared_views[query]
+    def kept(self, query: str) -> str:
+        """A query for the same rows, which are worked out only once. Call it in a block of `sharing`."""
+        return f"SELECT * FROM {self.kept_view(query)}"
+
+    def kept_view(self, query: str) -> str:
+        """As `kept`, but the name of a view."""
+        name = f"kept_{uuid.uuid5(uuid.NAMESPACE_OID, query).hex}"
+        if name not in self._kept_views:
+            # A cached frame would keep its whole plan, and each query on it would take seconds to plan.
+            self.sql(query).localCheckpoint().createOrReplaceTempView(name)
+            self._kept_views.add(name)
+            outermost = self._sharing_blocks[0]
+            outermost.callback(self.spark.catalog.dropTempView, name)
+            outermost.callback(self._kept_views.discard, name)
+        return name
 
 
 def rows(frame: "DataFrame") -> list[dict[str, Any]]:

@@ -11,8 +11,7 @@ from medallion_assets.contracts.base import Model
 from medallion_assets.lakehouse.workspace import Version, Workspace
 from resources.errors import DataError
 from resources.locations import Location
-from resources.repository.file_history import FileHistory
-from resources.repository.snapshots import Snapshot, open_snapshot
+from resources.repository.snapshots import Snapshot
 
 
 class MeasuredFiles(Model):
@@ -43,8 +42,7 @@ def is_unmeasured(workspace: Workspace, version: Version) -> bool:
         return False
     if version.listing == measured.listing:
         return False
-    has_as_many_rows = version.rows == measured.rows or _has_only_dropped_deleted_rows(version)
-    return has_as_many_rows and version.has_its_files()
+    return version.rows == measured.rows and version.has_its_files()
 
 
 def record_measured(workspace: Workspace, version: Version, *, is_sound: bool) -> None:
@@ -66,7 +64,7 @@ def record_measured(workspace: Workspace, version: Version, *, is_sound: bool) -
 
 
 def obsolete_records(workspace: Workspace) -> list[Location]:
-    """Those about tables that the project no longer has. Gold becomes a new table with each version."""
+    """Those about tables that the project no longer has. Gold becomes a new table when its columns change."""
     in_use = set()
     for name, dataset in workspace.project.datasets.items():
         try:
@@ -75,17 +73,6 @@ def obsolete_records(workspace: Workspace) -> list[Location]:
             return []
         in_use |= {_record_file(workspace, table) for table in tables if table}
     return [file for file in (workspace.storage.root / "_measured").glob("*.json") if file not in in_use]
-
-
-def _has_only_dropped_deleted_rows(version: Snapshot) -> bool:
-    """Files count the rows that their deletion vectors hide, until a compaction leaves those out."""
-    if version.is_plain:
-        return False
-    try:
-        before = open_snapshot(version.location, version.pin.version)
-        return before is not None and FileHistory.of(before).live_rows == FileHistory.of(version).live_rows
-    except DataError:
-        return False
 
 
 def _measured_files(workspace: Workspace, version: Version) -> MeasuredFiles | None:

@@ -103,28 +103,26 @@ class ModelPipeline(AuditedPipeline[M]):
         if mixing := self._mixing(results.inputs):
             raise _GroupsMixedError(mixing_advice(mixing))
         table = increments.table
-        with engine.shared(increments.changed_groups()) as changed:
-            tables = increments.narrowed_inputs(changed)
-            result = results.result(tables)
-            if result.dtypes != list(table.columns.items()):
-                raise _NotIncrementalError
-            # A file that holds a changed group is written again, with the rows of its other groups.
-            repository = self.workspace.table(self.dataset)
-            in_files = (
-                increments.within(repository.read(table), changed).select("_metadata.file_name").distinct()
-            )
-            touched = {row["file_name"] for row in rows(in_files)}
-            others = repository.read(table, [file for file in table.files if file.name in touched])
-            new_rows = increments.within(result, changed).unionAll(increments.outside(others, changed))
-            staged = StagedRows.write(
-                new_rows, folder / "changed", [file for file in table.files if file.name not in touched]
-            )
-            return _Candidate(
-                staged,
-                increments.within(staged.read(engine), changed),
-                [increments.within(each, changed) for each in results.with_ties_settled(tables, result)],
-                f"{quantity(engine.spark.table(changed).count(), 'group')} computed, audited and published",
-            )
+        changed = engine.kept_view(increments.changed_groups())
+        tables = increments.narrowed_inputs(changed)
+        result = results.result(tables)
+        if result.dtypes != list(table.columns.items()):
+            raise _NotIncrementalError
+        # A file that holds a changed group is written again, with the rows of its other groups.
+        repository = self.workspace.table(self.dataset)
+        in_files = increments.within(repository.read(table), changed).select("_metadata.file_name").distinct()
+        touched = {row["file_name"] for row in rows(in_files)}
+        others = repository.read(table, [file for file in table.files if file.name in touched])
+        new_rows = increments.within(result, changed).unionAll(increments.outside(others, changed))
+        staged = StagedRows.write(
+            new_rows, folder / "changed", [file for file in table.files if file.name not in touched]
+        )
+        return _Candidate(
+            staged,
+            increments.within(staged.read(engine), changed),
+            [increments.within(each, changed) for each in results.with_ties_settled(tables, result)],
+            f"{quantity(engine.spark.table(changed).count(), 'group')} computed, audited and published",
+        )
 
     def _increments(self, inputs: Inputs, *, rebuild: bool) -> Increments:
         """Only a table that passes its gate, against the inputs that it was built from, is built upon."""

@@ -1,13 +1,11 @@
 """Which files each version of a Delta table has, as far as its log goes back.
 
-deltalake tells neither where a deletion vector lies nor when a file was removed, so the log is read here.
+deltalake does not tell when a file was removed, so the log is read here.
 The result is held against deltalake's own list of the latest files.
 """
 
-import base64
 import json
 import re
-import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -19,16 +17,11 @@ import pyarrow.parquet as pq
 
 from resources.errors import DataError
 from resources.locations import Location
+from resources.repository.deletion_vectors import StoredVector
 from resources.repository.delta_log import commit_file
 from resources.repository.snapshots import Snapshot
 
 _CHECKPOINT = re.compile(r"([0-9]{20})\.checkpoint(\.[0-9]{10}\.[0-9]{10})?\.parquet")
-# The log spells the id of a deletion vector's file in Z85, which is Base85 with another alphabet.
-_Z85_TO_BASE85 = str.maketrans(
-    "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#",
-    "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~",
-)
-_ENCODED_ID_LENGTH = 20
 
 Action = dict[str, Any]
 
@@ -63,10 +56,6 @@ class FileHistory:
         if sorted(file.location for file in history.live) != snapshot.files:
             raise _unclear_log(snapshot)
         return history
-
-    @property
-    def live_rows(self) -> int:
-        return sum(file.rows - file.deleted_rows for file in self.live)
 
     def committed_at(self, version: int) -> datetime:
         """By the time of the commit's file, as Delta's time travel goes."""
@@ -131,16 +120,8 @@ def _key(action: Action) -> tuple[str, str]:
 
 def _files_named(table: Location, action: Action) -> Iterator[Location]:
     yield table / unquote(action["path"])
-    vector = action.get("deletionVector")
-    if not vector:
-        return
-    address = vector["pathOrInlineDv"]
-    if vector["storageType"] == "u":
-        folder = address[:-_ENCODED_ID_LENGTH]
-        identity = base64.b85decode(address[-_ENCODED_ID_LENGTH:].translate(_Z85_TO_BASE85))
-        yield table / folder / f"deletion_vector_{uuid.UUID(bytes=identity)}.bin"
-    elif vector["storageType"] == "p":
-        yield table.locate(address)
+    if vector := StoredVector.named_by(table, action.get("deletionVector")):
+        yield vector.file
 
 
 def _unclear_log(snapshot: Snapshot) -> DataError:

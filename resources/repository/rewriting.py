@@ -22,6 +22,7 @@ from resources.locations import Location
 from resources.repository.commits import new_data_file
 from resources.repository.file_history import FileHistory, LiveFile
 from resources.repository.snapshots import Snapshot
+from resources.repository.spark_writer import identifier
 
 # Earlier versions keep the files that are replaced, so only those are worth it that cost more to open than
 # to read.
@@ -72,7 +73,7 @@ class Rewrite:
             self._with_arrow()
 
     def _with_spark(self, engine: Engine) -> None:
-        table = "delta.`" + str(self.snapshot.location).replace("`", "``") + "`"
+        table = identifier(self.snapshot.location)
         statement = f"REORG TABLE {table} APPLY (PURGE)" if self.drops_deleted_rows else f"OPTIMIZE {table}"
         settings = {
             "spark.databricks.delta.optimize.minFileSize": str(max(file.size for file in self.files) + 1),

@@ -24,9 +24,9 @@ from resources.repository.damage import (
     empty_commits,
     latest_in_log,
 )
+from resources.repository.deletion_vectors import Descriptor, StoredVector
 from resources.repository.delta_log import before_maintenance, commit_file, transaction_number, user_metadata
 from resources.repository.kept_stamps import KeptStamp
-from resources.repository.live_vectors import StoredVector, live_vectors
 from resources.repository.stamps import APP_ID, OwnCommit, Pin, Stamp
 
 _HASHED_WHOLE = 4_000_000
@@ -86,8 +86,9 @@ class Snapshot:
 
     @cached_property
     def listing(self) -> str:
-        """A hash of the names of its data files."""
+        """A hash of the names of its data files and deletion vectors."""
         paths = sorted(self._add_actions["path"].to_pylist())
+        paths += sorted(f"{each['pathOrInlineDv']}@{each['offset']}" for each in self._descriptors)
         return hashlib.sha256(repr(paths).encode()).hexdigest()
 
     def has_its_files(self) -> bool:
@@ -108,12 +109,16 @@ class Snapshot:
     @cached_property
     def rows(self) -> int:
         """What the log claims. Controls count the rows themselves."""
-        return sum(count or 0 for count in self._add_actions["num_records"].to_pylist())
+        stored = sum(count or 0 for count in self._add_actions["num_records"].to_pylist())
+        return int(stored - sum(each["cardinality"] for each in self._descriptors))
 
     @property
     def is_plain(self) -> bool:
         """Whether the Parquet files alone give the table's rows."""
-        return self._delta.protocol().min_reader_version == 1 and not self._delta.metadata().partition_columns
+        protocol = self._delta.protocol()
+        if self._delta.metadata().partition_columns or self._descriptors:
+            return False
+        return protocol.min_reader_version == 1 or protocol.reader_features == ["deletionVectors"]
 
     @property
     def takes_plain_files(self) -> bool:
@@ -170,11 +175,16 @@ class Snapshot:
         return ds.dataset([str(file) for file in self.files], schema).to_table(columns, where)
 
     @cached_property
-    def _vectors(self) -> list[StoredVector]:
+    def _descriptors(self) -> list[Descriptor]:
         if "deletionVectors" not in (self._delta.protocol().reader_features or ()):
             return []
-        with _naming_log_damage(self.location, self.number):
-            return live_vectors(self.location, self.number)
+        return list(self._add_actions["deletion_vector"].drop_null().to_pylist())
+
+    @cached_property
+    def _vectors(self) -> list[StoredVector]:
+        return sorted(
+            filter(None, (StoredVector.named_by(self.location, each) for each in self._descriptors))
+        )
 
     def _kept_stamp(self, up_to: int) -> KeptStamp | None:
         """Not one of an earlier table in this folder, nor one that a later number shows to be outdated."""

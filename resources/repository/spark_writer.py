@@ -34,29 +34,25 @@ class SparkWriter:
         if "timestamp_ntz" in rows.schema.simpleString():
             # Delta gives a new table this feature by itself, and one that exists only when asked.
             feature = "'delta.feature.timestampNtz' = 'supported'"
-            self.engine.sql(f"ALTER TABLE {self._identifier} SET TBLPROPERTIES ({feature})")
+            self.engine.sql(f"ALTER TABLE {identifier(self.table)} SET TBLPROPERTIES ({feature})")
         with self._committing():
             writer = rows.write.format("delta").mode("overwrite").option("overwriteSchema", "true")
             writer.save(str(self.table))
 
     def replace(self, rows: "DataFrame", properties: Mapping[str, str]) -> None:
         with self._committing():
-            writer = rows.writeTo(self._identifier).using("delta")
+            writer = rows.writeTo(identifier(self.table)).using("delta")
             for key, value in properties.items():
                 writer = writer.tableProperty(key, value)
             writer.createOrReplace()
 
     def merge(self, changes: "DataFrame", identity: Sequence[str]) -> None:
         matches = " AND ".join(f"target.{name} <=> source.{name}" for name in map(_quoted, identity))
-        statement = f"""MERGE INTO {self._identifier} target USING changes source ON {matches}
+        statement = f"""MERGE INTO {identifier(self.table)} target USING changes source ON {matches}
             WHEN MATCHED AND source._drop THEN DELETE
             WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
         with self._committing():
             self.engine.sql(statement, changes=changes)
-
-    @property
-    def _identifier(self) -> str:
-        return f"delta.{_quoted(str(self.table))}"
 
     @contextmanager
     def _committing(self) -> Iterator[None]:
@@ -74,6 +70,11 @@ class SparkWriter:
         after = open_snapshot(self.table, None)
         if not after or after.stamp != self.stamp or (before and after.pin == before.pin):
             raise overtaken(self.table)
+
+
+def identifier(table: Location) -> str:
+    """The table's name in Spark SQL."""
+    return f"delta.{_quoted(str(table))}"
 
 
 def _quoted(name: str) -> str:

@@ -17,10 +17,6 @@ _TOTALS = """
            sum(cast(xxhash64(to_json(struct(a.*))) AS decimal(38, 0))), max(sha2(a.key, 256))
     FROM versions a FULL JOIN stored b ON a.key <=> b.key AND a.number = b.number
     WHERE a.key IN (SELECT key FROM files) GROUP BY a.flag ORDER BY 1"""
-_MERGE = """
-    MERGE INTO delta.`{table}` target USING (SELECT * FROM versions WHERE number < 9) source
-    ON target.number = source.number
-    WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
 
 
 def warm_up(spark: Any) -> None:
@@ -32,15 +28,12 @@ def warm_up(spark: Any) -> None:
         rows = spark.sql(_ROWS)
         rows.write.parquet(f"{folder}/files")
         spark.read.schema(rows.schema).parquet(f"{folder}/files").createOrReplaceTempView("files")
-        versions = spark.sql(_VERSIONS).persist()
+        versions = spark.sql(_VERSIONS).localCheckpoint()
         versions.createOrReplaceTempView("versions")
 
         table = f"{folder}/table"
         versions.write.format("delta").option("delta.enableDeletionVectors", "true").save(table)
-        spark.sql(_MERGE.format(table=table))
+        spark.sql(f"DELETE FROM delta.`{table}` WHERE number < 9")
         spark.read.format("delta").load(table).createOrReplaceTempView("stored")
         spark.sql(_TOTALS).toArrow()
-        versions.write.format("delta").mode("overwrite").save(table)
-
-        versions.unpersist()
         rows.mapInArrow(unchanged, rows.schema).limit(5).toArrow()
