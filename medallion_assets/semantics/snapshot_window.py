@@ -96,12 +96,14 @@ class SnapshotWindow:
         grouped = f"""SELECT {keys}, _rank, min(_hash) AS _hash, min(_stated) AS _stated,
                 _rank IS NOT NULL AND (bool_or(_is_bad) OR min(_hash) <> max(_hash)) AS _is_bad
             FROM ({ranked} DISTRIBUTE BY {keys}) GROUP BY {keys}, _rank"""
-        if not events.target.sequence_by or not self.is_at_the_end:
+        if not self._can_place_new_rows:
             return grouped
         known = f"max(if(_rank = 1, _hash, NULL)) OVER (PARTITION BY {keys})"
         tied = f"OVER (PARTITION BY {keys}, _stated)"
-        return f"""SELECT /*+ BROADCAST(past) */ *, NOT _hash <=> {known} AS _is_new,
-            min(_hash) {tied} <> max(_hash) {tied} AS _is_tied FROM ({grouped}), ({self._horizon}) past"""
+        horizon = f"greatest(_newest, {self._time_of('1')})" if events.is_history else "_newest"
+        return f"""SELECT *, NOT _hash <=> {known} AS _is_new, {horizon} AS _horizon,
+                min(_hash) {tied} <> max(_hash) {tied} AS _is_tied
+            FROM ({grouped}) LEFT JOIN ({self._newest_stated}) USING ({keys})"""
 
     @property
     def _changes(self) -> str:
@@ -135,11 +137,17 @@ class SnapshotWindow:
             causes += self._sequence_causes(is_known)
         return f"coalesce({any_of(causes)}, false)"
 
+    @property
+    def _can_place_new_rows(self) -> bool:
+        return len(self.whole.target.sequence_by) == 1 and self.is_at_the_end
+
     def _sequence_causes(self, is_known: str) -> list[str]:
         """With `sequence_by`, a row takes its place at the end only if it is newer than all before it."""
-        if not self.is_at_the_end:
+        if not self._can_place_new_rows:
             return [f"({self._changes})"]
         causes = ["bool_or(_is_new AND _stated <= _horizon)", "bool_or(_is_tied)"]
+        # Where a key's sequence once went backwards, its last snapshot does not show its last event.
+        causes.append(f"(({self._changes}) AND bool_or(_rank = 1 AND _stated < _newest))")
         if self.whole.is_history:
             # A key that is back holds from its return at the earliest, and a new one from its own time.
             causes.append(f"(NOT {is_known} AND min(_stated) < {self._time_of('min(_rank)')})")
@@ -149,14 +157,13 @@ class SnapshotWindow:
         return causes
 
     @property
-    def _horizon(self) -> str:
-        """A query for the latest time that anything before the new snapshots states. It reads one column."""
+    def _newest_stated(self) -> str:
+        """A query for each key's highest sequence value before the new snapshots. It reads no other column."""
         events = self.whole
-        newest = f"max({quote(events.sequence[0])})"
-        if events.is_history:
-            newest = f"greatest({newest}, {self._time_of('1')})"
+        keys = names(events.keys)
         is_old = f"NOT {among('_delivery_id', self.after.live - self.before.live)}"
-        return f"SELECT {newest} AS _horizon FROM ({events.judged}) WHERE {is_old}"
+        return f"""SELECT {keys}, max({quote(events.sequence[0])}) AS _newest FROM ({events.judged})
+            WHERE {is_old} GROUP BY {keys}"""
 
     def _time_of(self, rank: str) -> str:
         times = ", ".join(constant(snapshot.time) for snapshot in self.after.snapshots)

@@ -7,7 +7,9 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+import yaml
 
+from medallion_assets.assurance.doctor import table_checks
 from resources import jars
 from tests import harm
 from tests.lake import assay
@@ -195,6 +197,15 @@ def test_maintenance_clears_the_warning_that_asks_for_it(passed):
     passed.write("lakehouse/_scratch/main.default.t_bronze/killed/rows.parquet", b"rows")
     assert passed.assay(*harm.command_in(found(doctor(passed), "warning")["Upkeep"])).code == 0
     assert "Upkeep" in found(doctor(passed), "ok")
+
+
+@with_a_project
+def test_it_asks_about_deletion_vectors_for_a_large_table_until_the_project_says(passed, monkeypatch):
+    monkeypatch.setattr(table_checks, "WORTH_DELETION_VECTORS", 1)
+    assert "main.default.t_silver again" in found(doctor(passed), "warning")["Upkeep"]
+    settings = yaml.safe_load((passed.root / "assay.yaml").read_text())
+    passed.write("assay.yaml", settings | {"storage": {"deletion_vectors": False}})
+    assert "Upkeep" not in found(doctor(passed), "warning")
 
 
 @with_a_project

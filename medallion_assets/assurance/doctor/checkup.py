@@ -121,9 +121,11 @@ def _stored_state(workspace: Workspace, *, is_loaded: bool) -> Iterator[Diagnosi
         yield from checked("Ops tables", partial(record_checks.lost_entries, workspace))
         yield from checked("Orphans", partial(table_checks.orphaned_tables, workspace), "There are none.")
         yield from checked("Upkeep", partial(table_checks.upkeep, workspace), "No table needs any.")
+        yield from checked("Upkeep", partial(table_checks.rewritten_whole, workspace))
     yield from checked("Upkeep", partial(table_checks.set_aside, workspace))
     yield from checked("Evidence", partial(record_checks.evidence, workspace), "There is no decision yet.")
     yield from checked("Locks", partial(record_checks.locks, workspace), "None is held.")
+    yield from checked("Engine", partial(record_checks.warm_engine, workspace))
     yield from checked("Dagster's home", partial(record_checks.dagster_home, workspace), "No damage shows.")
 
 

@@ -1,4 +1,4 @@
-"""Whether what a project keeps beside its tables is whole: evidence, locks and Dagster's home."""
+"""Whether what a project keeps beside its tables is whole: evidence, locks, engine and Dagster's home."""
 
 import os
 import sqlite3
@@ -18,6 +18,7 @@ from medallion_assets.assurance.fingerprint import ProjectState
 from medallion_assets.assurance.governance.keys import default_path, load_key
 from medallion_assets.contracts.base import period
 from medallion_assets.controls.measurement import some
+from medallion_assets.lakehouse.warm_spark import engine_status
 from medallion_assets.lakehouse.workspace import Workspace
 from resources import clock
 from resources.errors import AssayError, DataError, UnavailableError
@@ -73,6 +74,17 @@ def locks(workspace: Workspace) -> Iterator[Diagnosis]:
             f"Another process is at work on {some(held)}, so findings about that may pass by themselves.",
             "Wait for it to end. If it hangs, end it: the next run finishes its work.",
         )
+
+
+def warm_engine(workspace: Workspace) -> Iterator[Diagnosis]:
+    status = engine_status(workspace)
+    if status.state == "not answering":
+        finding = f"The warm engine, process {status.pid}, does not answer. Its log is {status.log}."
+        yield caution("Engine", finding, "`assay engine start` replaces it.")
+    elif status.state == "outdated":
+        yield ok("Engine", "The warm engine has older settings. The next run that needs Spark replaces it.")
+    else:
+        yield ok("Engine", f"The warm engine is {status.state}.")
 
 
 def dagster_home(workspace: Workspace) -> Iterator[Diagnosis]:

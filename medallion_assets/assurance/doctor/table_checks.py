@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from certification.values import quantity
 from medallion_assets.assurance.doctor.diagnoses import Diagnosis, caution, ok, problem
-from medallion_assets.contracts.datasets import Bronze, Dataset
+from medallion_assets.contracts.datasets import Bronze, Dataset, Silver
 from medallion_assets.contracts.model_datasets import ExternalModel
 from medallion_assets.controls.measurement import some
 from medallion_assets.lakehouse import receipt_copies, remedies
@@ -17,10 +17,12 @@ from medallion_assets.pipelines.kinds import dataset_pipeline
 from medallion_assets.pipelines.maintenance import LakehouseMaintenance
 from medallion_assets.pipelines.writers import ops_repair
 from medallion_assets.pipelines.writers.adoption import adopt_command
+from medallion_assets.pipelines.writers.silver_writer import WORTH_DELETION_VECTORS
 from resources import clock
 from resources.errors import DataError
 from resources.locations import Location
 from resources.repository.damage import DamagedTableError, LogListing, in_words
+from resources.repository.deletion_vectors import PROPERTY
 from resources.repository.salvage import SET_ASIDE
 from resources.repository.snapshots import Snapshot
 
@@ -126,6 +128,22 @@ def upkeep(workspace: Workspace) -> Iterator[Diagnosis]:
         yield caution("Upkeep", finding, "Run `assay maintain`.")
     elif compacted:
         yield ok("Upkeep", f"{finding} That can wait.")
+
+
+def rewritten_whole(workspace: Workspace) -> Iterator[Diagnosis]:
+    if workspace.project.settings.storage.deletion_vectors is not None:
+        return
+    large = []
+    for silver in workspace.project.of_kind(Silver):
+        table = workspace.table(silver).snapshot()
+        if table and table.rows >= WORTH_DELETION_VECTORS and not table.has_properties({PROPERTY: "true"}):
+            large.append(silver.name)
+    if large:
+        yield caution(
+            "Upkeep",
+            f"A small change writes whole files of {some(large)} again, as there are no deletion vectors.",
+            "Set storage.deletion_vectors in assay.yaml: to true if all your readers know them, or to false.",
+        )
 
 
 def set_aside(workspace: Workspace) -> Iterator[Diagnosis]:

@@ -36,13 +36,7 @@ class JoinedWindow:
 
     def keys_in_doubt(self, rows: str) -> str:
         """The keys that need their whole history after all. `rows` is a query for the result of `rows`."""
-        query = f"SELECT {self._keys} FROM ({rows}) WHERE _delivery_id IS NULL"
-        if not self._events.target.sequence_by:
-            return query
-        # Where a key's sequence once went backwards, its last snapshot does not show its last event.
-        said = f"SELECT {self._keys}, _hash FROM ({self._kept}) WHERE _rank = 1 AND NOT _gone"
-        both = f"""({said}) said FULL JOIN ({self._heads}) head USING ({self._keys})"""
-        return f"{query} UNION ALL SELECT {self._keys} FROM {both} WHERE NOT said._hash <=> head._hash"
+        return f"SELECT {self._keys} FROM ({rows}) WHERE _delivery_id IS NULL"
 
     @property
     def _kept(self) -> str:
