@@ -158,7 +158,7 @@ class SnapshotWindow:
 
     @property
     def _newest_stated(self) -> str:
-        """A query for each key's highest sequence value before the new snapshots. It reads no other column."""
+        """A query for each key's highest sequence value before the new snapshots."""
         events = self.whole
         keys = names(events.keys)
         is_old = f"NOT {among('_delivery_id', self.after.live - self.before.live)}"
