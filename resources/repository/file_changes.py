@@ -70,10 +70,9 @@ class TableFiles:
 
     @property
     def can_be_changed(self) -> bool:
-        """Whether `commit` may be used."""
-        return (
-            self.take_plain_files and self._delta.metadata().configuration.get("delta.appendOnly") != "true"
-        )
+        """Whether `commit` may be used. A table that only takes appends must have no file to lose."""
+        is_append_only = self._delta.metadata().configuration.get("delta.appendOnly") == "true"
+        return self.take_plain_files and not (is_append_only and self._files)
 
     def named(self, name: str) -> Location:
         return self._by_name[name]
