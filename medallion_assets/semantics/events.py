@@ -16,6 +16,7 @@ from medallion_assets.lakehouse.currencies import currency_columns
 from medallion_assets.lakehouse.deliveries import Delivery, TrackerState
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.semantics import absences, revisions, snapshot_order
+from medallion_assets.semantics.key_sets import Keys
 from medallion_assets.semantics.quality_policy import QualityPolicy
 from medallion_assets.semantics.row_shaping import RowShaper
 from medallion_assets.semantics.snapshot_order import DeliveredSnapshot
@@ -158,7 +159,21 @@ class Events:
 
     def judged_in(self, deliveries: Collection[str] | None) -> str:
         """As `judged`, for the rows of these deliveries, live or retired. None stands for all live ones."""
-        checked = self.quality.apply(self._shaped_rows(self._bronze_rows(deliveries)), self.inputs)
+        return self._judged(self._shaped_rows(self._bronze_rows(deliveries)))
+
+    def judged_of(self, keys: Keys, deliveries: Collection[str] | None) -> str:
+        """As `judged_in`, for these keys. Other rows are left out early, since judging them is costly.
+
+        That can't be done if a key is derived, or if a rule compares a row with the rest of its delivery.
+        """
+        derived = {name.lower() for name in self.target.derived}
+        is_derived = any(name.lower() in derived for name in keys.types)
+        if is_derived or self.quality.compares_rows:
+            return keys.narrow(self.judged_in(deliveries))
+        return self._judged(self._shaped_rows(self._bronze_rows(deliveries), keys))
+
+    def _judged(self, shaped: str) -> str:
+        checked = self.quality.apply(shaped, self.inputs)
         # A value that could not be cast may be why the filter fails, so such a row is never just filtered.
         disposition = """CASE
             WHEN size(_reasons) > 0 THEN 'quarantined'
@@ -180,12 +195,12 @@ class Events:
         """
         return self._with_delivery_times(self.judged)
 
-    def _shaped_rows(self, rows: str) -> str:
+    def _shaped_rows(self, rows: str, only: Keys | None = None) -> str:
         spared = SparedDeletes(self.inputs.workspace, self.silver.source, self.bronze_types)
         if all(reader.name == self.silver.name for reader in spared.readers):
-            return self._shaper.apply(rows)
+            return self._shaper.apply(rows, only=only)
         # Bronze has spared the deletes of another dataset, which need not be deletes here.
-        return self._shaper.apply(spared.with_breaches(rows), has_breaches=True)
+        return self._shaper.apply(spared.with_breaches(rows), has_breaches=True, only=only)
 
     def typed_rows(self, deliveries: Collection[str] | None = None) -> str:
         """The rows of these deliveries, or of all live ones, cast and renamed, before filter and rules."""

@@ -56,13 +56,14 @@ class FeedChange:
     def history(self, keys: Keys) -> BeforeAndAfter:
         """All events of these keys."""
         events = self.events
-        source = events.judged_in(self.before.live | self.added) if self.retired else events.judged
+        deliveries = self.before.live | self.added if self.retired else None
         if keys.types.keys() == set(ROW) and not (self._quarantine and self._quarantine.rows):
-            source = events.judged_in(self.added)  # Each row stands alone, so older files have none of them.
+            deliveries = self.added  # Each row stands alone, so older files have none of them.
         set_aside = None
         if self.window:
             set_aside = events.quarantined_in([*self.before.tracker.live, *self.after.tracker.live])
-        picked = PickedRows(source, set_aside).narrowed(keys).kept_by(events.engine)
+        picked = PickedRows(events.judged_of(keys, deliveries), set_aside and keys.narrow(set_aside))
+        picked = picked.kept_by(events.engine)
         return BeforeAndAfter(
             EventSubset(events, self.before, picked), EventSubset(events, self.after, picked)
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from medallion_assets.contracts.quality import Expression, NotNull, References, RowCount, Rule
+from medallion_assets.contracts.quality import Expression, NotNull, References, RowCount, Rule, Unique
 from medallion_assets.contracts.rule_base import RowRule
 from medallion_assets.contracts.sql.expressions import column_names
 from medallion_assets.contracts.sql.quoting import all_of, any_of, literal, quote
@@ -79,6 +79,11 @@ class QualityPolicy:
             query = f"SELECT * EXCEPT (_unsound) FROM ({query})"
             failures += self._failures(over_groups=True)
         return _with_unsound(query, failures)
+
+    @property
+    def compares_rows(self) -> bool:
+        """Whether a row's result can depend on the other rows of its delivery."""
+        return any(rule.over_groups or isinstance(rule, Unique) for rule in self.rules)
 
     @property
     def fatal(self) -> str:

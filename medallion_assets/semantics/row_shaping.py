@@ -11,6 +11,7 @@ from medallion_assets.contracts.datasets import LINEAGE, Silver
 from medallion_assets.contracts.sql import decimal_places, expressions
 from medallion_assets.contracts.sql.quoting import any_of, as_json, enclose, names, quote
 from medallion_assets.semantics import row_errors
+from medallion_assets.semantics.key_sets import Keys
 from medallion_assets.semantics.resolved_spec import analysed_types, refuse_clock_text
 from medallion_assets.sources.casts import collected, conform
 from resources.engine import Engine
@@ -27,7 +28,7 @@ def columns_read(condition: str, derived: Mapping[str, str]) -> set[str]:
 
 
 class RowShaper:
-    """Takes rows with the columns `bronze_types` to the columns of `silver`. It drops no row."""
+    """Takes rows with the columns `bronze_types` to the columns of `silver`, without judging them."""
 
     def __init__(self, engine: Engine, silver: Silver, bronze_types: Mapping[str, str]) -> None:
         self._engine = engine
@@ -59,7 +60,7 @@ class RowShaper:
         kept = names((*LINEAGE, *carried))
         return f"SELECT {self._rename()}, {kept} FROM (SELECT {self._cast()}, {kept} FROM ({rows}))"
 
-    def apply(self, rows: str, *, has_breaches: bool = False) -> str:
+    def apply(self, rows: str, *, has_breaches: bool = False, only: Keys | None = None) -> str:
         """The data and lineage columns, and these:
 
         `_reasons`  why the row can't be used, such as a value that could not be cast; else empty
@@ -69,6 +70,7 @@ class RowShaper:
         `_batch`    as `QualityPolicy.apply` needs it; NULL for a readable row that the filter drops
 
         With `has_breaches`, the rows have `_breaches`: reasons that count in a wanted row that is no delete.
+        With `only`, rows of other keys are left out. No column of those keys may be derived.
         """
         self._refuse_clock_reads()
         early = self._derived_before_filter()
@@ -78,6 +80,8 @@ class RowShaper:
             faults.append("if(_wanted, _breaches, array())")
         reasons = f"if(_gone, _reasons, concat(_reasons, {', '.join(faults)}))"
         shaped = self.typed(rows, ["_breaches"] if has_breaches else [])
+        if only:
+            shaped = only.narrow(shaped)
         shaped = self._filter(self._mark_deletes(self._derive(shaped, early, "true")))
         shaped = self._derive(shaped, late, "_wanted")
         shaped = f"SELECT * EXCEPT (_reasons), {reasons} AS _reasons FROM ({shaped})"
