@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 def side_by_side(work: Sequence[Callable[[], T]]) -> list[T]:
@@ -19,3 +20,9 @@ def side_by_side(work: Sequence[Callable[[], T]]) -> list[T]:
     finally:
         # After Ctrl-C or a failure, nothing waits for the rest. It only reads.
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def both(one: Callable[[], T], other: Callable[[], U]) -> tuple[T, U]:
+    """As `side_by_side`, for two results of different types."""
+    results: list[Any] = side_by_side([one, other])
+    return results[0], results[1]

@@ -20,6 +20,7 @@ from medallion_assets.controls.time_windows import windows_control
 from medallion_assets.lakehouse.checksums import hash_sum, row_hash
 from medallion_assets.semantics.resolved_spec import ResolvedSpec, analysed_types, refuse_clock_text
 from resources import clock
+from resources.concurrency import both
 from resources.engine import rows
 
 if TYPE_CHECKING:
@@ -52,9 +53,10 @@ def measure(gold: Gold, resolved: ResolvedSpec, table: "DataFrame") -> Measureme
     if not schema.passed:
         return Measurement(dataset=gold.name, measured_at=clock.now(), controls=(schema,))
 
-    comparison = GroupComparison(trace, types, expected, table)
+    comparison, balance = both(
+        partial(GroupComparison, trace, types, expected, table), lambda: trace.row_balance
+    )
     user_controls = _user_controls(gold, trace, table)
-    balance = trace.row_balance
     fault = "More rows leave the joins than enter them."
     controls = (
         schema,

@@ -9,7 +9,7 @@ import pytest
 from medallion_assets.controls import measurement
 from medallion_assets.pipelines.writers import silver_writer
 from resources.repository import file_changes
-from tests.lake import texts
+from tests.lake import table, texts
 from tests.pipelines import model
 
 pytestmark = pytest.mark.spark
@@ -87,6 +87,24 @@ def test_a_random_change_feed_gives_the_tables_of_the_model(lake, monkeypatch):
         merged,
         balance,
     )
+
+
+def test_a_small_change_is_judged_as_a_rebuild_does_with_a_derived_key_or_a_rule_across_keys(
+    lake, monkeypatch
+):
+    monkeypatch.setattr(measurement, "WORTH_CONTINUING", 0)
+    lake.bronze("t", {"key": "string", "seq": "int", "iban": "string"}, primary_keys=["key"])
+    latest = {"source": "t", "state_model": "latest", "sequence_by": "seq"}
+    lake.silver("derived", contract={"primary_keys": ["big"]}, derived={"big": "upper(key)"}, **latest)
+    lake.silver("unique", contract={"quality": [{"rule": "unique", "column": "iban"}]}, **latest)
+    lake.land("t/1.csv", "key,seq,iban / a,1,x / b,1,x / c,1,y / d,1,z")
+    lake.build()
+    lake.land("t/2.csv", "key,seq,iban / A,2,w / c,2,z")
+    lake.build()
+
+    assert lake.rows("derived_silver", "big iban") == table("A,w / B,x / C,z / D,z")
+    assert lake.rows("unique_silver", "key iban") == table("A,w / c,z / d,z")
+    assert all(lake.evidence(f"{name}_silver").balanced.continued_from for name in ("derived", "unique"))
 
 
 @pytest.mark.parametrize(

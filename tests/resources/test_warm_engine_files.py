@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,16 @@ def test_what_a_killed_engine_left_is_no_obstacle(project, left):
     assert warm_engine(project.workspace).find() is None
     assert project.assay("engine", "status", "--json").json["state"] == "stopped"
     assert project.assay("engine", "stop").out == "No engine was running.\n"
+
+
+def test_the_doctor_warns_of_an_engine_that_does_not_answer(project):
+    files = EngineFiles(project.root.resolve())
+    with socket.socket() as deaf, files.lock():
+        deaf.bind(("127.0.0.1", 0))
+        files.publish(KeeperAddress(ProcessId.of(os.getpid()), deaf.getsockname()[1], secret="any"))
+        checks = project.assay("doctor", "--json").json["checks"]
+    [check] = [each for each in checks if each["subject"] == "Engine"]
+    assert (check["state"], check["remedy"]) == ("warning", "`assay engine start` replaces it.")
 
 
 @pytest.mark.parametrize("note", ["", json.dumps([__file__, [os.getpid(), -100]])], ids=["cut short", "dead"])
