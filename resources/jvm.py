@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from subprocess import Popen, TimeoutExpired
 from typing import Any
 
@@ -21,6 +22,8 @@ class Jvm:
     """It starts as soon as this is made. `settings` is called in the background too, as it may fetch jars."""
 
     def __init__(self, settings: Callable[[], Mapping[str, str]], python: str) -> None:
+        # It hooks into every fork, and prints a traceback if it is first imported during the JVM's.
+        import_module("filelock")
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - the JVM writes to it for as long as it lives
         self._gateway = ThreadPoolExecutor(1).submit(self._start, settings, python)
 
