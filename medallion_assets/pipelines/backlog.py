@@ -25,7 +25,7 @@ class PendingFile:
 
 
 def pending_files(workspace: Workspace) -> Iterator[PendingFile]:
-    for scan in _scans(workspace, workspace.project.datasets):
+    for scan in _scans_with_work(workspace, workspace.project.datasets):
         for arrival in scan.pending:
             content = f"{arrival.name} {arrival.sha256} {scan.attempt(arrival)}"
             yield PendingFile(scan.bronze.name, content, _age(arrival))
@@ -33,7 +33,7 @@ def pending_files(workspace: Workspace) -> Iterator[PendingFile]:
 
 def has_new_rows(workspace: Workspace, names: Collection[str]) -> bool:
     """Whether one of these datasets has a file whose name and content are both new, and so needs Spark."""
-    for scan in _scans(workspace, names):
+    for scan in _scans_with_work(workspace, names):
         known_names = {entry.file for entry in scan.tracker.entries}
         known_hashes = {entry.sha256 for entry in scan.tracker.entries}
         for arrival in scan.pending:
@@ -50,15 +50,20 @@ def unfinished(workspace: Workspace) -> set[str]:
 
 def is_idle(workspace: Workspace, names: Collection[str]) -> bool:
     """Whether a run of these datasets and products would certainly do and find nothing."""
-    return all(pipeline_of(workspace, name).is_idle() for name in names)
+    try:
+        return all(pipeline_of(workspace, name).is_idle() for name in names)
+    except (AssayError, OSError):
+        return False  # The run says what can't be read, and ends in a decision.
 
 
-def _scans(workspace: Workspace, names: Collection[str]) -> Iterator[SourceScan]:
+def _scans_with_work(workspace: Workspace, names: Collection[str]) -> Iterator[SourceScan]:
     for bronze in workspace.project.of_kind(Bronze):
         if bronze.name in names:
             # One source that can't be read must not stop the others. Its certificate says what is wrong.
             with suppress(AssayError, OSError):
-                yield SourceScan(workspace, bronze)
+                scan = SourceScan(workspace, bronze)
+                if scan.pending:
+                    yield scan
 
 
 def _age(arrival: Arrival) -> float:

@@ -138,7 +138,7 @@ class DeltaRepository:
         found = RowChanges(files, changes)
         with self._staged(found.new_rows(self.read_located(before) if found.rewritten else None)) as staged:
             added = staged.move_into(self.location)
-        files.commit(FileChanges(added, found.rewritten, found.hidden), stamp)
+        files.commit(FileChanges(added, found.rewritten, found.hidden, merged_rows=found.count), stamp)
         return found.count
 
     def takes_copies(self, snapshot: Snapshot | None) -> bool:

@@ -43,6 +43,17 @@ class FileChanges:
     """The numbers of the rows that each of these files loses."""
     properties: Mapping[str, str] | None = None
     """If given, they take the place of all that the table has."""
+    merged_rows: int | None = None
+    """For a merge, the number of its changes."""
+
+    def history_entry(self) -> _Action:
+        """What the table's history says of the commit, in the words of Delta's own writer."""
+        metrics = {"numOutputRows": str(sum(rows for _, rows in self.added))}
+        if self.merged_rows is not None:
+            metrics["numSourceRows"] = str(self.merged_rows)
+            return {"operation": "MERGE", "operationParameters": {}, "operationMetrics": metrics}
+        mode = {"mode": "Overwrite" if self.removed else "Append"}
+        return {"operation": "WRITE", "operationParameters": mode, "operationMetrics": metrics}
 
 
 class TableFiles:
@@ -103,7 +114,7 @@ class TableFiles:
         actions += _new_files(changes.added, now)
         actions += [{"add": action} for action in self._with_vectors(changes.hidden)]
         version = self._delta.version() + 1
-        _write_commit(self._table, version, actions, stamp, self._sequence + 1)
+        _write_commit(self._table, version, changes.history_entry(), actions, stamp, self._sequence + 1)
         if version % _COMMITS_PER_CHECKPOINT == 0:
             DeltaTable(str(self._table), version=version).create_checkpoint()
 
@@ -155,14 +166,14 @@ def create_plain_table(
         *_new_files(files, now),
     ]
     commit_file(table, 0).parent.make_folder()
-    _write_commit(table, 0, actions, stamp, 1)
+    _write_commit(table, 0, FileChanges(files, ()).history_entry(), actions, stamp, 1)
 
 
 def _write_commit(
-    table: Location, version: int, actions: Sequence[_Action], stamp: Stamp, sequence: int
+    table: Location, version: int, entry: _Action, actions: Sequence[_Action], stamp: Stamp, sequence: int
 ) -> None:
     now = _milliseconds()
-    about = {"timestamp": now, "operation": "WRITE", "operationParameters": {}, "engineInfo": APP_ID}
+    about = {"timestamp": now, **entry, "engineInfo": APP_ID}
     marks: list[_Action] = [
         {"commitInfo": about | {"userMetadata": stamp.dumps()}},
         {"txn": {"appId": APP_ID, "version": sequence, "lastUpdated": now}},

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-import yaml
 
 from medallion_assets.assurance.doctor import table_checks
 from resources import jars
@@ -203,8 +202,7 @@ def test_maintenance_clears_the_warning_that_asks_for_it(passed):
 def test_it_asks_about_deletion_vectors_for_a_large_table_until_the_project_says(passed, monkeypatch):
     monkeypatch.setattr(table_checks, "WORTH_DELETION_VECTORS", 1)
     assert "main.default.t_silver again" in found(doctor(passed), "warning")["Upkeep"]
-    settings = yaml.safe_load((passed.root / "assay.yaml").read_text())
-    passed.write("assay.yaml", settings | {"storage": {"deletion_vectors": False}})
+    passed.write("assay.yaml", {"storage": {"deletion_vectors": False}})
     assert "Upkeep" not in found(doctor(passed), "warning")
 
 
