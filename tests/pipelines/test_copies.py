@@ -120,7 +120,9 @@ def test_hidden_rows_rewritten_files_and_sparks_merge_give_one_table(large, monk
         ["deletionVectors"],
         None,
     ]
-    assert next(iter(DeltaTable(lake.folder("checked_silver")).history(1)))["operation"] == "MERGE"
+    assert next(iter(DeltaTable(lake.folder("checked_silver")).history(1)))["engineInfo"].startswith(
+        "Apache-Spark"
+    )
     lake.build("t_silver", rebuild=True)
     assert as_each_reader_sees_it(lake) == merged
 
