@@ -9,7 +9,7 @@ from medallion_assets.contracts.model_datasets import ModelDataset
 from medallion_assets.contracts.sql.quoting import among
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.workspace import Version, Workspace
-from resources.repository.footers import files_holding
+from resources.repository.file_statistics import files_holding
 from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import Pin
 

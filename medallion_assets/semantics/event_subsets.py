@@ -11,7 +11,7 @@ from medallion_assets.semantics.snapshot_order import DeliveredSnapshot
 from resources.engine import Engine
 
 
-class Feed(NamedTuple):
+class FeedState(NamedTuple):
     """Deliveries as they stood at one time, with the snapshots that they make."""
 
     tracker: TrackerState
@@ -34,7 +34,7 @@ class PickedRows(NamedTuple):
     def kept_by(self, engine: Engine) -> "PickedRows":
         return self._each(engine.kept)
 
-    def of(self, feed: Feed) -> "PickedRows":
+    def of(self, feed: FeedState) -> "PickedRows":
         return self._each(lambda rows: f"SELECT * FROM ({rows}) WHERE {among('_delivery_id', feed.live)}")
 
     def _each(self, change: Callable[[str], str]) -> "PickedRows":
@@ -44,7 +44,7 @@ class PickedRows(NamedTuple):
 class EventSubset(Events):
     """The events of `feed` that are among `picked`."""
 
-    def __init__(self, whole: Events, feed: Feed, picked: PickedRows) -> None:
+    def __init__(self, whole: Events, feed: FeedState, picked: PickedRows) -> None:
         # What the definition says is the same, and some of it took a query to find out.
         vars(self).update(vars(whole), columns=whole.columns)
         for of_all_rows in ("query", "deliveries"):

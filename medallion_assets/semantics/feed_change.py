@@ -8,7 +8,7 @@ from functools import cached_property
 
 from medallion_assets.contracts.sql.quoting import names
 from medallion_assets.lakehouse.deliveries import TrackerState
-from medallion_assets.semantics.event_subsets import BeforeAndAfter, EventSubset, Feed, PickedRows
+from medallion_assets.semantics.event_subsets import BeforeAndAfter, EventSubset, FeedState, PickedRows
 from medallion_assets.semantics.events import ROW, Events
 from medallion_assets.semantics.key_sets import Keys
 from medallion_assets.semantics.snapshot_window import SnapshotWindow, window_around
@@ -23,11 +23,11 @@ class FeedChange:
     - the rest, which stay as they are.
     """
 
-    def __init__(self, events: Events, before: Feed, window: SnapshotWindow | None = None) -> None:
+    def __init__(self, events: Events, before: FeedState, window: SnapshotWindow | None = None) -> None:
         self.events = events
         self.window = window
         self.before = before
-        self.after = Feed(events.tracker, events.snapshots)
+        self.after = FeedState(events.tracker, events.snapshots)
         self.added = self.after.live - before.live
         self.retired = before.live - self.after.live
         # Set now, since the writer goes on to replace that table.
@@ -96,12 +96,12 @@ def change_since(events: Events, pins: Mapping[str, Pin]) -> FeedChange | None:
         return None  # A rule that looks in another table may now judge old rows differently.
     changed = events.tracker.changed_since(tracker.load)
     if not changed:
-        return FeedChange(events, Feed(events.tracker, events.snapshots))
+        return FeedChange(events, FeedState(events.tracker, events.snapshots))
     if events.silver.deletes_absent_keys:
         return _change_of_snapshots(events, tracker, changed)
     if changed & (tracker.deliveries.keys() | events.tracker.retired):
         return None  # A delivery has been retired or replayed.
-    return FeedChange(events, Feed(tracker, []))
+    return FeedChange(events, FeedState(tracker, []))
 
 
 def _change_of_snapshots(events: Events, tracker: TrackerState, changed: set[str]) -> FeedChange | None:
@@ -111,6 +111,6 @@ def _change_of_snapshots(events: Events, tracker: TrackerState, changed: set[str
         return None  # A delivery has been replayed.
     if were_live - are_live and events.target.sequence_by:
         return None
-    before = Feed(tracker, events.snapshots_of(events.times(tracker)))
-    window = window_around(events, before, Feed(events.tracker, events.snapshots))
+    before = FeedState(tracker, events.snapshots_of(events.times(tracker)))
+    window = window_around(events, before, FeedState(events.tracker, events.snapshots))
     return FeedChange(events, before, window) if window else None

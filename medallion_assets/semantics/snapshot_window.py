@@ -10,7 +10,7 @@ from functools import cached_property
 
 from medallion_assets.contracts.sql.quoting import among, any_of, constant, literal, names, quote
 from medallion_assets.lakehouse.checksums import row_hash
-from medallion_assets.semantics.event_subsets import BeforeAndAfter, EventSubset, Feed, PickedRows
+from medallion_assets.semantics.event_subsets import BeforeAndAfter, EventSubset, FeedState, PickedRows
 from medallion_assets.semantics.events import Events
 from medallion_assets.semantics.key_sets import Keys
 from medallion_assets.semantics.snapshot_order import DeliveredSnapshot
@@ -24,8 +24,8 @@ class SnapshotWindow:
     whole: Events
     earlier: Sequence[DeliveredSnapshot]
     later: Sequence[DeliveredSnapshot]
-    before: Feed
-    after: Feed
+    before: FeedState
+    after: FeedState
     """These two hold the last of `earlier`, the first of `later`, and all between them."""
 
     def events(self, keys: Keys | None = None, without: Keys | None = None) -> BeforeAndAfter:
@@ -170,7 +170,7 @@ class SnapshotWindow:
         return f"CAST(element_at(array({times}), {rank}) AS {self.whole.time_type})"
 
 
-def window_around(events: Events, before: Feed, after: Feed) -> SnapshotWindow | None:
+def window_around(events: Events, before: FeedState, after: FeedState) -> SnapshotWindow | None:
     """None where a window would save nothing, or can't tell."""
     if not all(_held_by(feed.snapshots) == feed.live for feed in (before, after)):
         return None  # A delivery lacks its business date.
@@ -183,9 +183,9 @@ def window_around(events: Events, before: Feed, after: Feed) -> SnapshotWindow |
     if not outside:
         return None
 
-    def inside(feed: Feed) -> Feed:
+    def inside(feed: FeedState) -> FeedState:
         snapshots = [snapshot for snapshot in feed.snapshots if snapshot not in outside]
-        return Feed(feed.tracker.only(_held_by(snapshots)), snapshots)
+        return FeedState(feed.tracker.only(_held_by(snapshots)), snapshots)
 
     return SnapshotWindow(events, earlier, later, inside(before), inside(after))
 
