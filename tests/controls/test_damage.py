@@ -1,6 +1,5 @@
 """Each control on data fails when real tables and files are broken, and only the right ones do."""
 
-import re
 import shutil
 from datetime import date, timedelta
 from decimal import Decimal
@@ -227,12 +226,20 @@ def test_a_gate_that_goes_on_from_its_last_totals_still_sees_old_rows_change(lak
 
     assert lake.evidence("t_bronze").balanced.continued_from
     file = on_disk(lake.table("t_bronze").snapshot(0).files[0])
-    size = file.stat().st_size
-    pq.write_table(pq.read_table(file).slice(1), file)
+    size, fewer_rows = file.stat().st_size, pq.read_table(file).slice(1)
     file.with_name(f".{file.name}.crc").unlink()
+    write_padded(file, fewer_rows, 0)
     assert f"{file.name} is corrupt" in lake.evidence("t_bronze").blockers[0].detail
 
-    commit = lake.folder("t_bronze") / f"_delta_log/{0:020}.json"
-    commit.write_text(re.sub(rf'"size": ?{size}\b', f'"size":{file.stat().st_size}', commit.read_text()))
-    commit.with_name(f".{commit.name}.crc").unlink(missing_ok=True)
+    for padding in range(size):
+        if write_padded(file, fewer_rows, padding) == size:
+            break
     assert lake.failures("t_bronze")["movement.records"] == 1
+
+
+def write_padded(file, rows, padding):
+    """Gives the file's size."""
+    with pq.ParquetWriter(file, rows.schema, store_schema=False, write_statistics=False) as writer:
+        writer.write(rows)
+        writer.add_key_value_metadata({"padding": " " * padding})
+    return file.stat().st_size
