@@ -22,6 +22,7 @@ from benchmarks import data, read_table
 from benchmarks.__main__ import ASSAY, timed
 from medallion_assets.lakehouse.warm_spark import engine_status
 from medallion_assets.lakehouse.workspace import Workspace
+from resources.repository.delta_log import effect_of
 
 ROWS = 20_000
 
@@ -51,10 +52,18 @@ def state(root: Path) -> dict[str, object]:
     found["tracker"] = sorted(
         (each.file, each.status, each.rows_loaded, each.rows_quarantined) for each in entries
     )
-    for name in workspace.project.datasets:
-        commits = [each.version for each in workspace.ops.audit.of(name, event="committed")]
-        assert commits == list(range(workspace.version(name).pin.version + 1)), (name, commits)
+    for name, dataset in workspace.project.datasets.items():
+        logged = [each.version for each in workspace.ops.audit.of(name, event="committed")]
+        versions = range(workspace.version(name).pin.version + 1)
+        changes = [
+            each for each in versions if not effect_of(workspace.location(dataset), each).is_maintenance
+        ]
+        assert logged == changes, (name, logged, changes)
     return found
+
+
+def data_files(root: Path) -> set[Path]:
+    return set((root / "lakehouse").rglob("*.parquet"))
 
 
 def settle(root: Path) -> list[str]:
@@ -109,13 +118,16 @@ class Ordeal:
         assert engine_status(Workspace.open(self.rough)).pid == pid
 
     def maintain(self, kills: int) -> None:
-        """Each `assay maintain` has a new load to work on."""
+        """Each `assay maintain` has a new load to work on, and is killed once it has begun to write."""
         timed(*ASSAY, "engine", "start", "-C", self.rough)
-        self._whole_run()
-        length = timed(*ASSAY, "maintain", "-C", self.rough)[0]
         for _ in range(kills):
             self._whole_run()
-            self._kill("maintain", start(self.rough, "maintain"), self._chance.uniform(0.3, 0.9) * length)
+            before = data_files(self.rough)
+            victim = start(self.rough, "maintain")
+            while victim.poll() is None and data_files(self.rough) <= before:
+                time.sleep(0.002)
+            # Most kills come early, before the new file is committed.
+            self._kill("maintain, at work,", victim, self._chance.expovariate(5))
         timed(*ASSAY, "maintain", "-C", self.rough)
 
     def engine(self, kills: int) -> None:
@@ -158,7 +170,7 @@ class Ordeal:
             return
         (os.killpg if with_children else os.kill)(process.pid, signal.SIGKILL)
         process.wait()
-        print(f"{what} killed after {moment:.1f} s", flush=True)
+        print(f"{what} killed after {moment:.2f} s", flush=True)
 
 
 # In the order in which they run, with their numbers of kills.
