@@ -167,7 +167,16 @@ class Loader:
         )
         if self._incomplete & {"dataset", "product"}:
             return
+        # In Dagster, sensors and schedules share one set of names.
+        is_taken = {
+            "landing": True,
+            "recertification": bool(inventory.products),
+            "maintenance_schedule": bool(settings.maintenance.cron),
+        }
         for index, schedule in schedules:
+            if is_taken.get(schedule.name):
+                message = f"Assay's own {schedule.name!r} has that name in Dagster. Choose another."
+                self.reader.faults.append(place.fault(("schedules", index, "name"), message))
             try:
                 inventory.select(schedule.select)
             except UsageError as error:

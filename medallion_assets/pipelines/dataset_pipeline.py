@@ -225,7 +225,7 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
                 self.name, "quarantine", f"{count:,} open", f"assay quarantine list {self.name}"
             )
         if not found:
-            return DatasetStatus(self.name, "ok", "the next run measures the files that were compacted")
+            return DatasetStatus(self.name, "ok", "after a compaction, the next run measures it again")
         return DatasetStatus(self.name, "ok")
 
     def _unblocking_command(self) -> str:

@@ -28,6 +28,7 @@ from resources.evidence import StoredDecision
 from resources.locations import Location
 from resources.ops.ops_table import OpsTable
 from resources.repository import vacuum
+from resources.repository.damage import in_words
 from resources.repository.file_history import FileHistory, modified_at
 from resources.repository.rewriting import Rewrite
 from resources.repository.snapshots import Snapshot
@@ -155,10 +156,9 @@ class LakehouseMaintenance:
         tables = [(version, needed)]
         if dataset.has_quarantine and (quarantine := workspace.quarantine(dataset).snapshot()):
             tables.append((quarantine, set()))
-        if not all(table.has_its_files() for table, _ in tables):
-            raise DataError(
-                "A data file is missing, or not of the size that its log states.", pipeline.remedy
-            )
+        for table, _ in tables:
+            if not table.has_its_files():
+                raise DataError(f"{in_words(table.damaged_files())}.", pipeline.remedy)
 
         retention = self._retention(dataset, snapshot)
         for table, versions in tables:

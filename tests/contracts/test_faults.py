@@ -95,6 +95,13 @@ def test_a_wrong_key_in_a_contract_says_what_to_write(shop, added, says):
         ("assay.yaml", "defaults: {two_digit_year_start: 0}", "expected at least 1"),
         ("assay.yaml", "schedules: [{name: a, cron: daily}]", "such as '0 6 * * *'"),
         ("assay.yaml", "schedules: [{name: a, cron: 0 6 * * *, select: sale}]", "Nothing is called sale."),
+        ("assay.yaml", "schedules: [{name: landing, cron: 0 6 * * *}]", "Choose another."),
+        ("assay.yaml", "schedules: [{name: recertification, cron: 0 6 * * *}]", "Choose another."),
+        (
+            "assay.yaml",
+            "schedules: [{name: maintenance_schedule, cron: 0 6 * * *}]\nmaintenance: {cron: 0 3 * * *}",
+            "Choose another.",
+        ),
         ("governance/policy.yaml", "exceptions: {max_lenght: 3d}", "Did you mean 'max_length'?"),
         ("datasets/z.yaml", SALES, "is also defined at datasets/sales.yaml:1."),
         ("datasets/z.yaml", REPORT, "Move it to products/."),
