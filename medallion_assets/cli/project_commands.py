@@ -67,6 +67,7 @@ def query(
 ) -> None:
     """Read-only SQL over the project's tables, such as main.banking.accounts_silver or ops.tracker."""
     from medallion_assets.lakehouse.query import run_query
+    from medallion_assets.lakehouse.remedies import damage_named_in
     from resources.engine import explained
 
     workspace = open_workspace(directory)
@@ -79,7 +80,7 @@ def query(
             frame = frame.limit(limit + 1)  # The extra row tells whether there are more.
         rows = frame.toDF(*names).toArrow().to_pylist()
     except Exception as error:
-        known = explained(error, "The query failed")
+        known = damage_named_in(workspace, error) or explained(error, "The query failed")
         if known is None:
             raise
         if type(error).__name__ in _MISTAKES_IN_SQL:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from certification.disclosures import RemovalKind
 from certification.values import quantity
@@ -61,20 +62,45 @@ def _money(workspace: Workspace, bronze: Bronze, deliveries: Sequence[Delivery])
     return DeliveryMoney(currencies, in_bronze, in_quarantine)
 
 
+def lasting_entries(bronze: Bronze, tracker: TrackerState) -> Iterator[tuple[TrackerEntry, TrackerEntry]]:
+    """Each withdrawal and replacement by a person, and a copy that says the same without its delivery."""
+    types = {name: column.type for name, column in bronze.contract.columns.items()}
+    money = DeliveryMoney(currency_columns(bronze.currencies, types))
+    for entry, removal in _with_entries(tracker, money):
+        if entry.load and entry.status != "dismissed":
+            receipt = Receipt(disclosure=removal.model_dump_json()).model_dump_json(exclude_defaults=True)
+            yield entry, replace(entry, load=None, delivery_id=None, receipt=receipt)
+
+
 def _by_people(tracker: TrackerState, money: DeliveryMoney) -> Iterator[RemovedRows]:
+    return (removal for _, removal in _with_entries(tracker, money))
+
+
+def _with_entries(tracker: TrackerState, money: DeliveryMoney) -> Iterator[tuple[TrackerEntry, RemovedRows]]:
     # A replacement takes the name and the time of the delivery that it replaces, so the last one wins here.
     in_place = {(each.file, each.delivered_at): each for each in tracker.deliveries.values()}
     for entry in tracker.entries:
         delivery = tracker.deliveries.get(entry.delivery_id or "")
-        if entry.status == "withdrawn" and delivery is None:
-            reason = f"{entry.reason} (It was never loaded, so its rows are not counted.)"
-            yield RemovedRows(kind=RemovalKind.WITHDRAWN, file=entry.file, rows=0, reason=reason)
-        elif entry.status == "withdrawn" and delivery:
-            yield _retirement(entry, delivery, money)
-        elif entry.status == "replaced" and delivery and not _is_by_contract(entry):
-            yield _replacement(entry, delivery, in_place[delivery.file, delivery.delivered_at], money)
-        elif entry.status == "dismissed" and delivery and delivery.state == "live":
-            yield _dismissal(entry, delivery, money)
+        if delivery is None:
+            if removal := _without_delivery(entry):
+                yield entry, removal
+        elif entry.status == "withdrawn":
+            yield entry, _retirement(entry, delivery, money)
+        elif entry.status == "replaced" and not _is_by_contract(entry):
+            yield entry, _replacement(entry, delivery, in_place[delivery.file, delivery.delivered_at], money)
+        elif entry.status == "dismissed" and delivery.state == "live":
+            yield entry, _dismissal(entry, delivery, money)
+
+
+def _without_delivery(entry: TrackerEntry) -> RemovedRows | None:
+    if entry.status not in ("withdrawn", "replaced"):
+        return None
+    if disclosure := Receipt.model_validate_json(entry.receipt).disclosure:
+        return RemovedRows.model_validate_json(disclosure)
+    if entry.status == "replaced":
+        return None
+    reason = f"{entry.reason} (It was never loaded, so its rows are not counted.)"
+    return RemovedRows(kind=RemovalKind.WITHDRAWN, file=entry.file, rows=0, reason=reason)
 
 
 def _retirement(entry: TrackerEntry, delivery: Delivery, money: DeliveryMoney) -> RemovedRows:

@@ -60,6 +60,8 @@ class Receipt(Model):
     """The keys of the contract that could change a figure, as they were. Release 0.1.0 did not keep them."""
     mends: tuple[str, ...] | None = None
     """The deliveries of the same bytes that were damaged when this one loaded. Release 0.1.0 did not say."""
+    disclosure: str | None = None
+    """For a withdrawal or a replacement whose delivery was given up: what decisions said of it, as JSON."""
 
 
 @dataclass(eq=False)

@@ -87,3 +87,12 @@ def damage_in_reach(workspace: Workspace, name: str, error: Exception) -> Damage
             if damage := table_damage(table, read_whole=f"/{table.name}/" in str(error)):
                 return damage
     return None
+
+
+def damage_named_in(workspace: Workspace, error: Exception) -> DamagedTableError | None:
+    """In the tables whose folders `error` speaks of, with its remedy."""
+    for dataset in workspace.project.datasets.values():
+        for table in places_of(workspace, dataset):
+            if f"/{table.name}/" in str(error) and (damage := table_damage(table, read_whole=True)):
+                return with_remedy(workspace, damage)
+    return None

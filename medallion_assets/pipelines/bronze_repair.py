@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from certification.values import quantity
 from medallion_assets.contracts.datasets import LINEAGE, data_columns
 from medallion_assets.contracts.sql.quoting import among, constant, literal, quote, schema
+from medallion_assets.controls import removed_deliveries
 from medallion_assets.controls.bronze_totals import hash_as_loaded
 from medallion_assets.lakehouse.checksums import hash_sum
 from medallion_assets.lakehouse.deliveries import Delivery, TrackerState, numbered_hash
@@ -128,7 +129,8 @@ class BronzeRepair:
             each.file for each in self.beyond_repair() if each.state == "live" and each.file not in names
         ]
         detail = (
-            f"The receipts after load {self._scan.tracker.load} are given up, and the source is loaded again."
+            "Not every lost delivery, live or retired, could be found. So the lost loads are struck from "
+            "ops.tracker, and the source is loaded as it is now."
         )
         event: AuditEvent = "discarded"
         if missed:
@@ -136,8 +138,21 @@ class BronzeRepair:
             event = table_repair.RESTARTED
             detail += f" It no longer has {bronze_commits.listed(missed)}, whose rows are lost."
         table_repair.record(self._workspace, self._bronze.name, detail, event)
+        self._keep_removals()
         bronze_commits.give_up_loads(self._workspace, self._bronze)
         return detail
+
+    def _keep_removals(self) -> None:
+        """Decisions must go on listing what people withdrew or replaced, though those receipts go."""
+        # After a crash, some are there already.
+        recorded = {entry.receipt for entry in self._tracker.entries}
+        kept = []
+        for entry, lasting in removed_deliveries.lasting_entries(self._bronze, self._tracker):
+            stays = entry.delivery_id in self._scan.tracker.deliveries
+            is_loaded_again = entry.status == "withdrawn" and entry not in self._tracker.set_aside.values()
+            if not (stays or is_loaded_again or lasting.receipt in recorded):
+                kept.append(replace(lasting, run_id=self._workspace.run_id))
+        self._workspace.ops.tracker.record(kept)
 
     def _ways_on(self, lacking: Sequence[Delivery]) -> str:
         files = bronze_commits.listed(list(dict.fromkeys(delivery.file for delivery in lacking)))

@@ -6,6 +6,8 @@ import pytest
 from deltalake import DeltaTable
 
 from medallion_assets.assurance.certify import certify
+from medallion_assets.controls import removed_deliveries
+from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.pipelines.kinds import pipeline_of
 from resources.errors import AssayError
 from tests import harm
@@ -212,6 +214,29 @@ def test_lost_rows_of_a_withdrawn_file_come_back_with_a_rebuild(loaded_once, loa
     assert (contents(loaded), loaded.failures("t_bronze")) == (contents(Lake(loaded_once)), {})
 
 
+def test_what_people_took_out_is_still_listed_once_its_receipts_are_given_up(loaded):
+    def taken_out():
+        workspace = loaded.workspace
+        bronze = workspace.project.dataset(BRONZE)
+        found = removed_deliveries.by_people(workspace, bronze, TrackerState.of(workspace, bronze))
+        return [each for each in found if each.kind != "dismissed"]
+
+    loaded.land("t/a.csv", "id,amt / 1,1.50")
+    assert loaded.assay("files", "replace", "t", "a.csv", "--reason", "corrected").code == 0
+    before = taken_out()
+    assert [(each.file, each.rows, each.amounts["amt"], each.needs_signature) for each in before] == [
+        ("c.csv", 1, 16, True),
+        ("a.csv", 2, 3, False),
+    ]
+
+    delete_the_table(folder(loaded, "t_bronze"))
+    shutil.rmtree(loaded.root / "lakehouse/_originals", ignore_errors=True)
+    outcome = follow(loaded, complaint(loaded, "t_bronze"))["t_bronze"]
+    assert "struck from ops.tracker" in outcome.warnings[0]
+    assert taken_out() == before
+    assert loaded.rows("t_bronze", "id") == table("1 / 3")
+
+
 @soak
 def test_a_deleted_table_whose_files_are_gone_says_what_is_lost_and_keeps_withdrawals(loaded):
     delete_the_table(folder(loaded, "t_bronze"))
@@ -370,6 +395,12 @@ def test_a_damaged_table_is_not_proven_until_the_rebuild_that_the_command_names(
     said = passed.assay(*harm.command_in(said.err), "--json")
     assert said.verdicts == {"p": "T2 PASS"}, said.err
     assert passed.rows("t_gold", "total") == table("4.00")
+
+
+def test_a_query_names_the_damaged_file_and_the_remedy(passed):
+    named = scramble_a_data_file(folder(passed, "t_gold"))
+    said = passed.assay("query", "SELECT * FROM t_gold")
+    assert (said.code, named in said.err, "--rebuild" in said.err) == (1, True, True), said.err
 
 
 @soak

@@ -34,13 +34,13 @@ class OpsReview:
     """About the losses that someone has answered for."""
 
     def causes(self, product: str) -> Iterator[str]:
-        """A sentence for each table that has lost entries."""
+        """A sentence for each table that has lost entries. Only a later incident can answer for it."""
         for table in sorted({mark.table for mark in self.lost}):
             datasets = ", ".join(mark.dataset for mark in self.lost if mark.table == table)
             yield (
                 f"ops.{table} has lost or changed entries that an earlier decision rested on, of {datasets}. "
-                f"Restore the table. If that can't be done, run `assay incident open {product}`, and have an "
-                "owner resolve it."
+                "Restore the table. If that can't be done, have an owner resolve an incident that is opened "
+                f"after `assay certify` has recorded the loss: `assay incident open {product} --reason …`."
             )
 
 

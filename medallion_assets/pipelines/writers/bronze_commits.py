@@ -77,7 +77,7 @@ def require_every_load(workspace: Workspace, bronze: Bronze) -> None:
         raise DamagedTableError(
             f"{bronze.name} has lost loads that it had committed, of {files}: the table at "
             f"{workspace.location(bronze)} was deleted or put back.",
-            remedy_for(bronze),
+            f"First put back each that has left the source, or its rows are lost. {remedy_for(bronze)}",
             workspace.location(bronze),
         )
 
