@@ -5,9 +5,9 @@ from typing import NamedTuple
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.datasets import data_columns
 from medallion_assets.controls.measurement import RunningTotals
-from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.semantics.events import Events
 from medallion_assets.semantics.feed_change import FeedChange, change_since
+from resources.errors import DataError
 
 
 class Continued(NamedTuple):
@@ -29,7 +29,10 @@ def continued_from(events: Events, earlier: RunningTotals | None) -> Continued |
     if change is None:
         return None
     source = events.silver.source.name
-    bronze_before = Inputs.at(events.inputs.workspace, {source: earlier.pins[source]}).versions[source]
+    try:
+        bronze_before = events.inputs.workspace.pinned(source, earlier.pins[source])
+    except DataError:  # It has left the log.
+        return None
     if data_columns(bronze_before.columns) != events.bronze_types:
         return None
     return Continued(earlier, change)

@@ -30,6 +30,7 @@ from medallion_assets.graph.certificate_view import CertificateView
 from medallion_assets.graph.dagster_resources import RESOURCE_KEYS
 from medallion_assets.graph.freshness import freshness_policy, report_delivery
 from medallion_assets.graph.loaded_project import LoadedProject
+from medallion_assets.lakehouse.remedies import damaged_ops_tables
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.kinds import pipeline_of
 from medallion_assets.pipelines.outcome import Outcome
@@ -145,7 +146,10 @@ def _build_and_check(
 
     loaded.observer.built(name, outcome)
     if evidence.blockers:
-        loaded.observer.failed(name, refusal("It fails its gate.", evidence.blockers, pipeline.remedy))
+        in_ops = next(damaged_ops_tables(pipeline.workspace), None)
+        loaded.observer.failed(
+            name, in_ops or refusal("It fails its gate.", evidence.blockers, pipeline.remedy)
+        )
     for line in (*outcome.warnings, *outcome.problems):
         context.log.warning(printable(project.redact(line)))
 

@@ -361,10 +361,11 @@ class Events:
     # What has changed since an earlier version.
 
     def applied(self, pins: Mapping[str, Pin]) -> TrackerState | None:
-        """The tracker as of `pins`. None unless they name this or an earlier version of the same Bronze."""
+        """The tracker as of `pins`. None unless they name a version of this Bronze that is still known."""
         source = self.silver.source
         earlier = pins.get(source.name)
         latest = self.inputs.pins[source.name]
         if not earlier or earlier.id != latest.id or earlier.version > latest.version:
             return None
-        return Inputs.at(self.inputs.workspace, {source.name: earlier}).tracker(source)
+        load = self.inputs.workspace.table(source).sequence_at(earlier)
+        return None if load is None else TrackerState(self.tracker.entries, load)

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,9 +15,11 @@ from resources.locations import Location
 from resources.repository import commits
 from resources.repository.commits import DataFile, Mode
 from resources.repository.copies import ParquetCopy
+from resources.repository.damage import DamagedTableError
 from resources.repository.delta_log import after_maintenance
 from resources.repository.file_changes import FEW_STATISTICS as FEW_STATISTICS
 from resources.repository.file_changes import FileChanges, TableFiles, create_plain_table, fits_first_protocol
+from resources.repository.kept_stamps import last_kept
 from resources.repository.row_changes import RowChanges, with_places
 from resources.repository.snapshots import Snapshot, open_snapshot
 from resources.repository.spark_writer import SparkWriter
@@ -53,6 +55,14 @@ class DeltaRepository:
         if snapshot is None or not snapshot.is_named_by(pin):
             return None
         return snapshot.known_as(pin.version)
+
+    def sequence_at(self, pin: Pin) -> int | None:
+        """That version's number, also once its commit has left the log. None if nothing tells it."""
+        with suppress(DamagedTableError):
+            if snapshot := self.pinned(pin):
+                return snapshot.sequence
+        kept = last_kept(self.location, pin.version)
+        return kept.sequence if kept and Pin(kept.table_id, kept.version) == pin else None
 
     def read(self, snapshot: Snapshot, only: Iterable[Location] | None = None) -> "DataFrame":
         """The rows of one version. `only` picks data files of a plain table."""

@@ -95,6 +95,17 @@ def scramble_a_data_file(table):
     return first_data_file(harm.scramble)(table)
 
 
+def cut_a_commit_between_two_lines(table):
+    """Only the rows that it lacks show that."""
+    harm.keep_first_line(harm.commits(table)[1])
+    return "b.csv"
+
+
+def cut_the_first_commit_between_two_lines(table):
+    harm.keep_first_line(harm.commits(table)[0])
+    return "Version 0"
+
+
 def cut_the_checkpoint_short(table):
     file = harm.checkpoint(table)
     harm.cut_short(file)
@@ -138,7 +149,7 @@ def put_back_an_older_copy(table):
         ("t_bronze", cut_the_checkpoint_short),
         pytest.param("t_bronze", first_data_file(harm.empty), marks=soak),
         pytest.param("t_bronze", commit(1, harm.cut_short), marks=soak),
-        pytest.param("t_bronze", commit(1, harm.keep_first_line), marks=soak),
+        pytest.param("t_bronze", cut_a_commit_between_two_lines, marks=soak),
         pytest.param("t_bronze", cut_the_only_checkpoint_short, marks=soak),
         pytest.param("t_bronze", delete_the_table, marks=soak),
         pytest.param("t_bronze", put_back_an_older_copy, marks=soak),
@@ -380,7 +391,7 @@ def verdict(lake):
     ("name", "damage"),
     [
         ("t_silver", commit(-1, harm.cut_short)),
-        pytest.param("t_silver", commit(-1, harm.keep_first_line), marks=soak),
+        pytest.param("t_silver", cut_the_first_commit_between_two_lines, marks=soak),
         pytest.param("t_silver", scramble_a_data_file, marks=soak),
         pytest.param("t_silver_quarantine", commit(0, harm.empty), marks=soak),
         pytest.param("t_gold", commit(0, harm.cut_short), marks=soak),
@@ -446,12 +457,16 @@ def test_a_deleted_table_is_built_again_with_a_warning(passed):
     assert "was gone, and is built again" in passed.build()["t_gold"].warnings[0]
 
 
-@soak
-def test_silver_builds_after_a_checkpoint_has_cleaned_out_the_version_that_it_was_built_from(passed):
+@pytest.mark.parametrize("has_kept_stamps", [True, False])
+def test_silver_builds_after_a_checkpoint_has_cleaned_out_the_version_that_it_was_built_from(
+    passed, has_kept_stamps
+):
     passed.land("t/3.csv", "id,amt / 3,3.00")
     passed.run("t_bronze")
     harm.clean_log(folder(passed, "t_bronze"))
-    passed.build()
+    if not has_kept_stamps:
+        shutil.rmtree(folder(passed, "t_bronze") / "_assay")
+    assert passed.assay("run", "--json").verdicts == {"p": "T2 PASS"}
     assert passed.rows("t_gold", "total") == table("7.00")
 
 
@@ -461,7 +476,8 @@ def test_silver_builds_after_a_checkpoint_has_cleaned_out_the_version_that_it_wa
         ("audit", first_data_file(harm.cut_short), "NOT_PROVEN"),
         pytest.param("audit", commit(2, harm.cut_short), "PASS", marks=soak),
         pytest.param("audit", cut_the_checkpoint_short, "PASS", marks=soak),
-        pytest.param("reconciliation", scramble_a_data_file, "PASS", marks=soak),
+        ("reconciliation", scramble_a_data_file, "PASS"),
+        ("reconciliation", commit(-1, harm.cut_short), "PASS"),
         pytest.param("reconciliation", commit(1, harm.delete), "PASS", marks=soak),
         pytest.param("tracker", first_data_file(harm.delete), "PASS", marks=soak),
     ],
