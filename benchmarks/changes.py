@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import time
 from contextlib import nullcontext
 from datetime import timedelta
 from functools import partial
@@ -18,6 +19,7 @@ from benchmarks import data, in_turns, read_table
 from benchmarks.warm import assay, seconds
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.kinds import pipeline_of
+from medallion_assets.sources.scan import ADAPTERS
 from resources import clock
 from resources.repository.delta import DeltaRepository
 from resources.repository.file_changes import TableFiles
@@ -74,6 +76,14 @@ def scattered(work: Path, keys: int) -> dict[str, list[float]]:
     }
 
 
+def hash_earlier_files(root: Path) -> None:
+    """A project keeps the hashes of its landing files, but those do not count for copies of the files."""
+    time.sleep(3)  # No hash is kept of a file that has only just been written.
+    max((root / "landing/accounts").iterdir()).touch()
+    workspace = Workspace.open(root)
+    ADAPTERS["csv"](workspace, workspace.project.dataset("accounts_bronze")).discover()
+
+
 def snapshots(work: Path, days: int) -> list[float]:
     """The seconds of day 3 and of the last day, each in fresh copies of the project as of the day before."""
     keys = 20_000
@@ -100,6 +110,7 @@ def snapshots(work: Path, days: int) -> list[float]:
 
     def run_day(day: int) -> float:
         copy = shutil.copytree(work / f"day {day}", work / f"copy {next(copies)}")
+        hash_earlier_files(copy)
         spent = certified(copy)
         assert read_table(copy / SILVER).rows == keys + (day - 1) * keys // 100
         shutil.rmtree(copy)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, Literal
 
 from certification.governance import Definition
@@ -215,4 +216,10 @@ def numbered_hash(row_hash: str) -> str:
 
 
 def _receipt(entry: TrackerEntry) -> Receipt:
-    return Receipt.model_validate_json(entry.receipt)
+    return _parsed(entry.receipt)
+
+
+@lru_cache(maxsize=16384)
+def _parsed(receipt: str) -> Receipt:
+    """A command works out the tracker's state dozens of times."""
+    return Receipt.model_validate_json(receipt)
