@@ -242,7 +242,9 @@ def test_what_people_took_out_is_still_listed_once_its_receipts_are_given_up(loa
 
     delete_the_table(folder(loaded, "t_bronze"))
     shutil.rmtree(loaded.root / "lakehouse/_originals", ignore_errors=True)
-    outcome = follow(loaded, complaint(loaded, "t_bronze"))["t_bronze"]
+    message = complaint(loaded, "t_bronze")
+    assert "bring it back first" in message
+    outcome = follow(loaded, message)["t_bronze"]
     assert "struck from ops.tracker" in outcome.warnings[0]
     assert taken_out() == before
     assert loaded.rows("t_bronze", "id") == table("1 / 3")

@@ -76,8 +76,9 @@ def require_every_load(workspace: Workspace, bronze: Bronze) -> None:
         files = listed(list(dict.fromkeys(entry.file for entry in lost)))
         raise DamagedTableError(
             f"{bronze.name} has lost loads that it had committed, of {files}: the table at "
-            f"{workspace.location(bronze)} was deleted or put back.",
-            f"First put back each that has left the source, or its rows are lost. {remedy_for(bronze)}",
+            f"{workspace.location(bronze)} was deleted or put back. If one of those files has left the "
+            "source, bring it back first, or a rebuild goes on without its rows.",
+            remedy_for(bronze),
             workspace.location(bronze),
         )
 
