@@ -13,7 +13,14 @@ from medallion_assets.controls.currency_sums import DeliveryMoney
 from medallion_assets.controls.measurement import RemovedRows
 from medallion_assets.controls.quarantined_rows import QuarantinedRow
 from medallion_assets.lakehouse.currencies import added, currency_columns
-from medallion_assets.lakehouse.deliveries import REPLACED_BY_CONTRACT, Delivery, Receipt, Sums, TrackerState
+from medallion_assets.lakehouse.deliveries import (
+    REPLACED_BY_CONTRACT,
+    Delivery,
+    Receipt,
+    Sums,
+    TrackerState,
+    receipt_of,
+)
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.ops.tracker import TrackerEntry
 from resources.repository.damage import DamagedTableError
@@ -95,7 +102,7 @@ def _with_entries(tracker: TrackerState, money: DeliveryMoney) -> Iterator[tuple
 def _without_delivery(entry: TrackerEntry) -> RemovedRows | None:
     if entry.status not in ("withdrawn", "replaced"):
         return None
-    if disclosure := Receipt.model_validate_json(entry.receipt).disclosure:
+    if disclosure := receipt_of(entry).disclosure:
         return RemovedRows.model_validate_json(disclosure)
     if entry.status == "replaced":
         return None
@@ -135,7 +142,7 @@ def _data_rows(delivery: Delivery) -> int:
 
 
 def _dismissal(entry: TrackerEntry, delivery: Delivery, money: DeliveryMoney) -> RemovedRows:
-    numbers = Receipt.model_validate_json(entry.receipt).rows
+    numbers = receipt_of(entry).rows
     chosen = set(numbers)
     rows = [row for row in money.in_quarantine.get(delivery.id, ()) if row.number in chosen]
     return RemovedRows(

@@ -190,7 +190,7 @@ class TrackerState:
         delivery = self.deliveries.get(entry.delivery_id or "")
         match entry.status:
             case "loaded":
-                self.deliveries[str(entry.delivery_id)] = Delivery(entry, [_receipt(entry)])
+                self.deliveries[str(entry.delivery_id)] = Delivery(entry, [receipt_of(entry)])
                 self.problems.pop(entry.file, None)
                 self.set_aside.pop(content, None)
             case "rejected" | "held":
@@ -204,10 +204,10 @@ class TrackerState:
             case "replaced" if delivery:
                 delivery.state = "replaced"
             case "replayed" if delivery:
-                delivery.receipts.append(_receipt(entry))
+                delivery.receipts.append(receipt_of(entry))
                 delivery.replayed.update(delivery.receipts[-1].rows)
             case "dismissed" if delivery:
-                delivery.dismissed.update(_receipt(entry).rows)
+                delivery.dismissed.update(receipt_of(entry).rows)
 
 
 def numbered_hash(row_hash: str) -> str:
@@ -215,7 +215,7 @@ def numbered_hash(row_hash: str) -> str:
     return f"xxhash64(_source_row, {row_hash})"
 
 
-def _receipt(entry: TrackerEntry) -> Receipt:
+def receipt_of(entry: TrackerEntry) -> Receipt:
     return _parsed(entry.receipt)
 
 
