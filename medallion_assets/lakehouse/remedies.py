@@ -13,6 +13,10 @@ from resources.repository.snapshots import open_snapshot
 REPAIR_OPS = "Restore the table from a backup, or keep all that can be saved of it with `assay repair`."
 
 
+class DamagedOpsTableError(DamagedTableError):
+    """It stops the work on any dataset, and is the fault of none."""
+
+
 def rebuild_command(dataset: Dataset) -> str:
     return f"assay run --rebuild {dataset.name}+"
 
@@ -55,7 +59,7 @@ def damaged_ops_tables(workspace: Workspace) -> Iterator[DamagedTableError]:
     for name in OPS_TABLES:
         if damage := table_damage(workspace.storage.ops(name), read_whole=True):
             cause = damage.cause.replace(f"The table {name} ", f"ops.{name} ", 1)
-            yield DamagedTableError(cause, REPAIR_OPS, damage.table)
+            yield DamagedOpsTableError(cause, REPAIR_OPS, damage.table)
 
 
 def damage_behind(workspace: Workspace, name: str, error: Exception) -> DamagedTableError | None:

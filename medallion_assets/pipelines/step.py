@@ -10,7 +10,7 @@ from typing import Any
 from medallion_assets.contracts.model_datasets import ExternalModel
 from medallion_assets.controls.measurement import DIGITS
 from medallion_assets.lakehouse.clock_corrections import note_future_entries
-from medallion_assets.lakehouse.remedies import REPAIR_OPS, damage_behind
+from medallion_assets.lakehouse.remedies import DamagedOpsTableError, damage_behind
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.engine import explained
 from resources.errors import AssayError, RefusedError
@@ -74,10 +74,9 @@ class AuditedStep:
                 if self._began is not None or self._audit.last_step(self._name) not in (None, "succeeded"):
                     self._end("succeeded")
                 note_future_entries(self._workspace, self._name)
+        except DamagedOpsTableError:
+            raise  # No failure is logged. As after a kill, the next run finishes the work.
         except Exception as error:
-            # That is no failure of this dataset. As after a kill, its next run finishes the work.
-            if isinstance(error, DamagedTableError) and error.remedy == REPAIR_OPS:
-                raise
             event: AuditEvent = "refused" if isinstance(error, RefusedError) else "failed"
             # A full disk that failed the work may fail this entry too, and must not hide the cause.
             with suppress(Exception):
