@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Annotated
 
 from certification.breaks import BreaksOutcome
+from certification.closings import DeliveryOutcome, PeriodOutcome, Settled
 from certification.disclosures import Note, RemovalOutcome
 from certification.governance import Approval, PolicyException
 from certification.records import Balance, ContractRef, RecertificationTrigger, Subject
@@ -155,6 +156,11 @@ class Decision(Record):
     removals: Annotated[tuple[RemovalOutcome, ...], OMITTED_IF_EMPTY] = ()
     """In the order of their gates."""
     reconciliations: Annotated[tuple[BreaksOutcome, ...], OMITTED_IF_EMPTY] = ()
+    periods: Annotated[tuple[PeriodOutcome, ...], OMITTED_IF_EMPTY] = ()
+    """The earliest first."""
+    signoffs: Annotated[tuple[DeliveryOutcome, ...], OMITTED_IF_EMPTY] = ()
+    """The live deliveries of the sources that need signatures."""
+    settled: Settled | None = None
     metric_contract: ContractRef | None = None
     metric_contract_hash: Sha256 | None = None
     approval: ApprovalRef | None = None
@@ -194,6 +200,18 @@ class Decision(Record):
         uses = Counter(short.values())
         ambiguous = {name: name for name in names if uses[short[name]] > 1}
         return short | ambiguous
+
+    @property
+    def records_relied_on(self) -> set[str]:
+        """The ids of the approval, the applied exceptions, and the signatures on rows, files and periods."""
+        record_ids = {exception.id for exception in self.exceptions if exception.state == STATE_APPLIED}
+        record_ids |= {removal.record for removal in self.removals if removal.record}
+        record_ids |= {signature.id for delivery in self.signoffs for signature in delivery.signatures}
+        for period in self.periods:
+            record_ids |= {signature.id for each in period.revisions for signature in each.signatures}
+        if self.approval:
+            record_ids.add(self.approval.id)
+        return record_ids
 
     @property
     def next_tier_needs(self) -> tuple[Finding, ...]:

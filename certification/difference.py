@@ -65,6 +65,13 @@ def _facts(decision: Decision) -> Iterator[_DiffFact]:
         yield _DiffFact("left out", _on_gate(name, removal.gate), state)
     for found in decision.reconciliations:
         yield _DiffFact("breaks", found.dataset, f"{found.count:,}, of {sums_in_words(found.sums) or 0}")
+    for period in decision.periods:
+        yield _DiffFact("period", period.period, f"{period.state}, revision {period.revision}")
+    for delivery in decision.signoffs:
+        name = f"{delivery.file} ({short_hash(delivery.sha256)})"
+        yield _DiffFact(
+            "sign-off", _on_gate(name, delivery.gate), quantity(len(delivery.signatures), "signature")
+        )
     for check in decision.checks:
         state = str(check.status)
         if check.observed is not None:

@@ -36,6 +36,7 @@ class Role(StrEnum):
     SME = "sme"
     POLICY_AUTHORITY = "policy_authority"
     OWNER = "owner"
+    SIGNATORY = "signatory"
 
 
 # One trusted key, and what its holder may sign.
@@ -47,7 +48,9 @@ class Authority(Value):
     public_key: PublicKey
     """`ed25519:` and the key in hexadecimal."""
     roles: Unordered[Role] = ()
-    """sme approves calculations, policy_authority exceptions and removals; an owner answers incidents."""
+    """sme approves calculations, policy_authority exceptions and removals. An owner answers incidents.
+    A signatory closes periods and signs deliveries.
+    """
     domain: Name = ANY_DOMAIN
     """The domain whose products the roles apply to, or `*` for all."""
     synthetic: bool = False
@@ -59,6 +62,17 @@ class Authorities(Record):
 
     authorities: Unordered[Authority] = ()
     """One entry for each key."""
+
+    def allow(self, signer: str | None, identity: str, role: Role, domain: str) -> bool:
+        """Whether the key is that of the named human, who has the role for this domain."""
+        return any(
+            authority.public_key == signer
+            and authority.identity == identity
+            and authority.kind == "human"
+            and role in authority.roles
+            and authority.domain in (ANY_DOMAIN, domain)
+            for authority in self.authorities
+        )
 
     @model_validator(mode="after")
     def _a_key_has_one_holder(self) -> Self:

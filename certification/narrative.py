@@ -6,6 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from certification.breaks import BreaksOutcome, sums_in_words
+from certification.closings import DeliveryOutcome, PeriodOutcome, PeriodState, SignatureRef
 from certification.decision import CheckOutcome, Decision, Finding, Label, Status
 from certification.disclosures import RemovalOutcome
 from certification.triggers import describe
@@ -84,12 +85,43 @@ def breaks_in_words(outcome: BreaksOutcome, decision: Decision) -> str:
     return text
 
 
+def signers(signatures: Iterable[SignatureRef]) -> str:
+    return " and ".join(signature.approver for signature in signatures)
+
+
+def period_in_words(outcome: PeriodOutcome) -> str:
+    """Its standing, with no figure and nothing that a signatory wrote."""
+    sentences = [f"{outcome.period} is open."]
+    if outcome.revisions:
+        signed_by = signers(outcome.revisions[-1].signatures)
+        sentences = [f"{outcome.period} is closed at revision {outcome.revision}, by {signed_by}."]
+    if outcome.changed:
+        sentences.append("Its figures have moved since, and a restatement is due.")
+    if outcome.waiting:
+        signed_by = signers(outcome.waiting)
+        sentences.append(f"Revision {outcome.revision + 1} is signed by {signed_by}, and waits for more.")
+    return " ".join(sentences)
+
+
+def period_counts(periods: Iterable[PeriodOutcome]) -> str:
+    """How many have each state: `1 open, 2 closed`."""
+    counts = Counter(outcome.state for outcome in periods)
+    return ", ".join(f"{counts[state]:,} {_in_words(state)}" for state in PeriodState if counts[state])
+
+
+def signoff_in_words(outcome: DeliveryOutcome) -> str:
+    what = f"{outcome.file} ({quantity(outcome.rows, 'row')}, {short_hash(outcome.sha256)})"
+    return f"{what} is signed by {signers(outcome.signatures) or 'nobody'}."
+
+
 def explain(decision: Decision, now: datetime, amounts: RemovedMoney | None = None) -> str:
     """The whole decision as plain text, as it reads at `now`. Empty sections are left out."""
     sections = {
         "Chain": _chain(decision),
         "Findings": _findings(decision.findings),
         "Reconciliations": (breaks_in_words(each, decision) for each in decision.reconciliations),
+        "Periods": map(period_in_words, decision.periods),
+        "Deliveries that need two signatures": map(signoff_in_words, decision.signoffs),
         "Notes": _notes(decision),
         "Rows that were left out": _removals(decision, amounts or {}),
         f"{decision.tier.above} needs": _next_tier(decision),
@@ -105,7 +137,7 @@ def explain(decision: Decision, now: datetime, amounts: RemovedMoney | None = No
     return "\n\n".join(blocks)
 
 
-def _in_words(status: Status) -> str:
+def _in_words(status: Status | PeriodState) -> str:
     return status.replace("_", " ")
 
 

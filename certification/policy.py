@@ -5,7 +5,7 @@ from enum import StrEnum
 from itertools import combinations
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from certification.values import (
     Count,
@@ -25,6 +25,8 @@ from certification.values import (
 CheckName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*$")]
 # Run history, monitoring, alert routing and incident response: T4 needs separate proof of each.
 ASSURANCE_DUTIES = 4
+
+_SIGNATORIES = {Criticality.LOW: 1, Criticality.MEDIUM: 1, Criticality.HIGH: 2, Criticality.CRITICAL: 2}
 
 
 def family(check: str) -> str:
@@ -115,6 +117,12 @@ class Policy(Record):
         default=None,
         description="Whether an approval by the product's owner is labelled SELF-APPROVED, or refused.",
     )
+    # Left out while it is the default, since registries pin the bytes of policies that had no such key.
+    signatories: dict[Criticality, Annotated[int, Field(ge=1, le=20)]] = Field(
+        default=_SIGNATORIES,
+        exclude_if=lambda signatories: signatories == _SIGNATORIES,
+        description="How many people close a period, for each criticality.",
+    )
     exceptions: Exceptions = Field(description="The limits on exceptions.")
     operations: Operations = Field(description="How runs and deliveries are judged.")
     assurance: Assurance = Field(description="How monitoring and incidents are judged.")
@@ -129,6 +137,11 @@ class Policy(Record):
         if kind is None:
             return {name: rule for name, rule in rules if not rule.gates}
         return {name: rule for name, rule in rules if kind in rule.gates}
+
+    @field_validator("signatories")
+    @classmethod
+    def _over_the_defaults(cls, signatories: dict[Criticality, int]) -> dict[Criticality, int]:
+        return _SIGNATORIES | signatories
 
     @model_validator(mode="after")
     def _every_criticality_has_a_target(self) -> Self:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from certification.breaks import Breaks
+from certification.closings import GuardedDelivery, PeriodFacts, Settled
 from certification.disclosures import Note, Removal
 from certification.governance import Authorities, Definition, Definitions, Envelope, Registry
 from certification.policy import Policy
@@ -346,3 +347,7 @@ class EvaluationInput(Record):
     earlier_readings: Annotated[Unordered[EarlierReading], OMITTED_IF_EMPTY] = ()
     first_uses: Annotated[dict[Sha256, FirstUse], OMITTED_IF_EMPTY] = {}
     """By the id of the record, or the hash of the registry entry."""
+    periods: PeriodFacts | None = None
+    signoffs: Annotated[Unordered[GuardedDelivery], OMITTED_IF_EMPTY] = ()
+    settled: Settled | None = None
+    """As the decision before this one has it."""

@@ -19,6 +19,7 @@ _PROSE_FIELDS = {
     "detail",
     "cause",
     "reason",
+    "comment",
     "remediation",
     "remedy",
     "purpose",

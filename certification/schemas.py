@@ -3,6 +3,7 @@
 from typing import Any
 
 from certification.bundles import Bundle
+from certification.closings import DeliverySignature, PeriodSignature
 from certification.decision import Decision
 from certification.governance import (
     Approval,
@@ -43,6 +44,8 @@ RECORDS: dict[str, type[Record]] = {
     "revocation": Revocation,
     "incident": Incident,
     "removal_consent": RemovalConsent,
+    "period_signature": PeriodSignature,
+    "delivery_signature": DeliverySignature,
     "evaluation_input": EvaluationInput,
     "bundle": Bundle,
 }

@@ -9,6 +9,7 @@ import rfc8785
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from certification.closings import DeliverySignature, PeriodSignature
 from certification.governance import (
     Approval,
     Envelope,
@@ -24,7 +25,16 @@ from certification.values import digest, document, sha256
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 KEY_PREFIX = "ed25519:"
 
-Signable = Approval | PolicyException | Revocation | Incident | Registry | RemovalConsent
+Signable = (
+    Approval
+    | PolicyException
+    | Revocation
+    | Incident
+    | Registry
+    | RemovalConsent
+    | PeriodSignature
+    | DeliverySignature
+)
 Signed = TypeVar("Signed", bound=Signable, covariant=True)
 
 _PREDICATE_TYPES: dict[type[Signable], str] = {
@@ -34,6 +44,8 @@ _PREDICATE_TYPES: dict[type[Signable], str] = {
     Incident: "urn:assay:incident:v1",
     Registry: "urn:assay:registry:v1",
     RemovalConsent: "urn:assay:removal:v1",
+    PeriodSignature: "urn:assay:period:v1",
+    DeliverySignature: "urn:assay:delivery:v1",
 }
 _MODELS = {name: model for model, name in _PREDICATE_TYPES.items()}
 
@@ -138,6 +150,10 @@ def _subject(record: Signable) -> tuple[str, str]:
             return "record", record.record
         case RemovalConsent():
             return record.dataset, record.removal
+        case PeriodSignature():
+            return f"{record.revision.product} {record.revision.period}", digest(record.revision)
+        case DeliverySignature():
+            return record.file, record.sha256
         case Registry():
             return "registry", digest(record)
         case _:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from enum import StrEnum
 
 from certification.bundles import Bundle, BundleError, parse, signed_by
-from certification.decision import STATE_APPLIED, Decision, Label
+from certification.decision import Label
 from certification.evaluator import VERSIONS, evaluate
 from certification.signatures import open_envelope
 from certification.values import Value, canonical, sha256
@@ -149,7 +149,7 @@ def _check_approvers(bundle: Bundle, trusted: Collection[str]) -> Step:
     # The registry pins the authorities, so a root that signed it vouches for every approver.
     if Label.ROOT_ATTESTED in bundle.decision.labels and bundle.input.trust_root in trusted:
         return Step.passed("approvers", "a trusted root signed the registry")
-    record_ids = _records_relied_on(bundle.decision)
+    record_ids = bundle.decision.records_relied_on
     if not record_ids:
         return Step.passed("approvers", "it rests on no approval or exception")
     if not trusted:
@@ -158,15 +158,6 @@ def _check_approvers(bundle: Bundle, trusted: Collection[str]) -> Step:
     if untrusted:
         return Step.failed("approvers", f"it rests on untrusted {', '.join(untrusted)}")
     return Step.passed("approvers", "trusted keys signed what it rests on")
-
-
-def _records_relied_on(decision: Decision) -> set[str]:
-    """The ids of the approval, of the exceptions that were applied, and of the consents to removals."""
-    record_ids = {exception.id for exception in decision.exceptions if exception.state == STATE_APPLIED}
-    record_ids |= {removal.record for removal in decision.removals if removal.record}
-    if decision.approval:
-        record_ids.add(decision.approval.id)
-    return record_ids
 
 
 def _signers_of(record_ids: set[str], bundle: Bundle) -> set[str]:

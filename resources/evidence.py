@@ -3,7 +3,7 @@
 artifacts/<ab>/<sha256>                    what controls measured, and archived reports
 bundles/<product>/<sha256>.json            decisions
 chain/<product>/<sequence>-<sha256>        empty; finds the latest bundle, and witnesses a deletion
-remembered/<sha256>.json                   revocations and incidents, once seen
+remembered/<sha256>.json                   revocations, incidents and signatures on periods, once seen
 """
 
 import re
@@ -19,6 +19,7 @@ from urllib.parse import quote, unquote
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from certification.bundles import Bundle, BundleError, parse, read_head, seal
+from certification.closings import PeriodSignature
 from certification.decision import Decision
 from certification.disclosures import NoteCode
 from certification.governance import Envelope, Incident, Revocation
@@ -277,7 +278,7 @@ class EvidenceStore(EvidenceReader):
         return self.read(link)
 
     def remember(self, envelopes: Iterable[Envelope]) -> None:
-        """Keep those records whose loss would raise a verdict: revocations and real incidents."""
+        """Keep those records whose loss would raise a verdict: revocations, real incidents and closes."""
         for envelope in filter(_must_outlast_its_file, envelopes):
             data = canonical(envelope)
             self._write(self.root / "remembered" / f"{sha256(data)}.json", data)
@@ -315,7 +316,9 @@ def _must_outlast_its_file(envelope: Envelope) -> bool:
     if statement is None or statement.signer is None:
         return False
     record = statement.record
-    return isinstance(record, Revocation) or (isinstance(record, Incident) and not record.drill)
+    if isinstance(record, Incident):
+        return not record.drill
+    return isinstance(record, Revocation | PeriodSignature)
 
 
 def _names(folder: Location) -> list[str]:

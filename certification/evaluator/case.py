@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from certification.decision import Finding
 from certification.evaluator.codes import Code
-from certification.governance import ANY_DOMAIN, Revocation, Role
+from certification.governance import Revocation, Role
 from certification.records import EvaluationInput, FirstUse, Gate
 from certification.signatures import Signable, Statement, open_envelope
 from certification.topology import downstream_of, in_flow_order
@@ -51,14 +51,7 @@ class Case:
 
     def authorizes(self, signer: str | None, identity: str, role: Role) -> bool:
         """Whether the key is that of the named human, who has the role for this product's domain."""
-        return any(
-            authority.public_key == signer
-            and authority.identity == identity
-            and authority.kind == "human"
-            and role in authority.roles
-            and authority.domain in (ANY_DOMAIN, self.product.domain)
-            for authority in self.given.authorities.authorities
-        )
+        return self.given.authorities.allow(signer, identity, role, self.product.domain)
 
     def owner(self, gate: Gate | None) -> str:
         """Who answers for a finding: the gate's owner, or else the product's, or else its steward."""

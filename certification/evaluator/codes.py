@@ -61,6 +61,9 @@ class Code(Enum):
     APPROVAL_EXPIRED = _EXPIRED, "Have the SME renew the approval with `assay approve`."
 
     REMOVAL_UNSIGNED = _UNPROVEN, "Have a policy authority review the rows and run `assay sign`."
+    DELIVERY_UNSIGNED = _UNPROVEN, "Have two signatories run `assay files approve`, or withdraw the file."
+    RESTATEMENT_DUE = _UNPROVEN, "See `assay diff --figures --period`. Undo the change, or `assay restate`."
+    PERIOD_FILE_CHANGED = _BLOCKED, "Move that file away. `assay certify` then puts the signed one back."
     LOAD_PENDING = _UNPROVEN, "Run `assay run`, or leave it to the landing sensor."
 
     INCIDENT_OPEN = _UNPROVEN, "Mend the cause, then have the owner run `assay incident resolve`."

@@ -7,8 +7,20 @@ from decimal import Decimal
 from typing import ClassVar
 
 from certification.breaks import BREAKS_CHECK
+from certification.closings import PeriodFacts
 from certification.decision import Decision, Finding, Label
-from certification.evaluator import bindings, break_cover, grants, incidents, lineage, notes, removals
+from certification.evaluator import (
+    bindings,
+    break_cover,
+    grants,
+    incidents,
+    lineage,
+    notes,
+    period_states,
+    removals,
+    settlement,
+    signed_deliveries,
+)
 from certification.evaluator.case import Case, Defect
 from certification.evaluator.checks import Check
 from certification.evaluator.codes import Code
@@ -29,6 +41,9 @@ class Version2(Version1):
             *lineage.unchecked_gates(case),
             *bindings.unregistered_rules(case),
             *removals.unsigned(case),
+            *signed_deliveries.unsigned(case),
+            *period_states.findings(case),
+            *settlement.lost_signatures(case),
         ]
 
     def judge(self, case: Case, check: Check, approved_tolerances: dict[str, Decimal]) -> Check:
@@ -86,8 +101,11 @@ class Version2(Version1):
             "notes": notes.of_decision(case, decision, advisory),
             "removals": removals.outcomes(case),
             "reconciliations": break_cover.outcomes(case, decision.exceptions),
+            "periods": period_states.book_of(case).outcomes(case.given.periods or PeriodFacts()),
+            "signoffs": signed_deliveries.outcomes(case),
         }
-        return decision.model_copy(update=disclosed)
+        decision = decision.model_copy(update=disclosed)
+        return decision.model_copy(update={"settled": settlement.after(case, decision)})
 
 
 def _is_self_approved(case: Case, approval: Approval) -> bool:

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from certification import evaluator
 from certification.breaks import BREAKS_CHECK, Breaks
+from certification.closings import PeriodFacts
 from certification.disclosures import Note, NoteCode, Removal
 from certification.records import (
     Amounts,
@@ -31,9 +32,12 @@ from medallion_assets.assurance.earlier_readings import earlier_readings
 from medallion_assets.assurance.fingerprint import ProjectState
 from medallion_assets.assurance.gate_chain import contract_record, gates_of, product_record
 from medallion_assets.assurance.governance.incident_response import incident_timelines
+from medallion_assets.assurance.periods.period_evidence import guarded_deliveries, period_notes
+from medallion_assets.assurance.periods.product_periods import ProductPeriods
 from medallion_assets.assurance.recertification import triggers_since
 from medallion_assets.assurance.short_hashes import short_hash
 from medallion_assets.contracts.base import digest
+from medallion_assets.contracts.definition_texts import DefinitionTexts
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.reconcile_validation import unrelated
 from medallion_assets.controls import assurance_controls
@@ -41,6 +45,7 @@ from medallion_assets.controls.governance_controls import governance_controls
 from medallion_assets.controls.measurement import ArtifactKind, Control, GateEvidence, Measurement
 from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.pipelines.kinds import pipeline_of
+from medallion_assets.semantics.figures import FigureSummary
 from resources.errors import DataError
 from resources.revision import installed_version
 
@@ -82,6 +87,8 @@ class _Collector:
             self.gaps += [Gap(cause=cause, tier=Tier.T2) for cause in causes]
 
     def collect(self, triggers: Sequence[RecertificationTrigger]) -> EvaluationInput:
+        periods = self.state.periods(self.product)
+        lost_files = [] if self.workspace.read_only else periods.write_frozen_files()
         # The fingerprint comes first, so that a change made while measuring reopens the decision.
         run = self._run_record(triggers)
         gates = gates_of(self.project, self.product)
@@ -104,7 +111,11 @@ class _Collector:
         breaks = tuple(self._breaks(gates, evidence))
         results.extend(self._product_results(record.subject))
         self._archive_reports()
-        notes = tuple(self._notes(gates, evidence))
+        self._archive_definitions()
+        trackers = self._archive_source_files()
+        figures = evidence[record.consumer].figures
+        period_facts = self._period_facts(periods, figures)
+        notes = (*self._notes(gates, evidence, trackers), *period_notes(self.product, figures, lost_files))
         first_uses = FirstUses(self.workspace, record, self.governance, self.predecessor)
 
         return EvaluationInput(
@@ -126,6 +137,9 @@ class _Collector:
             breaks=breaks,
             earlier_readings=tuple(earlier_readings(self.workspace, record.calculation)),
             first_uses=first_uses.all(results, self.now),
+            periods=period_facts,
+            signoffs=tuple(guarded_deliveries(self.project, gates, trackers)),
+            settled=self.predecessor.settled,
         )
 
     def _run_record(self, triggers: Sequence[RecertificationTrigger]) -> Run:
@@ -273,8 +287,24 @@ class _Collector:
         for control in controls:
             yield check_result(self._with_redacted_text(control), measurement, gate_id, artifact)
 
-    def _notes(self, gates: Sequence[Gate], evidence: Mapping[str, GateEvidence]) -> Iterator[Note]:
-        trackers = self._archive_source_files()
+    def _period_facts(self, periods: ProductPeriods, figures: FigureSummary | None) -> PeriodFacts | None:
+        """Also lists the figures among the artifacts, whether or not the product has periods."""
+        if figures and not self.workspace.read_only:
+            self._add_artifact(self.workspace.evidence.artifact(figures.artifact), "figures", self.now)
+        is_signed = bool(periods.book.signed_periods)
+        if is_signed and figures is None:
+            cause = (
+                "The report's figures could not be worked out, and so not held against its signed periods."
+            )
+            self.gaps.append(Gap(cause=cause, tier=Tier.T2))
+        return periods.facts(figures) if is_signed or self.product.period else None
+
+    def _notes(
+        self,
+        gates: Sequence[Gate],
+        evidence: Mapping[str, GateEvidence],
+        trackers: Mapping[str, TrackerState],
+    ) -> Iterator[Note]:
         notes = [
             *self.predecessor.notes(self.host_key),
             *self.ops_review.notes,
@@ -301,7 +331,7 @@ class _Collector:
                 with suppress(DataError):  # Its gate says that it can't be read.
                     trackers[dataset.name] = TrackerState.of(self.workspace, dataset.loader)
         for name, tracker in trackers.items():
-            listing = source_files.source_files(name, tracker)
+            listing = source_files.source_files(self.project, name, tracker)
             self._add_artifact(listing.model_dump_json().encode(), "source_files", self.now)
         return trackers
 
@@ -313,6 +343,12 @@ class _Collector:
             except OSError:
                 continue  # The report's gate finds that the file is missing.
             self._add_artifact(content, "report", self.now)
+
+    def _archive_definitions(self) -> None:
+        texts = DefinitionTexts.of(self.project, self.product)
+        self._add_artifact(texts.model_dump_json().encode(), "definitions", self.now)
+        if template := self.product.consumer.template:
+            self._add_artifact(template.content, "template", self.now)
 
     def _add_artifact(self, content: bytes, kind: str, observed_at: datetime) -> str:
         """Returns the hash by which results and gates refer to it."""

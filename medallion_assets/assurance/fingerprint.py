@@ -19,6 +19,7 @@ from medallion_assets.assurance.facts.operation_facts import AssetState, breach_
 from medallion_assets.assurance.governance.incident_response import incident_timelines
 from medallion_assets.assurance.governance.signed_files import Governance
 from medallion_assets.assurance.monitors import recent_ticks
+from medallion_assets.assurance.periods.product_periods import ProductPeriods
 from medallion_assets.assurance.short_hashes import shortened
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.controls import assurance_controls
@@ -60,6 +61,7 @@ class ProjectState:
             *self._asset_facts(product, governance),
             self._routing_fact(product),
             *self._lost_entry_facts(product),
+            *self._frozen_file_facts(product),
         ]
         fingerprint: Fingerprint = {}
         for fact in facts:
@@ -71,6 +73,9 @@ class ProjectState:
         if product.product not in self._predecessors:
             self._predecessors[product.product] = Predecessor.of(self.workspace, product.product)
         return self._predecessors[product.product]
+
+    def periods(self, product: ProductSpec) -> ProductPeriods:
+        return ProductPeriods(self.workspace, product, self.governance, self.predecessor(product), self.now)
 
     def ops_review(self, product: ProductSpec) -> OpsReview:
         """Whether the ops tables still hold what the product's last decision saw in them."""
@@ -94,6 +99,19 @@ class ProjectState:
     def _lost_entry_facts(self, product: ProductSpec) -> Iterator[Fact]:
         for mark in self.ops_review(product).lost:
             yield Fact(TriggerKind.DATA_VERSION, f"ops.{mark.table} of {mark.dataset}", "entries lost")
+
+    def _frozen_file_facts(self, product: ProductSpec) -> Iterator[Fact]:
+        """Only of a file that is not as it was signed, and that a decision knows of."""
+        stored = self.predecessor(product).stored
+        if stored is None or not any(period.revisions for period in stored.decision.periods):
+            return
+        periods = self.periods(product)
+        for file in periods.frozen_files():
+            found = periods.hash_at(file)
+            if found != file.sha256:
+                yield Fact(
+                    TriggerKind.DATA_VERSION, f"the frozen file {file.path}", shortened(found or "missing")
+                )
 
     @cached_property
     def code_revision(self) -> str:

@@ -10,7 +10,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from certification.decision import STATE_APPLIED, Decision
+from certification.decision import Decision
 from certification.records import RecertificationTrigger, TriggerKind
 from certification.redaction import redact, redact_text
 from certification.triggers import describe
@@ -223,15 +223,7 @@ def _is_harmless_record(trigger: RecertificationTrigger, decision: Decision) -> 
         return True
     if not {trigger.before, trigger.after} <= {None, "signed", "revoked"}:
         return False
-    return not any(record.startswith(trigger.subject) for record in _records_used(decision))
-
-
-def _records_used(decision: Decision) -> list[str]:
-    records = [exception.id for exception in decision.exceptions if exception.state == STATE_APPLIED]
-    records += [removal.record for removal in decision.removals if removal.record]
-    if decision.approval:
-        records.append(decision.approval.id)
-    return records
+    return not any(record.startswith(trigger.subject) for record in decision.records_relied_on)
 
 
 def _is_harmless_incident(trigger: RecertificationTrigger, decision: Decision) -> bool:

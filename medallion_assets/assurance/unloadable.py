@@ -62,7 +62,8 @@ def _decide(workspace: Workspace, product: str, cause: str) -> None:
         if last is None or last.run.fingerprint == _fingerprint(last, cause):
             return
         given = _input_with_gap(workspace, last, cause)
-        given = given.model_copy(update={"notes": tuple(predecessor.notes(public_key(key)))})
+        notes = tuple(predecessor.notes(public_key(key)))
+        given = given.model_copy(update={"notes": notes, "settled": predecessor.settled})
         stored = workspace.evidence.append(given, clock.now(), key, predecessor.lost)
         record_witness(workspace, stored)
         announce(workspace, stored)

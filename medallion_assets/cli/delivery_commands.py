@@ -216,11 +216,9 @@ def _signed(
     signature: _SigningOptions,
 ) -> str:
     """Makes the correction and signs for it. If it was made before, it only signs."""
-    from medallion_assets.assurance.governance.consents import domains_fed_by
-
     # The key comes first, so that one which may not sign changes nothing.
     signer = RemovalSigner.of(
-        workspace, signature.key, domains_fed_by(workspace.project, bronze), signature.yes
+        workspace, signature.key, workspace.project.domains_fed_by(bronze.name), signature.yes
     )
     earlier = signer.unsigned(bronze)
     try:

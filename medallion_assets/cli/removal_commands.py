@@ -29,7 +29,6 @@ def sign(
     directory: Directory = HERE,
 ) -> None:
     """As a policy authority, sign for rows that someone took out. T3 needs that."""
-    from medallion_assets.assurance.governance import consents
     from medallion_assets.contracts.datasets import Bronze
 
     workspace = open_workspace(directory)
@@ -38,7 +37,7 @@ def sign(
     if dataset:
         loader = project.dataset(dataset).loader
         bronzes = [bronze for bronze in bronzes if bronze is loader]
-    domains = [domain for bronze in bronzes for domain in consents.domains_fed_by(project, bronze)]
+    domains = [domain for bronze in bronzes for domain in project.domains_fed_by(bronze.name)]
     if not bronzes:
         raise UsageError(
             f"{dataset or 'The project'} takes no deliveries.", "Name a Bronze or Silver dataset."
@@ -78,7 +77,7 @@ class RemovalSigner:
         from medallion_assets.assurance.governance import consents
         from medallion_assets.assurance.governance.authorities import may_sign
 
-        domains = consents.domains_fed_by(self.workspace.project, bronze)
+        domains = self.workspace.project.domains_fed_by(bronze.name)
         own_domains = [domain for domain in domains if may_sign(self.holder, Role.POLICY_AUTHORITY, domain)]
         return consents.unsigned_removals(self.workspace, bronze, own_domains)
 

@@ -29,6 +29,7 @@ _BINDINGS = {
         "contract.max_deleted",
         "contract.allow_empty",
         "contract.ready_marker",
+        "contract.signoff",
         "target.max_deleted",
         "semantic_spec.controls",
         "semantic_spec.allow_empty",

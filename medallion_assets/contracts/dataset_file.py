@@ -86,6 +86,9 @@ class SourceContract(ReadingRules):
         description="What other content under a loaded name does. Default: `hold` for files; for tables and "
         "static rows `replace`, or `new_delivery` if they are snapshots.",
     )
+    signoff: bool = Field(
+        False, description="Holds each file until two signatories have signed it with `assay files approve`."
+    )
     max_quarantined: Share | None = Field(None, description="Past this count or share, the file is rejected.")
     max_deleted: Share | None = Field(
         None, description="The keys that one snapshot may delete. Default: 50%, of 100 keys or more."
@@ -104,6 +107,8 @@ class SourceContract(ReadingRules):
             raise ValueError("the format table needs table_options.source_table")
         if self.reads_files and not self.landing_path:
             raise ValueError(f"the format {self.format} needs landing_path")
+        if self.signoff and not self.reads_files:
+            raise ValueError("only files can be signed. Move signoff to the contract that reads them")
         if self.table_options and self.format != TABLE:
             raise ValueError("table_options needs `format: table`")
         if self.format == JDBC and not self.jdbc_options:

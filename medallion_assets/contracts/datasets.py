@@ -44,6 +44,7 @@ _NOT_CONTENT = (
     "allow_empty",
     "ready_marker",
     "static_options",
+    "signoff",
 )
 _DELIVERY_KEYS = {"landing_path", "expect", "ready_marker", "changed_file"}
 
@@ -198,6 +199,8 @@ class ContractedDataset(Dataset):
         settings = self.contract.model_dump(include=_DELIVERY_KEYS)
         if database := self.contract.jdbc_options:
             settings["jdbc_options"] = database.meaning()
+        if self.contract.signoff:
+            settings["signoff"] = True
         return settings
 
     def _content(self) -> dict[str, object]:

@@ -14,6 +14,7 @@ decision_max_age: 24h
 evidence_max_age: 30d       # unchanged data is measured again after this long
 approval_max_length: 366d
 self_approval: label        # or forbid
+signatories: {low: 1, medium: 1, high: 2, critical: 2}  # the people who close a period
 
 exceptions:
   max_tier: T3

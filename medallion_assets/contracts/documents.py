@@ -46,12 +46,15 @@ class YamlReader:
     environment: Environment = field(default_factory=Environment)
     attached: dict[str, str | None] = field(default_factory=dict)
     """The `content_hash` of each further file that the YAML names, as it was before it was read."""
+    texts: dict[str, str] = field(default_factory=dict, repr=False)
+    """Of each YAML file, as it was read."""
 
     def documents(self, path: Path) -> list[Document]:
         """A file that cannot be read gives one document, whose top level is marked unreadable."""
         file = path.relative_to(self.root).as_posix()
         try:
-            documents = [_DocumentBuilder(self, file).document(node) for node in read_nodes(path)]
+            self.texts[file] = read_text(path)
+            documents = [_DocumentBuilder(self, file).document(node) for node in read_nodes(self.texts[file])]
         except UnreadableError as error:
             self.faults.append(Fault(file, error.line, error.message))
             return [Document({}, YamlPlace(file, {}), frozenset({()}))]

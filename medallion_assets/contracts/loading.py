@@ -52,6 +52,8 @@ class Loader:
     reader: YamlReader
     warnings: list[Fault] = field(default_factory=list)
     """What is allowed, but may well not be meant."""
+    places: dict[str, YamlPlace] = field(default_factory=dict)
+    """Of each product by its name, and of each metric contract by `id@version`."""
     _incomplete: set[str] = field(default_factory=set)
     """The kinds of definition of which some could not be made out."""
 
@@ -128,6 +130,7 @@ class Loader:
                 self.reader.faults += faults
                 if not faults:
                     sound.append(metric)
+                    self.places[metric.reference] = place
                     self.warnings += place.faults(time_warnings.open_questions(metric, datasets))
         if len(sound) < len(parsed):
             self._incomplete.add("metric")
@@ -152,6 +155,9 @@ class Loader:
             contracts = [product.metric_contract] if product.metric_contract else []
             if self._can_judge("metric", contracts, metrics):
                 self.reader.faults += product_validation.check_report(product, place, datasets, metrics)
+            if not self.reader.faults:
+                self.warnings += place.faults(product_validation.mixed_periods(product))
+            self.places[product.product] = place
         self._check_unique((place, ("product",), product.product) for product, place in products)
         self._check_unique_paths(
             (place, ("consumer", "path"), path) for p, place in products for path in p.consumer.files.values()

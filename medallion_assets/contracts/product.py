@@ -6,10 +6,13 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from medallion_assets.contracts.base import Address, Classification, Model, Name, Owner, Period, Texts, shaped
+from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.template_spec import Template
 from resources.locations import local_path
 
 _Reference = Annotated[str, shaped(r"\w+@\d+", "an id with its version, such as deposits@2")]
+_Percent = Annotated[str, shaped(r"\d{1,6}(\.\d{1,6})?%", "a share such as 10%")]
+
 # The heading of the column that tells totals from the rows of data.
 ROW_TYPE = "Row type"
 
@@ -52,6 +55,9 @@ class Consumer(Model):
     template: Template | None = Field(
         None, description="Fills a copy of your own workbook, in place of the table of rows."
     )
+    periods: Literal["all", "latest"] = Field(
+        "all", description="Which values of the product's `period` the running report shows."
+    )
 
     @field_validator("audiences", mode="before", json_schema_input_type=dict[str, Audience | None])
     @classmethod
@@ -87,6 +93,11 @@ class Consumer(Model):
         """Whether it shows figures over several of the report's rows, in rows or in a template's cells."""
         return self.has_total_rows or self.template is not None
 
+    def names_in_cells(self, dimension: str) -> bool:
+        """Whether a `where` of its template reads this dimension."""
+        conditions = self.template.conditions if self.template else []
+        return any(dimension.lower() in expressions.column_names(text) for text in conditions)
+
     @property
     def suffix(self) -> str:
         return PurePosixPath(self.path).suffix.lower()
@@ -120,12 +131,24 @@ class ProductSpec(Model):
     reconciliations: Texts = Field(
         (), description="Reconciliations, by name, whose breaks block it. Their inputs join its lineage."
     )
+    period: Name | None = Field(
+        None, description="A dimension, such as the month end. Each of its values can be closed."
+    )
+    variance: dict[Name, _Percent] = Field(
+        {},
+        description="For a measure, how far its total may move in a period before a close needs a comment.",
+    )
     consumer: Consumer = Field(description="The report files.")
 
     @field_validator("mart")
     @classmethod
     def _lower(cls, name: str) -> str:
         return name.lower()
+
+    @property
+    def needs_totals(self) -> bool:
+        """Whether any figure is worked out over several of the report's rows."""
+        return self.consumer.has_totals or self.period is not None
 
     def without_unused_keys(self) -> Self:
         """With a template, the keys that lay out a table of rows take their defaults."""

@@ -49,6 +49,8 @@ def _report(product: ProductSpec, shown: Semantics, mart: Mart, type_of: TypeOf)
         keys = ("consumer", "audiences", name)
         yield from check_row_sql((*keys, "rows"), audience.rows, dimensions, type_of)
         yield from check_names((*keys, "hide"), audience.hide, measures)
+    yield from _period(product, dimensions, measures)
+
     consumer = product.consumer
     if consumer.template:
         if consumer.suffix != ".xlsx":
@@ -66,6 +68,32 @@ def unused_keys(product: ProductSpec) -> Found:
         if product.consumer.template and getattr(product.consumer, key):
             message = "this does nothing, since a template takes the place of the table that it is for."
             yield ("consumer", key), message
+
+
+def mixed_periods(product: ProductSpec) -> Found:
+    """Ask only about a product that has no fault."""
+    consumer = product.consumer
+    if product.period is None or consumer.periods == "latest":
+        return
+    advice = "For a report about one period, add `periods: latest`."
+    if consumer.template and not consumer.names_in_cells(product.period):
+        yield ("consumer", "template"), f"each cell is a total over all periods. {advice}"
+    if consumer.limit:
+        yield ("consumer", "limit"), f"the rows of all periods are ranked together. {advice}"
+
+
+def _period(product: ProductSpec, dimensions: list[str], measures: list[str]) -> Found:
+    if product.period is None:
+        remedy = "Name the dimension that tells the periods apart, as in `period: month_end`."
+        if product.variance:
+            yield ("variance",), f"the product has no period. {remedy}"
+        if product.consumer.periods == "latest":
+            yield ("consumer", "periods"), f"the product has no period. {remedy}"
+    elif product.period.lower() not in dimensions:
+        yield ("period",), f"there is no dimension {product.period!r}. {nearest(product.period, dimensions)}"
+    for name in product.variance:
+        if name.lower() not in measures:
+            yield ("variance", name), f"there is no measure {name!r}. {nearest(name, measures)}"
 
 
 def _totals(consumer: Consumer, dimensions: list[str]) -> Found:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from certification.governance import Authorities
@@ -10,7 +10,7 @@ from certification.policy import Policy
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.documents import YamlReader, content_hash, yaml_files
 from medallion_assets.contracts.environment import Environment
-from medallion_assets.contracts.faults import Fault, ProjectError
+from medallion_assets.contracts.faults import Fault, ProjectError, YamlPlace
 from medallion_assets.contracts.loading import Loader
 from medallion_assets.contracts.owners import Owners
 from medallion_assets.contracts.policies import REGISTRY, default_policy, read_policies
@@ -40,6 +40,10 @@ class Project(Inventory):
     """What `assay register` would put in force, while the registry still pins version 1 of the default."""
     warnings: tuple[Fault, ...] = ()
     """What is allowed, but may well not be meant. `assay validate` shows these."""
+    places: Mapping[str, YamlPlace] = field(default_factory=dict)
+    """Of each product by its name, and of each metric contract by `id@version`."""
+    texts: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Of each YAML file, as it was read."""
     _attached: tuple[str, ...] = ()
     """The files beside the YAML that `revision` covers, such as the SQL of models."""
 
@@ -56,9 +60,20 @@ class Project(Inventory):
         contract = self.metric_of(product)
         return contract.at_grain if contract else self.mart_of(product).figures
 
+    def domains_fed_by(self, dataset: str) -> list[str | None]:
+        """Those of the products that it feeds. While it feeds none, a person of any domain may sign for it."""
+        downstream = self.downstream([dataset])
+        domains = [product.domain for name, product in self.products.items() if name in downstream]
+        return domains or [authority.domain for authority in self.authorities.authorities]
+
     def redact(self, text: str) -> str:
         """Puts `${NAME}` back where a value from the environment stands."""
         return self._environment.redact(text)
+
+    def expand(self, redacted: str) -> str:
+        """Undoes `redact`, with the values that the variables have now."""
+        text, _unset = Environment().expand(redacted, file="")
+        return text
 
 
 def revision(root: Path) -> str:
@@ -99,6 +114,8 @@ def load_project(root: Path | str) -> Project:
         authorities=authorities,
         owners=owners,
         revision=digest(before, reader.attached),
+        places=loader.places,
+        texts=reader.texts,
         _attached=tuple(reader.attached),
         _environment=reader.environment,
         successor_policy=policies.successor,

@@ -31,9 +31,8 @@ class UnreadableError(Exception):
     message: str
 
 
-def read_nodes(path: Path) -> list[yaml.Node]:
+def read_nodes(text: str) -> list[yaml.Node]:
     """One node for each document. Raises `UnreadableError`."""
-    text = read_text(path)
     try:
         _check_extent(text)
         return list(yaml.compose_all(text, _Loader))

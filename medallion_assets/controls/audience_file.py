@@ -231,6 +231,7 @@ class AudienceFile:
         secret = {value for group in forbidden for value in group if isinstance(value, str)}
         secret -= {value for group in allowed for value in group}
         secret -= {self.audience, self._product.classification, *DATES_HEADER, "Order", "Limit"}
+        secret -= {value for key, value in self._notes if key in ("Period", "Revision")}
         if self.states_dates:
             # A dimension may hold dates as text, and every audience is told what the report stands on.
             secret -= {value for key, value in self._notes if key in self._datasets}

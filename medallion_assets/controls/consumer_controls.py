@@ -58,11 +58,14 @@ _OTHER_DATES = "The file shows other business dates than those behind the mart, 
 _OTHER_UNIT = "The mart's unit is not the metric contract's, for {places}."
 
 
-def measure(report: Report, files: Mapping[str, bytes], inputs: Inputs) -> Measurement:
-    """`inputs` holds the mart, and the tables of the metric contract and the totals as the mart saw them."""
+def measure(report: Report, files: Mapping[str, bytes], inputs: Inputs, all_rows: list[Row]) -> Measurement:
+    """`inputs` holds the mart, and the tables of the metric contract and the totals as the mart saw them.
+
+    `all_rows` are the report's rows from that mart.
+    """
     contract = report.workspace.project.metric_of(report.product)
     results = _FaultsByCheck()
-    mart_rows = report.from_mart(inputs)
+    mart_rows = report.shown(all_rows)
     mart_version = inputs.pins[report.mart.name].version
     contract_rows = _from_contract(report, contract, inputs, results) if contract else []
 
@@ -217,7 +220,7 @@ def _from_contract(
     flags = {f"_mixed_{name}": sql for name, sql in tests.items()}
     tie_tests = {each.name: sql for each in contract.measures if (sql := ties.is_tied(each.expression))}
     flags |= {f"_tied_{name}": resolved.sql(sql) for name, sql in tie_tests.items()}
-    contract_rows = report.with_audiences(resolved.grouped(trace.kept, flags))
+    contract_rows = report.shown(report.with_audiences(resolved.grouped(trace.kept, flags)))
 
     def groups_with(flag: str) -> list[str]:
         groups = [row for row in contract_rows if row[flag]]

@@ -11,6 +11,7 @@ from certification.records import Balance, Subject
 from medallion_assets.contracts.base import Model
 from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.project import Project
+from medallion_assets.semantics.figures import FigureSummary
 from resources.repository.stamps import Pin
 
 # The most samples that a control keeps.
@@ -262,6 +263,8 @@ class Measurement(Model):
     """In place of `balance` and `amounts`, by the input's name."""
     breaks: FoundBreaks | None = None
     """Set for a reconciliation."""
+    figures: FigureSummary | None = None
+    """Set for a report."""
     removals: tuple[RemovedRows, ...] = ()
     notes: tuple[Note, ...] = ()
     """They name no gate. The collector puts them on the dataset's own."""
@@ -315,6 +318,10 @@ class GateEvidence:
     @property
     def blockers(self) -> list[Control]:
         return [control for measurement in self.measurements for control in measurement.blockers]
+
+    @property
+    def figures(self) -> FigureSummary | None:
+        return next((measurement.figures for measurement in self.measurements if measurement.figures), None)
 
     @property
     def balanced(self) -> Measurement | None:

@@ -63,6 +63,11 @@ class Workspace:
         """The project's folder, from which the addresses in its YAML start."""
         return Location.of(self.project.root)
 
+    @property
+    def private_folder(self) -> Location:
+        """For what only this machine needs, and can make again."""
+        return self.root / ".assay"
+
     @cached_property
     def storage(self) -> Storage:
         storage = Storage(self.root.locate(self.project.settings.storage.root).canonical())
@@ -94,7 +99,11 @@ class Workspace:
     def retention(self) -> dict[str, str]:
         """The table properties that keep earlier versions readable."""
         kept = f"interval {period(self.project.settings.storage.keep_versions).days} days"
-        return {"delta.logRetentionDuration": kept, "delta.deletedFileRetentionDuration": kept}
+        properties = {"delta.logRetentionDuration": kept, "delta.deletedFileRetentionDuration": kept}
+        # With a commit, Spark deletes those past the retention. Only `maintain` knows which a close needs.
+        if any(product.period for product in self.project.products.values()):
+            properties["delta.enableExpiredLogCleanup"] = "false"
+        return properties
 
     def location(self, dataset: Dataset) -> Location:
         if dataset.path:

@@ -11,6 +11,7 @@ from datetime import timedelta
 from itertools import pairwise
 from typing import Any
 
+from certification.closings import PeriodSignature
 from certification.records import Subject
 from medallion_assets.contracts.base import period
 from medallion_assets.contracts.datasets import Dataset
@@ -18,6 +19,7 @@ from medallion_assets.contracts.model_datasets import ExternalModel
 from medallion_assets.controls.governance_controls import file_retention, log_retention
 from medallion_assets.lakehouse import compaction
 from medallion_assets.lakehouse.needed_versions import NeededVersions
+from medallion_assets.lakehouse.record_files import read_records, statements_in
 from medallion_assets.lakehouse.workspace import OPS_TABLES, Workspace
 from medallion_assets.pipelines.kinds import dataset_pipeline
 from medallion_assets.semantics.report import Report
@@ -111,6 +113,14 @@ class LakehouseMaintenance:
                     needed.keep({subject.name: Pin(subject.table_id or "", subject.version or 0)})
             except DataError as error:
                 needed.keep_all_behind([product.mart], error)
+
+        records = read_records(workspace)
+        for signature in statements_in(records.envelopes, PeriodSignature):
+            tables = signature.record.revision.tables
+            needed.keep({name: Pin(table.table_id, table.version) for name, table in tables.items()})
+        if records.damage:
+            unknown = DataError(records.damage.cause, records.damage.remedy)
+            needed.keep_all_behind(workspace.project.datasets, unknown)
         return needed
 
     def _retention(self, dataset: Dataset, snapshot: Snapshot | None) -> timedelta:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
+from certification.disclosures import Note, NoteCode
 from certification.records import Subject
 from certification.values import sha256
 from medallion_assets.contracts.base import digest
@@ -16,6 +17,7 @@ from medallion_assets.pipelines import cache
 from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.pipeline import Pipeline, UpstreamFinder
 from medallion_assets.pipelines.step import AuditedStep
+from medallion_assets.semantics.figures import figures_of
 from medallion_assets.semantics.report import Report
 from resources.errors import DataError
 from resources.repository.stamps import Pin
@@ -47,7 +49,7 @@ class ReportPipeline(Pipeline):
         # It brings openpyxl, which a command with nothing to publish does not need.
         from medallion_assets.pipelines.writers import report_writer
 
-        behind = self._with_tables_behind(inputs.pins) if self.product.consumer.has_totals else inputs
+        behind = self.with_tables_behind(inputs.pins) if self.product.consumer.has_totals else inputs
         return report_writer.publish(self.report, inputs, undefined_totals.totals_of(self.report, behind))
 
     def evidence(self, now: datetime, *, strict: bool = False) -> GateEvidence:
@@ -65,14 +67,15 @@ class ReportPipeline(Pipeline):
             self._require_every_file(files)
             if not same_definition or self.product.mart not in built_from:
                 raise DataError("The report was not published by its present definition.")
-            inputs = self._with_tables_behind(built_from)
+            inputs = self.with_tables_behind(built_from)
             key = cache.key(self.report.definition, inputs.versions.values(), hashes, *self._settings())
-            if stored := cache.recall(self.workspace, self.name, key, now):
+            stored = cache.recall(self.workspace, self.name, key, now)
+            if stored and (
+                not stored.figures or self.workspace.evidence.has_artifact(stored.figures.artifact)
+            ):
                 return stored
             subjects = [own, *table_subjects(self.workspace.project, built_from).values()]
-            found = cache.recorded(
-                self.workspace, lambda: consumer_controls.measure(self.report, files, inputs)
-            )
+            found = cache.recorded(self.workspace, lambda: self._measure(files, inputs, hashes))
             return cache.store(self.workspace, found, key, subjects)
 
         found = cache.attempt(self.name, consumer_controls.CHECKS, now, recall_or_measure, strict=strict)
@@ -85,6 +88,22 @@ class ReportPipeline(Pipeline):
             declared=[self.product.mart],
             same_definition=same_definition,
         )
+
+    def _measure(self, files: Mapping[str, bytes], inputs: Inputs, hashes: dict[str, str]) -> Measurement:
+        """Also keeps the figures, so that a later decision or a close can be held against them."""
+        all_rows = self.report.all_rows(inputs)
+        found = consumer_controls.measure(self.report, files, inputs, all_rows)
+        try:
+            figures = figures_of(undefined_totals.totals_of(self.report, inputs), all_rows)
+        except DataError as error:
+            note = Note(code=NoteCode.WARNING, message=f"Its periods can't be closed. {error.cause}")
+            return found.model_copy(update={"notes": (note,)})
+
+        content = figures.model_copy(update={"files": hashes}).model_dump_json().encode()
+        if not self.workspace.read_only:
+            store = self.workspace.evidence
+            store.put_artifact(content, kind="figures", producer="assay", observed_at=found.measured_at)
+        return found.model_copy(update={"figures": figures.summary(sha256(content))})
 
     def state_hash(self) -> str:
         hashes = [file.sha256() if file.is_file() else None for file in self.report.files.values()]
@@ -116,7 +135,7 @@ class ReportPipeline(Pipeline):
         ]
 
     def _tables_with_money(self) -> tuple[str, ...]:
-        if self.product.consumer.has_totals:
+        if self.product.needs_totals:
             return (*self.report.model.inputs, *self.report.mart_figures.inputs)
         return self.report.model.inputs
 
@@ -132,11 +151,11 @@ class ReportPipeline(Pipeline):
         if missing := sorted(path for audience, path in paths.items() if audience not in files):
             raise DataError(f"The report file {some(missing)} is missing.")
 
-    def _with_tables_behind(self, mart: Mapping[str, Pin]) -> Inputs:
+    def with_tables_behind(self, mart: Mapping[str, Pin], *, with_totals: bool = False) -> Inputs:
         """The mart, and the tables of the metric contract and of the totals, as the mart came from them."""
         contract = self.workspace.project.metric_of(self.product)
         wanted = contract.inputs if contract else ()
-        if self.product.consumer.has_totals:
+        if self.product.needs_totals or with_totals:
             wanted += self.report.mart_figures.inputs
         # Each stamp names the versions before it. They are followed, nearest first, until all are found.
         pins = dict(mart)
@@ -157,7 +176,8 @@ def _structure_and_readback(found: Measurement) -> list[Measurement]:
     """The policy wants another kind of artifact for a report's structure than for its figures."""
     structure = tuple(control for control in found.controls if control.check.startswith("structure."))
     readback = tuple(control for control in found.controls if control not in structure)
+    only_once = {"removals": (), "notes": (), "figures": None}
     return [
-        found.model_copy(update={"kind": "measurement", "controls": structure, "removals": ()}),
+        found.model_copy(update={"kind": "measurement", "controls": structure, **only_once}),
         found.model_copy(update={"controls": readback}),
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from medallion_assets.contracts import known_types
 from medallion_assets.contracts.base import digest
@@ -15,6 +15,7 @@ from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.sql.quoting import enclose, names, quote
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.semantics.json_values import period_name
 from medallion_assets.semantics.publication import Publication, PublishedFiles
 from medallion_assets.semantics.resolved_spec import refuse_clock_text, with_ratios
 from resources.engine import rows
@@ -38,12 +39,19 @@ def heading(field: Dimension | Measure) -> str:
     return field.label or field.name
 
 
+class FrozenCopy(NamedTuple):
+    period: str
+    revision: int
+
+
 @dataclass(frozen=True)
 class Report:
     """A product's report: where its files are, and which rows and fields each audience is to see."""
 
     workspace: Workspace
     product: ProductSpec
+    frozen: FrozenCopy | None = None
+    """Set for the files of one period, in place of the running report."""
 
     @property
     def name(self) -> str:
@@ -76,9 +84,11 @@ class Report:
             self.workspace.project.shown_by(self.product).meaning(),
         ]
         # A column can be given its currency with no new version of any table, and that can blank a total.
-        if self.product.consumer.has_totals:
+        if self.product.needs_totals:
             upstream = self.workspace.project.upstream(self.product.mart)
             parts.append({each.name: dict(each.currencies) for each in upstream if each.currencies})
+        if self.product.period:
+            parts.append(self.product.period)
         return digest(*parts)
 
     @property
@@ -93,8 +103,10 @@ class Report:
 
     @property
     def publication(self) -> Publication | None:
-        """None if it has no sound record, or if another tool writes the files."""
-        return self.published.record if self.product.consumer.managed else None
+        """None if it has no sound record, if another tool writes the files, and for a frozen copy."""
+        if self.frozen or not self.product.consumer.managed:
+            return None
+        return self.published.record
 
     @property
     def is_current(self) -> bool:
@@ -111,6 +123,31 @@ class Report:
         template = self.product.consumer.template
         return template.conditions if template else []
 
+    @cached_property
+    def period_dimension(self) -> str | None:
+        """The product's `period`, in the letter case of the report's rows."""
+        wanted = (self.product.period or "").lower()
+        return next((each.name for each in self.model.dimensions if each.name.lower() == wanted), None)
+
+    def by_period(self, report_rows: Iterable[Row]) -> dict[str, list[Row]]:
+        """The earliest period first. A row with an empty value is in none."""
+        dimension = self.period_dimension
+        if dimension is None:
+            return {}
+        dated = [row for row in report_rows if period_name(row[dimension])]
+        periods: dict[str, list[Row]] = {}
+        for row in sorted(dated, key=lambda row: row[dimension]):
+            periods.setdefault(str(period_name(row[dimension])), []).append(row)
+        return periods
+
+    def shown(self, report_rows: list[Row]) -> list[Row]:
+        """Those that are of the periods which its files are about."""
+        if self.frozen:
+            return self.by_period(report_rows).get(self.frozen.period, [])
+        if self.product.consumer.periods == "latest":
+            return next(reversed(self.by_period(report_rows).values()), [])
+        return report_rows
+
     def measure(self, name: str) -> Measure:
         """By its name in any letter case."""
         return next(measure for measure in self.model.measures if measure.name.lower() == name.lower())
@@ -121,19 +158,21 @@ class Report:
         measures = [measure for measure in self.model.measures if measure.name.lower() not in hidden]
         return [*self.model.dimensions, *measures]
 
-    def from_mart(self, inputs: Inputs) -> list[Row]:
-        """The report's rows, as `with_audiences` gives them. A mart of a finer grain is added up."""
-        model = self.model
-        mart_rows = inputs.rows(self.mart.name)
+    def all_rows(self, inputs: Inputs) -> list[Row]:
+        """The report's rows in all periods, as `with_audiences` gives them."""
         types = {name.lower(): kind for name, kind in inputs.versions[self.mart.name].columns.items()}
         conditions = [audience.rows or "true" for audience in self.product.consumer.audiences.values()]
         for condition in (*conditions, *self.cell_conditions):
             refuse_clock_text(condition, known_types.in_table(types))
+        return self.with_audiences(self.rows_query(inputs))
+
+    def rows_query(self, inputs: Inputs) -> str:
+        """A query for its dimensions and measures. A mart of a finer grain is added up."""
+        mart_rows = inputs.rows(self.mart.name)
         if self._is_coarser_than_mart():
-            return self.with_audiences(self._rolled_up(mart_rows))
-        columns = [dimension.name for dimension in model.dimensions]
-        columns += [measure.name for measure in model.measures]
-        return self.with_audiences(f"SELECT {names(columns)} FROM ({mart_rows})")
+            return self._rolled_up(mart_rows)
+        columns = [field.name for field in (*self.model.dimensions, *self.model.measures)]
+        return f"SELECT {names(columns)} FROM ({mart_rows})"
 
     def with_audiences(self, query: str) -> list[Row]:
         """The rows in order, each with `_for`: whether each audience may see it.

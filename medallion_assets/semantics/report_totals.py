@@ -13,7 +13,7 @@ import pyarrow as pa
 from medallion_assets.contracts.measure_kinds import is_count, is_ratio
 from medallion_assets.contracts.semantic_spec import Dimension, Measure, Semantics
 from medallion_assets.contracts.sql import expressions
-from medallion_assets.contracts.sql.quoting import all_of, quote
+from medallion_assets.contracts.sql.quoting import all_of
 from medallion_assets.contracts.template_spec import TemplateCell
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.semantics.report import Report, Row
@@ -78,6 +78,11 @@ class Totals:
         model = self.report.model
         found = self._recomputed(model, row_sets)
         return [{measure.name: each[measure.name.lower()] for measure in model.measures} for each in found]
+
+    def defining(self, measure: Measure) -> Semantics:
+        """The spec by which `from_mart` works this measure out."""
+        borrowed = self._defined_only_by_contract()
+        return self.report.model if measure.name in borrowed else self._mart_figures(borrowed)
 
     def _defined_only_by_contract(self) -> list[str]:
         """A mart that is a model knows a distinct count only as a column, and would add it up."""
@@ -153,11 +158,7 @@ class Totals:
     def _rows_with_their_sets(self, resolved: ResolvedSpec) -> str:
         """A FROM clause, in which a row stands once for each set that its row of the report is in."""
         spec = resolved.spec
-        clause = f"({resolved.tables[spec.alias]}) {quote(spec.alias)}"
-        for join in spec.joins:
-            table = f"({resolved.tables[join.alias]}) {quote(join.alias)}"
-            clause += f" {join.type} JOIN {table} ON {resolved.condition(join)}"
-
+        clause = resolved.joined
         expression_of = {dimension.name.lower(): dimension.expression for dimension in spec.dimensions}
         keys = [resolved.sql(expression_of[each.name.lower()]) for each in self.report.model.dimensions]
         # Python's values have lost their exact types on the way.

@@ -48,6 +48,17 @@ class ResolvedSpec:
             for alias, table in self.spec.tables.items()
         }
 
+    @property
+    def joined(self) -> str:
+        """A FROM clause: the source, with each join as it is declared."""
+        spec = self.spec
+        clause = f"({self.tables[spec.alias]}) {quote(spec.alias)}"
+        for join in spec.joins:
+            clause += (
+                f" {join.type} JOIN ({self.tables[join.alias]}) {quote(join.alias)} ON {self.condition(join)}"
+            )
+        return clause
+
     def condition(self, join: Join) -> str:
         """The join's ON clause."""
         return self._in_local_time(join.matching)

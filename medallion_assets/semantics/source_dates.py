@@ -21,7 +21,7 @@ def business_dates(inputs: Inputs, mart: str) -> dict[str, str | None]:
     """
     workspace = inputs.workspace
     days: dict[str, set[date]] = defaultdict(set)
-    for name, version in _versions_behind(inputs, mart):
+    for name, version in versions_behind(inputs, mart):
         dataset = workspace.project.datasets[name]
         if isinstance(dataset, Bronze):
             live = Inputs(workspace, {name: version}).tracker(dataset).live
@@ -38,7 +38,7 @@ def business_dates(inputs: Inputs, mart: str) -> dict[str, str | None]:
     return dates
 
 
-def _versions_behind(inputs: Inputs, mart: str) -> Iterator[tuple[str, Version]]:
+def versions_behind(inputs: Inputs, mart: str) -> Iterator[tuple[str, Version]]:
     """Follows the stamps. Two ways to one source may have seen different versions of it."""
     workspace = inputs.workspace
     seen = set()

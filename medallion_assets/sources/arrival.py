@@ -23,8 +23,8 @@ class Arrival:
     business_date: date | None = None
     problem: str | None = None
     """Why it is refused unread."""
-    is_early: bool = False
-    """Its `problem` is a business date that has not come, so it is held and not rejected."""
+    is_held: bool = False
+    """Its `problem` can pass, as a date that has not come does, so it is held and not rejected."""
     ready: bool = True
     """Its ready marker and its sidecar, where the contract asks for them, have arrived."""
     sidecar: str = ""

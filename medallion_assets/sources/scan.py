@@ -17,6 +17,7 @@ from medallion_assets.sources.feed import Feed
 from medallion_assets.sources.file_adapter import feed_of
 from medallion_assets.sources.formats import ADAPTERS
 from medallion_assets.sources.reading import ANOTHER_VERSION, TWO_READINGS, quoted
+from medallion_assets.sources.signoff import SignoffGuard
 from resources import clock
 from resources.ops.tracker import TrackerEntry
 
@@ -66,6 +67,13 @@ class SourceScan:
         self._live_by_name: dict[str, list[Delivery]] = defaultdict(list)
         for delivery in self.tracker.live:
             self._live_by_name[delivery.file].append(delivery)
+
+        if self.bronze.contract.signoff:
+            guard = SignoffGuard(self.workspace, self.bronze)
+            self.arrivals = [
+                arrival if self._is_loaded(arrival) else guard.held_unless_signed(arrival)
+                for arrival in self.arrivals
+            ]
 
     @cached_property
     def pending(self) -> list[Arrival]:
@@ -170,4 +178,4 @@ def _held_if_after(latest_date: date, arrival: Arrival) -> Arrival:
     day = arrival.business_date
     if arrival.problem or day is None or day <= latest_date:
         return arrival
-    return replace(arrival, problem=early_problem(day), is_early=True)
+    return replace(arrival, problem=early_problem(day), is_held=True)

@@ -69,7 +69,7 @@ def check_stored_hashes(workspace: Workspace) -> None:
 
 def _folder(workspace: Workspace) -> Location:
     """Not in the lakehouse, since inodes mean nothing on another machine."""
-    return workspace.root / ".assay" / "landing_hashes"
+    return workspace.private_folder / "landing_hashes"
 
 
 def _has_settled(info: FileInfo) -> bool:

@@ -289,7 +289,7 @@ def test_a_date_may_lie_three_days_ahead_or_at_the_end_of_the_period(feed, every
     feed.contract(expect={"every": every})
     feed.clock.move_to(morning(date(2040, 1, 1)))
     feed.lake.land(f"t/{date(2040, 1, day)}.csv", "n / 1")
-    assert [arrival.is_early for arrival in feed.pipeline.scan().arrivals] == [is_early]
+    assert [arrival.is_held for arrival in feed.pipeline.scan().arrivals] == [is_early]
 
 
 @pytest.mark.parametrize(

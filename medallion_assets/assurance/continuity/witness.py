@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
+from certification.closings import Settled
 from certification.disclosures import Note, NoteCode
 from certification.records import FirstUse, OpsMark
 from medallion_assets.contracts.base import Model
@@ -23,6 +24,7 @@ class Witness(Model):
     host_key: str
     ops_marks: tuple[OpsMark, ...] = ()
     first_uses: dict[str, FirstUse] = {}
+    settled: Settled | None = None
 
     @classmethod
     def of(cls, stored: StoredDecision) -> "Witness":
@@ -32,6 +34,7 @@ class Witness(Model):
             host_key=stored.host_key,
             ops_marks=stored.run.ops_marks,
             first_uses=dict(stored.first_uses),
+            settled=stored.decision.settled,
         )
 
 
@@ -72,6 +75,10 @@ class Predecessor:
         is_new = in_lakehouse is None and stored is not None and _has_lost_every_table(workspace, stored)
         is_damaged = bool(links) and (stored is None or stored.sha256 != last_link.sha256)
         return cls(stored, witness, lost, is_new, is_damaged)
+
+    @property
+    def settled(self) -> Settled | None:
+        return self.witness.settled if self.witness else None
 
     def notes(self, host_key: str | None) -> Iterator[Note]:
         """The breaks between it and a decision that this key signs."""

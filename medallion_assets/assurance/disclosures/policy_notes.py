@@ -51,6 +51,8 @@ def policy_notes(project: Project) -> Iterator[Note]:
 
     own_keys = document(policy)
     changed = [key for key, value in document(default).items() if own_keys.get(key) != value]
+    if policy.signatories != default.signatories:
+        changed.append("signatories")
     if changed := [key for key in changed if key not in ("id", "version", "continues")]:
         message = (
             f"{policy.id}@{policy.version} is not Assay's default policy: it changes {', '.join(changed)}."
@@ -65,6 +67,9 @@ def _loosened(policy: Policy, default: Policy) -> Iterator[str]:
     for criticality, tier in default.targets.items():
         if policy.targets[criticality] < tier:
             yield f"the target of {criticality} is {policy.targets[criticality]}, not {tier}"
+    for criticality, people in default.signatories.items():
+        if policy.signatories[criticality] < people:
+            yield f"signatories.{criticality} is {policy.signatories[criticality]}, not {people}"
     for kind in default.required_gates:
         if kind not in policy.required_gates:
             yield f"no {kind} gate is required"

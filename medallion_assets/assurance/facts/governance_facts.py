@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from certification import values
+from certification.closings import DeliverySignature, PeriodSignature
 from certification.governance import Approval, PolicyException, Registry, RemovalConsent
 from certification.records import TriggerKind
 from certification.signatures import Signable
@@ -19,6 +20,8 @@ _TRIGGERS: dict[type[Signable], TriggerKind] = {
     Approval: TriggerKind.APPROVAL,
     PolicyException: TriggerKind.EXCEPTION,
     RemovalConsent: TriggerKind.EXCEPTION,
+    PeriodSignature: TriggerKind.APPROVAL,
+    DeliverySignature: TriggerKind.APPROVAL,
 }
 
 

@@ -14,13 +14,6 @@ from medallion_assets.lakehouse.deliveries import TrackerState
 from medallion_assets.lakehouse.workspace import Workspace
 
 
-def domains_fed_by(project: Project, bronze: Bronze) -> list[str | None]:
-    """Those of the products that it feeds. While it feeds none, an authority of any domain may sign."""
-    downstream = project.downstream([bronze.name])
-    domains = [product.domain for name, product in project.products.items() if name in downstream]
-    return domains or [authority.domain for authority in project.authorities.authorities]
-
-
 def domains_of_t3(project: Project, bronze: Bronze) -> list[str | None]:
     """Those of the products that it feeds and that need a signature to reach their target."""
     downstream = project.downstream([bronze.name])

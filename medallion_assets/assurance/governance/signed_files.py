@@ -4,14 +4,14 @@ import codecs
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import BaseModel
 
 from certification import definitions, topology
+from certification.closings import DeliverySignature, PeriodSignature
 from certification.governance import (
     Approval,
     Envelope,
@@ -29,13 +29,18 @@ from medallion_assets.assurance.governance.keys import trust_root
 from medallion_assets.contracts.policies import REGISTRY
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
+from medallion_assets.lakehouse.record_files import (
+    RECORDS,
+    open_cached,
+    read_records,
+    remembering_stores,
+    statements_in,
+)
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import AssayError, UnavailableError
-from resources.evidence import EvidenceStore
 from resources.locations import Location
 
 REGISTRY_SIGNATURE = "governance/registry.dsse.json"
-RECORDS = "governance/records"
 
 SHORT_ID_LENGTH = 12
 """How much of a record's id stands in its file's name, in listings and in fingerprints."""
@@ -46,6 +51,8 @@ _FILE_PREFIXES = {
     Revocation: "revocation",
     Incident: "incident",
     RemovalConsent: "removal",
+    PeriodSignature: "period",
+    DeliverySignature: "delivery",
 }
 # The fields of a product's registry entry, and what a person is told has changed.
 _ENTRY_FIELD_LABELS = {
@@ -57,9 +64,6 @@ _ENTRY_FIELD_LABELS = {
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _Record = TypeVar("_Record", bound=Signable)
-
-# Each fingerprint opens every envelope several times, and checking a signature is slow.
-_open_cached = lru_cache(maxsize=4096)(open_envelope)
 
 
 @dataclass(frozen=True)
@@ -91,12 +95,7 @@ class Governance:
 
     def statements(self, kind: type[_Record]) -> list[Statement[_Record]]:
         """The records of this kind, whether or not their signatures hold."""
-        statements = []
-        for envelope in self.envelopes:
-            statement = _open_cached(envelope)
-            if statement and isinstance(statement.record, kind):
-                statements.append(statement)
-        return cast(list[Statement[_Record]], statements)
+        return statements_in(self.envelopes, kind)
 
     @property
     def revoked(self) -> set[str]:
@@ -105,7 +104,7 @@ class Governance:
 
     def about(self, project: Project, product: ProductSpec) -> "Governance":
         """Without the records of other products."""
-        opened = {envelope: _open_cached(envelope) for envelope in self.envelopes}
+        opened = {envelope: open_cached(envelope) for envelope in self.envelopes}
         datasets = {dataset.name for dataset in project.lineage_of(product)}
         record_ids = set()
         for statement in opened.values():
@@ -119,7 +118,7 @@ class Governance:
         """How many envelopes hold no record, or one whose signature does not hold."""
         count = 0
         for envelope in self.envelopes:
-            statement = _open_cached(envelope)
+            statement = open_cached(envelope)
             if statement is None or not statement.signer:
                 count += 1
         return count
@@ -187,19 +186,16 @@ def add_record(workspace: Workspace, record: Signable, key: Ed25519PrivateKey) -
 
 
 def remember(workspace: Workspace, envelopes: Sequence[Envelope]) -> None:
-    """Keeps copies of revocations and incidents, so that deleting their files undoes nothing."""
-    for store in _remembering_stores(workspace):
+    """Keeps copies of revocations, incidents and closes, so that deleting their files undoes nothing."""
+    for store in remembering_stores(workspace):
         store.remember(envelopes)
 
 
-def _remembering_stores(workspace: Workspace) -> list[EvidenceStore]:
-    """The lakehouse has copies too, for when the evidence folder is lost."""
-    return [workspace.evidence, EvidenceStore(workspace.storage.witnesses)]
-
-
 def _is_about(record: Signable, product: ProductSpec, datasets: set[str]) -> bool:
-    if isinstance(record, RemovalConsent):
+    if isinstance(record, RemovalConsent | DeliverySignature):
         return record.dataset in datasets
+    if isinstance(record, PeriodSignature):
+        return record.revision.product == product.product
     if isinstance(record, Approval):
         # An approval of any version of the product's contract is about it.
         contract_id = (product.metric_contract or "").partition("@")[0]
@@ -218,19 +214,16 @@ def _may_concern(statement: Statement[Signable] | None, record_ids: set[str]) ->
 
 
 def _read_envelopes(workspace: Workspace, gaps: list[Gap]) -> tuple[Envelope, ...]:
-    """The signed records in the project's files and in the evidence store, each once."""
-    root = workspace.project.root
-    envelopes = []
-    for file in sorted((root / RECORDS).rglob("[!.]*.json")):
-        # A record that can't be read may be a revocation, so it withholds the tier that approvals give.
-        if envelope := _read_model(root, file, Envelope, Tier.T3, gaps):
-            envelopes.append(envelope)
-    try:
-        for store in _remembering_stores(workspace):
-            envelopes.extend(store.remembered())
-    except AssayError as error:
-        gaps.append(Gap(cause=error.cause, tier=Tier.T2))
-    return tuple(dict.fromkeys(envelopes))
+    records = read_records(workspace)
+    # A record that can't be read may be a revocation, so it withholds the tier that approvals give.
+    gaps += [_damaged_file(name, Tier.T3) for name in records.unreadable]
+    if records.damage:
+        gaps.append(Gap(cause=records.damage.cause, tier=Tier.T2))
+    return records.envelopes
+
+
+def _damaged_file(name: str, tier: Tier) -> Gap:
+    return Gap(cause=f"{name} is damaged or can't be read.", tier=tier)
 
 
 def _read_model(root: Path, path: Path, model: type[_Model], tier: Tier, gaps: list[Gap]) -> _Model | None:
@@ -240,8 +233,7 @@ def _read_model(root: Path, path: Path, model: type[_Model], tier: Tier, gaps: l
     except FileNotFoundError:
         return None
     except (OSError, ValueError):
-        name = path.relative_to(root).as_posix()
-        gaps.append(Gap(cause=f"{name} is damaged or can't be read.", tier=tier))
+        gaps.append(_damaged_file(path.relative_to(root).as_posix(), tier))
         return None
 
 

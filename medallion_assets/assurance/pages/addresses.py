@@ -32,4 +32,4 @@ def record_served_url(workspace: Workspace, url: str) -> None:
 
 
 def _served_url_file(workspace: Workspace) -> Location:
-    return workspace.root / ".assay" / "pages_url"
+    return workspace.private_folder / "pages_url"

@@ -102,7 +102,7 @@ class _BronzeLoad:
     def _admit(self, arrival: Arrival) -> bool:
         """Whether it is to be read. If not, the refusal is recorded."""
         if arrival.problem:
-            self._refuse("held" if arrival.is_early else "rejected", arrival, arrival.problem)
+            self._refuse("held" if arrival.is_held else "rejected", arrival, arrival.problem)
             return False
         if self._scan.would_be_held(arrival) and not self._replace_reason:
             reason = (

@@ -20,7 +20,7 @@ from resources import clock
 def publish(report: Report, inputs: Inputs, totals: Totals) -> Outcome:
     """The record comes last, so a crash before it leaves a report that is published again."""
     workspace = report.workspace
-    contents = _render(report, inputs, totals)
+    contents = render(report, inputs, totals)
     published = report.published
     before = published.record
     altered = published.altered
@@ -68,10 +68,10 @@ def publish(report: Report, inputs: Inputs, totals: Totals) -> Outcome:
     return Outcome(f"{quantity(len(hashes), 'file')} published", warnings)
 
 
-def _render(report: Report, inputs: Inputs, totals: Totals) -> dict[str, bytes]:
+def render(report: Report, inputs: Inputs, totals: Totals) -> dict[str, bytes]:
     """Each audience's file. All are made before any is written, so that a refusal changes none."""
     consumer = report.product.consumer
-    mart_rows = report.from_mart(inputs)
+    mart_rows = report.shown(report.all_rows(inputs))
     if consumer.suffix == ".csv":
         tables = report_rows.arranged(report, mart_rows, totals)
         return {audience: as_csv(_grid(report, audience, rows)) for audience, rows in tables.items()}
@@ -115,6 +115,8 @@ def _facts_table(report: Report, audience: str, inputs: Inputs) -> Rows:
     facts = {
         "Purpose": product.purpose,
         "Data": "SYNTHETIC" if project.settings.synthetic else None,
+        "Period": report.frozen.period if report.frozen else None,
+        "Revision": str(report.frozen.revision) if report.frozen else None,
         "Audience": audience,
         "Rows": product.consumer.audiences[audience].rows,
         "Order": ", ".join(product.consumer.order_by),
