@@ -11,7 +11,7 @@ import atexit
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import typer
@@ -19,6 +19,7 @@ import typer
 from medallion_assets.cli import (
     adoption_commands,
     agent_commands,
+    audit_commands,
     decision_commands,
     delivery_commands,
     engine_commands,
@@ -26,10 +27,13 @@ from medallion_assets.cli import (
     incident_commands,
     init_commands,
     maintenance_commands,
+    period_commands,
+    plan_commands,
     project_commands,
     removal_commands,
     repair_commands,
     run_commands,
+    signoff_commands,
     status_commands,
 )
 from medallion_assets.cli.console import err, is_verbose, print_json
@@ -40,6 +44,7 @@ _SUBCOMMANDS_AND_HELP = (
     "list",
     "replace",
     "withdraw",
+    "approve",
     "adopt",
     "abandon",
     "replay",
@@ -56,8 +61,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_PANELS = {
-    "Start": (run_commands.demo, init_commands.init, project_commands.validate),
+_PANELS: dict[str, Sequence[Callable[..., None]]] = {
+    "Start": (run_commands.demo, init_commands.init, project_commands.validate, plan_commands.plan),
     "Load": (run_commands.run, status_commands.status, project_commands.query, project_commands.ui),
     "Certify": (
         run_commands.certify,
@@ -66,6 +71,13 @@ _PANELS = {
         decision_commands.diff,
         decision_commands.verify,
         agent_commands.mcp,
+    ),
+    "Close and audit": (
+        period_commands.periods,
+        period_commands.close,
+        period_commands.restate,
+        audit_commands.trace,
+        audit_commands.export,
     ),
     "Mend": (repair_commands.doctor, repair_commands.repair),
     "Govern": (
@@ -81,6 +93,7 @@ for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
 app.command(rich_help_panel="Load")(maintenance_commands.maintain)
+delivery_commands.files.command()(signoff_commands.approve)
 delivery_commands.files.command()(adoption_commands.adopt)
 delivery_commands.files.command()(adoption_commands.abandon)
 app.add_typer(delivery_commands.files, name="files", rich_help_panel="Load")

@@ -1,13 +1,14 @@
-"""What `assay verify` reads and prints. It needs a bundle and public keys, and no project."""
+"""What `assay verify` reads and prints. It needs a bundle or an export and public keys, and no project."""
 
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from rich.text import Text
 
 from certification import verification
+from certification.exports import ExportedRevision, VerifiedExport, verify_export
 from certification.verification import Step, Verification
 from medallion_assets.assurance.escapes import printable
 from medallion_assets.cli.console import out
@@ -21,26 +22,34 @@ _SHA256 = re.compile(r"[0-9a-f]{64}")
 _STEP_STYLES = {"ok": "green", "failed": "bold red", "skipped": "dim"}
 
 
-def verify_file(path: Path, evidence: Path | None, hosts: list[str], approvers: list[str]) -> Verification:
-    """Each of `hosts` and `approvers` is a public key, or a file of them."""
+def verify_file(path: Path, evidence: Path | None, hosts: list[str], approvers: list[str]) -> VerifiedExport:
+    """A bundle or an export. Each of `hosts` and `approvers` is a public key, or a file of them."""
+    with _opened(path) as file:
+        if file.read(2) == b"PK" or path.suffix.lower() == ".zip":
+            found = verify_export(file, hosts=_public_keys(hosts), approvers=_public_keys(approvers))
+            return found._replace(result=_with_chain_step(found.result, evidence))
+
     # The evidence store names a bundle by its hash. A copy under another name promises none.
     hash_in_name = path.stem if _SHA256.fullmatch(path.stem) else None
     result = verification.verify(
         _read(path), named=hash_in_name, hosts=_public_keys(hosts), approvers=_public_keys(approvers)
     )
-    return _with_evidence_steps(result, evidence)
+    return VerifiedExport(result.adding(*_evidence_steps(result, evidence)))
 
 
-def verification_json(result: Verification, path: Path, now: datetime) -> dict[str, Any]:
+def verification_json(
+    result: Verification, revision: ExportedRevision | None, path: Path, now: datetime
+) -> dict[str, Any]:
     decisions = []
     # The claims of a bundle that fails are left out, so that no script reads them as a verdict.
     if result.bundle and result.ok:
         place = {"bundle": str(path.absolute()), "bundle_sha256": result.bundle_sha256}
         decisions.append(decision_json(result.bundle.decision, now) | place)
-    return result.report() | {"decisions": decisions}
+    closed = {"period": revision.period, "revision": revision.number} if revision and result.ok else {}
+    return result.report() | {"decisions": decisions} | closed
 
 
-def print_verification(result: Verification, now: datetime) -> None:
+def print_verification(result: Verification, revision: ExportedRevision | None, now: datetime) -> None:
     for step in result.steps:
         outcome = (f"{step.outcome:8}", _STEP_STYLES[step.outcome])
         out.print(Text.assemble(outcome, f"{step.name:11}{printable(step.detail)}"))
@@ -53,13 +62,22 @@ def print_verification(result: Verification, now: datetime) -> None:
         f" at {minute(decision.evaluated_at)}  {'  '.join(decision.labels)}",
     )
     out.print(headline)
+    if revision:
+        closed = f"Revision {revision.number} of {revision.period} is closed. A close does not expire"
+        out.print(f"{closed}, but a later revision can replace it. The file is {result.conclusion}.")
+        return
     validity = "EXPIRED since" if decision.lapsed(now) else "Unless superseded, valid until"
     out.print(f"{validity} {minute(decision.valid_until)}. The bundle is {result.conclusion}.")
 
 
 def _read(path: Path) -> bytes:
+    with _opened(path) as file:
+        return file.read()
+
+
+def _opened(path: Path) -> BinaryIO:
     try:
-        return path.read_bytes()
+        return path.open("rb")
     except OSError as error:
         remedy = "`assay explain` ends with the path of a decision's bundle."
         raise UsageError(f"{path} can't be read: {error.strerror}.", remedy) from None
@@ -87,14 +105,18 @@ def _keys_in(argument: str) -> list[str]:
     return [line for line in lines if line]
 
 
-def _with_evidence_steps(result: Verification, folder: Path | None) -> Verification:
-    """Adds the two steps that need the evidence folder, as skipped if none was given."""
+def _evidence_steps(result: Verification, folder: Path | None) -> tuple[Step, ...]:
+    """The two that need the evidence folder, as skipped if none was given."""
     if folder and not (Location.of(folder) / "bundles").is_folder():
         raise UsageError(f"{folder} is not an evidence folder.", "Give the `evidence` folder of the project.")
     if result.bundle is None:
-        return result
+        return ()
     if folder is None:
         reason = "no --evidence folder was given"
-        return result.adding(Step.skipped("artifacts", reason), Step.skipped("chain", reason))
-    steps = EvidenceReader(Location.of(folder)).audit(result.bundle, result.bundle_sha256)
-    return result.adding(*steps)
+        return Step.skipped("artifacts", reason), Step.skipped("chain", reason)
+    return EvidenceReader(Location.of(folder)).audit(result.bundle, result.bundle_sha256)
+
+
+def _with_chain_step(result: Verification, folder: Path | None) -> Verification:
+    """An export holds its own artifacts."""
+    return result.adding(*(step for step in _evidence_steps(result, folder) if step.name == "chain"))

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +13,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from medallion_assets.assurance.escapes import one_line, printable
+from resources.errors import UsageError
 
 if TYPE_CHECKING:
     from medallion_assets.lakehouse.workspace import Workspace
@@ -20,8 +22,25 @@ Directory = Annotated[
     Path, typer.Option("-C", envvar="ASSAY_PROJECT", metavar="DIR", help="The project's folder.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on standard output.")]
+PastReference = Annotated[
+    str | None,
+    typer.Option(
+        "--decision",
+        metavar="DECISION",
+        help="An earlier decision: its number in `assay history`, or the start of its bundle's hash.",
+    ),
+]
+OptionalPeriod = Annotated[
+    str | None,
+    typer.Option(
+        "--period", metavar="PERIOD", help="A closed one stands for the decision that it was signed on."
+    ),
+]
+Revision = Annotated[int | None, typer.Option(min=1, help="Of the period. Default: its last.")]
 Reason = Annotated[str, typer.Option("--reason", help="Why; it is kept in the record.")]
 HERE = Path()
+# By name, since Spark Connect raises classes of its own for these.
+_MISTAKES_IN_SQL = ("AnalysisException", "ParseException")
 
 
 class _PlainConsole(Console):
@@ -51,6 +70,23 @@ def open_workspace(directory: Path) -> "Workspace":
     workspace = Workspace.open(directory)
     use_warm_engine(workspace)
     return workspace
+
+
+@contextmanager
+def naming_failures(workspace: "Workspace", subject: str) -> Iterator[None]:
+    """Puts a failure of Spark into words, for a command that reads tables with the user's own SQL."""
+    from medallion_assets.lakehouse.remedies import damage_named_in
+    from resources.engine import explained
+
+    try:
+        yield
+    except Exception as error:
+        known = damage_named_in(workspace, error) or explained(error, subject)
+        if known is None or known is error:
+            raise
+        if type(error).__name__ in _MISTAKES_IN_SQL:
+            raise UsageError(known.cause) from error
+        raise known from None
 
 
 def short_name(dataset: str) -> str:

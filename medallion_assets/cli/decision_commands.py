@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from medallion_assets.cli.console import HERE, Directory, Json, open_workspace, out, print_json
+from medallion_assets.cli.console import (
+    HERE,
+    Directory,
+    Json,
+    PastReference,
+    naming_failures,
+    open_workspace,
+    out,
+    print_json,
+)
 from resources import clock
 from resources.errors import DataError, UsageError
 from resources.locations import local_path
@@ -22,7 +31,7 @@ _REFERENCE = "its number in `assay history`, or the start of its bundle's hash"
 
 
 def verify(
-    bundle: Annotated[Path, typer.Argument(help="A bundle file.")],
+    bundle: Annotated[Path, typer.Argument(help="A bundle file, or the zip file of `assay export`.")],
     evidence: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Also check artifacts and chain against this evidence folder."),
@@ -38,18 +47,18 @@ def verify(
     directory: Directory = HERE,
     as_json: Json = False,
 ) -> None:
-    """Replay a stored decision from its bundle alone, and say what could be checked."""
+    """Replay a stored decision from its bundle or its export alone, and say what could be checked."""
     from medallion_assets.cli import bundle_verification
 
     path = local_path(bundle)
     if not path.exists():
         path = local_path(directory) / path
-    result = bundle_verification.verify_file(path, evidence, host or [], approver or [])
+    result, revision = bundle_verification.verify_file(path, evidence, host or [], approver or [])
     now = clock.now()
     if as_json:
-        print_json(bundle_verification.verification_json(result, path, now))
+        print_json(bundle_verification.verification_json(result, revision, path, now))
     else:
-        bundle_verification.print_verification(result, now)
+        bundle_verification.print_verification(result, revision, now)
     if not result.ok:
         remedy = "Do not rely on it. Ask its issuer for the original, or for a new decision."
         raise DataError(f"{path} does not verify.", remedy)
@@ -97,6 +106,16 @@ def diff(
         str | None,
         typer.Option("--to", metavar="DECISION", help="The later decision; by default the latest."),
     ] = None,
+    figures: Annotated[
+        bool,
+        typer.Option(
+            "--figures", help="Show the figures that moved, and the files and definitions that changed."
+        ),
+    ] = False,
+    period: Annotated[
+        str | None,
+        typer.Option("--period", metavar="PERIOD", help="Only its figures, since its last revision."),
+    ] = None,
     directory: Directory = HERE,
     as_json: Json = False,
 ) -> None:
@@ -105,6 +124,9 @@ def diff(
     from medallion_assets.assurance.standing import standings_of
 
     workspace, products = _workspace_and_products(directory, product)
+    if figures or period:
+        _diff_figures(workspace, products, older, newer, period, as_json)
+        return
     judge = partial(standings_of, workspace, now=clock.now())
     decided = _products_with_decisions(workspace, products)
     comparisons = [compare(workspace.evidence, judge, name, older, newer) for name in decided]
@@ -114,11 +136,30 @@ def diff(
         out.print("\n\n".join(comparison.text() for comparison in comparisons))
 
 
+def _diff_figures(
+    workspace: "Workspace",
+    products: list[str],
+    older: str | None,
+    newer: str | None,
+    period: str | None,
+    as_json: bool,
+) -> None:
+    from medallion_assets.assurance.inquiry.figure_diff import FigureDiff
+    from medallion_assets.cli.figure_text import print_diff
+
+    if len(products) != 1:
+        raise UsageError("--figures is about one product.", f"Name one of: {', '.join(products) or 'none'}.")
+    with naming_failures(workspace, "The figures could not be read"):
+        moved = FigureDiff.of(workspace, products[0], older, newer, period)
+        if as_json:
+            print_json(moved.report())
+        else:
+            print_diff(moved)
+
+
 def explain(
     product: OptionalProduct = None,
-    decision: Annotated[
-        str | None, typer.Option("--decision", metavar="DECISION", help=f"An earlier decision: {_REFERENCE}.")
-    ] = None,
+    decision: PastReference = None,
     directory: Directory = HERE,
     as_json: Json = False,
 ) -> None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from medallion_assets.sources.scan import SourceScan
     from resources.ops.audit import Correction
 
-files = typer.Typer(help="List deliveries; replace or withdraw one.")
+files = typer.Typer(help="List deliveries; approve, replace or withdraw one.")
 quarantine = typer.Typer(help="List rejected rows; replay or dismiss them.")
 
 OptionalDataset = Annotated[

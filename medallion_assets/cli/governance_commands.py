@@ -83,7 +83,9 @@ def keygen(
     identity: Annotated[str, typer.Argument(help="Who holds the key, such as an email address.")],
     role: Annotated[
         list[str] | None,
-        typer.Option("--role", metavar="ROLE", help="sme, policy_authority or owner; repeat it for several."),
+        typer.Option(
+            "--role", metavar="ROLE", help="sme, policy_authority, owner or signatory; repeat it for several."
+        ),
     ] = None,
     domain: Annotated[str, typer.Option(help="The domain whose products the roles apply to.")] = "*",
     kind: Annotated[KeyHolderKind, typer.Option(help="Only a human can approve.")] = KeyHolderKind.HUMAN,
@@ -248,16 +250,20 @@ def revoke(
     yes: Yes = False,
     directory: Directory = HERE,
 ) -> None:
-    """Withdraw an approval, an exception or a signature over removed rows, for good."""
+    """Withdraw an approval, an exception or another signature, for good. A close can't be withdrawn."""
+    from certification.closings import PeriodSignature
     from certification.governance import Revocation
     from medallion_assets.assurance.governance import approvals, authorities, keys
     from medallion_assets.assurance.governance.signed_files import Governance
+    from medallion_assets.assurance.periods.product_periods import require_revocable
 
     _require_text(reason=reason)
     workspace = open_workspace(directory)
     project = workspace.project
     now = _now()
     grants = approvals.sign_offs_named(Governance.read(workspace), record, now)
+    if isinstance(grants[0].record, PeriodSignature):
+        require_revocable(workspace, grants[0].id, grants[0].record.revision)
     approvers_key = keys.default_path(project.root, grants[0].record.approver)
     if key is None and not approvers_key.exists():
         remedy = "Name yours with --key; any listed key can revoke."

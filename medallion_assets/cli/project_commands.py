@@ -1,11 +1,8 @@
 """The commands validate, query and ui."""
 
-import math
 import os
 import signal
 import sys
-from datetime import date
-from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,8 +11,12 @@ from medallion_assets.cli.console import (
     HERE,
     Directory,
     Json,
+    OptionalPeriod,
+    PastReference,
+    Revision,
     err,
     is_verbose,
+    naming_failures,
     open_workspace,
     out,
     print_json,
@@ -24,11 +25,10 @@ from medallion_assets.cli.console import (
 from resources.errors import UnavailableError, UsageError
 
 if TYPE_CHECKING:
+    from medallion_assets.lakehouse.query import PastVersions
     from medallion_assets.lakehouse.workspace import Workspace
 
 _ROWS_SHOWN = 200
-# By name, since Spark Connect raises classes of its own for these.
-_MISTAKES_IN_SQL = ("AnalysisException", "ParseException")
 # Dagster warns that `dg dev` supersedes `dagster dev`. But dg is another package, with its own project
 # layout, and a user can do nothing about it. Python reads -W before it can import Dagster's
 # SupersessionWarning, so the filter names its base class.
@@ -62,37 +62,59 @@ def query(
     limit: Annotated[
         int | None, typer.Option(min=0, help=f"Default: {_ROWS_SHOWN} rows, or all with --json.")
     ] = None,
+    product: Annotated[
+        str | None, typer.Option(help="Read the tables at the versions of this product's decision.")
+    ] = None,
+    decision: PastReference = None,
+    period: OptionalPeriod = None,
+    revision: Revision = None,
     directory: Directory = HERE,
     as_json: Json = False,
 ) -> None:
     """Read-only SQL over the project's tables, such as main.banking.accounts_silver or ops.tracker."""
     from medallion_assets.lakehouse.query import run_query
-    from medallion_assets.lakehouse.remedies import damage_named_in
-    from resources.engine import explained
+    from medallion_assets.semantics.json_values import json_value
 
     workspace = open_workspace(directory)
     if limit is None and not as_json:
         limit = _ROWS_SHOWN
-    try:
-        frame = run_query(workspace, sql)
+    past = None
+    if product or decision or period or revision:
+        workspace, past = _as_decided(workspace, product, decision, period, revision)
+
+    with naming_failures(workspace, "The query failed"):
+        frame = run_query(workspace, sql, past)
         names = _unique_names(frame.columns)
         if limit is not None:
             frame = frame.limit(limit + 1)  # The extra row tells whether there are more.
         rows = frame.toDF(*names).toArrow().to_pylist()
-    except Exception as error:
-        known = damage_named_in(workspace, error) or explained(error, "The query failed")
-        if known is None:
-            raise
-        if type(error).__name__ in _MISTAKES_IN_SQL:
-            raise UsageError(known.cause) from error
-        raise known from None
+
     shown = rows[:limit]
     if as_json:
-        print_json(_json_value(shown))
+        print_json(json_value(shown))
     else:
         print_table(names, map(_cells, shown))
     if len(rows) > len(shown):
         err.print(f"These are the first {limit} rows; --limit shows more.")
+
+
+def _as_decided(
+    workspace: "Workspace",
+    product: str | None,
+    decision: str | None,
+    period: str | None,
+    revision: int | None,
+) -> tuple["Workspace", "PastVersions"]:
+    from medallion_assets.assurance.inquiry.past_decision import choose_decision
+    from medallion_assets.lakehouse.query import PastVersions
+
+    products = list(workspace.project.products)
+    if product is None and len(products) != 1:
+        raise UsageError("Decisions and periods are each product's own.", "Name the product with --product.")
+    chosen = choose_decision(workspace, product or products[0], decision, period, revision)
+    err.print(f"The tables are as they were at {chosen.in_words()}.")
+    past = chosen.past
+    return past.workspace, PastVersions(past.pins, past.stored.decision.evaluated_at)
 
 
 def _unique_names(columns: list[str]) -> list[str]:
@@ -108,21 +130,6 @@ def _unique_names(columns: list[str]) -> list[str]:
 
 def _cells(row: dict[str, Any]) -> list[object]:
     return ["NULL" if value is None else value for value in row.values()]
-
-
-def _json_value(value: Any) -> Any:
-    """Decimals as text, times in ISO form, and nothing that JSON does not have."""
-    if isinstance(value, dict):
-        return {key: _json_value(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_json_value(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    if isinstance(value, Decimal):
-        return format(value, "f")
-    if isinstance(value, date):
-        return value.isoformat()
-    return value
 
 
 def ui(

@@ -49,7 +49,7 @@ def run(
     names = project.select(selection or ())
     downstream = project.downstream(names)
     products = [name for name in project.products if name in downstream]
-    progress = _launch(project, build=names, products=products, rebuild=rebuild)
+    progress = launch(project, build=names, products=products, rebuild=rebuild)
     _report_run(progress, as_json)
     raise typer.Exit(progress.exit_code)
 
@@ -77,7 +77,7 @@ def certify(
         _report_decisions(decisions, moment, {}, as_json)
         all_acceptable = all(decision.verdict.acceptable for decision in decisions)
         raise typer.Exit(0 if all_acceptable else DataError.exit_code)
-    progress = _launch(project, build=set(), products=products)
+    progress = launch(project, build=set(), products=products)
     _report_stored(progress, as_json)
     raise typer.Exit(progress.exit_code)
 
@@ -136,18 +136,18 @@ def _play(scenario: "Scenario", root: Path) -> "Progress":
     """Builds and certifies the demo. Some scenarios do their damage between the two."""
     project = open_workspace(root).project
     if not scenario.after:
-        return _launch(project, build=project.select(()), products=project.products)
+        return launch(project, build=project.select(()), products=project.products)
 
-    progress = _launch(project, build=project.select(()), products=())
+    progress = launch(project, build=project.select(()), products=())
     if progress.exit_code:
         return progress
     scenario.after(root)
     project = open_workspace(root).project
     names = project.select(()) if scenario.run_again else set()
-    return _launch(project, build=names, products=project.products)
+    return launch(project, build=names, products=project.products)
 
 
-def _launch(
+def launch(
     project: "Project", *, build: set[str], products: Collection[str], rebuild: bool = False
 ) -> "Progress":
     """Builds the datasets and reports that `build` names, then certifies the products."""

@@ -100,6 +100,11 @@ def confirm(record: "Signable", heading: str, yes: bool) -> None:
         fields["failures"] = f"{len(fields['failures']):,}, each by its hash"
     if "breaks" in fields:
         fields["breaks"] = f"{len(fields['breaks']):,}, each by its group's hash and its difference"
+    if "revision" in fields:
+        revision = fields.pop("revision")
+        revision["figures"] = f"those above, by {len(revision['figures'])} hashes"
+        revision["tables"] = {name: table["version"] for name, table in revision["tables"].items()}
+        fields = revision | {name: value for name, value in fields.items() if value}
     show_yaml(heading, fields)
     if yes:
         return

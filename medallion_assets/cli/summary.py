@@ -19,6 +19,7 @@ from certification.narrative import (
     breaks_in_words,
     check_names,
     grouped,
+    period_counts,
 )
 from certification.values import GateRole, Verdict, document, plain, quantity, stamp
 from medallion_assets.assurance.comparison import BREAK_CODES
@@ -71,6 +72,11 @@ def decision_json(subject: Shown, now: datetime, money: RemovedMoney | None = No
         "notes": [note.model_dump(mode="json") for note in decision.notes],
         "removals": [_removal_json(removal, money or {}) for removal in decision.removals],
         "reconciliations": [reconciliation_json(each, decision) for each in decision.reconciliations],
+        "periods": [
+            {"period": each.period, "state": each.state, "revision": each.revision}
+            for each in decision.periods
+        ],
+        "signoffs": [document(delivery) for delivery in decision.signoffs],
         "triggers": [document(trigger) for trigger in decision.triggers],
     }
 
@@ -128,6 +134,9 @@ def print_decision(subject: Shown, now: datetime, money: RemovedMoney | None = N
     parts.append(_gate_table(subject, now))
     parts += _findings(decision)
     parts += _reconciliations(decision)
+    if decision.periods:
+        counts = period_counts(decision.periods)
+        parts.append(Text(f"Periods: {counts}. See: assay periods {decision.product}", style="dim"))
     parts += _notes(decision)
     parts += _removals(decision, money or {})
     parts += _footer(decision, stored)

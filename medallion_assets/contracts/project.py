@@ -61,7 +61,7 @@ class Project(Inventory):
         return contract.at_grain if contract else self.mart_of(product).figures
 
     def domains_fed_by(self, dataset: str) -> list[str | None]:
-        """Those of the products that it feeds. While it feeds none, a person of any domain may sign for it."""
+        """Those of the products that it feeds. While it feeds none, a person of any domain may sign."""
         downstream = self.downstream([dataset])
         domains = [product.domain for name, product in self.products.items() if name in downstream]
         return domains or [authority.domain for authority in self.authorities.authorities]

@@ -20,6 +20,7 @@ _ROLES_AND_DOMAINS = {
     _POLICY_AUTHORITY: (Role.POLICY_AUTHORITY, ANY_DOMAIN),
     "role:synthetic_product_owner": (Role.OWNER, ANY_DOMAIN),
 }
+_SIGNATORIES = ("role:synthetic_controller", "role:synthetic_head_of_risk")
 _APPROVAL_LENGTH = timedelta(days=365)
 EXCEPTION_LENGTH = timedelta(days=30)
 
@@ -31,6 +32,8 @@ def _expert_in(domain: str) -> str:
 def enrol_and_register(root: Path, expert_domain: str) -> Workspace:
     """Makes and lists the keys, and registers the products."""
     signers = {_expert_in(expert_domain): (Role.SME, expert_domain)} | _ROLES_AND_DOMAINS
+    if any(product.period for product in Workspace.open(root).project.products.values()):
+        signers |= dict.fromkeys(_SIGNATORIES, (Role.SIGNATORY, expert_domain))
     for identity, (role, domain) in signers.items():
         key = Ed25519PrivateKey.generate()
         authority = Authority(

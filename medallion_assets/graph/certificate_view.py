@@ -28,6 +28,7 @@ from medallion_assets.semantics.report import report_name
 _GATES_HEADER = ("Gate", "Kind", "Tier", "Verdict", "Owner")
 _FINDINGS_HEADER = ("Code", "Gate", "Check", "Finding", "Owner", "Remedy")
 _TRIGGERS_HEADER = ("Trigger", "Subject", "Before", "After")
+_PERIODS_HEADER = ("Period", "State", "Revision")
 _CONTROLS_HEADER = ("Status", "Control", "Observed", "Tolerance")
 _BUNDLE_NOTE = (
     "The bundle shown here is redacted, so it has another hash and can't be verified. "
@@ -77,6 +78,8 @@ class CertificateView:
         page = certificate_page(self._workspace, self.product, stored.sequence)
         disclosures = {
             **metadata.numbered("finding", _findings(decision, decision.findings)),
+            **_periods(decision),
+            **metadata.numbered("signed file", map(narrative.signoff_in_words, reversed(decision.signoffs))),
             **metadata.numbered("reconciliation", _reconciliations(decision)),
             **metadata.numbered("note", _notes(decision)),
             **metadata.numbered("removal", self._removals(decision)),
@@ -159,11 +162,21 @@ def _tables(standing: Standing) -> dict[str, MetadataValue[Any]]:
         (one.code, one.gate, one.check, one.message, one.owner, one.remedy) for one in decision.findings
     ]
     triggers = [(one.kind.value, one.subject, one.before, one.after) for one in decision.triggers]
-    return {
+    tables: dict[str, MetadataValue[Any]] = {
         "gates": metadata.table(_GATES_HEADER, gates),
         "findings": metadata.table(_FINDINGS_HEADER, findings),
         "triggers": metadata.table(_TRIGGERS_HEADER, triggers),
     }
+    if decision.periods:
+        periods = [(each.period, each.state, each.revision) for each in reversed(decision.periods)]
+        tables["periods"] = metadata.table(_PERIODS_HEADER, periods)
+    return tables
+
+
+def _periods(decision: Decision) -> dict[str, str]:
+    """Those that need someone, and then the others from the latest on."""
+    ordered = sorted(decision.periods[::-1], key=lambda each: not (each.changed or each.waiting))
+    return metadata.numbered("period", map(narrative.period_in_words, ordered))
 
 
 def _edges(decision: Decision) -> dict[str, str]:

@@ -4,10 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from certification.decision import Decision
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import DataError
+from resources.ops.reconciliation import CANDIDATE
 from resources.repository.delta_log import after_maintenance
 from resources.repository.stamps import Pin
+
+
+def certified_pins(decision: Decision) -> dict[str, Pin]:
+    """The version of each table on its gates. A refused candidate was never one."""
+    pins = {}
+    for gate in decision.gates:
+        for subject in (gate.upstream_subject, gate.downstream_subject):
+            if subject and subject.table_id and not subject.table_id.startswith(CANDIDATE):
+                pins[subject.name] = Pin(subject.table_id, subject.version or 0)
+    return pins
 
 
 class NeededVersions:

@@ -1,8 +1,9 @@
 """Read-only SQL over a project's tables, by their names."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import sqlglot
 from sqlglot import exp
@@ -11,8 +12,10 @@ from sqlglot.errors import SqlglotError
 from medallion_assets.contracts.datasets import RECEIVED
 from medallion_assets.contracts.faults import nearest
 from medallion_assets.contracts.sql.queries import WRITES, Query
+from medallion_assets.contracts.sql.quoting import constant
 from medallion_assets.lakehouse.workspace import OPS_TABLES, Version, Workspace
 from resources.errors import DataError, UsageError
+from resources.repository.stamps import Pin
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -20,22 +23,44 @@ if TYPE_CHECKING:
 # Each gives the latest version of one table. A name that stands for several tables reads them all.
 Openers = Sequence[Callable[[], Version | None]]
 
+_OPS_NAMES = [f"ops.{name}" for name in OPS_TABLES]
 _RUNS_CODE = {"reflect", "try_reflect", "java_method", "identifier"}
 
 
-def run_query(workspace: Workspace, text: str) -> "DataFrame":
+class PastVersions(NamedTuple):
+    """The tables as one decision saw them."""
+
+    pins: Mapping[str, Pin]
+    until: datetime
+    """The ops tables are only ever added to, and are read up to this time."""
+
+
+def run_query(workspace: Workspace, text: str, past: PastVersions | None = None) -> "DataFrame":
     """Refuses anything but one SELECT."""
     known = _known_tables(workspace)
     query = _parse(text)
     names = {written: _full_name(written, known) for written in query.tables}
     # All are opened first, so that a table that is missing is reported before Spark starts.
-    versions = {name: _latest(name, known[name]) for name in names.values()}
+    versions = {}
+    for name in names.values():
+        if past and name not in _OPS_NAMES:
+            versions[name] = [_as_decided(workspace, name, past)]
+        else:
+            versions[name] = _latest(name, known[name])
     for name, (first, *others) in versions.items():
         frame = workspace.frame(first)
         for other in others:
             frame = frame.unionByName(workspace.frame(other))
+        if past and name in _OPS_NAMES:
+            frame = frame.where(f"recorded_at <= {constant(past.until)}")
         frame.createOrReplaceTempView(_view_name(name))
     return workspace.engine.sql(query.reading({written: _view_name(name) for written, name in names.items()}))
+
+
+def _as_decided(workspace: Workspace, name: str, past: PastVersions) -> Version:
+    if name not in past.pins:
+        raise UsageError(f"The decision has no version of {name}.", f"It has these: {', '.join(past.pins)}.")
+    return workspace.pinned(name, past.pins[name])
 
 
 def _parse(text: str) -> Query:

@@ -4,7 +4,6 @@ Each step is one commit or one deletion of a file that nothing reads, so it may 
 A table that shows damage is left as it is, since its old files may be all that can mend it.
 """
 
-from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,13 +11,12 @@ from itertools import pairwise
 from typing import Any
 
 from certification.closings import PeriodSignature
-from certification.records import Subject
 from medallion_assets.contracts.base import period
 from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.model_datasets import ExternalModel
 from medallion_assets.controls.governance_controls import file_retention, log_retention
 from medallion_assets.lakehouse import compaction
-from medallion_assets.lakehouse.needed_versions import NeededVersions
+from medallion_assets.lakehouse.needed_versions import NeededVersions, certified_pins
 from medallion_assets.lakehouse.record_files import read_records, statements_in
 from medallion_assets.lakehouse.workspace import OPS_TABLES, Workspace
 from medallion_assets.pipelines.kinds import dataset_pipeline
@@ -26,7 +24,6 @@ from medallion_assets.semantics.report import Report
 from resources import clock
 from resources.engine import explained
 from resources.errors import DataError
-from resources.evidence import StoredDecision
 from resources.locations import Location
 from resources.ops.ops_table import OpsTable
 from resources.repository import vacuum
@@ -109,8 +106,8 @@ class LakehouseMaintenance:
             try:
                 if publication := Report(workspace, product).publication:
                     needed.keep(publication.inputs)
-                for subject in _certified_tables(workspace.evidence.latest(product.product)):
-                    needed.keep({subject.name: Pin(subject.table_id or "", subject.version or 0)})
+                if latest := workspace.evidence.latest(product.product):
+                    needed.keep(certified_pins(latest.decision))
             except DataError as error:
                 needed.keep_all_behind([product.mart], error)
 
@@ -301,10 +298,3 @@ class LakehouseMaintenance:
 
     def _lock(self, name: str) -> AbstractContextManager[None]:
         return nullcontext() if self._is_dry_run else self._workspace.storage.lock(name)
-
-
-def _certified_tables(stored: StoredDecision | None) -> Iterator[Subject]:
-    for gate in stored.decision.gates if stored else ():
-        for subject in (gate.upstream_subject, gate.downstream_subject):
-            if subject and subject.table_id:
-                yield subject

@@ -89,11 +89,16 @@ class Figures(Model):
 
     def totals_of(self, period: str, measure: str) -> dict[str | None, Any]:
         """Its one total under None; or, where that would mix currencies, a total under each."""
-        totals = {each.currency: each.values.get(measure) for each in self._totals_by_period.get(period, [])}
-        whole = totals.pop(None, None)
-        if whole == Undefined.MIXED and totals:
-            return totals
+        totals = self._totals_by_period.get(period, [])
+        whole = next((each.values.get(measure) for each in totals if each.currency is None), None)
+        if whole == Undefined.MIXED:
+            return self.totals_by_currency(period, measure) or {None: whole}
         return {None: whole}
+
+    def totals_by_currency(self, period: str, measure: str) -> dict[str | None, Any]:
+        """Empty unless the report has a dimension of currencies."""
+        totals = self._totals_by_period.get(period, [])
+        return {each.currency: each.values.get(measure) for each in totals if each.currency}
 
     def number(self, measure: str, value: Any) -> Decimal | None:
         """None for a value that is no finite number."""

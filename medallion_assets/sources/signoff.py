@@ -50,7 +50,7 @@ class SignoffGuard:
             return arrival
         dashes = "-- " if arrival.name.startswith("-") else ""
         problem = (
-            f"It has {DELIVERY_SIGNATORIES - missing} of the {DELIVERY_SIGNATORIES} signatures that it needs. "
+            f"It needs {DELIVERY_SIGNATORIES} signatures, and has {DELIVERY_SIGNATORIES - missing}. "
             f"A signatory signs it with `assay files approve {self._bronze.name} "
             f"{dashes}{shlex.quote(arrival.name)}`."
         )

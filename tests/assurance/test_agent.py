@@ -19,6 +19,7 @@ TOOLS = {
     "get_findings",
     "get_impact",
     "get_history",
+    "list_periods",
     "diff_decisions",
     "verify_bundle",
     "what_if",

@@ -23,7 +23,7 @@ from resources.locations import Location
 _FINDINGS_SHOWN = 5
 _ALERT_ID_LENGTH = 24
 
-_AlertEvent = Literal["slo_breach", "worsened", "recovered", "anomaly"]
+_AlertEvent = Literal["slo_breach", "worsened", "recovered", "anomaly", "restatement_due"]
 
 
 class _OwnerStatus(Model):
@@ -42,6 +42,8 @@ class _LastAnnouncement(Model):
     bundle: str = ""
     owners: dict[str, _OwnerStatus] = Field(default={})
     anomalies: frozenset[str] = frozenset()
+    restatements: frozenset[str] = frozenset()
+    """The periods that are due, each with its revision."""
 
 
 def flush(workspace: Workspace, now: datetime | None = None) -> list[Alert]:
@@ -61,12 +63,17 @@ def announce(workspace: Workspace, stored: StoredDecision) -> None:
         last = _read_last_announcement(workspace, product)
         findings_by_owner = _findings_by_owner(stored.decision)
 
+        due = frozenset(f"{each.period} {each.revision}" for each in stored.decision.periods if each.changed)
         statuses = {}
         for owner in sorted({*last.owners, *findings_by_owner}):
             findings = findings_by_owner.get(owner, [])
             before = last.owners.get(owner, _OwnerStatus())
             after = _owner_status(findings)
             event = _event(before, after, is_first_decision=stored.sequence == 1)
+            # Also where the product was worse already, and for each further period.
+            if owner == stored.decision.owner and due - last.restatements:
+                event = "restatement_due"
+                findings = sorted(findings, key=lambda finding: finding.code != "RESTATEMENT_DUE")
             alerted = before.alerted
             if event:
                 Outbox(workspace).add(_alert(workspace, stored, owner, event, findings))
@@ -74,7 +81,9 @@ def announce(workspace: Workspace, stored: StoredDecision) -> None:
             statuses[owner] = after.model_copy(update={"alerted": alerted})
 
         anomalies = _announce_anomalies(workspace, stored, last.anomalies)
-        announcement = _LastAnnouncement(bundle=stored.sha256, owners=statuses, anomalies=anomalies)
+        announcement = _LastAnnouncement(
+            bundle=stored.sha256, owners=statuses, anomalies=anomalies, restatements=due
+        )
         _announcement_file(workspace, product).replace(announcement.model_dump_json().encode())
 
 

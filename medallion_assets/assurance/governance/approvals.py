@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 
 from certification.bundles import Bundle
+from certification.closings import DeliverySignature, PeriodSignature
 from certification.decision import CheckOutcome, Decision
 from certification.governance import Approval, PolicyException, RemovalConsent, same_person
 from certification.policy import Failure
@@ -21,8 +22,14 @@ from medallion_assets.contracts.semantic_spec import MetricContractSpec
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import UsageError
 
-SignOff = Statement[Approval] | Statement[PolicyException] | Statement[RemovalConsent]
-"""A signed approval, exception or consent. It holds until it expires or is revoked."""
+SignOff = (
+    Statement[Approval]
+    | Statement[PolicyException]
+    | Statement[RemovalConsent]
+    | Statement[DeliverySignature]
+    | Statement[PeriodSignature]
+)
+"""A signed record that gives something. It holds until it expires or is revoked."""
 
 _SHORTEST_ID_PREFIX = 8
 
@@ -137,6 +144,8 @@ def in_force(governance: Governance, now: datetime) -> list[SignOff]:
         *(approval for approval in governance.statements(Approval) if now < approval.record.expires_at),
         *(each for each in governance.statements(PolicyException) if now < each.record.expires_at),
         *governance.statements(RemovalConsent),
+        *governance.statements(DeliverySignature),
+        *governance.statements(PeriodSignature),
     ]
     revoked = governance.revoked
     return [sign_off for sign_off in signed if sign_off.id not in revoked]
@@ -148,6 +157,11 @@ def describe(sign_off: SignOff) -> str:
     short_id = sign_off.id[:SHORT_ID_LENGTH]
     if isinstance(record, RemovalConsent):
         return f"{short_id}  rows of {record.file} {record.kind}, by {record.approver}"
+    if isinstance(record, DeliverySignature):
+        return f"{short_id}  signature on {record.file}, by {record.approver}"
+    if isinstance(record, PeriodSignature):
+        revision = record.revision
+        return f"{short_id}  signature on {revision.period} of {revision.product}, by {record.approver}"
     if isinstance(record, Approval):
         subject = f"approval of {_contract_reference(record)}"
     else:

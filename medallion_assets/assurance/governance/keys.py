@@ -73,6 +73,11 @@ def host_key(workspace: Workspace) -> Ed25519PrivateKey:
         return load_key(path)
 
 
+def has_host_key(workspace: Workspace) -> bool:
+    """A signatory's own copy of the project need not have it, and must not make another."""
+    return bool(os.environ.get("ASSAY_HOST_KEY")) or default_path(workspace.project.root, "host").exists()
+
+
 def trust_root(root: Path) -> str | None:
     """The public key in ASSAY_TRUST_ROOT, or in the file outside the project that this names."""
     setting = os.environ.get("ASSAY_TRUST_ROOT", "").strip()

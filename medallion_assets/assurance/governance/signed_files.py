@@ -177,12 +177,14 @@ def registry_changes(before: Registry | None, after: Registry) -> Iterator[str]:
 def add_record(workspace: Workspace, record: Signable, key: Ed25519PrivateKey) -> Path:
     """Signs the record, and returns the file that it is saved in."""
     envelope = sign(record, key)
-    prefix = _FILE_PREFIXES[type(record)]
-    short_id = record_id(record)[:SHORT_ID_LENGTH]
-    path = workspace.project.root / RECORDS / f"{prefix}-{short_id}.json"
+    path = workspace.project.root / RECORDS / record_file_name(record)
     remember(workspace, [envelope])
     _write_model(path, envelope)
     return path
+
+
+def record_file_name(record: Signable) -> str:
+    return f"{_FILE_PREFIXES.get(type(record), 'record')}-{record_id(record)[:SHORT_ID_LENGTH]}.json"
 
 
 def remember(workspace: Workspace, envelopes: Sequence[Envelope]) -> None:

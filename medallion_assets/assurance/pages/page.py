@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 from pydantic import ValidationError
 
 from certification import narrative
+from certification.closings import PeriodState, RevisionOutcome
 from certification.decision import GateDecision, Status
 from certification.records import Amounts
 from certification.redaction import pseudonym, redact, redact_text
@@ -42,7 +43,9 @@ def render_latest(standing: Standing | Undecided, evidence: EvidenceReader, now:
     return _render("undecided.html", mark=mark_of(standing), checked_at=now, undecided=standing)
 
 
-def render_certificate(standing: Standing, evidence: EvidenceReader, *, is_numbered: bool = False) -> str:
+def render_certificate(
+    standing: Standing, evidence: EvidenceReader, *, is_numbered: bool = False, is_exported: bool = False
+) -> str:
     """The store is needed for the money, which bundles refer to but do not hold.
 
     A numbered page lies one folder further down, and its links must allow for that.
@@ -58,11 +61,24 @@ def render_certificate(standing: Standing, evidence: EvidenceReader, *, is_numbe
         decision=decision,
         stored=stored,
         top="../" if is_numbered else "",
+        is_exported=is_exported,
         bundle_path=stored.location.relative_to(evidence.root),
         picture=diagram.lay_out(decision),
         numbers={gate.id: number for number, gate in enumerate(decision.gates, start=1)},
         amounts=amounts,
     )
+
+
+def render_exported_certificate(stored: StoredDecision, evidence: EvidenceReader) -> str:
+    """As it read when it was decided, with no link to another page. It is the same at any time."""
+    return render_certificate(Standing(stored, stored.decision.evaluated_at), evidence, is_exported=True)
+
+
+def render_start_page(
+    stored: StoredDecision, period: str | None, revision: RevisionOutcome | None, members: Iterable[str]
+) -> str:
+    """The first page of an export. It names the signatories, as the records beside it do."""
+    return _render("start.html", stored=stored, period=period, revision=revision, members=sorted(members))
 
 
 def render_index(cards: Iterable[str]) -> str:
@@ -167,6 +183,7 @@ def _environment() -> Environment:
         "quantity": quantity,
         "INDEX": INDEX,
         "Validity": Validity,
+        "PeriodState": PeriodState,
         "Status": Status,
         "Tier": Tier,
         "Verdict": Verdict,

@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from certification.closings import FrozenFile, PeriodFacts, PeriodOutcome, PeriodSignature, Settled
+from certification.closings import (
+    FrozenFile,
+    PeriodFacts,
+    PeriodOutcome,
+    PeriodRevision,
+    PeriodSignature,
+    Settled,
+)
 from certification.evaluator.period_states import PeriodBook
 from certification.evaluator.signatories import Signatories
 from certification.values import Criticality
@@ -104,3 +111,11 @@ def period_named(word: str, periods: list[str]) -> str:
     raise UsageError(
         f"{word} does not name one period.", f"Choose from: {latest}." if latest else "There is none."
     )
+
+
+def require_revocable(workspace: Workspace, record_id: str, revision: PeriodRevision) -> None:
+    product = workspace.project.products.get(revision.product)
+    closed = ProductPeriods.read(workspace, product).book.closed(revision.period) if product else []
+    if any(record_id == each.id for signed in closed for each in signed.signatures):
+        cause = f"That signature has closed the period {revision.period}, and a close is never undone."
+        raise UsageError(cause, "Correct the data, and then use `assay restate`.")

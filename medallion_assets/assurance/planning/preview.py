@@ -1,0 +1,226 @@
+"""Builds two sets of definitions on one project's data, and holds their reports against each other."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from medallion_assets.assurance.governance.signed_files import Governance, registry_changes, registry_of
+from medallion_assets.assurance.periods.product_periods import ProductPeriods
+from medallion_assets.assurance.planning.lapses import LapsingApproval, lapsing_approvals
+from medallion_assets.assurance.planning.scratch import ScratchBuild, ScratchWorkspace, is_read_otherwise
+from medallion_assets.contracts.bound_keys import can_change_a_result
+from medallion_assets.contracts.product import ProductSpec
+from medallion_assets.contracts.project import Project
+from medallion_assets.controls import consumer_controls
+from medallion_assets.controls.undefined_totals import totals_of
+from medallion_assets.lakehouse.inputs import Inputs
+from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.pipelines.kinds import report_pipeline
+from medallion_assets.pipelines.writers import report_rows, report_writer
+from medallion_assets.semantics.figure_moves import NOTHING, FigureMove, moved_figures, moved_totals
+from medallion_assets.semantics.figures import Figures, figures_of
+from medallion_assets.semantics.json_values import json_value
+from medallion_assets.semantics.report import Report, Row
+from medallion_assets.semantics.report_totals import Totals
+from resources.engine import explained
+from resources.errors import UnavailableError
+from resources.locations import Location
+
+
+@dataclass
+class Preview:
+    """Moves are by product."""
+
+    built: list[str] = field(default_factory=list)
+    figures: dict[str, list[FigureMove]] = field(default_factory=dict)
+    totals: dict[str, list[FigureMove]] = field(default_factory=dict)
+    cells: dict[str, list[FigureMove]] = field(default_factory=dict)
+    """Of templates."""
+    periods: list[tuple[str, str]] = field(default_factory=list)
+    """Each product and closed period that would be due for restatement."""
+    approvals: list[LapsingApproval] = field(default_factory=list)
+    registry: list[str] = field(default_factory=list)
+    """What `assay register` would have to pin."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """Why a dataset or a report can't be made. No figure behind it is known."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def is_neutral(self) -> bool:
+        """Whether it is known that no figure moves."""
+        moves = (*self.figures.values(), *self.totals.values(), *self.cells.values())
+        return not self.failures and not any(moves)
+
+    def report(self) -> dict[str, Any]:
+        return {
+            "figures": _listed(self.figures),
+            "approvals": [vars(approval) for approval in self.approvals],
+            "totals": _listed(self.totals),
+            "cells": _listed(self.cells),
+            "periods": [{"product": product, "period": period} for product, period in self.periods],
+            "registry": self.registry,
+            "built": self.built,
+            "failures": [{"name": name, "cause": cause} for name, cause in self.failures.items()],
+            "warnings": self.warnings,
+        }
+
+
+def _listed(moves: dict[str, list[FigureMove]]) -> list[dict[str, Any]]:
+    return [{"product": product} | move.report() for product, found in moves.items() for move in found]
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """One side's report."""
+
+    totals: Totals
+    rows: list[Row]
+    figures: Figures
+
+    @classmethod
+    def of(cls, workspace: Workspace, product: ProductSpec) -> "_Shown | None":
+        """None while its mart has never been built."""
+        mart = Inputs.latest(workspace, [product.mart]).pins
+        if not mart:
+            return None
+        pipeline = report_pipeline(workspace, product)
+        totals = totals_of(pipeline.report, pipeline.with_tables_behind(mart))
+        all_rows = pipeline.report.all_rows(totals.inputs)
+        return cls(totals, all_rows, figures_of(totals, all_rows))
+
+    def cells(self) -> Figures:
+        """As figures whose dimensions are the audience and the cell."""
+        report = self.totals.report
+        template = report.product.consumer.template
+        if template is None:
+            return NOTHING
+        by_audience = report_rows.cell_figures(report, template, report.shown(self.rows), self.totals)
+        rows = []
+        for audience, cells in by_audience.items():
+            for address, figure in zip(template.cells, cells.values(), strict=True):
+                measure = report.measure(template.cells[address].measure).name
+                values = [json_value(figure) if name == measure else None for name in self.figures.measures]
+                rows.append([audience, address, *values])
+        return Figures(
+            dimensions=("audience", "cell"),
+            measures=self.figures.measures,
+            numbers=self.figures.numbers,
+            recomputed=(),
+            rows=rows,
+        )
+
+    def faults(self) -> Iterator[str]:
+        """What the report's own gate would find."""
+        report = self.totals.report
+        if report.product.consumer.managed:
+            files = report_writer.render(report, self.totals.inputs, self.totals)
+            for control in consumer_controls.measure(report, files, self.totals.inputs, self.rows).blockers:
+                yield f"{report.product.product} would fail {control.check}. {control.detail}"
+
+
+def preview(checkout: Project, against: Project) -> Preview:
+    """Both sides are built from the same Bronze versions, so a run that is outstanding moves no figure."""
+    lender = Workspace(against, read_only=True)
+    with TemporaryDirectory(prefix="assay-plan-") as name:
+        folder = Location.of(Path(name).resolve())
+        before = ScratchBuild(against, lender, folder / "before")
+        after = ScratchBuild(checkout, before.workspace, folder / "after")
+
+        # The checkout may name the same lakehouse, or none that is there. Only its records are wanted.
+        own_files = ScratchWorkspace(checkout, folder=folder / "own", lender=Workspace(checkout))
+        found = Preview(approvals=list(lapsing_approvals(lender, own_files)))
+        if pinned := Governance.read(own_files).registry:
+            found.registry = list(registry_changes(pinned, registry_of(checkout)))
+        if _result_settings(checkout) != _result_settings(against):
+            found.warnings.append(
+                "Spark's SQL settings change. Only `assay run --rebuild` shows what that does."
+            )
+
+        products = [
+            name for name in {**against.products, **checkout.products} if _may_move(against, checkout, name)
+        ]
+        needed = {name for product in products for name in _needs(checkout, product)}
+        # Also what only the checkout reads, so that it can borrow that.
+        _provide(before, needed.union(*(_needs(against, product) for product in products)))
+        _provide(after, needed)
+        found.built = after.built
+        found.failures = dict(after.failures)
+        found.warnings += [
+            f"{name} can't be built as things are: {why}" for name, why in before.failures.items()
+        ]
+        found.warnings += after.warnings
+        for product in products:
+            _compare(found, product, before, after, lender)
+        return found
+
+
+def _result_settings(project: Project) -> dict[str, object]:
+    return {key: value for key, value in project.settings.engine.conf.items() if can_change_a_result(key)}
+
+
+def _needs(project: Project, name: str) -> list[str]:
+    """The datasets that a product's report and its metric contract read, in build order."""
+    product = project.products.get(name)
+    if product is None:
+        return []
+    contract = project.metric_of(product)
+    ends = [*project.ends_of(product), *(contract.inputs if contract else ())]
+    return [dataset.name for dataset in project.upstream(*ends, lookups=True)]
+
+
+def _may_move(before: Project, after: Project, name: str) -> bool:
+    if name not in before.products or name not in after.products:
+        return True
+    old = Report(Workspace(before), before.products[name])
+    new = Report(Workspace(after), after.products[name])
+    if old.definition != new.definition:
+        return True
+    needed = _needs(after, name)
+    return any(each not in before.datasets or is_read_otherwise(before, after, each) for each in needed)
+
+
+def _provide(build: ScratchBuild, names: set[str]) -> None:
+    project = build.workspace.project
+    for dataset in project.upstream(*(names & project.datasets.keys()), lookups=True):
+        build.provide(dataset)
+
+
+def _compare(found: Preview, name: str, before: ScratchBuild, after: ScratchBuild, lender: Workspace) -> None:
+    old_product = before.workspace.project.products.get(name)
+    product = after.workspace.project.products.get(name)
+    if product and after.failures.keys() & set(_needs(after.workspace.project, name)):
+        return
+    try:
+        old = _Shown.of(before.workspace, old_product) if old_product else None
+        new = _Shown.of(after.workspace, product) if product else None
+        if product and new is None:
+            found.failures[name] = f"{product.mart} has no data to be built from."
+            return
+        found.cells[name] = moved_figures(old.cells() if old else NOTHING, new.cells() if new else NOTHING)
+        found.warnings += new.faults() if new else ()
+    except Exception as error:
+        known = explained(error, "Its figures can't be worked out")
+        if known is None or isinstance(known, UnavailableError):
+            raise
+        found.failures[name] = after.workspace.project.redact(known.cause)
+        return
+
+    old_figures = old.figures if old else NOTHING
+    new_figures = new.figures if new else NOTHING
+    found.figures[name] = moved_figures(old_figures, new_figures)
+    if old_figures.period and new_figures.period:
+        found.totals[name] = list(moved_totals(old_figures, new_figures))
+    if old_product and product:
+        if _visible(old_product) != _visible(product):
+            found.warnings.append(f"{name} changes which rows or totals its files show, or to whom.")
+        book = ProductPeriods.read(lender, old_product).book
+        for period in book.signed_periods:
+            closed = book.closed(period)
+            if closed and closed[-1].changes(new_figures.hashes(period)):
+                found.periods.append((name, period))
+
+
+def _visible(product: ProductSpec) -> dict[str, object]:
+    return product.consumer.meaning("path", "template", "managed")
