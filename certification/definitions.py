@@ -1,11 +1,13 @@
 """What has changed between the definitions that a record binds and those of today, in words."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from certification.governance import Definition, Definitions
 
 _CHANGES_SHOWN = 5
 _LONGEST_VALUE = 160
+_CONTEXT = 40
 
 
 def changes(bound: Definitions, present: Definitions) -> list[str]:
@@ -40,11 +42,21 @@ def _changed_keys(before: Definition, after: Definition) -> Iterator[str]:
         elif new is None:
             yield f"has lost the key {key}: {_quoted(old)}"
         elif old != new:
-            yield f"has {key}: {_quoted(new)} in place of {_quoted(old)}"
+            start = _start_of_difference(old, new)
+            yield f"has {key}: {_quoted(new, start)} in place of {_quoted(old, start)}"
 
 
-def _quoted(value: str | None) -> str:
+def _start_of_difference(old: str, new: str) -> int:
+    """Where to quote both from. The first lines of a long query seldom are what has changed."""
+    pairs = enumerate(zip_longest(" ".join(old.split()), " ".join(new.split())))
+    first = next((place for place, (one, other) in pairs if one != other), 0)
+    return first - _CONTEXT if first > _LONGEST_VALUE - _CONTEXT else 0
+
+
+def _quoted(value: str | None, start: int = 0) -> str:
     text = " ".join(str(value).split())
+    if start:
+        text = f"…{text[start:]}"
     if len(text) > _LONGEST_VALUE:
         text = f"{text[:_LONGEST_VALUE]}…"
     return f"`{text}`"

@@ -91,7 +91,7 @@ def signers(signatures: Iterable[SignatureRef]) -> str:
 
 def period_in_words(outcome: PeriodOutcome) -> str:
     """Its standing, with no figure and nothing that a signatory wrote."""
-    sentences = [f"{outcome.period} is open."]
+    sentences = [f"{outcome.period} is {'not closed yet' if outcome.waiting else 'open'}."]
     if outcome.revisions:
         signed_by = signers(outcome.revisions[-1].signatures)
         sentences = [f"{outcome.period} is closed at revision {outcome.revision}, by {signed_by}."]

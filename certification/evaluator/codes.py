@@ -62,7 +62,7 @@ class Code(Enum):
 
     REMOVAL_UNSIGNED = _UNPROVEN, "Have a policy authority review the rows and run `assay sign`."
     DELIVERY_UNSIGNED = _UNPROVEN, "Have two signatories run `assay files approve`, or withdraw the file."
-    RESTATEMENT_DUE = _UNPROVEN, "See `assay diff --figures --period`. Undo the change, or `assay restate`."
+    RESTATEMENT_DUE = _UNPROVEN, "Undo the change, or sign it with `assay restate`."
     PERIOD_FILE_CHANGED = _BLOCKED, "Move that file away. `assay certify` then puts the signed one back."
     LOAD_PENDING = _UNPROVEN, "Run `assay run`, or leave it to the landing sensor."
 

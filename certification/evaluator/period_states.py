@@ -1,5 +1,6 @@
 """Each period's standing, from its signatures and its figures. A closed period is never opened again."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -147,18 +148,22 @@ def findings(case: Case) -> Iterator[Finding]:
     """They decide the verdict at any target, and leave the tier as it is proven."""
     facts = case.given.periods or PeriodFacts()
     for outcome in book_of(case).outcomes(facts):
-        for defect in _defects(outcome, facts):
+        if outcome.changed:
+            yield _restatement_due(case, outcome, has_rows=outcome.period in facts.periods)
+        for defect in _changed_files(outcome, facts):
             yield case.finding(_CHECK, defect, tier=None)
 
 
-def _defects(outcome: PeriodOutcome, facts: PeriodFacts) -> Iterator[Defect]:
-    if outcome.changed:
-        what = f"It has changed in: {', '.join(outcome.changed)}."
-        if outcome.period not in facts.periods:
-            what = "The report now has no row for it."
-        message = f"The period {outcome.period} is closed, and its figures have moved. {what}"
-        yield Defect(Code.RESTATEMENT_DUE, message, f"the figures of revision {outcome.revision}", "others")
+def _restatement_due(case: Case, outcome: PeriodOutcome, *, has_rows: bool) -> Finding:
+    what = f"these have changed: {', '.join(outcome.changed)}" if has_rows else "it has no row any more"
+    message = f"The period {outcome.period} is closed, and {what}."
+    defect = Defect(Code.RESTATEMENT_DUE, message, f"the figures of revision {outcome.revision}", "others")
+    options = f"{case.product.id} --period {shlex.quote(outcome.period)}"
+    remedy = f"See `assay diff {options} --figures`. Undo the change, or sign it with `assay restate`."
+    return case.finding(_CHECK, defect, tier=None, remedy=remedy)
 
+
+def _changed_files(outcome: PeriodOutcome, facts: PeriodFacts) -> Iterator[Defect]:
     for revision in outcome.revisions:
         for file in revision.files:
             found = facts.files.get(file.path, file.sha256)

@@ -175,7 +175,8 @@ def _tables(standing: Standing) -> dict[str, MetadataValue[Any]]:
 
 def _periods(decision: Decision) -> dict[str, str]:
     """Those that need someone, and then the others from the latest on."""
-    ordered = sorted(decision.periods[::-1], key=lambda each: not (each.changed or each.waiting))
+    latest_first = reversed(decision.periods)
+    ordered = sorted(latest_first, key=lambda each: not (each.changed or each.waiting))
     return metadata.numbered("period", map(narrative.period_in_words, ordered))
 
 

@@ -232,13 +232,13 @@ class Simulator:
         )
 
     def _authorities(self) -> Authorities:
-        # The agent and the host hold every role, so that only their kind stands in their way.
+        # The agent and the host hold the roles of all three, so that only their kind stands in their way.
         holders = {
             SME: ("human", [Role.SME]),
             AUTHORITY: ("human", [Role.POLICY_AUTHORITY]),
             OWNER: ("human", [Role.OWNER]),
-            AGENT: ("agent", list(Role)),
-            HOST: ("host", list(Role)),
+            AGENT: ("agent", [Role.SME, Role.POLICY_AUTHORITY, Role.OWNER]),
+            HOST: ("host", [Role.SME, Role.POLICY_AUTHORITY, Role.OWNER]),
         }
         return Authorities(
             authorities=[

@@ -21,7 +21,8 @@ from medallion_assets.sources import scan
 from resources.locations import Location
 create_project(sys.argv[1], [])
 bronze = next(iter(load_project(Path(sys.argv[1])).datasets.values()))
-workspace = SimpleNamespace(root=Location.of(sys.argv[1]), read_only=True)
+root = Location.of(sys.argv[1])
+workspace = SimpleNamespace(root=root, private_folder=root / ".assay", read_only=True)
 assert scan.ADAPTERS["csv"](workspace, bronze).discover()
 print(*sys.modules)
 """

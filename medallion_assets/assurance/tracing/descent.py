@@ -9,7 +9,7 @@ from medallion_assets.contracts.datasets import Gold
 from medallion_assets.contracts.model_datasets import ModelDataset
 from medallion_assets.contracts.model_spec import InputBalance
 from medallion_assets.contracts.sql import expressions
-from medallion_assets.contracts.sql.quoting import all_of, enclose, names, quote
+from medallion_assets.contracts.sql.quoting import all_of, enclose, names, quote, rows_where
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version, Workspace
 from medallion_assets.pipelines.kinds import dataset_pipeline
@@ -128,7 +128,7 @@ class Descent:
 
         for balance in sorted(model.spec.balances, key=lambda balance: not balance.rows):
             version = inputs.versions[balance.input]
-            under_it = f"SELECT * FROM ({left}) WHERE {enclose(balance.where or 'true')}"
+            under_it = rows_where(left, balance.where)
             if not has_lineage(version) or not rows(self._engine.sql(f"SELECT 1 FROM ({under_it}) LIMIT 1")):
                 continue
             source = input_rows(model, inputs, balance.input)
@@ -136,7 +136,7 @@ class Descent:
             columns = frozenset(column.lower() for table, column in feeding if table == balance.input)
             query = f"SELECT * EXCEPT ({_ID}) FROM ({found})"
             yield from self.ends(TracedRows(balance.input, version, query, columns, traced.adds_up))
-            left = f"SELECT * FROM ({left}) LEFT ANTI JOIN (SELECT {_ID} FROM ({found})) USING ({_ID})"
+            left = f"SELECT * FROM ({left}) made LEFT ANTI JOIN ({found}) found USING ({_ID})"
         yield replace(traced, query=f"SELECT * EXCEPT ({_ID}) FROM ({left})")
 
 

@@ -22,7 +22,7 @@ from medallion_assets.contracts.datasets import data_columns
 from medallion_assets.contracts.faults import nearest
 from medallion_assets.contracts.semantic_spec import Measure, MetricContractSpec, MetricMeasure
 from medallion_assets.contracts.sql import expressions
-from medallion_assets.contracts.sql.quoting import all_of, as_json, enclose, literal, quote
+from medallion_assets.contracts.sql.quoting import all_of, as_json, enclose, literal, quote, rows_where
 from medallion_assets.contracts.validation import check_row_sql
 from medallion_assets.controls.measurement import DIGITS, FLOAT_PRECISION
 from medallion_assets.semantics.json_values import json_value
@@ -117,7 +117,7 @@ class Tracer:
             tests.append(enclose(self._where))
         if self.period and report.period_dimension:
             tests.append(f"{quote(report.period_dimension)} = {literal(self.period)}")
-        return f"SELECT * FROM ({report.rows_query(inputs)}) WHERE {all_of(tests)}"
+        return rows_where(report.rows_query(inputs), all_of(tests))
 
     def _of_measure(self, measure: Measure, selected: str, report_rows: list[Row], shown: Row) -> FigureTrace:
         value = shown[measure.name]

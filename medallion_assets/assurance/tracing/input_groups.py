@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from medallion_assets.assurance.tracing.descent import TracedRows, has_lineage
 from medallion_assets.contracts.model_datasets import ModelDataset
 from medallion_assets.contracts.reconciled import Reconciled
-from medallion_assets.contracts.sql.quoting import all_of, any_of, enclose, quote
+from medallion_assets.contracts.sql.quoting import all_of, any_of, enclose, quote, rows_where
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.semantics.model_results import input_rows
 from medallion_assets.semantics.resolved_sides import ResolvedSides
@@ -87,7 +87,7 @@ def _query(grouping: _Grouping, traced: TracedRows, inputs: Inputs) -> str:
     if keys:
         groups += f" GROUP BY {', '.join(str(place + 1) for place in range(len(keys)))}"
 
-    own_rows = f"SELECT * FROM ({traced.query}) WHERE {enclose(grouping.where or 'true')}"
+    own_rows = rows_where(traced.query, grouping.where)
     same = all_of(f"given.{key} <=> made.{quote(name)}" for key, name in zip(keys, grouping.by, strict=True))
     matching = f"SELECT * FROM ({groups}) given LEFT SEMI JOIN ({own_rows}) made ON {same}"
     return f"{matching} ORDER BY {', '.join([*keys, '_rows'])}"

@@ -41,6 +41,11 @@ def all_of(conditions: Iterable[str]) -> str:
     return "(" + (" AND ".join(conditions) or "true") + ")"
 
 
+def rows_where(query: str, condition: str | None) -> str:
+    """With an alias, since Spark would take `WHERE (is_open)` for one, with a list of columns."""
+    return f"SELECT * FROM ({query}) _rows WHERE {enclose(condition or 'true')}"
+
+
 def as_json(columns: Iterable[str]) -> str:
     return f"to_json(struct({names(columns)}), {JSON_TIMES})"
 
