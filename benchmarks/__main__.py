@@ -154,6 +154,14 @@ def engine(work: Path, scale: float) -> Iterator[Result]:
     yield Result("assay query, engine warm", query, beside, plain, 0.15)
 
 
+def trace(work: Path, scale: float) -> Iterator[Result]:
+    rows = int(5_000_000 * scale)
+    first, cell, listed = warm_engine.measure_trace(work, timed, rows)
+    beside = f"the first load of {rows:,} rows, both warm"
+    yield Result("assay trace of one cell", cell, beside, first, 0.2)
+    yield Result("assay trace of one cell, all its rows as JSON", listed, beside, first, 0.2)
+
+
 def growth(work: Path, scale: float) -> Iterator[Result]:
     rows = int(2_000_000 * scale)
     small, large = (first_load(work / "assay", count) for count in (rows, 10 * rows))
@@ -239,6 +247,7 @@ def main() -> None:
             snapshots,
             paths,
             model,
+            trace,
             files,
             size,
             growth,

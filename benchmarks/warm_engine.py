@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from itertools import count
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from benchmarks import data, in_turns, read_table
 ROWS = 200
 _ASSAY = ("-m", "medallion_assets.cli")
 _QUERY = "SELECT currency, count(*) AS versions FROM accounts_silver GROUP BY currency"
+
+_CELL = "region = 'R00' AND currency = 'EUR'"
 
 Timed = Callable[..., tuple[float, str]]
 
@@ -54,3 +57,24 @@ def measure(work: Path, timed: Timed, turns: int = 3) -> list[float]:
     with engine_of(root, timed):
         one_more_file()  # The first load, which is not the work to be measured.
         return in_turns(turns, one_more_file, query, plain)
+
+
+def measure_trace(work: Path, timed: Timed, rows: int) -> list[float]:
+    """The seconds of a first load, of a trace as a person sees it, and of one that lists every row."""
+    root = work / "assay"
+    data.write(data.project(root) / "all.csv", range(rows), rows)
+    timed(*_ASSAY, "register", "-C", root)
+    cell = ("trace", "accounts_report", "--measure", "balance", "--where", _CELL, "-C", root)
+
+    def listed() -> float:
+        seconds, said = timed(*_ASSAY, *cell, "--json")
+        found = json.loads(said)
+        gold = read_table(root / "lakehouse/main/default/accounts_gold").arrow().to_pylist()
+        [figures] = [row for row in gold if (row["region"], row["currency"]) == ("R00", "EUR")]
+        assert sum(Decimal(row["contribution"]) for row in found["rows"]) == figures["balance"]
+        assert len(found["rows"]) == figures["accounts"]
+        return seconds
+
+    with engine_of(root, timed):
+        first, _ = timed(*_ASSAY, "run", "-C", root)
+        return [first, *in_turns(3, lambda: timed(*_ASSAY, *cell)[0], listed)]

@@ -22,7 +22,11 @@ def pytest_collection_modifyitems(config, items):
     if not hasattr(config, "workerinput"):
         return
     for item in items:
-        group = "demo" if _needs_the_demo(item) else f"{item.path.parent.name}.{item.path.stem}"
+        group = f"{item.path.parent.name}.{item.path.stem}"
+        if _needs_the_demo(item):
+            group = "demo"
+        elif "books_once" in item.fixturenames:
+            group = "books"
         item.add_marker(pytest.mark.xdist_group(group))
     items.sort(key=_long_ones_first)
 

@@ -11,6 +11,7 @@ from certification.evaluator import VERSIONS
 from certification.records import EarlierReading, Gap, RecertificationTrigger
 from certification.signatures import public_key
 from certification.values import GateKind, digest, stamp
+from tests.certification import signing_host
 from tests.certification.simulator import (
     AGENT,
     AUTHORITY,
@@ -385,3 +386,27 @@ def checks_that_do_not_block(host):
 @since("2")
 def roles_that_the_policy_does_not_know(host):
     host.add_gates_with_roles()
+
+
+@since("2")
+def a_closed_period_that_has_moved(host):
+    signing_host.add_signatories(host)
+    host.records = [signing_host.on_period(name) for name in (signing_host.FIRST, signing_host.SECOND)]
+    moved = dict.fromkeys(signing_host.FIGURES, hashed("others"))
+    signing_host.set_figures(host, moved, files={signing_host.FROZEN.path: hashed("edited")})
+
+
+@since("2")
+def a_closed_period_that_is_gone_with_one_of_its_signatures(host):
+    signing_host.add_signatories(host)
+    names = (signing_host.FIRST, signing_host.SECOND, signing_host.THIRD)
+    host.records = [signing_host.on_period(name, period="January 2031") for name in names]
+    signing_host.hand_on(host)
+    host.records.pop()
+
+
+@since("2")
+def a_delivery_with_one_signature(host):
+    signing_host.add_signatories(host)
+    host.extra["signoffs"] = [signing_host.ADJUSTMENT]
+    host.records = [signing_host.on_delivery(signing_host.FIRST)]

@@ -171,12 +171,15 @@ class ByHand:
         new = exposure(loan for loan in closing if loan.key not in known)
         return exposure(opening), new, -repaid, -lost, fx_effect, exposure(closing)
 
-    def _in_euros(self, loan, day):
-        if loan.currency == "EUR":
-            return loan.principal
+    def in_euros(self, principal, currency, day):
+        if currency == "EUR":
+            return principal
         while day.weekday() > 4:
             day -= timedelta(days=1)
-        return (loan.principal / self.rates[day, loan.currency]).quantize(CENT, ROUND_HALF_UP)
+        return (principal / self.rates[day, currency]).quantize(CENT, ROUND_HALF_UP)
+
+    def _in_euros(self, loan, day):
+        return self.in_euros(loan.principal, loan.currency, day)
 
     def _share_out_collateral(self):
         pledged = {day: grouped(loans, "collateral_id") for day, loans in self.months.items()}

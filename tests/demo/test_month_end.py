@@ -1,13 +1,17 @@
 """One run of `assay demo --scenario month-end`, held against figures that are worked out by hand."""
 
+import random
 import shutil
+import zipfile
 from datetime import datetime
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from openpyxl import load_workbook
 
 from tests.demo.month_end_by_hand import ByHand
+from tests.demo.traced_cells import german, named_record, total, traced
 from tests.lake import Lake, assay, texts
 
 pytestmark = pytest.mark.spark
@@ -87,6 +91,110 @@ def test_the_reconciliation_holds_what_the_landing_files_say(root):
 def test_each_loan_has_its_own_share_of_the_collateral(root):
     expected = [(loan.month_end, *loan.key, f"{loan.collateral:.2f}") for loan in ByHand(root).live]
     assert Lake(root).rows("exposures_silver", "month_end system loan_id collateral_eur") == texts(expected)
+
+
+def sign_twice(project, command, *options):
+    """Gives the period as the second signature leaves it."""
+    for role, state in (("controller", "signing"), ("head_of_risk", "closed")):
+        key = project.root / ".keys" / f"role_synthetic_{role}.pem"
+        said = project.assay(command, *options, "--key", key, "--yes", "--json")
+        assert (said.code, said.json.get("state")) == (0, state), said.err
+    return said.json
+
+
+def check_random_cells(project, file, landings, chance, *options):
+    """Rows and totals of a frozen report. A line of a file holds the principal, which the model converts."""
+    book = ByHand(project.root)
+    _, figures = report(project.root, file)
+    for day, segment, arrears, borrowers, exposure, *_ in chance.sample(figures, 2):
+        cell = {"segment": segment, "arrears": arrears}
+        found = traced(project, "exposure_report", "exposure", cell, "--period", day, *options)
+        assert total(found["rows"]) == Decimal(found["value"]) == exposure
+        for row in found["rows"]:
+            record = named_record(landings, row)
+            principal = Decimal(record["principal"]) if "principal" in record else -german(record["Saldo"])
+            currency = record.get("currency") or record["Währung"]
+            assert book.in_euros(principal, currency, day) == Decimal(row["contribution"])
+    found = traced(project, "exposure_report", "borrowers", cell, "--period", day, *options)
+    assert total(found["rows"]) == borrowers
+
+
+def test_october_is_closed_corrected_restated_traced_and_exported(copy, root, tmp_path):
+    """October stands for the month end before the latest."""
+    chance = random.Random(16)
+    october = list(ByHand(root).months)[-2]
+    period = ("exposure_report", "--period", october)
+
+    def of_october(project):
+        return [row for row in ByHand(project).exposure_report() if row[0] == october]
+
+    first = Path(sign_twice(copy, "close", *period, "--comment", "As planned")["files"][0])
+    frozen = first.read_bytes()
+    assert report(copy.root, first.name)[1] == of_october(root)
+    about = dict(row[:2] for row in load_workbook(first)["About"].values)
+    assert (about["Period"], about["Revision"]) == (str(october), "1")
+
+    # The correction also moves every line of the file.
+    file = copy.root / "landing/core_a" / f"core_a_{october:%Y%m%d}.csv"
+    header, *lines = file.read_text().splitlines()
+    wrong = next(line for line in lines if ",EUR," in line and ",0," in line and "ACTIVE" in line)
+    amount = Decimal(wrong.split(",")[5])
+    corrected = [line.replace(",0,", ",95,") if line == wrong else line for line in reversed(lines)]
+    file.write_text("\n".join([header, *corrected]) + "\n")
+    assert copy.assay("files", "replace", "core_a_silver", file.name, "--reason", "Wrong arrears").code == 0
+    assert copy.assay("run", "exposure_report", "--json").verdicts["exposure_report"] == "T3 NOT_PROVEN"
+    states = [each["state"] for each in copy.assay("periods", "exposure_report", "--json").json["periods"]]
+    assert (states[-2:], first.read_bytes()) == (["restatement_due", "open"], frozen)
+
+    diff = copy.assay("diff", *period, "--figures", "--json").json
+    assert [(each["file"], each["reason"]) for each in diff["causes"]] == [(file.name, "Wrong arrears")]
+    moved = {
+        each["dimensions"]["arrears"]: Decimal(each["after"] or 0) - Decimal(each["before"] or 0)
+        for each in diff["figures"]
+        if each["measure"] == "exposure"
+    }
+    assert moved == {"0 days": -amount, "over 90 days": amount}
+
+    restated = sign_twice(copy, "restate", *period, "--reason", "Wrong arrears")
+    second = Path(restated["files"][0])
+    assert (restated["revision"], first.read_bytes()) == (2, frozen)
+    assert report(copy.root, second.name)[1] == of_october(copy.root) != of_october(root)
+    assert copy.assay("certify", "exposure_report", "--json").verdicts == {"exposure_report": "T3 PASS"}
+
+    assert copy.assay("maintain").code == 0
+    landings = [root / "landing", copy.root / "landing"]
+    for revision, workbook in ((1, first), (2, second)):
+        check_random_cells(copy, workbook.name, landings, chance, "--revision", revision)
+        export = tmp_path / f"{revision}.zip"
+        assert copy.assay("export", *period, "--revision", revision, "--out", export).code == 0
+        said = assay("verify", export, "--json")
+        assert (said.code, said.json["revision"]) == (0, revision)
+        with zipfile.ZipFile(export) as archive:
+            assert archive.read(f"reports/all/{workbook.name}") == workbook.read_bytes()
+            assert ("Wrong arrears" in archive.read("corrections.csv").decode()) == (revision == 2)
+            assert archive.read("definitions/models/loans.sql") == (root / "models/loans.sql").read_bytes()
+
+
+def test_a_form_is_frozen_and_traced_for_an_earlier_month_than_it_shows(copy):
+    day = next(iter(ByHand(copy.root).months))
+    key = copy.root / ".keys/role_synthetic_controller.pem"
+    said = copy.assay("close", "cr1_return", "--period", day, "--key", key, "--yes", "--json")
+    sheet = load_workbook(said.json["files"][0])["CR1"]
+    expected = sum(loan.exposure for loan in ByHand(copy.root).months[day])
+    assert (exact(sheet["C3"].value), exact(sheet["C9"].value)) == (day, expected)
+    found = copy.assay("trace", "cr1_return", "--cell", "CR1!C9", "--period", day, "--json").json
+    assert total(found["rows"]) == expected
+
+
+def test_a_model_that_keeps_no_lineage_gives_its_rows_and_the_groups_behind_them(root):
+    day, currency, *_, closing = report(root, "movement.xlsx")[1][0]
+    found = traced(Lake(root), "movement_report", "closing_eur", {"month_end": day, "currency": currency})
+    assert (total(found["rows"]), {row["dataset"] for row in found["rows"]}) == (
+        closing,
+        {"main.risk.movements_gold"},
+    )
+    [group] = found["groups"]
+    assert (group["group"]["currency"], Decimal(group["amounts"]["closing_eur"])) == (currency, closing)
 
 
 def send_again(project, feed, change):
