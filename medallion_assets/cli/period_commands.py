@@ -20,7 +20,7 @@ from medallion_assets.cli.console import (
     print_table,
 )
 from medallion_assets.cli.signing import Key, Yes
-from resources.errors import UsageError
+from resources.errors import DataError, UsageError
 
 if TYPE_CHECKING:
     from certification.closings import PeriodOutcome, PeriodSignature
@@ -147,7 +147,10 @@ def _show(closing: "PeriodClose", record: "PeriodSignature") -> None:
     figure_text.print_figures(past.figures, closing.period)
     out.print()
     if closing.outcome.revisions:
-        figure_text.print_diff(FigureDiff.of(workspace, decision.product, None, None, closing.period))
+        try:
+            figure_text.print_diff(FigureDiff.of(workspace, decision.product, None, None, closing.period))
+        except DataError as error:
+            out.print(f"What has moved since the last revision can't be shown. {error.cause}")
         out.print()
     for finding in decision.findings:
         if finding.verdict.acceptable:

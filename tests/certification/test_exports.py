@@ -90,7 +90,7 @@ def test_a_flipped_bit_fails_it_unless_every_member_reads_the_same(packed):
 
 
 @pytest.mark.parametrize(
-    "change", [lambda data: data + b"x", lambda data: b"x" + data, lambda data: data[:-9], bytes.upper]
+    "change", [lambda data: data + b"x", lambda data: b"x" + data, lambda data: data[:-9], lambda data: b"PK"]
 )
 def test_bytes_around_it_or_a_broken_archive_fail_it(packed, change):
     assert set(failures(change(packed))) == {"archive"}

@@ -106,7 +106,7 @@ def check_random_cells(project, file, landings, chance, *options):
     """Rows and totals of a frozen report. A line of a file holds the principal, which the model converts."""
     book = ByHand(project.root)
     _, figures = report(project.root, file)
-    for day, segment, arrears, borrowers, exposure, *_ in chance.sample(figures, 2):
+    for day, segment, arrears, _, exposure, *_ in chance.sample(figures, 2):
         cell = {"segment": segment, "arrears": arrears}
         found = traced(project, "exposure_report", "exposure", cell, "--period", day, *options)
         assert total(found["rows"]) == Decimal(found["value"]) == exposure
@@ -115,6 +115,9 @@ def check_random_cells(project, file, landings, chance, *options):
             principal = Decimal(record["principal"]) if "principal" in record else -german(record["Saldo"])
             currency = record.get("currency") or record["Währung"]
             assert book.in_euros(principal, currency, day) == Decimal(row["contribution"])
+
+    day, segment, arrears, borrowers, *_ = chance.choice(figures)
+    cell = {"segment": segment, "arrears": arrears}
     found = traced(project, "exposure_report", "borrowers", cell, "--period", day, *options)
     assert total(found["rows"]) == borrowers
 

@@ -62,7 +62,7 @@ class AuditFile:
             )
             raise UsageError(f"The period {chosen.period} is not closed {when}.", remedy)
         outcome = chosen.revision or signed[-1]
-        past = chosen.past.numbered(outcome.decision)
+        past = chosen.past.signed_on(outcome)
         return cls(past, _first_to_close(past, chosen.period, outcome.number), chosen.period, outcome)
 
     def packed(self, key: Ed25519PrivateKey) -> bytes:

@@ -1,7 +1,7 @@
 """Which figures moved between two decisions, and the deliveries and definitions behind that."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from certification.values import quantity, short_hash
 from medallion_assets.assurance.disclosures.source_files import SourceFiles
 from medallion_assets.assurance.inquiry.past_decision import PastDecision, choose_decision
-from medallion_assets.contracts.definition_texts import DefinitionTexts
+from medallion_assets.contracts.definition_texts import FileText
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.figure_moves import FigureMove, moved_figures, moved_totals
 from medallion_assets.semantics.figures import LiveDelivery
@@ -73,7 +73,7 @@ class FigureDiff:
         if older:
             return cls(later.numbered(older), later, name)
         if outcome and outcome.revisions:
-            return cls(later.numbered(outcome.revisions[-1].decision), later, name, outcome.revision)
+            return cls(later.signed_on(outcome.revisions[-1]), later, name, outcome.revision)
         if later.stored.previous is None:
             cause = f"Decision {later.stored.sequence} of {product} has none before it to compare with."
             raise DataError(cause)
@@ -143,16 +143,18 @@ class FigureDiff:
             elif name not in new.definitions:
                 yield DefinitionCause(name, "gone")
             elif old.definitions[name] != new.definitions[name]:
-                yield _changed(name, self.before.definitions, self.after.definitions)
+                yield _changed(name, self.before.texts_as_built(name), self.after.texts_as_built(name))
             elif not new.definitions[name] and old.tables[name] != new.tables[name]:
                 yield DefinitionCause(name, "rebuilt")
 
 
-def _changed(name: str, before: DefinitionTexts | None, after: DefinitionTexts | None) -> DefinitionCause:
+def _changed(
+    name: str, before: Sequence[FileText] | None, after: Sequence[FileText] | None
+) -> DefinitionCause:
     if before is None or after is None:
         return DefinitionCause(name, "changed")
-    old = {each.path: each.text for each in before.texts.get(name, ())}
-    new = {each.path: each.text for each in after.texts.get(name, ())}
+    old = {each.path: each.text for each in before}
+    new = {each.path: each.text for each in after}
     files = [path for path in new | old if old.get(path) != new.get(path)]
     lines = []
     for path in files:

@@ -1,12 +1,13 @@
 """A stored decision with what it was made from: its definitions, its table versions and its figures."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from certification.bundles import Bundle
 from certification.closings import PeriodOutcome, RevisionOutcome
 from medallion_assets.assurance.periods.product_periods import period_named
-from medallion_assets.contracts.definition_texts import DefinitionTexts
+from medallion_assets.contracts.definition_texts import DefinitionTexts, FileText
 from medallion_assets.contracts.faults import ProjectError
 from medallion_assets.controls.undefined_totals import totals_of
 from medallion_assets.lakehouse.needed_versions import certified_pins
@@ -15,7 +16,7 @@ from medallion_assets.pipelines.kinds import report_pipeline
 from medallion_assets.semantics.figures import Figures, figures_of
 from medallion_assets.semantics.report_totals import Totals
 from resources.errors import DataError, UsageError
-from resources.evidence import StoredDecision
+from resources.evidence import EvidenceError, StoredDecision
 from resources.repository.stamps import Pin
 
 
@@ -73,11 +74,9 @@ class PastDecision:
     @cached_property
     def figures(self) -> Figures:
         """Where it kept none, those of an earlier decision on the same mart, or else the mart is read."""
-        past: PastDecision | None = self
-        while past and past._mart_pin == self._mart_pin:
+        for past in self._on_the_same_mart():
             if past.kept_figures:
                 return past.kept_figures
-            past = past._previous() if past.definitions else None
         totals = self.totals
         return figures_of(totals, totals.report.all_rows(totals.inputs))
 
@@ -93,6 +92,25 @@ class PastDecision:
                 cause, "Its mart was not built, or was refused. `assay history` lists the others."
             )
         return totals_of(pipeline.report, pipeline.with_tables_behind({mart: pin}, with_totals=True))
+
+    def texts_as_built(self, name: str) -> tuple[FileText, ...] | None:
+        """Those that gave its figures. A decision between an edit and the next run has later ones."""
+        built_by = self.figures.origins.definitions.get(name)
+        for past in self._on_the_same_mart():
+            subjects = [
+                gate.downstream_subject for gate in past.stored.decision.gates if gate.downstream == name
+            ]
+            is_as_built = all(subject and subject.definition_hash == built_by for subject in subjects)
+            if past.definitions and past.kept_figures and is_as_built:
+                return past.definitions.texts.get(name)
+        return None
+
+    def signed_on(self, revision: RevisionOutcome) -> "PastDecision":
+        if all(link.sequence != revision.decision for link in self.present.evidence.links(self.product_name)):
+            raise EvidenceError(
+                f"Decision {revision.decision}, on which revision {revision.number} was signed, is gone."
+            )
+        return self.numbered(revision.decision)
 
     def period(self, word: str) -> PeriodOutcome:
         outcomes = {outcome.period: outcome for outcome in self.stored.decision.periods}
@@ -113,8 +131,16 @@ class PastDecision:
         ]
         return next((pin for name, pin in certified_pins(decision).items() if name in marts), None)
 
-    def _previous(self) -> "PastDecision | None":
-        return self.numbered(self.stored.previous) if self.stored.previous else None
+    def _on_the_same_mart(self) -> Iterator["PastDecision"]:
+        """This decision, and then those before it. Release 0.1.0 kept nothing that one could go back for."""
+        yield self
+        evidence = self.present.evidence
+        earlier = [link for link in evidence.links(self.product_name) if link.sequence < self.stored.sequence]
+        for link in reversed(earlier):
+            past = PastDecision(self.present, evidence.read(link))
+            if past._mart_pin != self._mart_pin or past.definitions is None:
+                return
+            yield past
 
 
 @dataclass(frozen=True)
@@ -153,4 +179,4 @@ def choose_decision(
         cause = f"The period {outcome.period} has no revision {revision}."
         raise UsageError(cause, f"`assay periods {product}` lists them.")
     signed = outcome.revisions[(revision or outcome.revision) - 1]
-    return ChosenDecision(past.numbered(signed.decision), outcome.period, signed)
+    return ChosenDecision(past.signed_on(signed), outcome.period, signed)

@@ -23,7 +23,7 @@ def period_notes(
         message = (
             f"{file.path} is gone, and so is its copy in the evidence folder. Restore one from a backup."
         )
-        yield Note(code=NoteCode.RECORDS_LOST, message=message)
+        yield Note(code=NoteCode.WARNING, message=message)
 
 
 def guarded_deliveries(
