@@ -1,8 +1,6 @@
 """Gathers a product's evidence, and binds it to its gates, as the evaluator's input. It judges nothing."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from datetime import datetime
 from decimal import Decimal
 
 from certification import evaluator
@@ -11,7 +9,6 @@ from certification.closings import PeriodFacts
 from certification.disclosures import Note, NoteCode, Removal
 from certification.records import (
     Amounts,
-    Artifact,
     CheckResult,
     EvaluationInput,
     Gap,
@@ -21,7 +18,8 @@ from certification.records import (
     Subject,
 )
 from certification.redaction import redact_text
-from certification.values import GateRole, Tier, canonical, sha256
+from certification.values import GateRole, Tier, canonical
+from medallion_assets.assurance.artifact_list import AGENT, ArtifactList
 from medallion_assets.assurance.check_results import check_result
 from medallion_assets.assurance.continuity.first_uses import FirstUses
 from medallion_assets.assurance.continuity.ops_marks import next_marks
@@ -37,7 +35,6 @@ from medallion_assets.assurance.periods.product_periods import ProductPeriods
 from medallion_assets.assurance.recertification import triggers_since
 from medallion_assets.assurance.short_hashes import short_hash
 from medallion_assets.contracts.base import digest
-from medallion_assets.contracts.definition_texts import DefinitionTexts
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.reconcile_validation import unrelated
 from medallion_assets.controls import assurance_controls
@@ -48,8 +45,6 @@ from medallion_assets.pipelines.kinds import pipeline_of
 from medallion_assets.semantics.figures import FigureSummary
 from resources.errors import DataError
 from resources.revision import installed_version
-
-AGENT = "assay"
 
 
 def collect(
@@ -78,7 +73,7 @@ class _Collector:
         self.governance = state.governance.about(state.project, product)
         self.predecessor = state.predecessor(product)
         self.ops_review = state.ops_review(product)
-        self.artifacts: dict[str, Artifact] = {}
+        self.artifacts = ArtifactList(self.workspace, product, self.now)
         self.removals: list[Removal] = []
         self.gaps = list(self.governance.gaps)
         self.gaps += [Gap(cause=f"{damage.cause} {damage.remedy}") for damage in state.damaged_ops_tables]
@@ -110,10 +105,10 @@ class _Collector:
                 results.extend(self._gate_results(gate, evidence[gate.downstream]))
         breaks = tuple(self._breaks(gates, evidence))
         results.extend(self._product_results(record.subject))
-        self._archive_reports()
-        self._archive_definitions()
-        trackers = self._archive_source_files()
         figures = evidence[record.consumer].figures
+        self.artifacts.add_report(figures)
+        self.artifacts.add_definitions()
+        trackers = self.artifacts.add_source_files()
         period_facts = self._period_facts(periods, figures)
         notes = (*self._notes(gates, evidence, trackers), *period_notes(self.product, figures, lost_files))
         first_uses = FirstUses(self.workspace, record, self.governance, self.predecessor)
@@ -123,7 +118,7 @@ class _Collector:
             product=record,
             gates=tuple(pinned_gates),
             results=tuple(results),
-            artifacts=tuple(self.artifacts.values()),
+            artifacts=self.artifacts.listed,
             metric_contract=contract_record(contract) if contract else None,
             policy=self.project.policy,
             authorities=self.project.authorities,
@@ -199,7 +194,7 @@ class _Collector:
         removed_money = self._add_removals(gate, downstream)
         if columns or removed_money:
             amounts = canonical(Amounts(columns=columns, removals=removed_money))
-            update["amounts"] = self._add_artifact(amounts, "amounts", self.now)
+            update["amounts"] = self.artifacts.add(amounts, "amounts", self.now)
         return gate.model_copy(update=update)
 
     def _add_removals(self, gate: Gate, evidence: GateEvidence) -> dict[str, dict[str, Decimal]]:
@@ -247,7 +242,7 @@ class _Collector:
             for measurement in found.measurements:
                 if measurement.breaks:
                     content = measurement.dumps()
-                    artifact = self._add_artifact(content, measurement.kind, measurement.measured_at)
+                    artifact = self.artifacts.add(content, measurement.kind, measurement.measured_at)
                     yield breaks_record(name, measurement.breaks, gate_ids.get(name), artifact)
 
     def _product_results(self, subject: Subject) -> Iterator[CheckResult]:
@@ -283,14 +278,11 @@ class _Collector:
         """A result for each of these controls, with the whole measurement as its artifact."""
         if not controls:
             return
-        artifact = self._add_artifact(measurement.dumps(), measurement.kind, measurement.measured_at)
+        artifact = self.artifacts.add(measurement.dumps(), measurement.kind, measurement.measured_at)
         for control in controls:
             yield check_result(self._with_redacted_text(control), measurement, gate_id, artifact)
 
     def _period_facts(self, periods: ProductPeriods, figures: FigureSummary | None) -> PeriodFacts | None:
-        """Also lists the figures among the artifacts, whether or not the product has periods."""
-        if figures and not self.workspace.read_only:
-            self._add_artifact(self.workspace.evidence.artifact(figures.artifact), "figures", self.now)
         is_signed = bool(periods.book.signed_periods)
         if is_signed and figures is None:
             cause = (
@@ -322,48 +314,6 @@ class _Collector:
             notes.extend(gate_disclosures.notes(gate, evidence[gate.downstream], required))
         for note in notes:
             yield note.model_copy(update={"message": self._redacted(note.message)})
-
-    def _archive_source_files(self) -> dict[str, TrackerState]:
-        """Keeps the list of each Bronze dataset's files as an artifact, and gives the trackers by name."""
-        trackers = {}
-        for dataset in self.project.lineage_of(self.product):
-            if dataset.loader is dataset:
-                with suppress(DataError):  # Its gate says that it can't be read.
-                    trackers[dataset.name] = TrackerState.of(self.workspace, dataset.loader)
-        for name, tracker in trackers.items():
-            listing = source_files.source_files(self.project, name, tracker)
-            self._add_artifact(listing.model_dump_json().encode(), "source_files", self.now)
-        return trackers
-
-    def _archive_reports(self) -> None:
-        """Keeps the report's files as artifacts, also those that another tool wrote."""
-        for address in self.product.consumer.files.values():
-            try:
-                content = self.workspace.root.locate(address).read_bytes()
-            except OSError:
-                continue  # The report's gate finds that the file is missing.
-            self._add_artifact(content, "report", self.now)
-
-    def _archive_definitions(self) -> None:
-        texts = DefinitionTexts.of(self.project, self.product)
-        self._add_artifact(texts.model_dump_json().encode(), "definitions", self.now)
-        if template := self.product.consumer.template:
-            self._add_artifact(template.content, "template", self.now)
-
-    def _add_artifact(self, content: bytes, kind: str, observed_at: datetime) -> str:
-        """Returns the hash by which results and gates refer to it."""
-        content_hash = sha256(content)
-        if content_hash in self.artifacts:
-            return content_hash
-        if self.workspace.read_only:
-            artifact = Artifact(
-                sha256=content_hash, kind=kind, uri="unstored", producer=AGENT, observed_at=observed_at
-            )
-        else:
-            store = self.workspace.evidence
-            artifact = store.put_artifact(content, kind=kind, producer=AGENT, observed_at=observed_at)
-        self.artifacts[content_hash] = artifact
-        return content_hash
 
     def _with_redacted_text(self, control: Control) -> Control:
         parameters = {name: self._redacted(value) for name, value in control.parameters.items()}

@@ -8,7 +8,8 @@ from typing import Any, BinaryIO
 from rich.text import Text
 
 from certification import verification
-from certification.exports import ExportedRevision, VerifiedExport, verify_export
+from certification.export_verification import VerifiedExport, verify_export
+from certification.exports import ExportedRevision
 from certification.verification import Step, Verification
 from medallion_assets.assurance.escapes import printable
 from medallion_assets.cli.console import out

@@ -17,15 +17,11 @@ from medallion_assets.cli.console import (
     open_workspace,
     out,
     print_json,
-    print_table,
 )
 from medallion_assets.cli.signing import Key, Yes
-from resources.errors import DataError, UsageError
+from resources.errors import UsageError
 
 if TYPE_CHECKING:
-    from certification.closings import PeriodOutcome, PeriodSignature
-    from medallion_assets.assurance.closing.period_close import PeriodClose
-    from medallion_assets.assurance.periods.product_periods import ProductPeriods
     from medallion_assets.lakehouse.workspace import Workspace
 
 ProductName = Annotated[str, typer.Argument(help="The product's name.", show_default=False)]
@@ -42,6 +38,7 @@ def periods(product: ProductName, directory: Directory = HERE, as_json: Json = F
     """List a report's periods: open, signing, closed, or due for restatement."""
     from medallion_assets.assurance.periods.period_listing import period_json
     from medallion_assets.assurance.periods.product_periods import ProductPeriods
+    from medallion_assets.cli import period_text
 
     workspace = open_workspace(directory)
     definition = workspace.project.product(product)
@@ -57,7 +54,7 @@ def periods(product: ProductName, directory: Directory = HERE, as_json: Json = F
         listed = [period_json(outcome, found) for outcome in outcomes]
         print_json({"product": product, "decision": decision, "periods": listed})
     elif outcomes:
-        _print_periods(product, outcomes, found)
+        period_text.print_periods(product, outcomes, found)
         out.print(
             f"\nBy the figures of decision {decision}. Files that came since count from the next `assay run`."
         )
@@ -109,8 +106,9 @@ def _sign_period(
     from certification.governance import Role
     from medallion_assets.assurance.closing.period_close import PeriodClose
     from medallion_assets.assurance.governance.signed_files import add_record
+    from medallion_assets.cli import period_text
 
-    def begin() -> "PeriodClose":
+    def begin() -> PeriodClose:
         workspace = open_workspace(directory)
         return PeriodClose(workspace, workspace.project.product(name), period, restates=reason is not None)
 
@@ -124,55 +122,15 @@ def _sign_period(
 
     # What is shown for signing goes to standard error, so that --json prints one document.
     with redirect_stdout(sys.stderr) if as_json else nullcontext():
-        _show(closing, record)
-        signing.confirm(record, "You are signing these figures and files:", yes)
+        period_text.print_draft(closing)
+        with nullcontext() if yes else period_text.files_to_look_at(workspace, record):
+            signing.confirm(record, "You are signing these figures and files:", yes)
         # No decision is made between the last look and the signature.
         with workspace.storage.lock(f"product.{name}"):
             begin().require_unchanged(record)
             path = add_record(workspace, record, private_key).relative_to(workspace.project.root)
         out.print(f"Signed: {path.as_posix()}")
     _report_standing(workspace, name, closing.period, as_json)
-
-
-def _show(closing: "PeriodClose", record: "PeriodSignature") -> None:
-    from certification.narrative import signers
-    from medallion_assets.assurance.inquiry.figure_diff import FigureDiff
-    from medallion_assets.cli import figure_text
-
-    past = closing.past
-    workspace = past.present
-    decision = past.stored.decision
-    heading = f"{decision.product}, {closing.period}, by decision {past.stored.sequence}"
-    out.print(f"{heading} ({decision.tier} {decision.verdict})\n", style="bold")
-    figure_text.print_figures(past.figures, closing.period)
-    out.print()
-    if closing.outcome.revisions:
-        try:
-            figure_text.print_diff(FigureDiff.of(workspace, decision.product, None, None, closing.period))
-        except DataError as error:
-            out.print(f"What has moved since the last revision can't be shown. {error.cause}")
-        out.print()
-    for finding in decision.findings:
-        if finding.verdict.acceptable:
-            out.print(f"Under an exception: {finding.message}")
-    for move in closing.large_moves():
-        out.print(move)
-
-    if closing.joined:
-        out.print(f"Signed so far by {signers(closing.joined.outcome().signatures)}.")
-        for each in closing.joined.signatures:
-            for text in filter(None, (each.record.reason, each.record.comment)):
-                out.print(f"  {each.record.approver}: {text}")
-    for file in record.revision.files:
-        copy = (
-            workspace.private_folder
-            / "to_sign"
-            / decision.product
-            / file.audience
-            / file.path.rpartition("/")[2]
-        )
-        copy.replace(workspace.evidence.artifact(file.sha256))
-        out.print(f"To look at the file first: {copy}")
 
 
 def _report_standing(workspace: "Workspace", product: str, period: str, as_json: bool) -> None:
@@ -185,11 +143,9 @@ def _report_standing(workspace: "Workspace", product: str, period: str, as_json:
 
     definition = workspace.project.product(product)
     ProductPeriods.read(workspace, definition).write_frozen_files()
-    decided = (
-        launch(workspace.project, build=set(), products=[product]).decisions
-        if has_host_key(workspace)
-        else []
-    )
+    decided = []
+    if has_host_key(workspace):
+        decided = launch(workspace.project, build=set(), products=[product]).decisions
 
     found = ProductPeriods.read(workspace, definition)
     outcome = next(each for each in found.outcomes() if each.period == period)
@@ -207,42 +163,3 @@ def _report_standing(workspace: "Workspace", product: str, period: str, as_json:
         )
     else:
         out.print("The certificate shows it from the next `assay certify`.")
-
-
-def _print_periods(product: str, outcomes: tuple["PeriodOutcome", ...], found: "ProductPeriods") -> None:
-    import shlex
-
-    from certification.narrative import signers
-
-    lines = []
-    advice = []
-    for outcome in outcomes:
-        last = outcome.revisions[-1] if outcome.revisions else None
-        files = ", ".join(file.path for file in last.files) if last else ""
-        lines.append(
-            [
-                outcome.period,
-                outcome.state,
-                outcome.revision or None,
-                last and signers(last.signatures),
-                files,
-            ]
-        )
-
-        options = f"{product} --period {shlex.quote(outcome.period)}"
-        command = f"assay restate {options} --reason …" if last else f"assay close {options}"
-        if outcome.waiting:
-            advice.append(
-                f"{outcome.period} is signed by {signers(outcome.waiting)}. Another signatory: {command}"
-            )
-        elif outcome.changed:
-            advice.append(f"{outcome.period} has moved. See: assay diff {options} --figures. Then: {command}")
-    for file in found.frozen_files():
-        if found.hash_at(file) != file.sha256:
-            advice.append(
-                f"{file.path} is missing or changed. Once nothing lies there, `assay certify` puts it back."
-            )
-
-    print_table(["Period", "State", "Revision", "Signed by", "Files"], lines)
-    if advice:
-        out.print("\n" + "\n".join(advice))

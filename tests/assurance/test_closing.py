@@ -1,6 +1,7 @@
 """Closing and restating a period on real tables, and each way in which a colleague could get round it."""
 
 import shutil
+import sys
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -251,3 +252,27 @@ def test_a_delivery_is_held_until_two_people_have_signed_its_very_bytes(books):
     [manual] = [each for each in decision.signoffs if each.file == "manual.csv"]
     assert {each.approver for each in manual.signatures} == {"role:second", "role:third"}
     assert "manual.csv <code" in (books.root / "reports/certificates/p.html").read_text()
+
+
+def test_the_file_of_another_tool_is_frozen_whole_and_can_be_looked_at_before_signing(books, monkeypatch):
+    books.edit("products/p.yaml", "consumer:", "consumer:\n  managed: false")
+    assert books.decide().verdict == "PASS"
+    running = (books.root / "reports/all.csv").read_bytes()
+
+    def look_and_decline(*_, **__):
+        shown = [line for line in sys.stdout.getvalue().splitlines() if line.startswith("To look at")]
+        assert Path(shown[0].partition(": ")[2]).read_bytes() == running
+        return False
+
+    monkeypatch.setattr("typer.confirm", look_and_decline)
+    said = books.assay("close", "p", "--period", OCTOBER, "--key", books.key("first"))
+    assert (said.code, books.state()) == (2, ("open", 0))
+    assert [books.sign(who).code for who in ("first", "second")] == [0, 0]
+    assert frozen(books)[f"all.{OCTOBER}.r1.csv"] == running
+
+
+def test_figures_that_change_while_the_signatory_looks_at_them_are_not_signed(books, monkeypatch):
+    monkeypatch.setattr("typer.confirm", lambda *_, **__: books.correct())
+    said = books.assay("close", "p", "--period", OCTOBER, "--key", books.key("first"))
+    assert (said.code, "changed while you looked" in said.err) == (1, True)
+    assert not (books.root / "governance/records").exists()

@@ -6,8 +6,9 @@ import zipfile
 
 import pytest
 
-from certification import exports, seal
-from certification.exports import ExportedRevision, ExportManifest, pack, verify_export
+from certification import export_verification, exports, seal
+from certification.export_verification import verify_export
+from certification.exports import ExportedRevision, ExportManifest, pack
 from certification.signatures import public_key
 from certification.values import sha256
 from tests.certification.signing_host import FIRST, JANUARY, SECOND, add_signatories, on_period, set_figures
@@ -113,7 +114,7 @@ def test_a_member_that_is_there_twice_is_refused(packed):
 
 
 def test_one_that_unpacks_past_the_limit_is_refused_unread(packed, monkeypatch):
-    monkeypatch.setattr(exports, "MAX_UNPACKED_BYTES", 10**7)
+    monkeypatch.setattr(export_verification, "MAX_UNPACKED_BYTES", 10**7)
     large = zipped([*unpacked(packed).items(), ("zeros", bytes(10**7))], zipfile.ZIP_DEFLATED)
     monkeypatch.setattr(zipfile.ZipFile, "open", None)
     assert "past the limit" in failures(large)["archive"]

@@ -131,7 +131,7 @@ def test_october_is_closed_corrected_restated_traced_and_exported(copy, root, tm
     def of_october(project):
         return [row for row in ByHand(project).exposure_report() if row[0] == october]
 
-    first = Path(sign_twice(copy, "close", *period, "--comment", "As planned")["files"][0])
+    first = Path(sign_twice(copy, "close", *period)["files"][0])
     frozen = first.read_bytes()
     assert report(copy.root, first.name)[1] == of_october(root)
     about = dict(row[:2] for row in load_workbook(first)["About"].values)

@@ -1,6 +1,5 @@
 """Builds two sets of definitions on one project's data, and holds their reports against each other."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,21 +8,14 @@ from typing import Any
 from medallion_assets.assurance.governance.signed_files import Governance, registry_changes, registry_of
 from medallion_assets.assurance.periods.product_periods import ProductPeriods
 from medallion_assets.assurance.planning.lapses import LapsingApproval, lapsing_approvals
+from medallion_assets.assurance.planning.planned_report import PlannedReport
 from medallion_assets.assurance.planning.scratch import ScratchBuild, ScratchWorkspace, is_read_otherwise
 from medallion_assets.contracts.bound_keys import can_change_a_result
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
-from medallion_assets.controls import consumer_controls
-from medallion_assets.controls.undefined_totals import totals_of
-from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
-from medallion_assets.pipelines.kinds import report_pipeline
-from medallion_assets.pipelines.writers import report_rows, report_writer
 from medallion_assets.semantics.figure_moves import NOTHING, FigureMove, moved_figures, moved_totals
-from medallion_assets.semantics.figures import Figures, figures_of
-from medallion_assets.semantics.json_values import json_value
-from medallion_assets.semantics.report import Report, Row
-from medallion_assets.semantics.report_totals import Totals
+from medallion_assets.semantics.report import Report
 from resources.engine import explained
 from resources.errors import UnavailableError
 from resources.locations import Location
@@ -69,55 +61,6 @@ class Preview:
 
 def _listed(moves: dict[str, list[FigureMove]]) -> list[dict[str, Any]]:
     return [{"product": product} | move.report() for product, found in moves.items() for move in found]
-
-
-@dataclass(frozen=True)
-class _Shown:
-    """One side's report."""
-
-    totals: Totals
-    rows: list[Row]
-    figures: Figures
-
-    @classmethod
-    def of(cls, workspace: Workspace, product: ProductSpec) -> "_Shown | None":
-        """None while its mart has never been built."""
-        mart = Inputs.latest(workspace, [product.mart]).pins
-        if not mart:
-            return None
-        pipeline = report_pipeline(workspace, product)
-        totals = totals_of(pipeline.report, pipeline.with_tables_behind(mart))
-        all_rows = pipeline.report.all_rows(totals.inputs)
-        return cls(totals, all_rows, figures_of(totals, all_rows))
-
-    def cells(self) -> Figures:
-        """As figures whose dimensions are the audience and the cell."""
-        report = self.totals.report
-        template = report.product.consumer.template
-        if template is None:
-            return NOTHING
-        by_audience = report_rows.cell_figures(report, template, report.shown(self.rows), self.totals)
-        rows = []
-        for audience, cells in by_audience.items():
-            for address, figure in zip(template.cells, cells.values(), strict=True):
-                measure = report.measure(template.cells[address].measure).name
-                values = [json_value(figure) if name == measure else None for name in self.figures.measures]
-                rows.append([audience, address, *values])
-        return Figures(
-            dimensions=("audience", "cell"),
-            measures=self.figures.measures,
-            numbers=self.figures.numbers,
-            recomputed=(),
-            rows=rows,
-        )
-
-    def faults(self) -> Iterator[str]:
-        """What the report's own gate would find."""
-        report = self.totals.report
-        if report.product.consumer.managed:
-            files = report_writer.render(report, self.totals.inputs, self.totals)
-            for control in consumer_controls.measure(report, files, self.totals.inputs, self.rows).blockers:
-                yield f"{report.product.product} would fail {control.check}. {control.detail}"
 
 
 def preview(checkout: Project, against: Project) -> Preview:
@@ -193,8 +136,8 @@ def _compare(found: Preview, name: str, before: ScratchBuild, after: ScratchBuil
     if product and after.failures.keys() & set(_needs(after.workspace.project, name)):
         return
     try:
-        old = _Shown.of(before.workspace, old_product) if old_product else None
-        new = _Shown.of(after.workspace, product) if product else None
+        old = PlannedReport.of(before.workspace, old_product) if old_product else None
+        new = PlannedReport.of(after.workspace, product) if product else None
         if product and new is None:
             found.failures[name] = f"{product.mart} has no data to be built from."
             return

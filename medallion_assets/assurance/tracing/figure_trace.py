@@ -1,28 +1,23 @@
 """One figure of a stored decision, with the rows behind it. A sum that they do not add up to is an error."""
 
-import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, localcontext
 from typing import Any
 
 from medallion_assets.assurance.inquiry.past_decision import ChosenDecision
 from medallion_assets.assurance.tracing.descent import (
-    SHARE,
     Descent,
     SelectedRows,
-    TracedRows,
     require_built_as_defined,
 )
 from medallion_assets.assurance.tracing.input_groups import InputGroup, input_groups
+from medallion_assets.assurance.tracing.row_listing import list_rows
 from medallion_assets.assurance.tracing.row_shares import parts_of
-from medallion_assets.assurance.tracing.source_places import SourcePlaces
 from medallion_assets.contracts import known_types
-from medallion_assets.contracts.datasets import data_columns
 from medallion_assets.contracts.faults import nearest
 from medallion_assets.contracts.semantic_spec import Measure, MetricContractSpec, MetricMeasure
 from medallion_assets.contracts.sql import expressions
-from medallion_assets.contracts.sql.quoting import all_of, as_json, enclose, literal, quote, rows_where
+from medallion_assets.contracts.sql.quoting import all_of, enclose, literal, quote, rows_where
 from medallion_assets.contracts.validation import check_row_sql
 from medallion_assets.controls.measurement import DIGITS, FLOAT_PRECISION
 from medallion_assets.semantics.json_values import json_value
@@ -171,62 +166,17 @@ class Tracer:
         start = source.behind(expression)
         descent = Descent(self._workspace, self._past.pins)
         ends = list(descent.ends(start))
-        union = " UNION ALL ".join(self._listing(index, end) for index, end in enumerate(ends))
-        total = "sum(share)" if start.adds_up else "0"
-        counted = f"SELECT place, count(*) AS rows, {total} AS total FROM ({union}) GROUP BY place"
-        by_end = {row["place"]: row for row in rows(self._engine.sql(counted))}
-
-        order = "abs(share) DESC, " if start.adds_up else ""
-        limit = "" if self._limit is None else f" LIMIT {self._limit}"
-        listed = rows(
-            self._engine.sql(f"SELECT * FROM ({union}) ORDER BY {order}place, file, row, held{limit}")
-        )
+        listing = list_rows(self._workspace, ends, self._limit)
         found.adds_up = start.adds_up
-        found.row_count = sum(row["rows"] for row in by_end.values())
-        found.rows = self._as_json(listed, ends)
-        for index in sorted(by_end):
-            if self._workspace.project.datasets[ends[index].dataset].loader is None:
-                found.groups += input_groups(ends[index], descent.inputs_of(ends[index]))
-
+        found.rows = listing.rows
+        found.row_count = listing.row_count
+        found.not_listed = listing.not_listed
+        for end in listing.ends_with_rows:
+            if self._workspace.project.datasets[end.dataset].loader is None:
+                found.groups += input_groups(end, descent.inputs_of(end))
         if start.adds_up:
-            contributed = sum(row["total"] for row in by_end.values())
-            if len(listed) < found.row_count:
-                found.not_listed = contributed - sum(row["share"] for row in listed)
             may_round = is_rounded or descent.has_passed_rounding or not expressions.is_additive(expression)
-            self._account_for_the_rest(found, contributed, tolerance, may_round=may_round)
-
-    def _listing(self, index: int, end: TracedRows) -> str:
-        """A source's row is known by its keys and what it gives. Any other row is shown whole."""
-        dataset = self._workspace.project.datasets[end.dataset]
-        columns = list(data_columns(end.version.columns))
-        origin = "CAST(NULL AS STRING) AS file, CAST(NULL AS BIGINT) AS row, CAST(NULL AS STRING) AS delivery"
-        if dataset.loader:
-            wanted = end.columns | {key.lower() for key in dataset.keys}
-            columns = [name for name in columns if name.lower() in wanted]
-            origin = "_source_file AS file, _source_row AS row, _delivery_id AS delivery"
-        held = as_json(columns) if columns else "'{}'"
-        return f"SELECT {index} AS place, {origin}, {held} AS held, {SHARE} AS share FROM ({end.query})"
-
-    def _as_json(self, listed: list[Row], ends: Sequence[TracedRows]) -> list[Row]:
-        places = {}
-        for index, end in enumerate(ends):
-            if bronze := self._workspace.project.datasets[end.dataset].loader:
-                places[index] = SourcePlaces(self._workspace, end, bronze)
-
-        # Decimals stay text, to the last digit.
-        decode = json.JSONDecoder(parse_float=str).decode
-        entries = []
-        for row in listed:
-            end = ends[row["place"]]
-            share = json_value(row["share"])
-            entry = {"dataset": end.dataset, "file": row["file"], "row": row["row"], "contribution": share}
-            if not end.adds_up:
-                entry |= {"contribution": None, "value": share}
-            if row["place"] in places:
-                entry |= places[row["place"]].of(row["delivery"], row["row"])
-            entry["values"] = decode(row["held"])
-            entries.append(entry)
-        return entries
+            self._account_for_the_rest(found, listing.total, tolerance, may_round=may_round)
 
     def _account_for_the_rest(
         self, found: FigureTrace, contributed: Any, tolerance: Decimal, *, may_round: bool
