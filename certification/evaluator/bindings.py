@@ -9,9 +9,11 @@ from certification.evaluator.case import Case, Defect
 from certification.evaluator.checks import Check
 from certification.evaluator.codes import Code
 from certification.evaluator.grants import Flaw
-from certification.governance import Approval, Definitions, PolicyException, Role, same_person
+from certification.governance import Approval, Definition, Definitions, PolicyException, Role, same_person
 from certification.signatures import Statement
 from certification.values import Tier, digest, quantity
+
+_SIGNING_DUTIES = ("contract.signoff", "product.variance")
 
 
 def calculation_flaws(case: Case, statement: Statement[Approval]) -> Iterator[Flaw]:
@@ -33,15 +35,16 @@ def reading_flaws(case: Case) -> Iterator[Flaw]:
 
 
 def unregistered_rules(case: Case) -> Iterator[Finding]:
-    """A product that aims lower may change its rules freely, unless a trust root vouches for them."""
+    """Below T3, and with no trust root, only what people must sign or explain is held to the registry."""
     registry = case.given.registry
     if registry is None or case.product.id not in registry.products:
         return
-    if case.target < Tier.T3 and case.given.trust_root is None:
-        return
     entry = registry.products[case.product.id]
     registered = entry.rules or case.first_use(digest(entry)).definitions
-    if changes := definitions.changes(registered, case.product.rules):
+    rules = case.product.rules
+    if case.target < Tier.T3 and case.given.trust_root is None:
+        rules = {name: rules[name] for name in rules if _drops_a_duty(registered.get(name), rules[name])}
+    if changes := definitions.changes(registered, rules):
         message = f"The rules changed since they were registered: {definitions.in_brief(changes)}."
         defect = Defect(Code.REGISTRY_MISMATCH, message, "as registered", quantity(len(changes), "change"))
         yield case.finding("registration.registry", defect, tier=Tier.T1)
@@ -66,6 +69,11 @@ def failure_flaws(case: Case, check: Check, statement: Statement[PolicyException
     if uncovered := set(check.result.failures) - set(covered):
         observed = f"{len(uncovered)} of {len(check.result.failures)} are others"
         yield Flaw("EXCEEDED", "was granted for other failures", "only those that it names", observed)
+
+
+def _drops_a_duty(registered: Definition | None, present: Definition) -> bool:
+    keys = registered.text if registered else {}
+    return any(key.startswith(_SIGNING_DUTIES) and present.text.get(key) != keys[key] for key in keys)
 
 
 def _approved_by(case: Case, statement: Statement[Approval]) -> Definitions:

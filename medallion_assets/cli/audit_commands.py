@@ -14,6 +14,7 @@ from medallion_assets.cli.console import (
     OptionalPeriod,
     PastReference,
     Revision,
+    err,
     naming_failures,
     open_workspace,
     out,
@@ -117,6 +118,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write one file for an auditor: reports, certificate, evidence, signatures and definitions."""
+    from certification.signatures import public_key
     from certification.values import sha256
     from medallion_assets.assurance.governance.keys import has_host_key, host_key
     from medallion_assets.assurance.inquiry.audit_file import AuditFile
@@ -129,7 +131,14 @@ def export(
     if not has_host_key(workspace):
         remedy = "Export where decisions are made, or set ASSAY_HOST_KEY."
         raise UsageError("The host's key is not here, and an export is signed with it.", remedy)
-    content = audit_file.packed(host_key(workspace))
+    key = host_key(workspace)
+    content = audit_file.packed(key)
+    hosts = [workspace.evidence.bundle(audit_file.past.stored).host_key, public_key(key)]
+    if hosts[0] != hosts[1]:
+        options = " ".join(f"--host {host}" for host in hosts)
+        err.print(f"Warning: another host made this decision, so `assay verify` needs {options}")
+    if target.is_file() and target.sha256() != sha256(content):
+        err.print(f"Warning: this replaces another file at {output}.")
     target.replace(content)
 
     number = audit_file.revision.number if audit_file.revision else None

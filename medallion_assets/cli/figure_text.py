@@ -97,7 +97,7 @@ def print_diff(diff: FigureDiff) -> None:
 
 def print_trace(trace: FigureTrace) -> None:
     value = f"{trace.value:,f}" if isinstance(trace.value, Decimal) else trace.value
-    headline = f"\n{trace.measure} is {'empty' if value is None else value}"
+    headline = f"\n{trace.measure} is {'not defined' if value is None else value}"
     if trace.parts:
         out.print(f"{headline}, from {' and '.join(part.measure for part in trace.parts)}.", style="bold")
     else:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from medallion_assets.cli import signing
-from medallion_assets.cli.console import HERE, Directory, Json, Reason, open_workspace, out, print_json
+from medallion_assets.cli.console import HERE, Directory, Json, Reason, err, open_workspace, out, print_json
 from medallion_assets.cli.signing import Key, Yes
 from resources import clock
 from resources.errors import UsageError
@@ -45,6 +45,7 @@ def register(
     as_json: Json = False,
 ) -> None:
     """Pin each product's lineage, audiences, calendars and rules, with the policy and the authorities."""
+    from certification.closings import PeriodSignature
     from certification.values import document
     from medallion_assets.assurance.governance import signed_files
     from medallion_assets.contracts.policies import REGISTRY
@@ -60,6 +61,10 @@ def register(
     changes = list(signed_files.registry_changes(before.registry, registry))
     if not as_json:
         out.print("\n".join(changes) or "Nothing changed since the last registration.")
+    signed = {each.record.revision.product for each in before.statements(PeriodSignature)}
+    for name in sorted(signed - project.products.keys()):
+        if before.registry and name in before.registry.products:
+            err.print(f"Warning: {name} has signed periods. Under another name, all its periods are open.")
     root_key = None
     if key:
         root_key = signing.unlock(key)

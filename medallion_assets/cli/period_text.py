@@ -33,7 +33,13 @@ def print_periods(product: str, outcomes: Sequence[PeriodOutcome], periods: Prod
 
 def _line(outcome: PeriodOutcome) -> list[object]:
     if not outcome.revisions:
-        return [outcome.period, outcome.state, None, None, None]
+        return [
+            outcome.period,
+            outcome.state,
+            None,
+            signers(outcome.waiting) if outcome.waiting else None,
+            None,
+        ]
     last = outcome.revisions[-1]
     files = ", ".join(file.path for file in last.files)
     return [outcome.period, outcome.state, last.number, signers(last.signatures), files]
@@ -42,6 +48,7 @@ def _line(outcome: PeriodOutcome) -> list[object]:
 def _next_step(product: str, outcome: PeriodOutcome) -> str:
     options = f"{product} --period {shlex.quote(outcome.period)}"
     command = f"assay restate {options} --reason …" if outcome.revisions else f"assay close {options}"
+    command += " --key …"
     if outcome.waiting:
         return f"{outcome.period} is signed by {signers(outcome.waiting)}. Another signatory: {command}"
     if outcome.changed:

@@ -46,8 +46,14 @@ def _headline(found: Preview) -> str:
         figures = "Not all of it can be built, so not every figure is known."
     elif found.is_neutral:
         figures = "No figure moves."
+    elif count:
+        figures = f"{quantity(count, 'figure moves', 'figures move')}."
+    elif found.periods:
+        figures = "A closed period would be due for restatement."
+    elif found.audiences:
+        figures = "A file would list other figures."
     else:
-        figures = f"{quantity(count, 'figure moves', 'figures move')}." if count else "Only totals move."
+        figures = "Only totals move."
     if found.approvals:
         return f"{figures} {quantity(len(found.approvals), 'approval lapses', 'approvals lapse')}."
     return f"{figures} No approval lapses."
@@ -59,6 +65,9 @@ def _lists(found: Preview) -> dict[str, list[str]]:
         "Approvals that lapse": [
             f"{each.metric_contract} for {each.product}, by {each.approver}: {in_brief(each.changes)}"
             for each in found.approvals
+        ],
+        "Audiences whose files would list other figures": [
+            f"{name}: {audience}" for name, audience in found.audiences
         ],
         "Closed periods that would be due for restatement": [
             f"{name}: {period}" for name, period in found.periods

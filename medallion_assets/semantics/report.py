@@ -1,5 +1,6 @@
 """What a product's report should hold."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +27,7 @@ from resources.locations import Location
 ABOUT = "About"
 # What a sheet of Excel holds below its header.
 MAX_ROWS = 1_048_575
+_YEAR_FIRST = re.compile(r"\D*(19|20)\d\d")
 Row = dict[str, Any]
 
 
@@ -145,7 +147,9 @@ class Report:
         if self.frozen:
             return self.by_period(report_rows).get(self.frozen.period, [])
         if self.product.consumer.periods == "latest":
-            return next(reversed(self.by_period(report_rows).values()), [])
+            periods = list(self.by_period(report_rows).values())
+            _require_an_order([period[0][str(self.period_dimension)] for period in periods])
+            return periods[-1] if periods else []
         return report_rows
 
     def measure(self, name: str) -> Measure:
@@ -220,6 +224,16 @@ class Report:
             select.append(f"sum({quote(measure.name)}) AS {quote(measure.name)}")
         summed = f"SELECT {', '.join(select)} FROM ({mart_rows}) GROUP BY ALL"
         return with_ratios(self.workspace.engine, summed, model)
+
+
+def _require_an_order(periods: list[Any]) -> None:
+    """Text sorts as time does only if all is written alike, with the year first."""
+    if len(periods) < 2 or not isinstance(periods[0], str):
+        return
+    patterns = {re.sub(r"\d", "0", period) for period in periods}
+    if len(patterns) > 1 or not all(_YEAR_FIRST.match(period) for period in periods):
+        cause = f"Periods such as {periods[0]!r} and {periods[-1]!r} do not tell which is the latest."
+        raise UsageError(cause, "Make the period a date, or text such as 2026-09 or 2026-Q3.")
 
 
 def about_title(taken: Iterable[str]) -> str:

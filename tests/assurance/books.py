@@ -3,6 +3,7 @@
 import json
 
 from medallion_assets.assurance.certify import certify
+from tests.forms import form
 from tests.lake import Lake
 
 OCTOBER = "2026-10-31"
@@ -65,6 +66,13 @@ class Books(Lake):
     def correct(self, old="0.90", new="0.91"):
         self.land("book/10.csv", OCTOBER_FILE.replace(old, new))
         return self.decide()
+
+    def fill_form(self, conditions):
+        """Makes the report a form, with a total in each of these cells."""
+        (self.root / "form.xlsx").write_bytes(form())
+        cells = {cell: {"measure": "total", "where": where} for cell, where in conditions.items()}
+        template = {"file": "form.xlsx", "cells": cells}
+        self.product("p", "book", "reports/p.xlsx", {"template": template}, period="month")
 
     def alerts(self):
         return [json.loads(line) for line in (self.root / "alerts.jsonl").read_text().splitlines()]

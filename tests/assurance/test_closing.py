@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from openpyxl import load_workbook
 
 from medallion_assets.assurance.agent.server import Agent
 from medallion_assets.assurance.standing import standings_of
@@ -129,7 +130,8 @@ def test_a_bad_row_of_a_later_month_leaves_the_period_closed_and_exportable(clos
     assert (tmp_path / "after.zip").read_bytes() == (tmp_path / "before.zip").read_bytes()
     assert "not closed" in closed.assay("export", "p", "--period", NOVEMBER, "--out", tmp_path / "x.zip").err
 
-    closed.do("export", "p", "--out", tmp_path / "running.zip")
+    shutil.copy(tmp_path / "after.zip", tmp_path / "running.zip")
+    assert "replaces another file" in closed.do("export", "p", "--out", tmp_path / "running.zip").err
     assert closed.do("verify", tmp_path / "running.zip", "--json").verdicts == {"p": "T1 BLOCKED"}
     with zipfile.ZipFile(tmp_path / "running.zip") as archive:
         assert archive.read("reports/south/p.csv") == (closed.root / "reports/south.csv").read_bytes()
@@ -161,6 +163,9 @@ def test_neither_deleting_records_and_evidence_nor_dropping_the_period_frees_the
     closed.product("p", "book", "reports/p.csv")
     closed.do("register")
     assert codes(closed.decide()) == ("NOT_PROVEN", {"RESTATEMENT_DUE"})
+
+    closed.edit("products/p.yaml", "product: p", "product: renamed")
+    assert "p has signed periods" in closed.do("register").err
 
 
 def test_a_changed_definition_is_named_and_the_closed_figures_still_trace_after_maintain(closed, clock):
@@ -211,8 +216,12 @@ def test_a_changed_definition_is_named_and_the_closed_figures_still_trace_after_
 
 def test_a_period_that_has_lost_its_rows_is_restated_as_empty(closed, tmp_path):
     closed.do("files", "withdraw", "book", "10.csv", "--reason", "Never ours")
+    # Two have closed it, so one is not enough, whatever the policy now says.
+    (closed.root / "governance/policy.yaml").unlink()
+    closed.do("register")
     assert codes(closed.decide()) == ("NOT_PROVEN", {"RESTATEMENT_DUE"})
     for who in ("first", "third"):
+        assert closed.state()[1] == 1
         assert closed.sign(who, "--reason", "Never ours", command="restate").code == 0
     assert (closed.state(), closed.period()["files"], len(frozen(closed))) == (("closed", 2), [], 2)
     assert closed.assay("status").code == 0
@@ -253,6 +262,10 @@ def test_a_delivery_is_held_until_two_people_have_signed_its_very_bytes(books):
     assert {each.approver for each in manual.signatures} == {"role:second", "role:third"}
     assert "manual.csv <code" in (books.root / "reports/certificates/p.html").read_text()
 
+    books.edit("datasets/book_bronze.yaml", "signoff: true", "signoff: false")
+    books.land("book/unsigned.csv", f"month,desk,amt / {NOVEMBER},north,9000")
+    assert codes(books.decide()) == ("NOT_PROVEN", {"REGISTRY_MISMATCH"})
+
 
 def test_the_file_of_another_tool_is_frozen_whole_and_can_be_looked_at_before_signing(books, monkeypatch):
     books.edit("products/p.yaml", "consumer:", "consumer:\n  managed: false")
@@ -276,3 +289,36 @@ def test_figures_that_change_while_the_signatory_looks_at_them_are_not_signed(bo
     said = books.assay("close", "p", "--period", OCTOBER, "--key", books.key("first"))
     assert (said.code, "changed while you looked" in said.err) == (1, True)
     assert not (books.root / "governance/records").exists()
+
+
+@pytest.mark.parametrize(
+    ("cells", "figures"),
+    [
+        ({"F18!D11": "desk = 'north'", "F18!D12": "desk = 'south'"}, [101, 50]),
+        ({"F18!D11": f"month = '{OCTOBER}'", "F18!D12": f"month = '{NOVEMBER}'"}, [151, 200]),
+    ],
+)
+def test_a_form_is_filled_for_the_period_unless_its_cells_name_periods(books, cells, figures):
+    books.fill_form(cells)
+    books.do("register")
+    assert books.decide().verdict == "PASS"
+    assert [books.sign(who).code for who in ("first", "second")] == [0, 0]
+    sheet = load_workbook(books.period()["files"][0])["F18"]
+    assert [sheet["D11"].value, sheet["D12"].value] == figures
+
+
+def test_text_that_does_not_sort_as_time_does_is_never_taken_for_the_latest_period(books):
+    def publish(pattern):
+        month = {"name": "month", "expression": f"date_format(month, '{pattern}')"}
+        books.gold("book", "book_silver", {"total": "sum(amt)"}, dimensions=[month])
+        return books.decide()
+
+    books.product("p", "book", "reports/p.csv", {"periods": "latest"}, period="month")
+    books.gold("book", "book_silver", {"total": "sum(amt)"}, dimensions=["month"])
+    books.do("register")
+    assert publish("yyyy-MM").verdict == "PASS"
+    assert (books.root / "reports/p.csv").read_text().split()[-1] == "2026-11,200.00"
+    for pattern in ("yyyy MMM", "MM/yyyy"):
+        decision = publish(pattern)
+        assert not decision.verdict.acceptable
+        assert "do not tell which is the latest" in str(decision.findings)

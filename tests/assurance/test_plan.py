@@ -117,3 +117,40 @@ def test_an_approval_lapses_although_no_figure_moves_unless_the_checkout_brings_
 
     checkout.do("approve", "book@1", "--yes")
     assert plan("--json").json["approvals"] == []
+
+
+def test_a_new_source_is_loaded_and_a_templates_cells_are_compared(checkout, closed, plan):
+    for project in (closed, checkout):
+        project.fill_form({"F18!D11": "desk = 'north'", "F18!D12": "desk = 'south'"})
+    rows = [{"desk": "north", "weight": 1}, {"desk": "south", "weight": 2}]
+    contract = {"source_id": "desks", "format": "static", "columns": {"desk": "string", "weight": "int"}}
+    checkout.write(
+        "datasets/desks_bronze.yaml",
+        {"contract": contract | {"static_options": {"rows": rows}}, "target": {"stage": "bronze"}},
+    )
+    checkout.silver("desks")
+    checkout.gold(
+        "book",
+        "book_silver AS b",
+        {"total": "sum(amt * weight)", "items": "count(*)"},
+        dimensions=["month", {"name": "desk", "expression": "b.desk"}],
+        joins=[{"table": "main.default.desks_silver AS d", "condition": "b.desk = d.desk"}],
+    )
+    said = plan("--json")
+    assert (said.code, said.json["failures"]) == (1, []), said.err
+    assert [(each["dimensions"]["cell"], each["before"], each["after"]) for each in said.json["cells"]] == [
+        ("F18!D12", "100.00", "200.00")
+    ]
+
+
+def test_other_rows_for_an_audience_and_a_period_that_is_dropped_are_not_neutral(checkout, plan):
+    checkout.edit("products/p.yaml", "consumer:", "consumer:\n  order_by: [total]")
+    assert plan().code == 0
+
+    checkout.edit("products/p.yaml", "desk = 'south'", "desk = 'north'")
+    said = plan("--json")
+    assert (said.code, said.json["audiences"]) == (1, [{"product": "p", "audience": "south"}])
+
+    checkout.product("p", "book", "reports/p.csv")
+    said = plan()
+    assert (said.code, said.out.startswith("A closed period would be due")) == (1, True)

@@ -72,12 +72,23 @@ def project(tmp_path_factory):
     )
     lake.gold("top", "desks_gold", {"total": "sum(total)", "owed": "sum(-total)"}, dimensions=["desk"])
     lake.gold("sheet", "x_silver", {"total": "sum(amt)"})
+
+    # Each row says that it is the first of its file.
+    sql = "SELECT id, desk, amt, _source_file, 2L AS _source_row FROM main.default.a_silver"
+    balance = {"input": "main.default.a_silver", "amounts": {"amt": "amt"}}
+    model = {"name": "shifted", "stage": "silver", "sql": sql, "balances": [balance]}
+    lake.write("datasets/shifted.yaml", {"model": model})
+    lake.gold("shifted", "shifted_silver", {"total": "sum(amt)"}, dimensions=["id"])
+
+    silver("money", columns=COLUMNS | {"amt": {"type": "decimal(18,2)", "currency": "desk"}})
+    lake.land("money/day.csv", "id,desk,amt / 1,EUR,10.00 / 2,USD,5.00")
+    lake.gold("money", "money_silver", {"total": "sum(amt)"}, dimensions=["desk"])
     sides = {
         side: {"table": f"main.default.{name}_silver", "amount": "sum(amt)", "by": {"desk": "desk"}}
         for side, name in (("left", "a"), ("right", "b"))
     }
     lake.write("datasets/check.yaml", {"reconcile": {"name": "check", **sides}})
-    products = ("kinds", "top", "sheet", "check")
+    products = ("kinds", "top", "sheet", "check", "shifted", "money")
     for name in products:
         lake.product(name, name, f"reports/{name}.csv")
     lake.build()
@@ -140,6 +151,21 @@ def test_it_passes_gold_and_a_model_and_believes_no_made_up_lineage(project):
             "amounts": {"amt": "7.25"},
             "files": ["book.xlsx"],
         }
+    ]
+
+
+def test_a_row_of_the_input_that_holds_another_amount_is_not_named(project):
+    for key, dataset in ((1, "main.default.a_silver"), (3, "main.default.shifted_silver")):
+        [row] = trace(project, "shifted", "total", "--where", f"id = {key}")["rows"]
+        assert (row["dataset"], row["values"]["amt"]) == (dataset, row["contribution"])
+
+
+def test_several_currencies_have_no_one_value_and_each_row_names_its_own(project):
+    found = trace(project, "money", "total")
+    assert (found["value"], len(found["warnings"])) == (None, 1)
+    assert [(row["contribution"], row["values"]["desk"]) for row in found["rows"]] == [
+        ("10.00", "EUR"),
+        ("5.00", "USD"),
     ]
 
 

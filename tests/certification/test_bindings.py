@@ -195,6 +195,22 @@ def test_below_t3_rules_may_change_unless_a_trust_root_vouches_for_them():
     assert host.outcome() == UNREGISTERED
 
 
+@pytest.mark.parametrize("duty", ["contract.signoff", "product.variance.balance"])
+def test_below_t3_too_a_duty_to_sign_or_explain_is_not_dropped_unregistered(duty):
+    def outcome(**text):
+        host.set_product(rules={"accounts_bronze": definition(**text), "new": definition()})
+        return host.outcome()
+
+    host = proven("medium")
+    host.define()
+    assert outcome(**{duty: "10%"}, calendar="weekdays") == PASS
+    host.register()
+    assert outcome(**{duty: "10%"}) == PASS
+    assert outcome(**{duty: "90%"}) == outcome() == UNREGISTERED
+    host.register()
+    assert host.outcome() == PASS
+
+
 def test_a_registry_with_no_rules_covers_only_those_that_it_was_first_used_with(host):
     host.set_product(rules=RULES)
     assert host.outcome() == UNREGISTERED

@@ -31,6 +31,9 @@ class PeriodClose:
         self.past = PastDecision(workspace, self._current_standing().stored)
         self.periods = ProductPeriods.read(workspace, product)
         outcomes = {outcome.period: outcome for outcome in self.periods.outcomes()}
+        if not outcomes:
+            # A report that was never published has no period, and its findings say why.
+            self._require_a_sound_report()
         self.outcome: PeriodOutcome = outcomes[period_named(word, list(outcomes))]
         self.period = self.outcome.period
         self._require_its_turn()
@@ -92,6 +95,7 @@ class PeriodClose:
                 cause = f"There is a file {file.path} already, and a close writes over nothing."
                 raise UsageError(cause, "Move it away.")
         pins = self.past.pins
+        earlier = [each.revision.signatories for each in self.periods.book.closed(self.period)]
         return PeriodRevision(
             product=self._product.product,
             period=self.period,
@@ -102,7 +106,7 @@ class PeriodClose:
             decision=self.past.stored.sequence,
             bundle=self.past.stored.sha256,
             tables={name: TableVersion(table_id=pin.id, version=pin.version) for name, pin in pins.items()},
-            signatories=self.periods.needed,
+            signatories=max([self.periods.needed, *earlier]),
         )
 
     def _current_standing(self) -> Standing:

@@ -18,7 +18,9 @@ def period_notes(
 ) -> Iterator[Note]:
     if figures and figures.rows_in_no_period:
         rows = quantity(figures.rows_in_no_period, "row of the report has", "rows of the report have")
-        yield Note(code=NoteCode.WARNING, message=f"{rows} no {product.period}, so no close covers them.")
+        yield Note(
+            code=NoteCode.WARNING, message=f"{rows} no {product.period}, and no close covers such rows."
+        )
     for file in lost:
         message = (
             f"{file.path} is gone, and so is its copy in the evidence folder. Restore one from a backup."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from medallion_assets.contracts.product import ProductSpec
+from medallion_assets.contracts.product import ROW_TYPE, ProductSpec
 from medallion_assets.controls import consumer_controls
 from medallion_assets.controls.undefined_totals import totals_of
 from medallion_assets.lakehouse.inputs import Inputs
@@ -54,6 +54,20 @@ class PlannedReport:
             recomputed=(),
             rows=rows,
         )
+
+    def selections(self) -> dict[str, set[tuple[str, ...]]]:
+        """Which figures each audience's file lists, by their dimensions and their measure."""
+        report = self.totals.report
+        arranged = report_rows.arranged(report, report.shown(self.rows), self.totals)
+        return {
+            audience: {
+                (*(repr(row[name]) for name in self.figures.dimensions), field.name)
+                for row in rows
+                if not row.get(ROW_TYPE)
+                for field in report.fields(audience)
+            }
+            for audience, rows in arranged.items()
+        }
 
     def faults(self) -> Iterator[str]:
         """What the report's own gate would find."""

@@ -13,6 +13,7 @@ from medallion_assets.assurance.planning.scratch import ScratchBuild, ScratchWor
 from medallion_assets.contracts.bound_keys import can_change_a_result
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
+from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.figure_moves import NOTHING, FigureMove, moved_figures, moved_totals
 from medallion_assets.semantics.report import Report
@@ -30,6 +31,8 @@ class Preview:
     totals: dict[str, list[FigureMove]] = field(default_factory=dict)
     cells: dict[str, list[FigureMove]] = field(default_factory=dict)
     """Of templates."""
+    audiences: list[tuple[str, str]] = field(default_factory=list)
+    """Each product and audience whose file would list other figures, by a change to its consumer."""
     periods: list[tuple[str, str]] = field(default_factory=list)
     """Each product and closed period that would be due for restatement."""
     approvals: list[LapsingApproval] = field(default_factory=list)
@@ -43,7 +46,7 @@ class Preview:
     def is_neutral(self) -> bool:
         """Whether it is known that no figure moves."""
         moves = (*self.figures.values(), *self.totals.values(), *self.cells.values())
-        return not self.failures and not any(moves)
+        return not any((*moves, self.failures, self.audiences, self.periods))
 
     def report(self) -> dict[str, Any]:
         return {
@@ -51,6 +54,7 @@ class Preview:
             "approvals": [vars(approval) for approval in self.approvals],
             "totals": _listed(self.totals),
             "cells": _listed(self.cells),
+            "audiences": [{"product": product, "audience": name} for product, name in self.audiences],
             "periods": [{"product": product, "period": period} for product, period in self.periods],
             "registry": self.registry,
             "built": self.built,
@@ -76,6 +80,10 @@ def preview(checkout: Project, against: Project) -> Preview:
         found = Preview(approvals=list(lapsing_approvals(lender, own_files)))
         if pinned := Governance.read(own_files).registry:
             found.registry = list(registry_changes(pinned, registry_of(checkout)))
+        if not Inputs.latest(lender, list(against.datasets)).pins:
+            found.warnings.append(
+                "The project in --against has no table yet. Are the two the right way round?"
+            )
         if _result_settings(checkout) != _result_settings(against):
             found.warnings.append(
                 "Spark's SQL settings change. Only `assay run --rebuild` shows what that does."
@@ -143,6 +151,9 @@ def _compare(found: Preview, name: str, before: ScratchBuild, after: ScratchBuil
             return
         found.cells[name] = moved_figures(old.cells() if old else NOTHING, new.cells() if new else NOTHING)
         found.warnings += new.faults() if new else ()
+        if old and new and _visible(old.totals.report.product) != _visible(new.totals.report.product):
+            found.warnings.append(f"{name} changes which rows or totals its files show, or to whom.")
+            found.audiences += [(name, audience) for audience in _with_other_figures(old, new)]
     except Exception as error:
         known = explained(error, "Its figures can't be worked out")
         if known is None or isinstance(known, UnavailableError):
@@ -156,13 +167,16 @@ def _compare(found: Preview, name: str, before: ScratchBuild, after: ScratchBuil
     if old_figures.period and new_figures.period:
         found.totals[name] = list(moved_totals(old_figures, new_figures))
     if old_product and product:
-        if _visible(old_product) != _visible(product):
-            found.warnings.append(f"{name} changes which rows or totals its files show, or to whom.")
         book = ProductPeriods.read(lender, old_product).book
         for period in book.signed_periods:
             closed = book.closed(period)
             if closed and closed[-1].changes(new_figures.hashes(period)):
                 found.periods.append((name, period))
+
+
+def _with_other_figures(old: PlannedReport, new: PlannedReport) -> list[str]:
+    before = old.selections()
+    return [name for name, listed in new.selections().items() if before.get(name, listed) != listed]
 
 
 def _visible(product: ProductSpec) -> dict[str, object]:

@@ -155,11 +155,16 @@ def _same_rows(
 ) -> str:
     """For each of the model's rows, the input's row of the same file, number and group.
 
-    Files can share a name, so of several such rows it is the one that is most like the model's.
+    Where rows come through one for one, it must also have the same amounts. Files can share a name, so of
+    several such rows it is the one that is most like the model's.
     """
-    groups = [f"{enclose(sql)} AS _by_{place}" for place, sql in enumerate(balance.by.values())]
+    compared = [f"{enclose(sql)} AS _by_{place}" for place, sql in enumerate(balance.by.values())]
     same = [f"made.{name} = given.{name}" for name in _PLACE]
     same += [f"made.{quote(name)} <=> given._by_{place}" for place, name in enumerate(balance.by)]
+    for place, (name, sql) in enumerate(balance.amounts.items() if balance.rows else ()):
+        compared.append(f"{enclose(sql)} AS _amount_{place}")
+        gap = f"abs(coalesce(made.{quote(name)}, 0) - coalesce(given._amount_{place}, 0))"
+        same.append(f"{gap} <= {balance.tolerance:f}")
     comparable = [
         name
         for name, kind in model.columns.items()
@@ -169,6 +174,6 @@ def _same_rows(
     given = ", ".join(f"given.{quote(name)}" for name in source.columns)
     joined = f"""SELECT {given}, made.{SHARE}, made.{_ID},
         row_number() OVER (PARTITION BY made.{_ID} ORDER BY {likeness} DESC) AS _traced_place
-        FROM ({model_rows}) made JOIN (SELECT {", ".join(["*", *groups])} FROM ({input_query})) given
+        FROM ({model_rows}) made JOIN (SELECT {", ".join(["*", *compared])} FROM ({input_query})) given
         ON {all_of(same)}"""
     return f"SELECT {names(source.columns)}, {SHARE}, {_ID} FROM ({joined}) WHERE _traced_place = 1"

@@ -47,12 +47,13 @@ def list_rows(workspace: Workspace, ends: Sequence[TracedRows], limit: int | Non
 
 
 def _query(workspace: Workspace, place: int, end: TracedRows) -> str:
-    """A source's row is known by its keys and what it gives. Any other row is shown whole."""
+    """A source's row is known by its keys, its amount and its currency. Any other row is shown whole."""
     dataset = workspace.project.datasets[end.dataset]
     columns = list(data_columns(end.version.columns))
     origin = _NO_ORIGIN
     if dataset.loader:
-        wanted = end.columns | {key.lower() for key in dataset.keys}
+        currencies = [code for name, code in dataset.currencies.items() if name.lower() in end.columns]
+        wanted = end.columns | {name.lower() for name in (*dataset.keys, *currencies)}
         columns = [name for name in columns if name.lower() in wanted]
         origin = "_source_file AS file, _source_row AS row, _delivery_id AS delivery"
     held = as_json(columns) if columns else "'{}'"
