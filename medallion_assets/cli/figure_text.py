@@ -96,14 +96,14 @@ def print_diff(diff: FigureDiff) -> None:
 
 
 def print_trace(trace: FigureTrace) -> None:
+    for warning in trace.warnings:
+        err.print(f"Warning: {warning}")
     value = f"{trace.value:,f}" if isinstance(trace.value, Decimal) else trace.value
-    headline = f"\n{trace.measure} is {'not defined' if value is None else value}"
+    headline = f"\n{trace.measure} is {'empty' if value is None else value}"
     if trace.parts:
         out.print(f"{headline}, from {' and '.join(part.measure for part in trace.parts)}.", style="bold")
     else:
         out.print(f"{headline}, from {quantity(trace.row_count, 'row')}.", style="bold")
-    for warning in trace.warnings:
-        err.print(f"Warning: {warning}")
     if trace.rows:
         _print_rows(trace)
     if trace.groups:

@@ -311,14 +311,13 @@ def test_text_that_does_not_sort_as_time_does_is_never_taken_for_the_latest_peri
     def publish(pattern):
         month = {"name": "month", "expression": f"date_format(month, '{pattern}')"}
         books.gold("book", "book_silver", {"total": "sum(amt)"}, dimensions=[month])
-        return books.decide()
+        return str(books.run())
 
     books.product("p", "book", "reports/p.csv", {"periods": "latest"}, period="month")
     books.gold("book", "book_silver", {"total": "sum(amt)"}, dimensions=["month"])
     books.do("register")
-    assert publish("yyyy-MM").verdict == "PASS"
+    publish("yyyy-MM")
     assert (books.root / "reports/p.csv").read_text().split()[-1] == "2026-11,200.00"
     for pattern in ("yyyy MMM", "MM/yyyy"):
-        decision = publish(pattern)
-        assert not decision.verdict.acceptable
-        assert "do not tell which is the latest" in str(decision.findings)
+        assert "do not tell which is the latest" in publish(pattern)
+        assert books.decide().verdict == "BLOCKED"

@@ -44,7 +44,7 @@ def test_an_old_decision_exports_with_its_source_files(journal, tmp_path):
     hosts = re.findall(r"ed25519:\w+", said.err)
     answer(journal, "verify", tmp_path / "old.zip", *(f"--host={host}" for host in hosts))
     with zipfile.ZipFile(tmp_path / "old.zip") as archive:
-        sources = csv.DictReader(io.StringIO(archive.read("sources.csv").decode("utf-8-sig")))
+        sources = csv.DictReader(io.StringIO(archive.read("source-files.csv").decode("utf-8-sig")))
     files = {row["file"] for row in sources}
     assert files
     assert steps.NEW_FILE not in files

@@ -116,9 +116,8 @@ class Tracer:
 
     def _of_measure(self, measure: Measure, selected: str, report_rows: list[Row], shown: Row) -> FigureTrace:
         value = shown[measure.name]
-        has_total = not isinstance(value, Undefined)
         warnings = []
-        if not has_total:
+        if isinstance(value, Undefined):
             warnings.append(f"The report shows no such total: {value}. Narrow it with --where.")
             value = None
 
@@ -131,7 +130,7 @@ class Tracer:
         defined = next(each for each in spec.measures if each.name.lower() == measure.name.lower())
         # The mart's own figures, so that the rows are held against the report and not against themselves.
         figures = [row[measure.name] for row in report_rows if row[measure.name] is not None]
-        if has_total and adds_up(defined) and figures:
+        if adds_up(defined) and figures:
             value = sum(figures)
 
         dimensions = [dimension.name for dimension in self._report.model.dimensions]
