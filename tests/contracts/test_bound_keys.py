@@ -160,7 +160,8 @@ def test_the_keys_outside_the_definitions_are_listed_as_free():
 def test_the_registry_pins_every_key_of_the_policy_and_of_the_authorities(tmp_path):
     fixtures.create(tmp_path, clock.now().date())
     lake = Lake(tmp_path)
-    lake.write("governance/policy.yaml", "checks: {fidelity.controls: {blocking: false}}")
+    policy = {"checks": {"fidelity.controls": {"blocking": False}}, "signatories": {"critical": 3}}
+    lake.write("governance/policy.yaml", policy)
     lake.assay("keygen", "role:synthetic_expert", "--role", "sme")
     project = lake.workspace.project
     registry = registry_of(project)

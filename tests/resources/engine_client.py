@@ -1,12 +1,15 @@
 """A process with a seat in a project's engine, which a test steers: one Python expression a line."""
 
 import json
+import signal
 import sys
 from pathlib import Path
 
 from medallion_assets.cli.console import open_workspace
 from medallion_assets.lakehouse.warm_spark import warm_engine  # noqa: F401
 
+# A shell's background job ignores Ctrl-C, and the tests may be one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 workspace = open_workspace(Path(sys.argv[1]))
 
 
