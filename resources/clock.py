@@ -5,3 +5,8 @@ from datetime import UTC, datetime
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def now_in_seconds() -> datetime:
+    """As a signed record states it."""
+    return now().replace(microsecond=0)

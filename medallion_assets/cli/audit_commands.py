@@ -133,11 +133,12 @@ def export(
         raise UsageError("The host's key is not here, and an export is signed with it.", remedy)
     key = host_key(workspace)
     content = audit_file.packed(key)
-    hosts = [workspace.evidence.bundle(audit_file.past.stored).host_key, public_key(key)]
+    content_hash = sha256(content)
+    hosts = [audit_file.past.stored.host_key, public_key(key)]
     if hosts[0] != hosts[1]:
         options = " ".join(f"--host {host}" for host in hosts)
         err.print(f"Warning: another host made this decision, so `assay verify` needs {options}")
-    if target.is_file() and target.sha256() != sha256(content):
+    if target.is_file() and target.sha256() != content_hash:
         err.print(f"Warning: this replaces another file at {output}.")
     target.replace(content)
 
@@ -145,8 +146,8 @@ def export(
     sequence = audit_file.past.stored.sequence
     if as_json:
         facts = {"product": product, "decision": sequence, "period": audit_file.period, "revision": number}
-        print_json(facts | {"file": str(target), "sha256": sha256(content), "bytes": len(content)})
+        print_json(facts | {"file": str(target), "sha256": content_hash, "bytes": len(content)})
         return
     what = f"revision {number} of {audit_file.period}" if number else f"decision {sequence}"
-    out.print(f"Wrote {output} with {what}: {len(content):,} bytes, SHA-256 {sha256(content)}.")
+    out.print(f"Wrote {output} with {what}: {len(content):,} bytes, SHA-256 {content_hash}.")
     out.print(f"Its reader starts at START.html, and checks it with: assay verify {shlex.quote(str(output))}")

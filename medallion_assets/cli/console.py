@@ -22,13 +22,10 @@ Directory = Annotated[
     Path, typer.Option("-C", envvar="ASSAY_PROJECT", metavar="DIR", help="The project's folder.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on standard output.")]
+DECISION_REFERENCE = "its number in `assay history`, or the start of its bundle's hash"
 PastReference = Annotated[
     str | None,
-    typer.Option(
-        "--decision",
-        metavar="DECISION",
-        help="An earlier decision: its number in `assay history`, or the start of its bundle's hash.",
-    ),
+    typer.Option("--decision", metavar="DECISION", help=f"An earlier decision: {DECISION_REFERENCE}."),
 ]
 OptionalPeriod = Annotated[
     str | None,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from medallion_assets.cli.console import (
+    DECISION_REFERENCE,
     HERE,
     Directory,
     Json,
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from resources.evidence import EvidenceReader, StoredDecision
 
 OptionalProduct = Annotated[str | None, typer.Argument(help="A product's name; all products if left out.")]
-_REFERENCE = "its number in `assay history`, or the start of its bundle's hash"
 
 
 def verify(
@@ -100,7 +100,8 @@ def history(
 def diff(
     product: OptionalProduct = None,
     older: Annotated[
-        str | None, typer.Option("--from", metavar="DECISION", help=f"The earlier decision: {_REFERENCE}.")
+        str | None,
+        typer.Option("--from", metavar="DECISION", help=f"The earlier decision: {DECISION_REFERENCE}."),
     ] = None,
     newer: Annotated[
         str | None,

@@ -156,7 +156,7 @@ def approve(
 
     workspace = open_workspace(directory)
     project = workspace.project
-    now = _now()
+    now = clock.now_in_seconds()
     metric = approvals.contract_named(project, contract)
     domains = [
         product.domain for product in project.products.values() if product.metric_contract == metric.reference
@@ -200,7 +200,7 @@ def exception(
     _require_text(reason=reason, remediation=remediation)
     workspace = open_workspace(directory)
     project = workspace.project
-    now = _now()
+    now = clock.now_in_seconds()
     definition = project.product(product)
     stored = workspace.evidence.latest(product)
     last_decision = stored.decision if stored else None
@@ -265,7 +265,7 @@ def revoke(
     _require_text(reason=reason)
     workspace = open_workspace(directory)
     project = workspace.project
-    now = _now()
+    now = clock.now_in_seconds()
     grants = approvals.sign_offs_named(Governance.read(workspace), record, now)
     if isinstance(grants[0].record, PeriodSignature):
         require_revocable(workspace, grants[0].id, grants[0].record.revision)
@@ -282,11 +282,6 @@ def revoke(
             record=grant.id, reason=project.redact(reason), revoked_by=holder.identity, revoked_at=now
         )
         signing.sign(workspace, revocation, private_key, heading, yes)
-
-
-def _now() -> datetime:
-    """In whole seconds, as a signed record states it."""
-    return clock.now().replace(microsecond=0)
 
 
 def _require_text(**options: str) -> None:

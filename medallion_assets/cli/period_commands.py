@@ -37,7 +37,7 @@ Comment = Annotated[str, typer.Option(help="It is kept with your signature. A la
 def periods(product: ProductName, directory: Directory = HERE, as_json: Json = False) -> None:
     """List a report's periods: open, signing, closed, or due for restatement."""
     from medallion_assets.assurance.periods.period_listing import period_json
-    from medallion_assets.assurance.periods.product_periods import ProductPeriods
+    from medallion_assets.assurance.periods.product_periods import ProductPeriods, has_no_period
     from medallion_assets.cli import period_text
 
     workspace = open_workspace(directory)
@@ -45,8 +45,7 @@ def periods(product: ProductName, directory: Directory = HERE, as_json: Json = F
     found = ProductPeriods.read(workspace, definition)
     outcomes = found.outcomes()
     if not outcomes and definition.period is None:
-        remedy = "Name one of its dimensions in its file, as in `period: month_end`."
-        raise UsageError(f"{product} has no period.", remedy)
+        raise has_no_period(definition)
 
     links = workspace.evidence.links(product)
     decision = links[-1].sequence if links else None

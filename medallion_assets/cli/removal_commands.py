@@ -86,7 +86,7 @@ class RemovalSigner:
         from medallion_assets.assurance.governance.consents import draft_consent
         from medallion_assets.controls.currency_sums import without_mixed_totals
 
-        now = clock.now().replace(microsecond=0)
+        now = clock.now_in_seconds()
         for removal in removals:
             if money := without_mixed_totals(removal.amounts):
                 signing.show_yaml("These rows hold:", {name: f"{total:,f}" for name, total in money.items()})

@@ -61,7 +61,7 @@ def approve(
         file=file,
         sha256=hashes[file],
         approver=holder.identity,
-        approved_at=clock.now().replace(microsecond=0),
+        approved_at=clock.now_in_seconds(),
     )
     signing.confirm(record, "You are signing that this file may be loaded:", yes)
     path = add_record(workspace, record, private_key).relative_to(workspace.project.root)

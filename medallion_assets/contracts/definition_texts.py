@@ -41,15 +41,14 @@ class DefinitionTexts(Model):
 
     @classmethod
     def of(cls, project: Project, product: ProductSpec) -> "DefinitionTexts":
-        contract = project.metric_of(product)
-        ends = [*project.ends_of(product), *(contract.inputs if contract else ())]
         texts = {}
-        for dataset in project.upstream(*ends, lookups=True):
+        for dataset in project.needed_by(product):
             own = [_document(project, dataset.place)]
             if isinstance(dataset, SqlModel | PythonModel) and dataset.code.file != dataset.place.file:
                 own.append(FileText(path=dataset.code.file, text=dataset.code.text))
             texts[dataset.name] = tuple(own)
 
+        contract = project.metric_of(product)
         names = [product.product, contract.reference] if contract else [product.product]
         texts[product.product] = tuple(_document(project, project.places[name]) for name in names)
         texts[SETTINGS] = tuple(_inherited_settings(project))

@@ -8,6 +8,7 @@ from pathlib import Path
 from certification.governance import Authorities
 from certification.policy import Policy
 from medallion_assets.contracts.base import digest
+from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.documents import YamlReader, content_hash, yaml_files
 from medallion_assets.contracts.environment import Environment
 from medallion_assets.contracts.faults import Fault, ProjectError, YamlPlace
@@ -54,6 +55,11 @@ class Project(Inventory):
 
     def metric_of(self, product: ProductSpec) -> MetricContractSpec | None:
         return self.metrics.get(product.metric_contract or "")
+
+    def needed_by(self, product: ProductSpec) -> list[Dataset]:
+        """All datasets that its report and its metric contract read, lookups too, in build order."""
+        contract = self.metric_of(product)
+        return self.upstream(*self.ends_of(product), *(contract.inputs if contract else ()), lookups=True)
 
     def shown_by(self, product: ProductSpec) -> Semantics:
         """The report's fields, labels, units and relationships: the metric contract's, or else the mart's."""

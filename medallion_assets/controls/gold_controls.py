@@ -18,6 +18,7 @@ from medallion_assets.controls.joined_rows import joined_balances
 from medallion_assets.controls.measurement import Control, Measurement, counted, schema_control, unaccounted
 from medallion_assets.controls.time_windows import windows_control
 from medallion_assets.lakehouse.checksums import hash_sum, row_hash
+from medallion_assets.semantics.json_values import is_number
 from medallion_assets.semantics.resolved_spec import ResolvedSpec, analysed_types, refuse_clock_text
 from resources import clock
 from resources.concurrency import both
@@ -140,7 +141,7 @@ def _user_control(control: Reconciliation, values: Mapping[str, Any], index: int
         result = counted(check, past_tolerance, examined, f"Its figures {ties.FAULT}")
     else:
         source = values[f"source_{index}"]
-        if _is_number(source) and _is_number(target):
+        if is_number(source) and is_number(target):
             difference = abs(Decimal(str(source)) - Decimal(str(target)))
         else:
             difference = Decimal(0) if source == target else past_tolerance
@@ -149,10 +150,6 @@ def _user_control(control: Reconciliation, values: Mapping[str, Any], index: int
     parameters = {"tolerance": f"{control.tolerance:f}", "blocking": str(control.blocking).lower()}
     settings = {"tolerance": control.tolerance, "blocking": control.blocking, "parameters": parameters}
     return result.model_copy(update=settings)
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
 def _user_controls_summary(results: list[Control]) -> Control:

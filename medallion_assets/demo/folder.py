@@ -34,7 +34,7 @@ class Prepared:
 def prepare(directory: PathOrUrl, scenario: Scenario = DEFAULT) -> Prepared:
     """Leaves a registered project that is ready for its first run, or today's untouched demo as it is."""
     root = local_path(directory).resolve()
-    now = clock.now().replace(microsecond=0)
+    now = clock.now_in_seconds()
     try:
         if root.exists() and _contents(root) and not (root / MARKER).is_file():
             raise UsageError(f"{root} is not empty, and is not a demo.", "Name a new folder: assay demo DIR.")

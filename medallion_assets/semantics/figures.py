@@ -10,7 +10,7 @@ from certification.closings import FigureHashes
 from medallion_assets.contracts.base import Model, digest
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.lakehouse.inputs import Inputs
-from medallion_assets.semantics.json_values import json_value, period_name
+from medallion_assets.semantics.json_values import is_number, json_value, period_name
 from medallion_assets.semantics.report import Report, Row
 from medallion_assets.semantics.report_layout import grouped_by
 from medallion_assets.semantics.report_totals import Totals, Undefined, adds_up
@@ -165,7 +165,7 @@ def figures_of(totals: Totals, mart_rows: Sequence[Row]) -> Figures:
     return Figures(
         dimensions=dimensions,
         measures=measures,
-        numbers=tuple(name for name in measures if any(_is_number(row[name]) for row in mart_rows)),
+        numbers=tuple(name for name in measures if any(is_number(row[name]) for row in mart_rows)),
         recomputed=tuple(measure.name for measure in report.model.measures if not adds_up(measure)),
         rows=[[json_value(row[name]) for name in (*dimensions, *measures)] for row in mart_rows],
         period=report.period_dimension,
@@ -173,10 +173,6 @@ def figures_of(totals: Totals, mart_rows: Sequence[Row]) -> Figures:
         totals=tuple(_period_totals(totals, by_period)),
         origins=_origins(report, totals.inputs),
     )
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
 def _period_totals(totals: Totals, by_period: dict[str, list[Row]]) -> Iterator[PeriodTotal]:

@@ -1,9 +1,13 @@
-"""Values of rows as JSON holds them, and as the names of periods."""
+"""Values of rows: which are numbers, how JSON holds them, and how they name periods."""
 
 import math
 from datetime import date
 from decimal import Decimal
 from typing import Any
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
 def json_value(value: Any) -> Any:

@@ -76,6 +76,9 @@ MART = "accounts_silver->deposits_gold"
 CONSUMER = "deposits_gold->reports/deposits"
 BREAKS = "books_gold->reports/deposits"
 
+# What `outcome` gives for a host that is proven.
+PASS = ("T4", "PASS", set())
+
 
 def hashed(text: str) -> str:
     return sha256(text.encode())

@@ -11,6 +11,7 @@ from tests.certification.simulator import (
     CALCULATION,
     DAY,
     NOW,
+    PASS,
     PRODUCT,
     RULES,
     SME,
@@ -23,7 +24,6 @@ from tests.certification.simulator import (
     proven,
 )
 
-PASS = ("T4", "PASS", set())
 UNAPPROVED = ("T2", "NOT_PROVEN", {"APPROVAL_MISMATCH"})
 UNREGISTERED = ("T0", "NOT_PROVEN", {"REGISTRY_MISMATCH"})
 EXCEPTED = ("T3", "CONDITIONAL", {"EXCEPTION_APPLIED"})

@@ -8,14 +8,13 @@ from tests.certification.simulator import (
     DAY,
     HOUR,
     NOW,
+    PASS,
     SOURCE,
     STAGING,
     definition,
     id_of,
     proven,
 )
-
-PASS = ("T4", "PASS", set())
 
 
 def notes(host):

@@ -25,6 +25,7 @@ from tests.certification.simulator import (
     HOUR,
     MINUTE,
     NOW,
+    PASS,
     SME,
     SOURCE,
     TICK,
@@ -35,7 +36,6 @@ from tests.certification.simulator import (
     proven,
 )
 
-PASS = ("T4", "PASS", set())
 DUE = ("T4", "NOT_PROVEN", {"RESTATEMENT_DUE"})
 
 

@@ -9,6 +9,7 @@ from tests.certification.simulator import (
     MART,
     NOW,
     OWNER,
+    PASS,
     SME,
     SOURCE,
     STAGING,
@@ -20,7 +21,6 @@ from tests.certification.simulator import (
     proven,
 )
 
-PASS = ("T4", "PASS", set())
 UNSIGNED = ("T2", "NOT_PROVEN", {"REMOVAL_UNSIGNED"})
 
 

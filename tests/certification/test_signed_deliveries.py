@@ -12,9 +12,8 @@ from tests.certification.signing_host import (
     hand_on,
     on_delivery,
 )
-from tests.certification.simulator import NOW, SILVER, SME, TICK, forged, hashed, id_of, proven
+from tests.certification.simulator import NOW, PASS, SILVER, SME, TICK, forged, hashed, id_of, proven
 
-PASS = ("T4", "PASS", set())
 UNSIGNED = ("T1", "NOT_PROVEN", {"DELIVERY_UNSIGNED"})
 
 

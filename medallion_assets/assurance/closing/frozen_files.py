@@ -57,8 +57,9 @@ def _file_safe(period: str) -> str:
 
 def _of_one_period(past: PastDecision, report: Report) -> dict[str, bytes]:
     inputs = past.totals.inputs
-    contents = report_writer.render(report, inputs, totals_of(report, inputs))
-    found = consumer_controls.measure(report, contents, inputs, report.all_rows(inputs))
+    all_rows = report.all_rows(inputs)
+    contents = report_writer.render(report, inputs, totals_of(report, inputs), all_rows)
+    found = consumer_controls.measure(report, contents, inputs, all_rows)
 
     # What fails in the running report is under an exception, or the product's tier does not ask for it.
     passing = {check.check for check in past.stored.decision.checks if check.status is Status.PASSED}

@@ -8,7 +8,7 @@ from certification.evaluator.period_states import SignedRevision
 from certification.governance import same_person
 from medallion_assets.assurance.closing.variance import large_moves
 from medallion_assets.assurance.inquiry.past_decision import PastDecision
-from medallion_assets.assurance.periods.product_periods import ProductPeriods, period_named
+from medallion_assets.assurance.periods.product_periods import ProductPeriods, has_no_period, period_named
 from medallion_assets.assurance.standing import Standing, Validity, latest_standings
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.lakehouse.workspace import Workspace
@@ -23,8 +23,7 @@ class PeriodClose:
 
     def __init__(self, workspace: Workspace, product: ProductSpec, word: str, *, restates: bool) -> None:
         if product.period is None:
-            remedy = "Name one of its dimensions in its file, as in `period: month_end`."
-            raise UsageError(f"{product.product} has no period.", remedy)
+            raise has_no_period(product)
         self._workspace = workspace
         self._product = product
         self._restates = restates
@@ -74,7 +73,7 @@ class PeriodClose:
             reason=project.redact(reason),
             comment=project.redact(comment),
             approver=approver,
-            approved_at=clock.now().replace(microsecond=0),
+            approved_at=clock.now_in_seconds(),
         )
 
     def require_unchanged(self, shown: PeriodSignature) -> None:

@@ -163,7 +163,7 @@ def describe(sign_off: SignOff) -> str:
         revision = record.revision
         return f"{short_id}  signature on {revision.period} of {revision.product}, by {record.approver}"
     if isinstance(record, Approval):
-        subject = f"approval of {_contract_reference(record)}"
+        subject = f"approval of {contract_reference(record)}"
     else:
         subject = f"exception for {record.check} on {record.gate or 'all'} of {record.product}"
     return f"{short_id}  {subject}, by {record.approver}, until {record.expires_at:%Y-%m-%d %H:%M} UTC"
@@ -206,10 +206,10 @@ def _contracts_matching(project: Project, name: str) -> list[MetricContractSpec]
 
 def _approves(sign_off: SignOff, reference: str) -> bool:
     record = sign_off.record
-    return isinstance(record, Approval) and _contract_reference(record) == reference
+    return isinstance(record, Approval) and contract_reference(record) == reference
 
 
-def _contract_reference(record: Approval) -> str:
+def contract_reference(record: Approval) -> str:
     return f"{record.contract_id}@{record.contract_version}"
 
 

@@ -175,8 +175,7 @@ class AuditFile:
     def _listings(self) -> list[SourceFiles]:
         """Release 0.1.0 kept none with a decision, so for its decisions the tracker is asked."""
         if self.past.definitions:
-            listings = map(SourceFiles.model_validate_json, self.past.artifacts("source_files"))
-            return sorted(listings, key=lambda listing: listing.dataset)
+            return sorted(self.past.source_files, key=lambda listing: listing.dataset)
 
         workspace = self.past.present
         until = self.past.stored.decision.evaluated_at

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 from certification.values import quantity, short_hash
-from medallion_assets.assurance.disclosures.source_files import SourceFiles
 from medallion_assets.assurance.inquiry.past_decision import PastDecision, choose_decision
 from medallion_assets.contracts.definition_texts import FileText
 from medallion_assets.lakehouse.workspace import Workspace
@@ -131,7 +130,7 @@ class FigureDiff:
     @cached_property
     def _reasons(self) -> dict[tuple[str, str | None], str]:
         """For the last correction of each delivery, by its dataset and its id."""
-        listings = map(SourceFiles.model_validate_json, self.after.artifacts("source_files"))
+        listings = self.after.source_files
         return {(one.dataset, each.delivery_id): each.reason for one in listings for each in one.corrections}
 
     def _definitions(self) -> Iterator[DefinitionCause]:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from certification.bundles import Bundle
 from certification.closings import PeriodOutcome, RevisionOutcome
+from medallion_assets.assurance.disclosures.source_files import SourceFiles
 from medallion_assets.assurance.periods.product_periods import period_named
 from medallion_assets.contracts.definition_texts import DefinitionTexts, FileText
 from medallion_assets.contracts.faults import ProjectError
@@ -35,14 +36,18 @@ class PastDecision:
     def bundle(self) -> Bundle:
         return self.present.evidence.bundle(self.stored)
 
-    def artifacts(self, kind: str) -> list[bytes]:
+    def _artifacts(self, kind: str) -> list[bytes]:
         listed = self.bundle.input.artifacts
         return [self.present.evidence.artifact(each.sha256) for each in listed if each.kind == kind]
 
     @cached_property
     def definitions(self) -> DefinitionTexts | None:
         """Release 0.1.0 kept none."""
-        return next(map(DefinitionTexts.model_validate_json, self.artifacts("definitions")), None)
+        return next(map(DefinitionTexts.model_validate_json, self._artifacts("definitions")), None)
+
+    @cached_property
+    def source_files(self) -> list[SourceFiles]:
+        return [SourceFiles.model_validate_json(content) for content in self._artifacts("source_files")]
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -69,7 +74,7 @@ class PastDecision:
 
     @cached_property
     def kept_figures(self) -> Figures | None:
-        return next(map(Figures.model_validate_json, self.artifacts("figures")), None)
+        return next(map(Figures.model_validate_json, self._artifacts("figures")), None)
 
     @cached_property
     def figures(self) -> Figures:

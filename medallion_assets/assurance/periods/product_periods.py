@@ -51,17 +51,12 @@ class ProductPeriods:
 
     def outcomes(self) -> tuple[PeriodOutcome, ...]:
         """By the figures of the last decision."""
-        return self.book.outcomes(self.facts(None))
+        return self.book.outcomes(self._figure_facts(self._last_figures()))
 
     def facts(self, figures: FigureSummary | None) -> PeriodFacts:
         """With no figures, those of the last decision stand, so that no period changes its state for that."""
-        if figures is None:
-            figures = self._last_figures()
-        return PeriodFacts(
-            periods=figures.periods,
-            figures={period: figures.hashes.get(period, NO_FIGURES) for period in self.book.signed_periods},
-            files={file.path: found for file in self.frozen_files() if (found := self.hash_at(file))},
-        )
+        files = {file.path: found for file in self.frozen_files() if (found := self.hash_at(file))}
+        return self._figure_facts(figures or self._last_figures()).model_copy(update={"files": files})
 
     def frozen_files(self) -> Iterator[FrozenFile]:
         for period in self.book.signed_periods:
@@ -87,6 +82,10 @@ class ProductPeriods:
                     lost.append(file)
         return lost
 
+    def _figure_facts(self, figures: FigureSummary) -> PeriodFacts:
+        signed = {period: figures.hashes.get(period, NO_FIGURES) for period in self.book.signed_periods}
+        return PeriodFacts(periods=figures.periods, figures=signed)
+
     def _last_figures(self) -> FigureSummary:
         """A period that has been signed since is taken to be as it was signed."""
         hashes = {}
@@ -98,6 +97,11 @@ class ProductPeriods:
         if facts is None:
             return FigureSummary(artifact="", periods=tuple(hashes), hashes=hashes)
         return FigureSummary(artifact="", periods=facts.periods, hashes=hashes | facts.figures)
+
+
+def has_no_period(product: ProductSpec) -> UsageError:
+    remedy = "Name one of its dimensions in its file, as in `period: month_end`."
+    return UsageError(f"{product.product} has no period.", remedy)
 
 
 def period_named(word: str, periods: list[str]) -> str:

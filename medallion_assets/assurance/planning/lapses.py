@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from certification.definitions import changes
 from certification.governance import Approval, Definitions
-from medallion_assets.assurance.governance.approvals import in_force
+from medallion_assets.assurance.governance.approvals import contract_reference, in_force
 from medallion_assets.assurance.governance.signed_files import Governance
 from medallion_assets.contracts import bound_definitions
 from medallion_assets.contracts.product import ProductSpec
@@ -57,6 +57,6 @@ def _flaws(
     approval: Approval, product: ProductSpec, calculation: Definitions, first: Definitions
 ) -> list[str]:
     """An approval of release 0.1.0 names no calculation, and is taken to be for the `first`."""
-    if product.metric_contract != f"{approval.contract_id}@{approval.contract_version}":
+    if product.metric_contract != contract_reference(approval):
         return [f"the product is bound to {product.metric_contract or 'no metric contract'}"]
     return changes(approval.calculation or first, calculation)

@@ -73,6 +73,6 @@ class PlannedReport:
         """What the report's own gate would find."""
         report = self.totals.report
         if report.product.consumer.managed:
-            files = report_writer.render(report, self.totals.inputs, self.totals)
+            files = report_writer.render(report, self.totals.inputs, self.totals, self.rows)
             for control in consumer_controls.measure(report, files, self.totals.inputs, self.rows).blockers:
                 yield f"{report.product.product} would fail {control.check}. {control.detail}"

@@ -112,13 +112,8 @@ def _result_settings(project: Project) -> dict[str, object]:
 
 
 def _needs(project: Project, name: str) -> list[str]:
-    """The datasets that a product's report and its metric contract read, in build order."""
     product = project.products.get(name)
-    if product is None:
-        return []
-    contract = project.metric_of(product)
-    ends = [*project.ends_of(product), *(contract.inputs if contract else ())]
-    return [dataset.name for dataset in project.upstream(*ends, lookups=True)]
+    return [dataset.name for dataset in project.needed_by(product)] if product else []
 
 
 def _may_move(before: Project, after: Project, name: str) -> bool:

@@ -8,7 +8,6 @@ import io
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
-from decimal import Decimal
 from typing import Any
 from xml.dom.minidom import Document, Element
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -20,6 +19,7 @@ from openpyxl.utils.datetime import to_excel
 
 from medallion_assets.contracts.template_spec import CellAddress, open_workbook
 from medallion_assets.pipelines.writers.report_files import Rows, as_cell_text, fits_a_cell
+from medallion_assets.semantics.json_values import is_number
 from medallion_assets.semantics.report import about_title
 from medallion_assets.semantics.report_layout import comparable
 
@@ -165,7 +165,7 @@ class _SheetXml:
         _clear(cell)
         if value is None:
             return
-        if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        if is_number(value):
             holder = _add(cell, "v", before=cell.firstChild)
         else:
             cell.setAttribute("t", "inlineStr")

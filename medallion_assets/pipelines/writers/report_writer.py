@@ -20,7 +20,7 @@ from resources import clock
 def publish(report: Report, inputs: Inputs, totals: Totals) -> Outcome:
     """The record comes last, so a crash before it leaves a report that is published again."""
     workspace = report.workspace
-    contents = render(report, inputs, totals)
+    contents = render(report, inputs, totals, report.all_rows(inputs))
     published = report.published
     before = published.record
     altered = published.altered
@@ -68,10 +68,10 @@ def publish(report: Report, inputs: Inputs, totals: Totals) -> Outcome:
     return Outcome(f"{quantity(len(hashes), 'file')} published", warnings)
 
 
-def render(report: Report, inputs: Inputs, totals: Totals) -> dict[str, bytes]:
+def render(report: Report, inputs: Inputs, totals: Totals, all_rows: list[Row]) -> dict[str, bytes]:
     """Each audience's file. All are made before any is written, so that a refusal changes none."""
     consumer = report.product.consumer
-    mart_rows = report.shown(report.all_rows(inputs))
+    mart_rows = report.shown(all_rows)
     if consumer.suffix == ".csv":
         tables = report_rows.arranged(report, mart_rows, totals)
         return {audience: as_csv(_grid(report, audience, rows)) for audience, rows in tables.items()}
