@@ -15,7 +15,7 @@ from medallion_assets.assurance.governance.signed_files import Governance
 from medallion_assets.assurance.pages.publishing import refresh_pages_without_project
 from medallion_assets.assurance.short_hashes import short_hash
 from medallion_assets.contracts.project import Project, load_remains
-from medallion_assets.contracts.settings import StorageSettings
+from medallion_assets.contracts.storage_settings import StorageSettings
 from medallion_assets.lakehouse.ownership import recorded_lakehouse
 from medallion_assets.lakehouse.workspace import Workspace
 from resources import clock

@@ -120,6 +120,8 @@ _BINDINGS = {
         "settings.sensors",
         "settings.maintenance",
         "settings.pages",
+        "settings.catalog",
+        "settings.openlineage",
         # A file past a limit is rejected, which is a finding.
         "settings.limits",
     ),

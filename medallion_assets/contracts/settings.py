@@ -1,70 +1,16 @@
 """`assay.yaml`: storage, engine, schedules and limits. All of it is optional."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field, create_model, field_validator, model_validator
+from pydantic import Field, create_model
 
-from medallion_assets.contracts.base import Address, Model, Name, Period, Share, Texts, Zone, shaped
+from medallion_assets.contracts.base import Model, Share, Zone, shaped
+from medallion_assets.contracts.catalog_settings import CatalogSettings
 from medallion_assets.contracts.file_options import FILE_FORMATS, Limits, options_key
+from medallion_assets.contracts.lineage_settings import OpenLineageSettings
+from medallion_assets.contracts.schedule_settings import MaintenanceSettings, Schedule
 from medallion_assets.contracts.semantic_spec import Measure
-from resources import clock
-
-
-class StorageSettings(Model):
-    root: Address = Field("lakehouse", description="The folder of the Delta tables.")
-    keep_versions: Period = Field("10y", description="How long tables keep their earlier versions.")
-    deletion_vectors: bool | None = Field(
-        None,
-        description="Whether Silver hides changed rows instead of writing their files again, which needs "
-        "a newer Delta reader. `true` also upgrades the tables that exist. Default: only a new table that "
-        "starts with 100,000 rows or more.",
-    )
-
-
-class EngineSettings(Model):
-    master: str | None = Field(None, description="A cluster that shares the storage, as `spark://host:port`.")
-    remote: Annotated[str, shaped("sc://.+", "an address such as sc://host:15002")] | None = Field(
-        None, description="A Spark Connect server, as `sc://host:port`."
-    )
-    jars: Address | None = Field(None, description="A folder with Delta's jars, for closed networks.")
-    conf: dict[str, str | bool] = Field({}, description="Spark settings, passed through.")
-
-    @model_validator(mode="after")
-    def _is_one_engine(self) -> Self:
-        if self.master and self.remote:
-            raise ValueError("set master or remote, not both")
-        return self
-
-
-class Schedule(Model):
-    name: Name = Field(description="The schedule's name in Dagster.")
-    cron: str = Field(description="When it runs: five fields, such as `0 6 * * *`.")
-    timezone: Zone = Field("UTC", description="The zone of `cron`.")
-    select: Texts = Field((), description="What it runs, as for `assay run`. Default: everything.")
-
-    @field_validator("cron")
-    @classmethod
-    def _is_cron(cls, text: str) -> str:
-        from cronsim import CronSim, CronSimError
-
-        try:
-            if len(text.split()) != 5:
-                raise CronSimError("it needs five fields")
-            CronSim(text, clock.now())
-        except (CronSimError, ValueError) as error:
-            raise ValueError(f"{text!r} is not a schedule such as '0 6 * * *': {error}") from None
-        return text
-
-
-class MaintenanceSettings(Model):
-    cron: str | None = Field(None, description="When Dagster runs `assay maintain`. Default: never.")
-    timezone: Zone = Field("UTC", description="The zone of `cron`.")
-    keep_runs: Period = Field("30d", description="How long Dagster's runs, ticks and logs are kept.")
-
-    @field_validator("cron")
-    @classmethod
-    def _is_cron(cls, text: str | None) -> str | None:
-        return None if text is None else Schedule._is_cron(text)
+from medallion_assets.contracts.storage_settings import EngineSettings, StorageSettings
 
 
 class SensorSettings(Model):
@@ -134,6 +80,10 @@ class Settings(Model):
         default_factory=MaintenanceSettings, description="What `assay maintain` keeps, and when it runs."
     )
     pages: PageSettings = Field(default_factory=PageSettings, description="The certificate pages.")
+    catalog: CatalogSettings = Field(default_factory=CatalogSettings, description="Tables by name.")
+    openlineage: OpenLineageSettings = Field(
+        default_factory=OpenLineageSettings, description="Lineage events for a data catalog."
+    )
     limits: Limits = Field(default_factory=Limits, description="The largest input that is read.")
     defaults: Defaults = Field(default_factory=Defaults, description="Defaults for reading files.")
     shared_measures: tuple[Measure, ...] = Field((), description="Measures for any `measure_refs`.")

@@ -15,7 +15,7 @@ from dagster import (
 
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.contracts.project import Project, load_project
-from medallion_assets.contracts.settings import Schedule
+from medallion_assets.contracts.schedule_settings import Schedule
 from medallion_assets.graph.asset_keys import CERTIFICATION_JOB, PIPELINE_JOB, project_tags, selected_keys
 from medallion_assets.graph.assets import dataset_asset, landing_asset, report_asset
 from medallion_assets.graph.certificates import certificate_asset
