@@ -109,11 +109,6 @@ Name = Annotated[
     shaped(r"[A-Za-z]\w{0,127}", "a name. Use letters, digits and _, and start with a letter"),
     _text("name"),
 ]
-Owner = Annotated[
-    str,
-    shaped(r"team:\w+|[\w.%+-]{1,64}@[\w.-]{1,255}\.\w{2,63}", "an owner. Write team:name or an email"),
-    _text("owner"),
-]
 Period = Annotated[str, shaped(r"[1-9]\d{0,3}[dwy]", "a period such as 30d, 8w or 7y"), _text("period")]
 Share = Annotated[
     str,

@@ -10,13 +10,13 @@ from medallion_assets.contracts.base import (
     Address,
     Model,
     Name,
-    Owner,
     Share,
     Texts,
     check_address,
     without_accents,
 )
 from medallion_assets.contracts.calendar import Expect
+from medallion_assets.contracts.dagster_names import Owner
 from medallion_assets.contracts.faults import Keys
 from medallion_assets.contracts.file_options import DEFAULT_FORMAT, FILE_FORMATS, ReadingRules
 from medallion_assets.contracts.jdbc_options import JdbcOptions

@@ -6,7 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from medallion_assets.contracts.base import Address, Model, Name, Owner, Texts, shaped
+from medallion_assets.contracts.base import Address, Model, Name, Texts, shaped
+from medallion_assets.contracts.dagster_names import Owner
 from medallion_assets.contracts.faults import Keys
 from medallion_assets.contracts.quality import References, Rule
 from medallion_assets.contracts.table_names import Expressions, TableName, TableNames, full_name

@@ -5,7 +5,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from medallion_assets.contracts.base import Address, Model, Owner
+from medallion_assets.contracts.base import Address, Model
+from medallion_assets.contracts.dagster_names import Owner
 
 
 class Route(Model):

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from medallion_assets.contracts.base import Address, Classification, Model, Name, Owner, Period, Texts, shaped
+from medallion_assets.contracts.base import Address, Classification, Model, Name, Period, Texts, shaped
+from medallion_assets.contracts.dagster_names import Owner
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.template_spec import Template
 from resources.locations import local_path

@@ -5,7 +5,8 @@ from decimal import Decimal
 
 from pydantic import Field
 
-from medallion_assets.contracts.base import Address, Model, Name, Owner, Texts
+from medallion_assets.contracts.base import Address, Model, Name, Texts
+from medallion_assets.contracts.dagster_names import Owner
 from medallion_assets.contracts.faults import Keys
 from medallion_assets.contracts.table_names import Expressions, TableName, full_name
 

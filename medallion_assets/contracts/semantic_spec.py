@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from medallion_assets.contracts.base import Address, Classification, Model, Name, Owner, Texts, Zone
+from medallion_assets.contracts.base import Address, Classification, Model, Name, Texts, Zone
+from medallion_assets.contracts.dagster_names import Owner
 from medallion_assets.contracts.faults import Keys
 from medallion_assets.contracts.sql.quoting import all_of, enclose, quote
 from medallion_assets.contracts.table_names import full_name
