@@ -143,13 +143,15 @@ def ui(
     """Open Dagster's UI and the certificate pages on loopback, with the sensors and schedules running."""
     from medallion_assets.assurance.pages.addresses import record_served_url
     from medallion_assets.cli.page_process import start_page_process
-    from medallion_assets.graph.home import dagster_home
+    from medallion_assets.graph.home import dagster_home, opened_instance
 
     workspace = open_workspace(directory)
     root = workspace.project.root
     _require_free_port(port, "--port")
     pages_port = _port_for_pages(port, pages_port)
     home = dagster_home(root)
+    with opened_instance(home):
+        pass  # Dagster's own servers would meet storage that can't be used with a traceback.
     # From the project's own folder, a definitions.py or a resources package there would shadow Assay's.
     os.chdir(home)
     pages_url, _page_process = start_page_process(root, pages_port)

@@ -1,15 +1,22 @@
 """Where Dagster keeps a project's run history, and which project a Dagster server opens."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from resources.errors import AssayError, UnavailableError
+import yaml
+from dagster import DagsterInstance, DagsterInvalidConfigError
+
+from medallion_assets.graph.postgres_errors import postgres_failure, quiet_retries
+from resources.errors import AssayError, UnavailableError, UsageError
 from resources.locations import Location, local_path
 
 _HISTORY_FILES = ("history/runs.db", "history/runs/index.db", "schedules/schedules.db")
+_UNSET_VARIABLE = re.compile(r'environment variable "([^"]+)" which is not set')
+_SETTINGS_REMEDY = "Correct it. --verbose shows the place, and can show the values."
 _SETTINGS = """\
 # Dagster's settings for this project. Assay writes this file only where there is none.
 telemetry:
@@ -51,6 +58,38 @@ def served_project() -> Path:
     return demo
 
 
+@contextmanager
+def opened_instance(home: Path) -> Iterator[DagsterInstance]:
+    """The Dagster instance in that folder. A failure of its storage in the block is put into words."""
+    with naming_damaged_history(home), quiet_retries():
+        # Two first runs at once would both create Dagster's tables.
+        with Location.of(home / "setup.lock").lock():
+            instance = _open(home)
+        with instance:
+            yield instance
+
+
+def _open(home: Path) -> DagsterInstance:
+    settings = home / "dagster.yaml"
+    try:
+        # Despite its name, this opens the lasting instance in that folder, with its dagster.yaml.
+        instance = DagsterInstance.local_temp(str(home))
+        # Each store creates its tables at its first use: first that of runs, then that of events.
+        instance.get_run_records(limit=1)
+        instance.get_asset_keys(limit=1)
+    except DagsterInvalidConfigError as error:
+        if unset := _UNSET_VARIABLE.search(str(error)):
+            remedy = "Set it for this command, as for Dagster's services."
+            raise UsageError(f"{settings} reads the variable {unset[1]}, which is not set.", remedy) from None
+        # Dagster's messages quote the values, among which may be a password.
+        raise UsageError(f"Dagster refuses the settings in {settings}.", _SETTINGS_REMEDY) from error
+    except yaml.YAMLError as error:
+        raise UsageError(f"{settings} is not valid YAML.", _SETTINGS_REMEDY) from error
+    except ValueError as error:  # As for an address whose port is no number.
+        raise UsageError(f"A value that {settings} gives or reads is wrong.", _SETTINGS_REMEDY) from error
+    return instance
+
+
 def require_sound_history(home: Path) -> None:
     """Reads each of Dagster's shared databases from end to end."""
     damaged = [str(home / name) for name in _HISTORY_FILES if _is_damaged_database(home / name)]
@@ -63,12 +102,14 @@ def require_sound_history(home: Path) -> None:
 
 @contextmanager
 def naming_damaged_history(home: Path) -> Iterator[None]:
-    """SQLite's error does not say which of Dagster's files it is about."""
+    """SQLite's error does not say which of Dagster's files it is about, nor Postgres's what to do."""
     try:
         yield
     except AssayError:
         raise
-    except Exception:
+    except Exception as error:
+        if failure := postgres_failure(error, home / "dagster.yaml"):
+            raise failure from error
         require_sound_history(home)
         raise
 

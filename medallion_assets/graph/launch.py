@@ -1,10 +1,8 @@
 """Runs the jobs that the UI runs, in this process and on the project's own Dagster instance."""
 
 import logging
-import sqlite3
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any
 
 from dagster import AssetKey, DagsterEvent, DagsterEventType, DagsterInstance
@@ -22,19 +20,17 @@ from medallion_assets.graph.asset_keys import (
     selected_keys,
 )
 from medallion_assets.graph.history_writes import cheap_history_writes
-from medallion_assets.graph.home import dagster_home
+from medallion_assets.graph.home import dagster_home, opened_instance
 from medallion_assets.graph.loaded_project import LoadedProject
 from medallion_assets.graph.observer import RunObserver
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.backlog import is_idle
 from medallion_assets.pipelines.outcome import Outcome
-from resources.errors import AssayError, DataError, UnavailableError
+from resources.errors import DataError
 from resources.jvm import verbose
-from resources.locations import Location
 
 # A step that ends with one of these has told the observer why.
 _EXPECTED_ERRORS = ("Failure", "DagsterAssetCheckFailedError")
-_HISTORY_FILES = ("history/runs.db", "history/runs/index.db", "schedules/schedules.db")
 # It warns of each check that a dataset with no table yet leaves out. The command says that in one line.
 _SKIPPED_CHECKS_LOGGER = "dagster._core.execution.plan.active"
 
@@ -87,14 +83,16 @@ class JobRunner:
         log_level = "DEBUG" if verbose() else "CRITICAL"
         # Not marked public, but the public `get_job_def` warns that asset jobs must use this.
         job = self._definitions.resolve_job_def(job_name)
-        result = job.execute_in_process(
-            run_config={"loggers": {"console": {"config": {"log_level": log_level}}}},
-            instance=self._instance,
-            raise_on_error=False,
-            # Given a selection, Dagster builds the job a second time.
-            asset_selection=None if whole_job else keys,
-            tags={**tags, **runs.run_tags(self._project)},
-        )
+        with runs.new_run_id() as run_id:
+            result = job.execute_in_process(
+                run_config={"loggers": {"console": {"config": {"log_level": log_level}}}},
+                instance=self._instance,
+                raise_on_error=False,
+                # Given a selection, Dagster builds the job a second time.
+                asset_selection=None if whole_job else keys,
+                tags={**tags, **runs.run_tags(self._project, run_id)},
+                run_id=run_id,
+            )
         if any(_is_interrupted_run(event) for event in result.all_events):
             raise KeyboardInterrupt
         for event in result.all_events:
@@ -115,48 +113,11 @@ class JobRunner:
 @contextmanager
 def job_runner(project: Project, observer: RunObserver) -> Iterator[JobRunner]:
     """Opens the project's Dagster instance for the length of the block."""
-    home = dagster_home(project.root)
     if not verbose():
         logging.getLogger(_SKIPPED_CHECKS_LOGGER).setLevel(logging.ERROR)
-    with _naming_damaged_history(home), cheap_history_writes():
-        # Two first runs at once would both create Dagster's tables.
-        with Location.of(home / "setup.lock").lock():
-            # Despite its name, this opens the lasting instance in that folder, with its dagster.yaml.
-            instance = DagsterInstance.local_temp(str(home))
-            # Each store creates its tables at its first use: first that of runs, then that of events.
-            runs.fail_killed_runs(instance)
-            instance.get_asset_keys(limit=1)
-        with instance:
-            yield JobRunner(project, observer, instance)
-
-
-@contextmanager
-def _naming_damaged_history(home: Path) -> Iterator[None]:
-    """SQLite's error does not say which of Dagster's files it is about."""
-    try:
-        yield
-    except AssayError:
-        raise
-    except Exception as error:
-        damaged = [str(home / name) for name in _HISTORY_FILES if _is_damaged_database(home / name)]
-        if not damaged:
-            raise
-        raise UnavailableError(
-            f"Dagster's run history is damaged: {', '.join(damaged)}.",
-            "Stop `assay ui`, move that file away, and run again. It holds no decision and no receipt.",
-        ) from error
-
-
-def _is_damaged_database(file: Path) -> bool:
-    if not file.is_file():
-        return False
-    try:
-        with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
-            return bool(database.execute("PRAGMA quick_check").fetchall() != [("ok",)])
-    except sqlite3.OperationalError:
-        return False  # Locked or out of reach, which is no damage.
-    except sqlite3.DatabaseError:
-        return True
+    with cheap_history_writes(), opened_instance(dagster_home(project.root)) as instance:
+        runs.fail_killed_runs(instance)
+        yield JobRunner(project, observer, instance)
 
 
 def _is_interrupted_run(event: DagsterEvent) -> bool:

@@ -13,7 +13,7 @@ from dagster import (
 )
 
 from medallion_assets.assurance.monitors import recent_ticks
-from medallion_assets.graph import build_definitions, runs, sensors
+from medallion_assets.graph import build_definitions, sensors
 from medallion_assets.graph.asset_keys import PROCESS_TAG, project_tags
 from medallion_assets.graph.metadata import paragraph
 from tests.assurance.bank import ACCOUNTS, DEPOSITS, PAYMENTS, Bank
@@ -147,7 +147,7 @@ def test_the_metadata_links_to_the_pages_at_the_address_of_the_setting(bank, ui)
 
 
 def test_a_tick_takes_a_reopened_pass_off_the_screen_although_a_run_holds_up_the_next_decision(bank, ui):
-    ui.start_run(runs.run_tags(bank.workspace.project))
+    ui.start_run(project_tags(bank.workspace.project))
     bank.observed[ACCOUNTS, "operations.freshness"] = 10**6
     ticks = recent_ticks(bank.workspace)
 
@@ -196,7 +196,7 @@ def test_a_tick_that_raises_is_no_evidence_of_monitoring(bank, ui, monkeypatch):
 
 def test_the_sensors_go_on_beside_the_runs_of_another_team_and_another_project(bank, ui):
     ui.start_run({})
-    ui.start_run(runs.run_tags(bank.workspace.project) | {"assay/project": "another"})
+    ui.start_run({"assay/project": "another"})
     revoke(bank)
     assert len(ui.tick().run_requests) == 1
 
