@@ -42,6 +42,7 @@ from resources.locations import Location
 from resources.ops.audit import AuditEntry
 from resources.repository import commits
 from resources.repository.delta_log import commit_file
+from resources.repository.log_writes import stamped
 from resources.repository.stamps import APP_ID, Stamp
 
 DAYS = 1095
@@ -123,7 +124,7 @@ def _spread_over_days(workspace: Workspace) -> None:
         own_stamp = replace(stamp, note=f"load {load}")
         if load == 1:
             schema = Schema.from_arrow(rows.schema)
-            commits.create_table(table.location, [file], schema, own_stamp, loaded.properties)
+            commits.create_table(table.location, [file], schema, loaded.properties, **stamped(own_stamp, 1))
         else:
             _commit(table.location, load - 1, own_stamp, load, [file])
         at = entry.recorded_at - timedelta(days=len(entries) - load)

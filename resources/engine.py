@@ -1,6 +1,7 @@
 """Runs SQL on Spark, through the API that Spark Connect has too, and puts its failures into words."""
 
 import re
+import threading
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -8,8 +9,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from resources.errors import AssayError, DataError, UnavailableError
+from resources.jars import s3_jars
 from resources.locations import Location
-from resources.spark import SessionFactory, SparkOptions, extend_class_path, get_or_create, session
+from resources.locations.s3_client import is_store_failure, store_error
+from resources.locations.s3_options import not_overruled
+from resources.spark import (
+    SessionFactory,
+    SparkOptions,
+    extend_class_path,
+    get_or_create,
+    has_class,
+    session,
+    set_for_hadoop,
+)
 from resources.warm import attachment
 
 if TYPE_CHECKING:
@@ -17,6 +29,7 @@ if TYPE_CHECKING:
     from pyspark.sql.types import StructType
 
 _GLOB_CHARACTER = re.compile(r"[\\\[\]{}*?]")
+_S3_FILE_SYSTEM = "org.apache.hadoop.fs.s3a.S3AFileSystem"
 # `_internal` is the compiled part of deltalake.
 _ENGINE_MODULES = ("pyspark", "py4j", "delta", "_internal", "pyarrow")
 _ERROR_CLASS = re.compile(r"\[[A-Z_.]{6,}\] [^\n]*")
@@ -33,6 +46,8 @@ class Engine:
         self._sharing_blocks: list[ExitStack] = []
         self._kept_views: set[str] = set()
         self._recordings: list[list[str]] = []
+        self._connecting = threading.Lock()
+        self._connected: list[dict[str, str]] = []
 
     @cached_property
     def spark(self) -> "SparkSession":
@@ -68,8 +83,30 @@ class Engine:
 
     def parquet(self, files: Iterable[Location], schema: "StructType | str") -> "DataFrame":
         # Spark takes a path as a glob.
-        paths = [_GLOB_CHARACTER.sub(r"\\\g<0>", str(file)) for file in files]
+        paths = [_GLOB_CHARACTER.sub(r"\\\g<0>", self.address(file)) for file in files]
         return self.spark.read.schema(schema).parquet(*paths)
+
+    def address(self, place: Location) -> str:
+        """What Spark calls the place. The first one in a bucket also sets the session up for it."""
+        if not place.is_local:
+            with self._connecting:
+                self._connect(place.hadoop_settings)
+        return place.hadoop_address
+
+    def _connect(self, bucket_settings: dict[str, str]) -> None:
+        if bucket_settings in self._connected:
+            return
+        settings = not_overruled(bucket_settings, self.options.conf)
+        for key, value in settings.items():
+            self.spark.conf.set(key, value)
+        if not self.options.remote:
+            set_for_hadoop(self.spark, settings)
+            if not has_class(self.spark, _S3_FILE_SYSTEM):
+                for jar in s3_jars(self.options.maven):
+                    extend_class_path(self.spark, jar.as_uri())
+                    if not self.options.is_local:
+                        self.spark.sql(f"ADD JAR {jar.as_uri()}")
+        self._connected.append(bucket_settings)
 
     def add_jar(self, jar: Location) -> None:
         """Loads it into the running session, which all the projects of a process share."""
@@ -142,6 +179,8 @@ def explained(error: Exception, subject: str) -> AssayError | None:
         return error
     if attachment.has_ended():
         return attachment.ended()
+    if is_store_failure(error):
+        return store_error(error, subject)
     text = str(error)
     if "No space left on device" in text or "Disk quota exceeded" in text:
         remedy = "Free some space and run again; nothing is lost."

@@ -247,6 +247,10 @@ class EvidenceReader:
 class EvidenceStore(EvidenceReader):
     """Adds to the store. Nothing here replaces or removes evidence."""
 
+    def __init__(self, root: Location, lock: Location | None = None) -> None:
+        super().__init__(root)
+        self._lock = lock or root / ".work/append.lock"
+
     def put_artifact(self, data: bytes, *, kind: str, producer: str, observed_at: datetime) -> Artifact:
         content_hash = sha256(data)
         location = self._artifact_location(content_hash)
@@ -263,7 +267,7 @@ class EvidenceStore(EvidenceReader):
         `lost` is a later decision that others know of and the store does not. The numbers go on from it.
         """
         product = given.product.id
-        with self._writing(), (self.root / ".work/append.lock").lock():
+        with self._writing(), self._lock.lock():
             links = self.links(product)
             last = links[-1] if links else Link(product, 0, "")
             if lost and lost.sequence >= last.sequence:
@@ -271,7 +275,10 @@ class EvidenceStore(EvidenceReader):
             sequence = last.sequence + 1
             data = seal(given, at, host_key, sequence=sequence, previous=last.sha256 or None)
             link = Link(product, sequence, sha256(data))
-            self._write(self.bundle_location(product, link.sha256), data)
+            bundle = self.bundle_location(product, link.sha256)
+            # Else a writer that was paused here could later add a second decision of this number.
+            with bundle.claimed(data):
+                self._write(bundle, data)
             # The one before as well, in case a crash came between its bundle and its entry.
             for entry in (*links[-1:], link):
                 self._write(self._folder("chain", product) / f"{entry.sequence:08}-{entry.sha256}", b"")

@@ -1,29 +1,18 @@
-"""Finds Java, and fetches Delta's jars and PostgreSQL's driver, each once."""
+"""Finds Java, and the jars for Delta, PostgreSQL and S3. Each is fetched once, when it is first needed."""
 
 import os
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from resources.errors import UnavailableError
+from resources.maven import Jar, Maven, pinned
 
-# Delta's other dependencies double jars that Spark ships.
-COORDINATES = (
-    "io.delta:delta-spark_4.2_2.13:4.4.1",
-    "io.delta:delta-storage:4.4.1",
-    "io.delta:delta-kernel-api:4.4.1",
-    "io.delta:delta-kernel-defaults:4.4.1",
-    "io.delta:delta-kernel-unitycatalog:4.4.1",
-    "io.unitycatalog:unitycatalog-client:0.6.0",
-    "io.unitycatalog:unitycatalog-hadoop:0.6.0",
-)
-POSTGRESQL = "org.postgresql:postgresql:42.7.8"
-_SETTINGS = """<ivysettings><settings defaultResolver="central"/>
-<resolvers><ibiblio name="central" m2compatible="true" usepoms="false"/></resolvers></ivysettings>"""
+_CENTRAL = Maven()
+_MOST_NAMED = 8
 _LOCAL_JARS = "set engine.jars in assay.yaml, or ASSAY_JARS, to a folder with "
 
 
@@ -54,24 +43,29 @@ def java() -> str:
     return found
 
 
-def delta_jars(local: Path | None = None) -> list[Path]:
+def delta_jars(local: Path | None = None, maven: Maven = _CENTRAL) -> list[Path]:
     """From the folder `local`, else from the one in ASSAY_JARS, else from the cache."""
     folder = _local_folder(local)
     if folder is None:
-        return _cached("Delta's jars", COORDINATES)
+        return _cached("Delta's jars", pinned("delta"), maven)
     jars = sorted(folder.resolve().glob("*.jar"))
     if not any("delta-spark" in jar.name for jar in jars):
-        remedy = f"Put them there: {_LOCAL_JARS}{', '.join(COORDINATES)}."
+        remedy = f"Put them there: {_LOCAL_JARS}{_listed(pinned('delta'))}."
         raise UnavailableError(f"{folder} holds no delta-spark jar.", remedy)
     return jars
 
 
-def postgresql_jar(local: Path | None = None) -> Path:
+def postgresql_jar(local: Path | None = None, maven: Maven = _CENTRAL) -> Path:
     """From the folder of Delta's jars if it lies there, and else from the cache."""
     folder = _local_folder(local)
     if folder and (jars := sorted(folder.resolve().glob("postgresql*.jar"))):
         return jars[-1]
-    return _cached("PostgreSQL's driver", [POSTGRESQL])[0]
+    return _cached("PostgreSQL's driver", pinned("postgresql"), maven)[0]
+
+
+def s3_jars(maven: Maven = _CENTRAL) -> list[Path]:
+    """For a Spark that has none. Those in the folder of Delta's jars are on its class path already."""
+    return _cached("The jars for S3", pinned("s3"), maven)
 
 
 def _local_folder(local: Path | None) -> Path | None:
@@ -80,38 +74,20 @@ def _local_folder(local: Path | None) -> Path | None:
     return local
 
 
-def _cached(what: str, coordinates: Sequence[str]) -> list[Path]:
-    artifacts = [coordinate.split(":") for coordinate in coordinates]
-    jars = [cache() / "jars" / f"{name}-{version}.jar" for _, name, version in artifacts]
-    if not all(jar.exists() for jar in jars):
-        _fetch(artifacts, jars)
-    if not all(jar.exists() for jar in jars):
+def _cached(what: str, jars: Sequence[Jar], maven: Maven) -> list[Path]:
+    folder = cache() / "jars"
+    missing = [jar for jar in jars if not jar.is_in(folder)]
+    ivy = next((spark_home() / "jars").glob("ivy-*.jar"))
+    if missing and not maven.fetch(missing, folder, [java(), "-jar", str(ivy)]):
+        source = "the mirror in engine.maven" if maven.mirror else "Maven's central repository"
         raise UnavailableError(
-            f"{what} could not be fetched from Maven's central repository.",
-            f"Check the network. On a closed one, {_LOCAL_JARS}{', '.join(coordinates)}.",
+            f"{what} could not be fetched from {source}.",
+            f"Check the network and engine.maven. On a closed network, {_LOCAL_JARS}{_listed(jars)}.",
         )
-    return jars
+    return [folder / jar.file_name for jar in jars]
 
 
-def _fetch(artifacts: list[list[str]], jars: list[Path]) -> None:
-    """Leaves all of the jars, or none."""
-    folder = jars[0].parent
-    folder.mkdir(parents=True, exist_ok=True)
-    wanted = "".join(
-        f'<dependency org="{group}" name="{name}" rev="{version}"/>' for group, name, version in artifacts
-    )
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        work = Path(scratch)
-        (work / "settings.xml").write_text(_SETTINGS)
-        (work / "ivy.xml").write_text(
-            '<ivy-module version="2.0"><info organisation="assay" module="jars"/>'
-            f"<dependencies>{wanted}</dependencies></ivy-module>"
-        )
-        ivy = next((spark_home() / "jars").glob("ivy-*.jar"))
-        command = [java(), "-Dsun.net.client.defaultConnectTimeout=15000", "-jar", str(ivy)]
-        command += ["-cache", "cache", "-settings", "settings.xml", "-ivy", "ivy.xml"]
-        command += ["-retrieve", "[artifact]-[revision].[ext]"]
-        subprocess.run(command, cwd=work, capture_output=True, check=False)
-        if all((work / jar.name).exists() for jar in jars):
-            for jar in jars:
-                (work / jar.name).replace(jar)
+def _listed(jars: Sequence[Jar]) -> str:
+    if len(jars) > _MOST_NAMED:
+        return f"Delta's and the {len(jars)} others that {Path(__file__).with_name('jars.txt')} lists"
+    return ", ".join(jar.coordinate for jar in jars)

@@ -16,6 +16,7 @@ import psutil
 from resources.errors import UnavailableError
 from resources.jars import delta_jars
 from resources.jvm import Jvm, verbose
+from resources.maven import Maven
 from resources.warm import attachment
 from resources.warm.control import WarmEngine
 from resources.warm.recipe import Recipe
@@ -71,6 +72,7 @@ class SparkOptions:
     remote: str | None = None
     jars: Path | None = None
     conf: Mapping[str, str] = field(default_factory=dict)
+    maven: Maven = field(default_factory=Maven)
 
     @property
     def is_local(self) -> bool:
@@ -132,6 +134,18 @@ def extend_class_path(spark: "SparkSession", url: str) -> None:
     with suppress(Py4JError):
         jvm: Any = spark._jvm
         spark._jsparkSession.sharedState().jarClassLoader().getParent().addURL(jvm.java.net.URL(url))
+
+
+def has_class(spark: "SparkSession", name: str) -> bool:
+    jvm: Any = spark._jvm
+    return bool(jvm.org.apache.spark.util.Utils.classIsLoadable(name))
+
+
+def set_for_hadoop(spark: "SparkSession", settings: Mapping[str, str]) -> None:
+    """A metastore's client reads these, and not the session's settings."""
+    context: Any = spark._jsc
+    for key, value in settings.items():
+        context.hadoopConfiguration().set(key, value)
 
 
 def _quieten_logs() -> None:
@@ -239,12 +253,12 @@ def _python_for_tasks(options: SparkOptions) -> str:
 
 def _settings(options: SparkOptions) -> dict[str, str]:
     """Assay's own, under the project's `engine.conf`."""
-    jars = [str(jar) for jar in delta_jars(options.jars)]
+    jars = [str(jar) for jar in delta_jars(options.jars, options.maven)]
     cores = _cores()
     settings = _SEMANTICS | _DELTA
     settings["spark.master"] = options.master or f"local[{cores}]"
     settings["spark.driver.memory"] = f"{_heap_megabytes()}m"
-    settings["spark.sql.warehouse.dir"] = str(Path(tempfile.gettempdir(), "assay-warehouse"))
+    settings["spark.sql.warehouse.dir"] = Path(tempfile.gettempdir(), "assay-warehouse").as_uri()
     if options.is_local:
         settings["spark.sql.shuffle.partitions"] = str(cores)
         # Compiled code is kept by class loader, and isolation gives each session and its tasks their own.

@@ -15,7 +15,7 @@ from medallion_assets.assurance.fingerprint import ProjectState
 from medallion_assets.assurance.governance.keys import host_key
 from medallion_assets.assurance.governance.signed_files import remember
 from medallion_assets.assurance.pages.publishing import refresh_pages
-from medallion_assets.lakehouse.ownership import record_lakehouse
+from medallion_assets.lakehouse.ownership import record_places
 from medallion_assets.lakehouse.workspace import Workspace
 from resources import clock
 from resources.evidence import StoredDecision
@@ -38,7 +38,7 @@ def certify(
             evaluation_input, clock.now(), key, state.predecessor(product).lost
         )
         record_witness(workspace, stored)
-        record_lakehouse(workspace.root, workspace.storage)
+        record_places(workspace.root, workspace.places)
         announce(workspace, stored)
         refresh_pages(workspace, [product_name])
     Outbox(workspace).deliver()

@@ -16,7 +16,7 @@ from medallion_assets.assurance.pages.publishing import refresh_pages_without_pr
 from medallion_assets.assurance.short_hashes import short_hash
 from medallion_assets.contracts.project import Project, load_remains
 from medallion_assets.contracts.storage_settings import StorageSettings
-from medallion_assets.lakehouse.ownership import recorded_lakehouse
+from medallion_assets.lakehouse.ownership import recorded_places
 from medallion_assets.lakehouse.workspace import Workspace
 from resources import clock
 from resources.errors import AssayError
@@ -30,7 +30,7 @@ _LONGEST_CAUSE = 600
 def decide_without_project(directory: Path, error: AssayError) -> None:
     """Stores a NOT_PROVEN for each registered product that has a decision, once for the same faults."""
     root = local_path(directory).resolve()
-    if recorded_lakehouse(Location.of(root)) is None:
+    if recorded_places(Location.of(root)) is None:
         return  # Nothing was ever decided.
     workspace = Workspace(remains_of(root))
 
@@ -46,11 +46,12 @@ def decide_without_project(directory: Path, error: AssayError) -> None:
 def remains_of(root: Path) -> Project:
     """A project with no datasets and no products, on the lakehouse that its decisions are about."""
     project = load_remains(root)
-    lakehouse = recorded_lakehouse(Location.of(root))
-    if lakehouse is None or project.settings.storage != StorageSettings():
+    places = recorded_places(Location.of(root))
+    if places is None or project.settings.storage != StorageSettings():
         return project
     # assay.yaml may be the file that does not load.
-    settings = project.settings.model_copy(update={"storage": StorageSettings(root=str(lakehouse))})
+    storage = StorageSettings(root=str(places.lakehouse), evidence=str(places.evidence))
+    settings = project.settings.model_copy(update={"storage": storage})
     return replace(project, settings=settings)
 
 

@@ -16,22 +16,34 @@ from medallion_assets.cli.console import out
 from medallion_assets.cli.summary import decision_json, minute, verdict_text
 from resources.errors import UsageError
 from resources.evidence import EvidenceReader
-from resources.locations import Location
+from resources.locations import Location, is_s3, local_path
 
 _PUBLIC_KEY = re.compile(r"ed25519:[0-9a-f]{64}")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _STEP_STYLES = {"ok": "green", "failed": "bold red", "skipped": "dim"}
 
 
-def verify_file(path: Path, evidence: Path | None, hosts: list[str], approvers: list[str]) -> VerifiedExport:
+def place_of(address: Path, directory: Path) -> Location:
+    """In S3, it is reached as the project in `directory` says, if there is one."""
+    if is_s3(address):
+        from medallion_assets.contracts.project import load_remains
+
+        return Location.of(address, load_remains(local_path(directory)).settings.storage.store_options)
+    return Location.of(address)
+
+
+def verify_file(
+    path: Location, evidence: Location | None, hosts: list[str], approvers: list[str]
+) -> VerifiedExport:
     """A bundle or an export. Each of `hosts` and `approvers` is a public key, or a file of them."""
     with _opened(path) as file:
-        if file.read(2) == b"PK" or path.suffix.lower() == ".zip":
+        if file.read(2) == b"PK" or path.name.lower().endswith(".zip"):
             found = verify_export(file, hosts=_public_keys(hosts), approvers=_public_keys(approvers))
             return found._replace(result=_with_chain_step(found.result, evidence))
 
     # The evidence store names a bundle by its hash. A copy under another name promises none.
-    hash_in_name = path.stem if _SHA256.fullmatch(path.stem) else None
+    stem = Path(path.name).stem
+    hash_in_name = stem if _SHA256.fullmatch(stem) else None
     result = verification.verify(
         _read(path), named=hash_in_name, hosts=_public_keys(hosts), approvers=_public_keys(approvers)
     )
@@ -39,12 +51,12 @@ def verify_file(path: Path, evidence: Path | None, hosts: list[str], approvers: 
 
 
 def verification_json(
-    result: Verification, revision: ExportedRevision | None, path: Path, now: datetime
+    result: Verification, revision: ExportedRevision | None, path: Location, now: datetime
 ) -> dict[str, Any]:
     decisions = []
     # The claims of a bundle that fails are left out, so that no script reads them as a verdict.
     if result.bundle and result.ok:
-        place = {"bundle": str(path.absolute()), "bundle_sha256": result.bundle_sha256}
+        place = {"bundle": str(path), "bundle_sha256": result.bundle_sha256}
         decisions.append(decision_json(result.bundle.decision, now) | place)
     closed = {"period": revision.period, "revision": revision.number} if revision and result.ok else {}
     return result.report() | {"decisions": decisions} | closed
@@ -71,14 +83,14 @@ def print_verification(result: Verification, revision: ExportedRevision | None, 
     out.print(f"{validity} {minute(decision.valid_until)}. The bundle is {result.conclusion}.")
 
 
-def _read(path: Path) -> bytes:
+def _read(path: Location) -> bytes:
     with _opened(path) as file:
         return file.read()
 
 
-def _opened(path: Path) -> BinaryIO:
+def _opened(path: Location) -> BinaryIO:
     try:
-        return path.open("rb")
+        return path.open()
     except OSError as error:
         remedy = "`assay explain` ends with the path of a decision's bundle."
         raise UsageError(f"{path} can't be read: {error.strerror}.", remedy) from None
@@ -101,23 +113,23 @@ def _keys_in(argument: str) -> list[str]:
     """The key itself, or the lines of the file that it names, without comments and blank lines."""
     text = argument
     if not argument.startswith("ed25519:"):
-        text = _read(Path(argument)).decode(errors="replace")
+        text = _read(Location.of(argument)).decode(errors="replace")
     lines = [line.partition("#")[0].strip() for line in text.splitlines()]
     return [line for line in lines if line]
 
 
-def _evidence_steps(result: Verification, folder: Path | None) -> tuple[Step, ...]:
+def _evidence_steps(result: Verification, folder: Location | None) -> tuple[Step, ...]:
     """The two that need the evidence folder, as skipped if none was given."""
-    if folder and not (Location.of(folder) / "bundles").is_folder():
+    if folder and not (folder / "bundles").is_folder():
         raise UsageError(f"{folder} is not an evidence folder.", "Give the `evidence` folder of the project.")
     if result.bundle is None:
         return ()
     if folder is None:
         reason = "no --evidence folder was given"
         return Step.skipped("artifacts", reason), Step.skipped("chain", reason)
-    return EvidenceReader(Location.of(folder)).audit(result.bundle, result.bundle_sha256)
+    return EvidenceReader(folder).audit(result.bundle, result.bundle_sha256)
 
 
-def _with_chain_step(result: Verification, folder: Path | None) -> Verification:
+def _with_chain_step(result: Verification, folder: Location | None) -> Verification:
     """An export holds its own artifacts."""
     return result.adding(*(step for step in _evidence_steps(result, folder) if step.name == "chain"))

@@ -20,7 +20,7 @@ from medallion_assets.cli.console import (
 )
 from resources import clock
 from resources.errors import DataError, UsageError
-from resources.locations import local_path
+from resources.locations import Location, local_path
 
 if TYPE_CHECKING:
     from medallion_assets.assurance.standing import Standing
@@ -50,10 +50,11 @@ def verify(
     """Replay a stored decision from its bundle or its export alone, and say what could be checked."""
     from medallion_assets.cli import bundle_verification
 
-    path = local_path(bundle)
-    if not path.exists():
-        path = local_path(directory) / path
-    result, revision = bundle_verification.verify_file(path, evidence, host or [], approver or [])
+    path = bundle_verification.place_of(bundle, directory)
+    if path.is_local and not path.exists():
+        path = Location.of(directory) / str(local_path(bundle))
+    folder = bundle_verification.place_of(evidence, directory) if evidence else None
+    result, revision = bundle_verification.verify_file(path, folder, host or [], approver or [])
     now = clock.now()
     if as_json:
         print_json(bundle_verification.verification_json(result, revision, path, now))

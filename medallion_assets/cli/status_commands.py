@@ -113,11 +113,12 @@ def _open_or_mark_pages(directory: Path) -> "Workspace":
         return open_workspace(directory)
     except ProjectError:
         from medallion_assets.assurance.pages.publishing import refresh_pages_without_project
+        from medallion_assets.lakehouse.ownership import recorded_evidence
         from resources.evidence import EvidenceReader
 
         root = Location.of(directory)
         with suppress(AssayError, OSError):
-            refresh_pages_without_project(EvidenceReader(root / "evidence"), root)
+            refresh_pages_without_project(EvidenceReader(recorded_evidence(root)), root)
         raise
 
 

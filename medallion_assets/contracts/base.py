@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import unicodedata
+from collections.abc import Callable
 from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -14,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from medallion_assets.contracts.faults import closest
 from resources.errors import UsageError
-from resources.locations import local_path
+from resources.locations import Location, is_s3, local_path
 
 _DAYS = {"d": 1, "w": 7, "y": 366}
 
@@ -66,8 +67,16 @@ def _zone(name: str) -> str:
 
 def check_address(text: str) -> str:
     """Refuses a URL that Assay can't reach. The message leaves the address out, as it may hold a password."""
+    return _checked_by(Location.of, text)
+
+
+def _check_local_address(text: str) -> str:
+    return _checked_by(local_path, text)
+
+
+def _checked_by(parse: Callable[[str], object], text: str) -> str:
     try:
-        local_path(text)
+        parse(text)
     except UsageError as error:
         raise ValueError(f"{error.cause} {error.remedy}".removesuffix(".")) from None
     return text
@@ -78,13 +87,13 @@ def _not_also_a_folder(text: str, info: ValidationInfo) -> str:
 
     To pass over such a folder would start an empty lakehouse, and publish a report that lacks its rows.
     """
-    if info.context is None or not text.lower().startswith("file:/"):
+    if info.context is None or not (text.lower().startswith("file:/") or is_s3(text)):
         return text
     root = info.context["root"]
     if (root / text).exists() or glob.glob(text, root_dir=root, recursive=True):  # noqa: PTH207 - takes any pattern
         inside = (root / text).relative_to(root)
         raise ValueError(
-            f"this URL names {local_path(text)}, but the project holds {inside}, which Assay 0.1.0 took it "
+            f"this URL names {Location.of(text)}, but the project holds {inside}, which Assay 0.1.0 took it "
             f"for. Move that to where the URL points, or keep it by writing ./{inside}"
         )
     return text
@@ -117,6 +126,7 @@ Share = Annotated[
 ]
 Address = Annotated[str, AfterValidator(check_address), AfterValidator(_not_also_a_folder)]
 """A path from the project's root, an absolute path, or a URL."""
+LocalAddress = Annotated[str, AfterValidator(_check_local_address), AfterValidator(_not_also_a_folder)]
 Classification = Literal["public", "internal", "confidential", "restricted"]
 """From the least sensitive to the most."""
 Zone = Annotated[str, AfterValidator(_zone), _text("time zone")]

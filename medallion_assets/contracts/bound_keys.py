@@ -116,6 +116,7 @@ _BINDINGS = {
         "settings.engine.master",
         "settings.engine.remote",
         "settings.engine.jars",
+        "settings.engine.maven",
         "settings.schedules",
         "settings.sensors",
         "settings.maintenance",

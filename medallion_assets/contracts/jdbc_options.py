@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from medallion_assets.contracts.base import Address, Model
+from medallion_assets.contracts.base import LocalAddress, Model
 
 POSTGRESQL_DRIVER = "org.postgresql.Driver"
 # As a parameter, as in //user:password@host, and as in Oracle's user/password@host.
@@ -33,7 +33,7 @@ class JdbcOptions(Model):
         "then loads only those rows. Default: each run reads all.",
     )
     driver: str | None = Field(None, description="The driver's class. Default: PostgreSQL's.")
-    jar: Address | None = Field(
+    jar: LocalAddress | None = Field(
         None, description="The driver's jar, from the project's root. Default: PostgreSQL's is fetched."
     )
 

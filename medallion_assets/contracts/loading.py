@@ -30,7 +30,7 @@ from medallion_assets.contracts.selection import Inventory
 from medallion_assets.contracts.semantic_spec import GoldFile, MetricContractSpec
 from medallion_assets.contracts.settings import Defaults, Settings
 from resources.errors import UsageError
-from resources.locations import local_path
+from resources.locations import Location, is_s3, local_path
 
 _ELSEWHERE = {"product": "products", "metric_contract": "metrics"}
 _CHECKS: dict[type[Dataset], Callable[[Any, Mapping[str, Dataset]], Iterable[Fault]]] = {
@@ -195,9 +195,11 @@ class Loader:
 
     def _check_unique_paths(self, uses: Iterable[tuple[YamlPlace, Keys, str]]) -> None:
         root = self.reader.root
-        self._check_unique(
-            (at, keys, os.path.relpath(root / local_path(path), root)) for at, keys, path in uses
-        )
+
+        def spelt_one_way(path: str) -> str:
+            return str(Location.of(path)) if is_s3(path) else os.path.relpath(root / local_path(path), root)
+
+        self._check_unique((at, keys, spelt_one_way(path)) for at, keys, path in uses)
 
     def _check_unique(self, uses: Iterable[tuple[YamlPlace, Keys, str]]) -> None:
         """Finds the names that are used twice. Letter case does not count, as on some file systems."""

@@ -9,7 +9,7 @@ from medallion_assets.contracts.base import Address, Classification, Model, Name
 from medallion_assets.contracts.dagster_names import Owner
 from medallion_assets.contracts.sql import expressions
 from medallion_assets.contracts.template_spec import Template
-from resources.locations import local_path
+from resources.locations import is_s3, local_path
 
 _Reference = Annotated[str, shaped(r"\w+@\d+", "an id with its version, such as deposits@2")]
 _Percent = Annotated[str, shaped(r"\d{1,6}(\.\d{1,6})?%", "a share such as 10%")]
@@ -77,6 +77,8 @@ class Consumer(Model):
     @classmethod
     def _is_not_overwritten(cls, template: Template | None, info: ValidationInfo) -> Template | None:
         if template is None or info.context is None or "path" not in info.data:
+            return template
+        if is_s3(info.data["path"]):
             return template
         root = info.context["root"]
         for audience in info.data.get("audiences", ()):

@@ -96,7 +96,7 @@ class CertificateView:
             "bundle": MetadataValue.json(redact_bundle(self._workspace.evidence.bundle(stored))),
             "bundle_note": metadata.paragraph(_BUNDLE_NOTE),
             "bundle_sha256": stored.sha256,
-            "bundle_location": stored.location.relative_to(root),
+            "bundle_location": stored.location.shown_from(root),
             "certificate_page": page.relative_to(root),
             **_tables(standing),
         }

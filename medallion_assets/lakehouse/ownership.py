@@ -2,57 +2,111 @@
 
 import json
 from contextlib import suppress
+from typing import NamedTuple
 
 from medallion_assets.lakehouse.storage import Storage
 from resources.errors import DataError, UsageError
 from resources.locations import Location
 from resources.repository.snapshots import open_snapshot
 
-_NOTES = ("evidence/lakehouse.json", "reports/certificates/.lakehouse.json")
-_DEFAULT_ADDRESS = "lakehouse"
+_EVIDENCES_NOTE = "lakehouse.json"
+_REPORTS_NOTE = "reports/certificates/.lakehouse.json"
+_DEFAULT_LAKEHOUSE = "lakehouse"
+_DEFAULT_EVIDENCE = "evidence"
 
 
-def record_lakehouse(project_root: Location, storage: Storage) -> None:
+class Places(NamedTuple):
+    """Where a project's tables lie, and where its decisions."""
+
+    lakehouse: Location
+    evidence: Location
+
+
+def record_places(project_root: Location, places: Places) -> None:
     """One inside the project is noted by its way from there, so that the project can be moved or copied."""
-    address = str(storage.root)
-    with suppress(ValueError):
-        address = f"./{storage.root.relative_to(project_root)}"
-    content = json.dumps({"format": 1, "address": address}).encode()
-    for name in _NOTES:
-        note = project_root / name
-        if not note.exists() or note.read_bytes() != content:
-            note.replace(content)
+    note = {"format": 1, "address": _address(places.lakehouse, project_root)}
+    if places.evidence != project_root / _DEFAULT_EVIDENCE:
+        note["evidence"] = _address(places.evidence, project_root)
+    content = json.dumps(note).encode()
+    for file in (places.evidence / _EVIDENCES_NOTE, project_root / _REPORTS_NOTE):
+        if file.is_local and not (file.exists() and file.read_bytes() == content):
+            file.replace(content)
+        elif not file.is_file():  # Nothing among the evidence in S3 is ever written over.
+            with suppress(FileExistsError):
+                file.create(content)
 
 
-def recorded_lakehouse(project_root: Location) -> Location | None:
-    for name in _NOTES:
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            return project_root.locate(json.loads((project_root / name).read_bytes())["address"]).canonical()
+def recorded_places(project_root: Location) -> Places | None:
+    """By the notes in the project's folder, so that its YAML need not load."""
+    for name in (_REPORTS_NOTE, f"{_DEFAULT_EVIDENCE}/{_EVIDENCES_NOTE}"):
+        if places := _read_note(project_root / name, project_root):
+            return places
     # Release 0.1.0 kept no note.
-    if (project_root / "evidence/bundles").is_folder():
-        return (project_root / _DEFAULT_ADDRESS).canonical()
+    if (project_root / _DEFAULT_EVIDENCE / "bundles").is_folder():
+        return Places((project_root / _DEFAULT_LAKEHOUSE).canonical(), project_root / _DEFAULT_EVIDENCE)
     return None
 
 
-def require_own_lakehouse(project_root: Location, storage: Storage) -> None:
-    """Refuses another lakehouse than the noted one, unless that was moved, copied or deleted."""
-    recorded = recorded_lakehouse(project_root)
-    if recorded is None or recorded == storage.root:
-        return
-    first = _identity(Storage(recorded))
-    if first is not None and first != _identity(storage):
+def recorded_evidence(project_root: Location) -> Location:
+    places = recorded_places(project_root)
+    return places.evidence if places else project_root / _DEFAULT_EVIDENCE
+
+
+def require_own_places(project_root: Location, places: Places) -> None:
+    """Refuses other places than the noted ones, unless those were moved, copied or deleted."""
+    recorded = recorded_places(project_root)
+    # The evidence has the last word, since other hosts and other projects may name it too.
+    for noted in (_read_note(places.evidence / _EVIDENCES_NOTE, project_root), recorded):
+        if noted and noted.lakehouse != places.lakehouse:
+            _require_moved(noted.lakehouse, places)
+    if recorded and recorded.evidence != places.evidence:
+        _require_evidence_moved(recorded.evidence, places.evidence)
+
+
+def _require_moved(lakehouse: Location, places: Places) -> None:
+    first = _identity(lakehouse)
+    if first is not None and first != _identity(places.lakehouse):
         raise UsageError(
-            f"The reports and evidence of this project belong to the lakehouse at {recorded}, which is still "
-            f"there. storage.root in assay.yaml names another, {storage.root}.",
+            f"The reports and evidence of this project belong to the lakehouse at {lakehouse}, which is "
+            f"still there. storage.root in assay.yaml names another, {places.lakehouse}.",
             "Set storage.root back, or move or copy the first lakehouse there. To start again, delete the "
-            "first; to keep both, give the second a project folder of its own.",
+            "first; to keep both, give the second a project folder of its own"
+            + ("." if places.evidence.is_local else ", and another storage.evidence."),
         )
 
 
-def _identity(storage: Storage) -> str | None:
+def _require_evidence_moved(first: Location, second: Location) -> None:
+    """A decision in the new place would note all earlier ones as lost, for good."""
+    if _bundles(first) - _bundles(second):
+        raise UsageError(
+            f"This project's decisions lie in {first}. storage.evidence in assay.yaml names {second}, which "
+            "does not hold them all.",
+            "Copy the whole of the first there, or set storage.evidence back.",
+        )
+
+
+def _bundles(evidence: Location) -> set[str]:
+    return {file.name for file in evidence.glob("bundles/*/*.json")}
+
+
+def _address(place: Location, project_root: Location) -> str:
+    with suppress(ValueError):
+        return f"./{place.relative_to(project_root)}"
+    return str(place)
+
+
+def _read_note(file: Location, project_root: Location) -> Places | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        note = json.loads(file.read_bytes())
+        lakehouse = project_root.locate(note["address"]).canonical()
+        return Places(lakehouse, project_root.locate(note.get("evidence", _DEFAULT_EVIDENCE)))
+    return None
+
+
+def _identity(lakehouse: Location) -> str | None:
     """The id of its tracker table, which a copy keeps. None if there is no lakehouse that can be read."""
     try:
-        tracker = open_snapshot(storage.ops("tracker"), None)
+        tracker = open_snapshot(Storage(lakehouse).ops("tracker"), None)
     except DataError:
         return None
     return tracker.pin.id if tracker else None

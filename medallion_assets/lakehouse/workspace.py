@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from medallion_assets.contracts.base import period
+from medallion_assets.contracts.base import digest, period
 from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.project import Project, load_project
-from medallion_assets.lakehouse.ownership import require_own_lakehouse
+from medallion_assets.lakehouse.ownership import Places, require_own_places
 from medallion_assets.lakehouse.storage import Storage
 from resources.engine import Engine
 from resources.errors import DataError
 from resources.evidence import EvidenceStore
 from resources.locations import Location, PathOrUrl, local_path
+from resources.maven import Maven
 from resources.ops.audit import AuditLogger
 from resources.ops.reconciliation import DeltaReconciliationStore
 from resources.ops.tracker import TrackerStore
@@ -61,7 +62,7 @@ class Workspace:
     @cached_property
     def root(self) -> Location:
         """The project's folder, from which the addresses in its YAML start."""
-        return Location.of(self.project.root)
+        return Location.of(self.project.root, self.project.settings.storage.store_options)
 
     @property
     def private_folder(self) -> Location:
@@ -69,9 +70,14 @@ class Workspace:
         return self.root / ".assay"
 
     @cached_property
+    def places(self) -> Places:
+        settings = self.project.settings.storage
+        return Places(self.root.locate(settings.root).canonical(), self.root.locate(settings.evidence))
+
+    @cached_property
     def storage(self) -> Storage:
-        storage = Storage(self.root.locate(self.project.settings.storage.root).canonical())
-        require_own_lakehouse(self.root, storage)
+        storage = Storage(self.places.lakehouse)
+        require_own_places(self.root, self.places)
         return storage
 
     @cached_property
@@ -85,14 +91,21 @@ class Workspace:
 
     @cached_property
     def evidence(self) -> EvidenceStore:
-        return EvidenceStore(self.root / "evidence")
+        if self.places.evidence.is_local:
+            return EvidenceStore(self.places.evidence)
+        # A lease is written over and over, which no file among the evidence in S3 may be.
+        return EvidenceStore(self.places.evidence, self.storage.lock_file("evidence"))
 
     @cached_property
     def engine(self) -> Engine:
         settings = self.project.settings.engine
         conf = {key: _as_setting(value) for key, value in settings.conf.items()}
         jars = self.project.root / local_path(settings.jars) if settings.jars else None
-        options = SparkOptions(settings.master, settings.remote, jars, {**conf, **self.spark_conf})
+        if store_options := self.project.settings.storage.options:
+            # A JVM keeps its first connection to each bucket, so other options need another warm engine.
+            conf["spark.assay.storageOptions"] = digest(store_options)
+        maven = Maven(settings.maven.mirror, settings.maven.proxy)
+        options = SparkOptions(settings.master, settings.remote, jars, {**conf, **self.spark_conf}, maven)
         return Engine(options, self.session_factory)
 
     @property

@@ -12,7 +12,6 @@ from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from certification.values import quantity
 from medallion_assets.contracts.datasets import LINEAGE, data_columns
@@ -28,7 +27,7 @@ from medallion_assets.sources.scan import SourceScan, files_command
 from resources.engine import rows
 from resources.locations import Location
 from resources.ops.audit import AuditEvent
-from resources.repository import salvage
+from resources.repository import parquet_files, salvage
 from resources.repository.damage import is_readable
 from resources.repository.delta import FEW_STATISTICS, DeltaRepository
 from resources.repository.staged import StagedRows
@@ -211,7 +210,7 @@ class BronzeRepair:
             return
         by_schema: dict[pa.Schema, list[Location]] = {}
         for file in filter(is_readable, files):
-            stored = pq.ParquetFile(str(file)).schema_arrow
+            stored = parquet_files.open_parquet(file).schema_arrow
             if set(_ROW) <= set(stored.names):
                 by_schema.setdefault(stored.remove_metadata(), []).append(file)
         frames = [self._engine.parquet(alike, _spark_schema(stored)) for stored, alike in by_schema.items()]
@@ -304,7 +303,7 @@ class BronzeRepair:
 
     def _stage(self, saved: SavedRows, folder: Location) -> StagedRows:
         count = sum(delivery.entry.rows_read for delivery in self._tracker.deliveries.values())
-        return StagedRows.write(saved.rows.coalesce(count // _ROWS_PER_FILE + 1), folder)
+        return StagedRows.write(self._engine, saved.rows.coalesce(count // _ROWS_PER_FILE + 1), folder)
 
     def _make_anew(self, table: DeltaRepository, staged: StagedRows, properties: Mapping[str, str]) -> None:
         """After a crash in here, the next repair finds the rows in the place where they were set aside."""

@@ -92,7 +92,7 @@ class ModelPipeline(AuditedPipeline[M]):
     def _all_groups(self, results: ModelResults[M], folder: Location) -> _Candidate:
         tables = results.whole_inputs()
         result = results.result(tables)
-        staged = StagedRows.write(result, folder / "all")
+        staged = StagedRows.write(self.workspace.engine, result, folder / "all")
         return _Candidate(
             staged, staged.read(self.workspace.engine), results.with_ties_settled(tables, result)
         )
@@ -115,7 +115,10 @@ class ModelPipeline(AuditedPipeline[M]):
         others = repository.read(table, [file for file in table.files if file.name in touched])
         new_rows = increments.within(result, changed).unionAll(increments.outside(others, changed))
         staged = StagedRows.write(
-            new_rows, folder / "changed", [file for file in table.files if file.name not in touched]
+            self.workspace.engine,
+            new_rows,
+            folder / "changed",
+            [file for file in table.files if file.name not in touched],
         )
         return _Candidate(
             staged,

@@ -9,7 +9,7 @@ from medallion_assets.contracts.base import Model
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import UsageError
-from resources.locations import Location
+from resources.locations import Location, is_s3
 from resources.repository.stamps import Pin
 
 _AUDIENCE = "{audience}"
@@ -95,8 +95,11 @@ class PublishedFiles:
         return file is not None and file.sha256() == published_hash
 
     def _file(self, path: str) -> Location | None:
+        # The first release took a URL for a local folder, and may have recorded it.
+        if is_s3(path) and (self.workspace.root / path).exists():
+            return None
         try:
             file = self.workspace.root.locate(path)
         except UsageError:
-            return None  # The first release took `s3://…` for a local folder, and may have recorded it.
+            return None
         return file if file.is_file() else None

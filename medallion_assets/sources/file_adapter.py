@@ -18,6 +18,7 @@ from medallion_assets.sources.ingestion_dataset import staged
 from medallion_assets.sources.reading import Reading
 from medallion_assets.sources.source_adapter import SourceAdapter
 from medallion_assets.sources.stored_hashes import StoredHashes
+from resources.errors import DataError
 from resources.locations import Location, local_path
 
 # Fewer bytes than this are read in less time than it takes Spark to start a Python worker.
@@ -74,7 +75,7 @@ class FileSourceAdapter(SourceAdapter):
         listed = landing.discover(
             self.workspace.root, self._landing_path, self.bronze.contract, self.suffix_problem
         )
-        hashes = StoredHashes(self.workspace, self.bronze.name)
+        hashes = StoredHashes(self.workspace, self.bronze)
         arrivals = []
         for arrival in listed:
             try:
@@ -87,8 +88,15 @@ class FileSourceAdapter(SourceAdapter):
         return arrivals
 
     def require_source(self) -> None:
-        if not landing.fixed_part(self.workspace.root, self._landing_path).exists():
+        place = landing.fixed_part(self.workspace.root, self._landing_path)
+        if place.exists():
+            return
+        if place.is_local:
             raise self._missing_source("landing_path", str(local_path(self._landing_path)))
+        raise DataError(
+            f"{self.bronze.place.fault(('contract', 'landing_path'), '')}nothing lies under {place}.",
+            "Correct the address. If it is right, put a delivery there, or an empty file named .keep.",
+        )
 
     def _stage(self, arrivals: Mapping[str, Arrival], folder: Location) -> dict[str, Reading]:
         """Each file is read as if those before it had loaded, so the result is that of a run for each."""

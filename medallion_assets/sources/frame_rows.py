@@ -45,7 +45,9 @@ class FrameRows:
             typed = self.typed()
         except DataError as error:
             return Reading(rejected=f"{error.cause} {error.remedy}")
-        self.engine.sql(self._staging_query(typed, delivery), source=self.frame).write.parquet(str(out))
+        self.engine.sql(self._staging_query(typed, delivery), source=self.frame).write.parquet(
+            self.engine.address(out)
+        )
 
         # The count and the sums are taken from the source, so that they can be held against what was written.
         sums = [f"{total(typed.values[name])} AS {quote(name)}" for name in money(typed.types)]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from medallion_assets.sources.arrival import Arrival
 from medallion_assets.sources.business_dates import business_date, no_date_problem
-from resources.locations import FileInfo, Location, local_path
+from resources.locations import FileInfo, Location
 
 if TYPE_CHECKING:
     from medallion_assets.contracts.delivery_facts import AsOf
@@ -39,7 +39,7 @@ def discover(
     folder, files = _candidates(root, landing_path)
     templates = tuple(_companion_templates(rules))
     # A file that the contract names, or picks by its suffix, is data whatever that suffix is.
-    takes_any_name = root.locate(landing_path).is_folder() or landing_path.endswith("*")
+    takes_any_name = folder == root.locate(landing_path) or landing_path.endswith("*")
     naming = _Naming(
         str(folder), templates, takes_any_name, rules.as_of, rules.two_digit_year_start, suffix_problem
     )
@@ -57,8 +57,9 @@ def discover(
         except FileNotFoundError:  # Moved away since it was listed.
             continue
         ready = all(companion(file, template) for template in templates)
-        if (size, ready) != (arrival.size, arrival.ready):
-            arrival = replace(arrival, size=size, ready=ready)
+        # In S3, a file stands for the version that its listing showed.
+        if (size, ready) != (arrival.size, arrival.ready) or not file.is_local:
+            arrival = replace(arrival, file=file, size=size, ready=ready)
             known[address] = arrival
         arrivals.append(arrival)
     return sorted(arrivals, key=lambda arrival: arrival.name)
@@ -100,8 +101,8 @@ def _arrivals_by_name(naming: _Naming) -> dict[str, Arrival | None]:
 
 def fixed_part(root: Location, landing_path: str) -> Location:
     """The place that a landing path names before its first wildcard."""
-    place = root
-    for part in local_path(landing_path).parts:
+    place, parts = root.steps_to(landing_path)
+    for part in parts:
         if _WILDCARD.search(part):
             break
         place /= part
@@ -112,7 +113,7 @@ def sha256(path: Location) -> str:
     """The file's hash, remembered for as long as the file system shows no change."""
     info = path.info()
     # The file system stamps files by the machine's time, so `resources.clock` would not do here.
-    if time_ns() - info.changed_ns < _SETTLED_AFTER_NS:
+    if path.is_local and time_ns() - info.changed_ns < _SETTLED_AFTER_NS:
         return path.sha256()
     return _remembered_sha256(path, info)
 
@@ -147,7 +148,7 @@ def _remembered_sha256(path: Location, info: FileInfo) -> str:
 
 def _candidates(root: Location, landing_path: str) -> tuple[Location, list[Location]]:
     """The landing folder and its files. A path that exists is never taken for a glob."""
-    target = root.locate(landing_path)
+    target = root.locate(landing_path).as_listed()
     if target.is_folder():
         return target, list(target.walk())
     if target.is_file():
@@ -155,9 +156,10 @@ def _candidates(root: Location, landing_path: str) -> tuple[Location, list[Locat
 
     # The folders that exist are taken as they are spelt, so that `Bank [1]/*.csv` finds its files.
     # The first part of an absolute path is `/`, which leads out of the project's root.
-    folder = root
-    parts = list(local_path(landing_path).parts)
-    while len(parts) > 1 and (folder / parts[0]).is_folder():
+    start, steps = root.steps_to(landing_path)
+    folder = start.as_listed()
+    parts = list(steps)
+    while len(parts) > 1 and (not _WILDCARD.search(parts[0]) or (folder / parts[0]).is_folder()):
         folder /= parts.pop(0)
     pattern = "/".join(parts)
     if not folder.is_folder() or not _WILDCARD.search(pattern):

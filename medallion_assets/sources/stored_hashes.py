@@ -1,7 +1,7 @@
-"""Keeps the hashes of landing files on disk, so that a new process reads only the files that have changed.
+"""Keeps the hashes of landing files, so that a new process reads only the files that have changed.
 
 A hash counts while its file has the same size, inode, modification time and change time. A program can put
-the modification time back, but any write moves the change time.
+the modification time back, but any write moves the change time. In S3, the ETag stands for the inode.
 """
 
 import hashlib
@@ -12,7 +12,8 @@ from time import time_ns
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.sources import landing
-from resources.locations import FileInfo, Location
+from resources.locations import FileInfo, Location, is_s3
+from resources.locations.s3_client import StoreError
 
 _FORMAT = 1
 # Some file systems keep times in steps of two seconds. A second write within one would leave no trace.
@@ -25,9 +26,10 @@ _Entries = dict[str, list[int | str]]
 class StoredHashes:
     """Those of one dataset, for one look at its landing folder."""
 
-    def __init__(self, workspace: Workspace, dataset: str) -> None:
+    def __init__(self, workspace: Workspace, bronze: Bronze) -> None:
         self._may_write = not workspace.read_only
-        self._file = _folder(workspace) / f"{dataset}.json"
+        self._file = _folder(workspace, bronze) / f"{bronze.name}.json"
+        self._root = workspace.root
         self._stored = _load(self._file)
         self._seen: _Entries = {}
 
@@ -37,7 +39,7 @@ class StoredHashes:
         if entry and entry[:-1] == list(info):
             self._seen[str(file)] = entry
             return str(entry[-1])
-        if not _has_settled(info):
+        if file.is_local and not _has_settled(info):
             return landing.sha256(file)
         content_hash = file.sha256()
         if file.info() == info:
@@ -48,27 +50,29 @@ class StoredHashes:
         """Drops each hash that its file no longer has."""
         for address, entry in self._stored.items():
             with suppress(OSError):
-                if Location.of(address).sha256() == entry[-1]:
+                if self._root.locate(address).sha256() == entry[-1]:
                     self._seen[address] = entry
 
     def save(self) -> None:
         """Keeps those that were asked for. Where that is not allowed, the next process hashes them again."""
         if self._may_write and self._seen != self._stored:
             content = json.dumps({"format": _FORMAT, "files": self._seen}).encode()
-            with suppress(OSError):
+            with suppress(OSError, StoreError):
                 self._file.replace(_checksum(content) + b"\n" + content)
 
 
 def check_stored_hashes(workspace: Workspace) -> None:
     """Finds what no time stamp shows: a failing disk, or a file system that keeps no change time."""
     for bronze in workspace.project.of_kind(Bronze):
-        hashes = StoredHashes(workspace, bronze.name)
+        hashes = StoredHashes(workspace, bronze)
         hashes.read_again()
         hashes.save()
 
 
-def _folder(workspace: Workspace) -> Location:
-    """Not in the lakehouse, since inodes mean nothing on another machine."""
+def _folder(workspace: Workspace, bronze: Bronze) -> Location:
+    """An ETag is the same for every host, while an inode means nothing on another machine."""
+    if is_s3(bronze.contract.landing_path or ""):
+        return workspace.storage.root / "_landing_hashes"
     return workspace.private_folder / "landing_hashes"
 
 

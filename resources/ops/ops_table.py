@@ -10,12 +10,12 @@ from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from resources import clock
 from resources.errors import DataError
 from resources.locations import FileInfo, Location
 from resources.ops.row_hashes import rows_hash
+from resources.repository import parquet_files
 from resources.repository.delta import DeltaRepository
 from resources.repository.file_history import FileHistory
 from resources.repository.rewriting import Rewrite
@@ -130,7 +130,7 @@ class OpsTable(Generic[E]):
     def _contents(self) -> "_Contents":
         """The files are looked at each time, so that rows in memory never hide damage on disk."""
         snapshot = self.table.snapshot()
-        files = tuple((file, _info(file)) for file in snapshot.files) if snapshot else ()
+        files = tuple((file, _info(file)) for file in snapshot.files_as_listed()) if snapshot else ()
         return _contents_of(files, self.schema)
 
 
@@ -186,7 +186,7 @@ def _read(file: Location, info: FileInfo, schema: pa.Schema) -> pa.Table:
     is_large = info.size >= _LARGE_BYTES
     texts = [each.name for each in schema if is_large and each.type == pa.string()]
     try:
-        parquet = pq.ParquetFile(str(file), read_dictionary=texts, page_checksum_verification=True)
+        parquet = parquet_files.open_parquet(file, read_dictionary=texts, page_checksum_verification=True)
         rows = parquet.read(use_threads=False)
         rows.validate(full=True)
         if not is_large:

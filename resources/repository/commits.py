@@ -6,14 +6,14 @@ The files are not left to the writer of deltalake, because that fails on paths t
 import json
 import uuid
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from deltalake import CommitProperties, DeltaTable, Schema, Transaction
+from deltalake import CommitProperties, DeltaTable, Schema
 from deltalake.transaction import AddAction, create_table_with_add_actions
 
-from resources.errors import DataError
 from resources.locations import Location
-from resources.repository.stamps import APP_ID, Stamp
+from resources.repository.delta_log import commit_file
+from resources.repository.log_writes import commit_by_deltalake, write_commit
 
 Mode = Literal["append", "overwrite"]
 
@@ -29,34 +29,34 @@ def new_data_file(table: Location) -> Location:
     return table / f"part-{uuid.uuid4()}.parquet"
 
 
-def overtaken(table: Location) -> DataError:
-    return DataError(f"Another writer committed to {table} at the same time.", "Run again.")
-
-
-def stamped(stamp: Stamp, sequence: int) -> CommitProperties:
-    """What marks a commit as Assay's, with this number."""
-    return CommitProperties(
-        custom_metadata={"userMetadata": stamp.dumps()}, app_transactions=[Transaction(APP_ID, sequence)]
-    )
-
-
 def commit_files(
-    delta: DeltaTable, files: Sequence[DataFile], mode: Mode, marks: CommitProperties | None = None
+    table: Location, delta: DeltaTable, files: Sequence[DataFile], mode: Mode, **marks: Any
 ) -> None:
-    delta.create_write_transaction([*_add_actions(files)], mode, delta.schema(), commit_properties=marks)
+    """As the version after that of `delta`."""
+    actions = _add_actions(files)
+
+    def commit(properties: CommitProperties) -> None:
+        delta.create_write_transaction([*actions], mode, delta.schema(), commit_properties=properties)
+
+    commit_by_deltalake(table, delta.version() + 1, commit, **marks)
 
 
 def create_table(
-    table: Location, files: Sequence[DataFile], schema: Schema, stamp: Stamp, properties: Mapping[str, str]
+    table: Location, files: Sequence[DataFile], schema: Schema, properties: Mapping[str, str], **marks: Any
 ) -> None:
-    """Makes the table and gives it these files, in one commit."""
-    create_table_with_add_actions(
-        str(table),
-        schema,
-        _add_actions(files),
-        configuration=properties,
-        commit_properties=stamped(stamp, 1),
-    )
+    """Makes the table and gives it these files, in one commit.
+
+    deltalake drafts it elsewhere, because a first commit must be known before it is made.
+    """
+    with Location.temporary() as draft:
+        create_table_with_add_actions(
+            str(draft),
+            schema,
+            _add_actions(files),
+            configuration=properties,
+            commit_properties=CommitProperties(**marks),
+        )
+        write_commit(table, 0, commit_file(draft, 0).read_bytes())
 
 
 def _add_actions(files: Sequence[DataFile]) -> list[AddAction]:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from resources.locations import Location
+from resources.repository import parquet_files
 from resources.repository.commits import DataFile, new_data_file
 
 _GROUPS_PER_FILE = 10
@@ -25,7 +26,11 @@ class ParquetCopy:
     schema: pa.Schema
 
     def write_into(self, table: Location) -> list[DataFile]:
-        groups = [(file, group) for file in self.sources for group in range(_metadata(file).num_row_groups)]
+        groups = [
+            (file, group)
+            for file in self.sources
+            for group in range(parquet_files.footer(file).num_row_groups)
+        ]
         starts = range(0, len(groups), _GROUPS_PER_FILE)
         contents = [self._read_groups(groups[start : start + _GROUPS_PER_FILE]) for start in starts]
         return _write_files(table, contents, self.schema)
@@ -37,15 +42,11 @@ class ParquetCopy:
     def _rows(self, file: Location, group: int) -> pa.Table:
         constants = self.sources[file]
         stored = [name for name in self.schema.names if name not in constants]
-        rows = pq.ParquetFile(str(file)).read_row_group(group, stored, use_threads=False)
+        rows = parquet_files.open_parquet(file).read_row_group(group, stored, use_threads=False)
         for name, value in constants.items():
             constant = pa.scalar(value, self.schema.field(name).type)
             rows = rows.append_column(name, pa.repeat(constant, len(rows)))
         return rows
-
-
-def _metadata(file: Location) -> pq.FileMetaData:
-    return pq.read_metadata(str(file))
 
 
 def _write_files(
@@ -60,7 +61,7 @@ def _write_files(
         with file.replacing() as draft, pq.ParquetWriter(str(draft), schema, **options) as writer:
             for rows in content:
                 writer.write_table(rows.select(schema.names).cast(schema))
-        return DataFile(file, _metadata(file).num_rows)
+        return DataFile(file, parquet_files.footer(file).num_rows)
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         return list(pool.map(write, contents))

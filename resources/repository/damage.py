@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from resources.errors import DataError
 from resources.locations import Location
+from resources.repository import parquet_files
 from resources.repository.delta_log import commit_actions, commit_file
 
 LAST_CHECKPOINT = "_last_checkpoint"
@@ -61,7 +61,7 @@ class LogListing:
         self.folder = table / "_delta_log"
         self.commits: set[int] = set()
         self.checkpoints: dict[int, list[Location]] = {}
-        for name in self.folder.names() if self.folder.is_folder() else []:
+        for name in _names_in(self.folder):
             if commit := _COMMIT_NAME.fullmatch(name):
                 self.commits.add(int(commit[1]))
             elif checkpoint := _CHECKPOINT_NAME.fullmatch(name):
@@ -135,10 +135,17 @@ class LogListing:
 def latest_in_log(table: Location) -> int | None:
     """As `LogListing.latest`. Every look at a table asks for it, so it parses no more names than it must."""
     log = table / "_delta_log"
-    for name in sorted(log.names() if log.is_folder() else [], reverse=True):
+    for name in sorted(_names_in(log), reverse=True):
         if found := _COMMIT_NAME.fullmatch(name) or _CHECKPOINT_NAME.fullmatch(name):
             return int(found[1])
     return None
+
+
+def _names_in(log: Location) -> list[str]:
+    try:
+        return log.names()
+    except NotADirectoryError:
+        return []
 
 
 def empty_commits(table: Location, version: int) -> list[DamagedFile]:
@@ -167,7 +174,7 @@ def damaged_data_files(sizes: Mapping[Location, int], *, read_whole: bool) -> li
 def is_readable(parquet: Location, *, whole: bool = True) -> bool:
     """A file that may not be opened is not damaged, so that raises."""
     try:
-        with pq.ParquetFile(str(parquet), page_checksum_verification=True) as file:
+        with parquet_files.open_parquet(parquet, page_checksum_verification=True) as file:
             if whole:
                 for batch in file.iter_batches():
                     batch.validate(full=True)

@@ -1,9 +1,11 @@
 """`DeltaRepository`: every read and write of a Delta table, whichever engine carries it out."""
 
+import json
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -16,10 +18,11 @@ from resources.repository import commits
 from resources.repository.commits import DataFile, Mode
 from resources.repository.copies import ParquetCopy
 from resources.repository.damage import DamagedTableError
-from resources.repository.delta_log import after_maintenance
+from resources.repository.delta_log import after_maintenance, open_delta
 from resources.repository.file_changes import FEW_STATISTICS as FEW_STATISTICS
-from resources.repository.file_changes import FileChanges, TableFiles, create_plain_table, fits_first_protocol
+from resources.repository.file_changes import FileChanges, TableFiles, create_plain_table, takes_types
 from resources.repository.kept_stamps import last_kept
+from resources.repository.log_writes import commit_by_deltalake, overtaken, stamped
 from resources.repository.row_changes import RowChanges, with_places
 from resources.repository.snapshots import Snapshot, open_snapshot
 from resources.repository.spark_writer import SparkWriter
@@ -73,7 +76,7 @@ class DeltaRepository:
             files = snapshot.files if only is None else only
             return self.engine.parquet(files, StructType.fromJson(snapshot.schema_json))
         reader = self.engine.spark.read.format("delta").option("versionAsOf", snapshot.number)
-        return reader.load(str(self.location))
+        return reader.load(self.engine.address(self.location))
 
     def read_located(self, snapshot: Snapshot) -> "DataFrame":
         """The rows of one version, with the name of their `_file` and their `_position` in it."""
@@ -89,18 +92,22 @@ class DeltaRepository:
         if isinstance(rows, ParquetCopy):
             schema = Schema.from_arrow(rows.schema)
             files = rows.write_into(self.location)
-        elif before and not (before.columns == dict(rows.dtypes) and self._files_of(before).take_plain_files):
+        elif before and not (_can_take(before, rows.dtypes) and self.takes_plain_files(before)):
             self._by_spark(stamp).append(rows)
             return
         else:
             with self._staged(rows) as staged:
                 schema = Schema.from_json(staged.schema.json())
                 files = staged.move_into(self.location)
-        if before:
-            marks = commits.stamped(stamp, before.sequence + 1)
-            commits.commit_files(self._open_at(before), files, "append", marks)
+        if before is None:
+            commits.create_table(self.location, files, schema, properties or {}, **stamped(stamp, 1))
+        elif added := [field for field in schema.fields if field.name not in before.columns]:
+            fields = [*before.schema_json["fields"], *(json.loads(field.to_json()) for field in added)]
+            wider = json.dumps(before.schema_json | {"fields": fields})
+            self._files_of(before).commit(FileChanges(files, (), schema=wider), stamp)
         else:
-            commits.create_table(self.location, files, schema, stamp, properties or {})
+            marks = stamped(stamp, before.sequence + 1)
+            commits.commit_files(self.location, self._open_at(before), files, "append", **marks)
 
     def overwrite(self, rows: "DataFrame", stamp: Stamp, properties: Properties | None = None) -> None:
         """As `publish`, for rows that are not written yet."""
@@ -112,27 +119,37 @@ class DeltaRepository:
         before = self.snapshot()
         if before is None:
             schema = Schema.from_json(staged.schema.json())
-            self.location.make_folder()
-            commits.create_table(self.location, staged.move_into(self.location), schema, stamp, properties)
+            added = staged.move_into(self.location)
+            commits.create_table(self.location, added, schema, properties, **stamped(stamp, 1))
         elif files := self._files_for(before, staged.columns):
             removed = set(before.files) - set(staged.kept)
-            files.commit(FileChanges(staged.move_into(self.location), removed), stamp)
+            added = staged.move_into(self.location)
+            files.commit(FileChanges(added, removed, schema=_new_schema(before, staged)), stamp)
         else:
             self._by_spark(stamp).overwrite(staged.read(self.engine))
 
     def replace(self, rows: "DataFrame", stamp: Stamp, properties: Properties) -> None:
-        """Commits rows and properties together, also those that are not Delta's. It may change the id."""
+        """Commits rows and properties together, also those that are not Delta's. The table keeps its id."""
         before = self.snapshot()
-        if before is None and fits_first_protocol(rows.schema.simpleString()):
+        if before is None and takes_types(rows.schema.simpleString()):
             with self._staged(rows) as staged:
                 added = staged.move_into(self.location)
             create_plain_table(self.location, added, staged.schema.json(), properties, stamp)
         elif before and (files := self._files_for(before, rows.dtypes)):
             with self._staged(rows) as staged:
                 added = staged.move_into(self.location)
-            files.commit(FileChanges(added, before.files, properties=properties), stamp)
+            schema = _new_schema(before, staged)
+            files.commit(FileChanges(added, before.files, properties=properties, schema=schema), stamp)
         else:
-            self._by_spark(stamp).replace(rows, properties)
+            self._replace_by_spark(rows, stamp, properties)
+
+    def rearrange(self, before: Snapshot, files: Collection[Location], count: int) -> None:
+        """Writes the rows of these data files as `count` new ones, in a commit that changes no row."""
+        stored = self.read_located(before)
+        rows = stored.where(stored["_file"].isin([file.name for file in files])).drop("_file", "_position")
+        with self._staged(rows.coalesce(count)) as staged:
+            added = staged.move_into(self.location)
+        self._files_of(before).commit(FileChanges(added, files, only_rearranges=True), None)
 
     def merge(self, before: Snapshot, changes: "DataFrame", identity: Sequence[str], stamp: Stamp) -> int:
         """Applies the changes to `before`, which must still be the latest version, and counts them.
@@ -153,9 +170,11 @@ class DeltaRepository:
 
     def takes_copies(self, snapshot: Snapshot | None) -> bool:
         """Whether Arrow may write its files: the engine is local, and the table asks for plain files only."""
-        if not self.engine.options.is_local:
-            return False
-        return snapshot is None or self._files_of(snapshot).take_plain_files
+        return self.engine.options.is_local and (snapshot is None or self.takes_plain_files(snapshot))
+
+    def takes_plain_files(self, snapshot: Snapshot) -> bool:
+        """Whether the table asks nothing of a writer but Parquet files and deletion vectors."""
+        return self._files_of(snapshot).take_plain_files
 
     # Small writes, which need no Spark.
 
@@ -169,34 +188,48 @@ class DeltaRepository:
 
     def commit_stamp(self, snapshot: Snapshot, stamp: Stamp) -> None:
         """A commit that changes no row, and only takes the next number after `snapshot`."""
-        commits.commit_files(self._open(), [], "append", commits.stamped(stamp, snapshot.sequence + 1))
+        commits.commit_files(
+            self.location, self._open(), [], "append", **stamped(stamp, snapshot.sequence + 1)
+        )
 
     def set_properties(self, wanted: Properties) -> None:
         """Makes a commit only if the table exists and one of them differs."""
         snapshot = self.snapshot()
         if snapshot and not snapshot.has_properties(wanted):
-            self._open().alter.set_table_properties(dict(wanted), raise_if_not_exists=False)
+            delta = self._open()
+            commit = partial(delta.alter.set_table_properties, dict(wanted), False)
+            commit_by_deltalake(self.location, delta.version() + 1, commit)
+
+    def _replace_by_spark(self, rows: "DataFrame", stamp: Stamp, properties: Properties) -> None:
+        """In two commits, since Spark's way to make one gives the table a new id.
+
+        The first bears no definition, so that a run which ends between them leaves the table out of date.
+        """
+        self._by_spark(replace(stamp, definition="")).overwrite(rows)
+        written = self.snapshot()
+        assert written
+        of_features = {key: value for key, value in written.properties.items() if key.startswith("delta.")}
+        self._files_of(written).commit(FileChanges((), (), properties=of_features | dict(properties)), stamp)
 
     def _open(self) -> DeltaTable:
-        return self.loader() if self.loader else DeltaTable(str(self.location))
+        return self.loader() if self.loader else open_delta(self.location)
 
     def _write_arrow(self, rows: pa.Table, mode: Mode, properties: Properties | None) -> None:
         if self.snapshot() is None:
-            self.location.make_folder()
-            DeltaTable.create(str(self.location), rows.schema, configuration=properties)
+            commits.create_table(self.location, [], Schema.from_arrow(rows.schema), properties or {})
         files = []
         if rows.num_rows:
             file = commits.new_data_file(self.location)
             with file.replacing() as draft:
                 pq.write_table(rows, str(draft))
             files.append(DataFile(file, rows.num_rows))
-        commits.commit_files(self._open(), files, mode)
+        commits.commit_files(self.location, self._open(), files, mode)
 
     def _open_at(self, snapshot: Snapshot) -> DeltaTable:
         """`snapshot` must still be the latest version."""
         delta = self._open()
         if not Snapshot(self.location, delta).is_named_by(snapshot.pin):
-            raise commits.overtaken(self.location)
+            raise overtaken(self.location)
         return delta
 
     def _files_of(self, snapshot: Snapshot) -> TableFiles:
@@ -205,7 +238,7 @@ class DeltaRepository:
     def _files_for(self, snapshot: Snapshot, columns: Sequence[tuple[str, str]]) -> TableFiles | None:
         """None unless files with these columns can take the place of the table's."""
         files = self._files_of(snapshot)
-        return files if files.can_be_changed and list(snapshot.columns.items()) == columns else None
+        return files if files.can_be_changed and takes_types(str([kind for _, kind in columns])) else None
 
     def _by_spark(self, stamp: Stamp) -> SparkWriter:
         return SparkWriter(self.location, self.engine, stamp)
@@ -216,6 +249,19 @@ class DeltaRepository:
         staging = self.location / "_staging"
         staging.remove_folder()  # What a killed run left.
         try:
-            yield StagedRows.write(rows, staging / uuid.uuid4().hex)
+            yield StagedRows.write(self.engine, rows, staging / uuid.uuid4().hex)
         finally:
             staging.remove_folder()
+
+
+def _can_take(table: Snapshot, columns: Sequence[tuple[str, str]]) -> bool:
+    """Whether files with these columns fit the table as they are, once it has those that it lacks."""
+    known = {name.lower(): (name, kind) for name, kind in table.columns.items()}
+    return all(
+        known.get(name.lower(), (name, kind)) == (name, kind) and takes_types(kind) for name, kind in columns
+    )
+
+
+def _new_schema(before: Snapshot, staged: StagedRows) -> str | None:
+    """None if the columns stay, which then keep their comments."""
+    return None if list(before.columns.items()) == staged.columns else str(staged.schema.json())

@@ -4,7 +4,9 @@ import json
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from resources.locations import Location
+from deltalake import DeltaTable
+
+from resources.locations import FileInfo, Location
 from resources.repository.stamps import APP_ID
 
 
@@ -26,11 +28,15 @@ def commit_file(table: Location, version: int) -> Location:
     return table / f"_delta_log/{version:020}.json"
 
 
+def open_delta(table: Location, version: int | None = None) -> DeltaTable:
+    return DeltaTable(table.delta_address, version=version, storage_options=table.delta_options or None)
+
+
 def effect_of(table: Location, version: int) -> CommitEffect | None:
     """None if the log holds no such commit, or no longer does."""
     file = commit_file(table, version)
     try:
-        return _cached_effect(file, file.info().changed_ns)
+        return _cached_effect(file, file.info())
     except FileNotFoundError:
         return None
 
@@ -84,7 +90,7 @@ def _is_maintenance(table: Location, version: int) -> bool:
 
 
 @lru_cache(maxsize=65536)
-def _cached_effect(file: Location, changed_ns: int) -> CommitEffect:
+def _cached_effect(file: Location, info: FileInfo) -> CommitEffect:
     actions = commit_actions(file)
     if not actions:
         return CommitEffect(changes_rows=True)  # A commit that was cut short may have done anything.

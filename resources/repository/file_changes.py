@@ -4,6 +4,7 @@ It is written here because deltalake's actions carry no deletion vector, and no 
 """
 
 import json
+import re
 import time
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -18,8 +19,9 @@ from pyroaring import BitMap64
 
 from resources.locations import Location
 from resources.repository import deletion_vectors
-from resources.repository.commits import DataFile, overtaken
-from resources.repository.delta_log import commit_file
+from resources.repository.commits import DataFile
+from resources.repository.delta_log import open_delta
+from resources.repository.log_writes import write_commit
 from resources.repository.stamps import APP_ID, Stamp
 
 # Delta's statistics on eight columns double the time of a write. Parquet keeps its own on all of them.
@@ -28,6 +30,7 @@ FEW_STATISTICS = {"delta.dataSkippingNumIndexedCols": "1"}
 # A table with any other feature, such as a constraint or a change feed, needs Spark's writer.
 _KNOWN_FEATURES = {"appendOnly", "invariants", "deletionVectors", "timestampNtz"}
 _PLAIN_WRITER = 2
+_READER_WITH_FEATURES = 3
 _WRITER_WITH_FEATURES = 7
 _COMMITS_PER_CHECKPOINT = 10
 # To write so few rows again is cheaper than a vector, which every later read has to apply.
@@ -43,12 +46,18 @@ class FileChanges:
     """The numbers of the rows that each of these files loses."""
     properties: Mapping[str, str] | None = None
     """If given, they take the place of all that the table has."""
+    schema: str | None = None
+    """If given, as JSON, it takes the place of the table's."""
     merged_rows: int | None = None
     """For a merge, the number of its changes."""
+    only_rearranges: bool = False
+    """Whether the added files hold just the rows of those that are removed."""
 
     def history_entry(self) -> _Action:
         """What the table's history says of the commit, in the words of Delta's own writer."""
         metrics = {"numOutputRows": str(sum(rows for _, rows in self.added))}
+        if self.only_rearranges:
+            return {"operation": "OPTIMIZE", "operationParameters": {}, "operationMetrics": metrics}
         if self.merged_rows is not None:
             metrics["numSourceRows"] = str(self.merged_rows)
             return {"operation": "MERGE", "operationParameters": {}, "operationMetrics": metrics}
@@ -100,30 +109,44 @@ class TableFiles:
         already = (self._files[file].get("deletion_vector") or {}).get("cardinality", 0)
         return bool(rows - already - count >= max(rows // 2, _WORTH_A_VECTOR))
 
-    def commit(self, changes: FileChanges, stamp: Stamp) -> None:
-        """It fails if another writer has committed since the table was opened."""
+    def commit(self, changes: FileChanges, stamp: Stamp | None) -> None:
+        """It fails if another writer has committed since the table was opened. Maintenance has no stamp."""
         now = _milliseconds()
-        actions: list[_Action] = []
-        if changes.properties is not None:
-            known = self._delta.metadata()
-            metadata = _metadata(
-                str(known.id), self._delta.schema().to_json(), changes.properties, known.created_time
-            )
-            actions.append({"metaData": metadata | {"name": known.name, "description": known.description}})
-        actions += [{"remove": self._removal(file, now)} for file in (*changes.removed, *changes.hidden)]
-        actions += _new_files(changes.added, now)
-        actions += [{"add": action} for action in self._with_vectors(changes.hidden)]
+        actions = list(self._new_metadata(changes))
+        files = [{"remove": self._removal(file, now)} for file in (*changes.removed, *changes.hidden)]
+        files += _new_files(changes.added, now)
+        files += [{"add": action} for action in self._with_vectors(changes.hidden)]
+        for action in files:
+            (file,) = action.values()
+            file["dataChange"] = not changes.only_rearranges
         version = self._delta.version() + 1
-        _write_commit(self._table, version, changes.history_entry(), actions, stamp, self._sequence + 1)
+        entry = changes.history_entry()
+        _write_commit(self._table, version, entry, [*actions, *files], stamp, self._sequence + 1)
         if version % _COMMITS_PER_CHECKPOINT == 0:
-            DeltaTable(str(self._table), version=version).create_checkpoint()
+            open_delta(self._table, version).create_checkpoint()
+
+    def _new_metadata(self, changes: FileChanges) -> Iterator[_Action]:
+        """The table keeps its id, by which catalogs and streaming readers know it."""
+        if changes.properties is None and changes.schema is None:
+            return
+        known = self._delta.metadata()
+        schema = changes.schema or self._delta.schema().to_json()
+        features = set(self._delta.protocol().reader_features or ())
+        if changes.schema and not _features_of(schema) <= features:
+            yield {"protocol": _protocol(features | _features_of(schema))}
+        properties = known.configuration if changes.properties is None else changes.properties
+        kept = {
+            "name": known.name,
+            "description": known.description,
+            "partitionColumns": known.partition_columns,
+        }
+        yield {"metaData": _metadata(str(known.id), schema, properties, known.created_time) | kept}
 
     def _removal(self, file: Location, now: int) -> _Action:
         action = self._files[file]
         removal = {
             "path": action["path"],
             "deletionTimestamp": now,
-            "dataChange": True,
             "extendedFileMetadata": True,
             "partitionValues": {},
             "size": action["size_bytes"],
@@ -150,9 +173,9 @@ class TableFiles:
         return hidden
 
 
-def fits_first_protocol(types: str) -> bool:
-    """Whether columns of these types, as Spark SQL writes them, need no table feature."""
-    return not any(kind in types for kind in ("timestamp_ntz", "variant", " collate "))
+def takes_types(types: str) -> bool:
+    """Whether a commit from here can bring in columns of these types, as Spark SQL writes them."""
+    return not any(kind in types for kind in ("variant", " collate "))
 
 
 def create_plain_table(
@@ -161,28 +184,45 @@ def create_plain_table(
     """Makes the table and gives it these files, in one commit."""
     now = _milliseconds()
     actions: list[_Action] = [
-        {"protocol": {"minReaderVersion": 1, "minWriterVersion": _PLAIN_WRITER}},
+        {"protocol": _protocol(_features_of(schema))},
         {"metaData": _metadata(str(uuid.uuid4()), schema, properties, now)},
         *_new_files(files, now),
     ]
-    commit_file(table, 0).parent.make_folder()
     _write_commit(table, 0, FileChanges(files, ()).history_entry(), actions, stamp, 1)
 
 
 def _write_commit(
-    table: Location, version: int, entry: _Action, actions: Sequence[_Action], stamp: Stamp, sequence: int
+    table: Location,
+    version: int,
+    entry: _Action,
+    actions: Sequence[_Action],
+    stamp: Stamp | None,
+    sequence: int,
 ) -> None:
     now = _milliseconds()
     about = {"timestamp": now, **entry, "engineInfo": APP_ID}
-    marks: list[_Action] = [
-        {"commitInfo": about | {"userMetadata": stamp.dumps()}},
-        {"txn": {"appId": APP_ID, "version": sequence, "lastUpdated": now}},
-    ]
+    marks: list[_Action] = [{"commitInfo": about}]
+    if stamp:
+        about["userMetadata"] = stamp.dumps()
+        marks.append({"txn": {"appId": APP_ID, "version": sequence, "lastUpdated": now}})
     lines = "".join(json.dumps(action, separators=(",", ":")) + "\n" for action in (*marks, *actions))
-    try:
-        commit_file(table, version).create(lines.encode())
-    except FileExistsError:
-        raise overtaken(table) from None
+    write_commit(table, version, lines.encode())
+
+
+def _features_of(schema: str) -> set[str]:
+    return {"timestampNtz"} if re.search(r'[tT]ype": ?"timestamp_ntz"', schema) else set()
+
+
+def _protocol(reader_features: set[str]) -> _Action:
+    """For a table that takes plain files."""
+    if not reader_features:
+        return {"minReaderVersion": 1, "minWriterVersion": _PLAIN_WRITER}
+    return {
+        "minReaderVersion": _READER_WITH_FEATURES,
+        "minWriterVersion": _WRITER_WITH_FEATURES,
+        "readerFeatures": sorted(reader_features),
+        "writerFeatures": sorted(reader_features | {"appendOnly", "invariants"}),
+    }
 
 
 def _metadata(table_id: str, schema: str, properties: Mapping[str, str], created: int) -> _Action:

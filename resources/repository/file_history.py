@@ -13,10 +13,10 @@ from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from resources.errors import DataError
 from resources.locations import Location
+from resources.repository import parquet_files
 from resources.repository.deletion_vectors import StoredVector
 from resources.repository.delta_log import commit_file
 from resources.repository.snapshots import Snapshot
@@ -78,7 +78,7 @@ def _replay(snapshot: Snapshot) -> FileHistory:
             history.versions_of.setdefault(file, []).append(versions)
 
     for part in checkpoint:
-        for action in pq.ParquetFile(str(part)).read(["add"])["add"].drop_null().to_pylist():
+        for action in parquet_files.open_parquet(part).read(["add"])["add"].drop_null().to_pylist():
             added[_key(action)] = (action, first)
     for version in range(first, snapshot.number + 1):
         for line in commit_file(table, version).read_bytes().splitlines():

@@ -3,25 +3,24 @@
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
-import pyarrow.parquet as pq
-
-from resources.locations import Location
+from resources.locations import FileInfo, Location
+from resources.repository import parquet_files
 
 
 def files_holding(files: Iterable[Location], column: str, values: Collection[str]) -> list[Location]:
     """All files but those whose footer shows that `column` has none of these values."""
     chosen = []
     for file in files:
-        ranges = _ranges(file, file.info().changed_ns, column)
+        ranges = _ranges(file, file.info(), column)
         if ranges is None or any(low <= value <= high for low, high in ranges for value in values):
             chosen.append(file)
     return chosen
 
 
 @lru_cache(maxsize=65536)
-def _ranges(file: Location, changed_ns: int, column: str) -> list[tuple[str, str]] | None:
+def _ranges(file: Location, info: FileInfo, column: str) -> list[tuple[str, str]] | None:
     """The lowest and the highest value of each row group. None unless all of them say."""
-    footer = pq.read_metadata(str(file))
+    footer = parquet_files.footer(file)
     paths = [each.path for each in footer.schema]
     if column not in paths:
         return None

@@ -1,7 +1,7 @@
 """Compaction: writes a table's rows again in fewer files, in a commit that says that no row has changed.
 
 Arrow does it for a plain table, and holds each new file against the old ones before the commit. Any other
-table needs Spark's writer. Whoever calls this holds the table's lock.
+table needs Spark. Whoever calls this holds the table's lock.
 """
 
 import json
@@ -12,17 +12,21 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties
+from deltalake import CommitProperties, PostCommitHookProperties
 from deltalake.exceptions import DeltaError
 from deltalake.transaction import AddAction, RemoveAction
 
 from resources.engine import Engine
 from resources.errors import DataError
 from resources.locations import Location
+from resources.repository import parquet_files
 from resources.repository.commits import new_data_file
+from resources.repository.delta import DeltaRepository
+from resources.repository.delta_log import open_delta
 from resources.repository.file_history import FileHistory, LiveFile
+from resources.repository.log_writes import commit_by_deltalake
 from resources.repository.snapshots import Snapshot
-from resources.repository.spark_writer import identifier
+from resources.repository.spark_writer import identifier, next_commit
 
 # Earlier versions keep the files that are replaced, so only those are worth it that cost more to open than
 # to read.
@@ -73,7 +77,12 @@ class Rewrite:
             self._with_arrow()
 
     def _with_spark(self, engine: Engine) -> None:
-        table = identifier(self.snapshot.location)
+        repository = DeltaRepository(self.snapshot.location, engine)
+        if repository.takes_plain_files(self.snapshot):
+            count = sum(file.size for file in self.files) // _BYTES_PER_FILE + 1
+            repository.rearrange(self.snapshot, [file.location for file in self.files], count)
+            return
+        table = identifier(engine, self.snapshot.location)
         statement = f"REORG TABLE {table} APPLY (PURGE)" if self.drops_deleted_rows else f"OPTIMIZE {table}"
         settings = {
             "spark.databricks.delta.optimize.minFileSize": str(max(file.size for file in self.files) + 1),
@@ -81,7 +90,7 @@ class Rewrite:
             # Else OPTIMIZE also takes each large file that has lost a twentieth of its rows.
             "spark.databricks.delta.optimize.maxDeletedRowsRatio": "1",
         }
-        with engine.configured(settings):
+        with engine.configured(settings), next_commit(engine, self.snapshot.location):
             engine.sql(statement).collect()
 
     def _with_arrow(self) -> None:
@@ -91,22 +100,21 @@ class Rewrite:
         for group in self.groups:
             for files in _split(group, [file.size for file in group], _BYTES_PER_FILE):
                 joined = _join(table, files)
-                statistics = json.dumps({"numRecords": pq.read_metadata(str(joined)).num_rows})
+                statistics = json.dumps({"numRecords": parquet_files.footer(joined).num_rows})
                 actions.append(AddAction(joined.name, joined.info().size, {}, now, False, statistics))
         actions += [RemoveAction(file.location.relative_to(table), False, now) for file in self.files]
 
-        delta = DeltaTable(str(table), version=self.snapshot.number)
-        try:
+        delta = open_delta(table, self.snapshot.number)
+        # These would delete old commits, among which may be the last with Assay's stamp.
+        hooks = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
+
+        def commit(marks: CommitProperties) -> None:
             delta.create_write_transaction(
-                actions,
-                "append",
-                delta.schema(),
-                commit_properties=CommitProperties(max_commit_retries=0),
-                # These would delete old commits, among which may be the last with Assay's stamp.
-                post_commithook_properties=PostCommitHookProperties(
-                    create_checkpoint=False, cleanup_expired_logs=False
-                ),
+                actions, "append", delta.schema(), commit_properties=marks, post_commithook_properties=hooks
             )
+
+        try:
+            commit_by_deltalake(table, self.snapshot.number + 1, commit, max_commit_retries=0)
         except DeltaError as error:
             cause = f"The compaction of {table} could not be committed: {str(error).splitlines()[0]}"
             raise DataError(cause, "Try again when no other tool writes to it.") from error
@@ -178,13 +186,11 @@ def _join(table: Location, files: Sequence[LiveFile]) -> Location:
 
 def _holds_exactly(joined: Location, row_groups: Sequence[Sequence[LiveFile]], schema: pa.Schema) -> bool:
     """The old files are read a second time, by Arrow's other reader."""
-    import pyarrow.dataset as ds
-
     written = _open(joined)
     if written.num_row_groups != len(row_groups):
         return False
     for number, sources in enumerate(row_groups):
-        expected = ds.dataset([str(file.location) for file in sources], schema).to_table()
+        expected = parquet_files.dataset([file.location for file in sources], schema).to_table()
         found = written.read_row_group(number).cast(schema)
         if not all(_are_same(found[name], expected[name]) for name in schema.names):
             return False
@@ -198,7 +204,7 @@ def _are_same(found: pa.ChunkedArray, expected: pa.ChunkedArray) -> bool:
 
 def _open(file: Location) -> pq.ParquetFile:
     try:
-        return pq.ParquetFile(str(file), page_checksum_verification=True)
+        return parquet_files.open_parquet(file, page_checksum_verification=True)
     except (OSError, pa.ArrowException) as error:
         raise _unreadable(file) from error
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from deltalake import Schema
-from deltalake.transaction import create_table_with_add_actions
 
 from resources import clock
 from resources.locations import Location
-from resources.repository.commits import stamped
+from resources.repository.commits import create_table
 from resources.repository.damage import LAST_CHECKPOINT, LogListing, checksum_file
+from resources.repository.log_writes import stamped
 from resources.repository.stamps import Stamp
 
 SET_ASIDE = "_damaged"
@@ -54,14 +54,7 @@ def create_empty(
     table: Location, schema_json: str, stamp: Stamp, sequence: int, properties: Mapping[str, str]
 ) -> None:
     """A table whose commit numbers go on from those of the one that it takes the place of."""
-    table.make_folder()
-    create_table_with_add_actions(
-        str(table),
-        Schema.from_json(schema_json),
-        [],
-        configuration=properties,
-        commit_properties=stamped(stamp, sequence),
-    )
+    create_table(table, [], Schema.from_json(schema_json), properties, **stamped(stamp, sequence))
 
 
 def _new_place(table: Location) -> Location:

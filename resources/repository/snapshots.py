@@ -14,8 +14,9 @@ from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError
 
 from resources.errors import AssayError
-from resources.locations import Location
-from resources.repository import kept_stamps
+from resources.locations import FileInfo, Location
+from resources.locations.s3_client import is_store_failure, store_error
+from resources.repository import kept_stamps, parquet_files
 from resources.repository.damage import (
     DamagedFile,
     DamagedTableError,
@@ -25,11 +26,18 @@ from resources.repository.damage import (
     latest_in_log,
 )
 from resources.repository.deletion_vectors import Descriptor, StoredVector
-from resources.repository.delta_log import before_maintenance, commit_file, transaction_number, user_metadata
+from resources.repository.delta_log import (
+    before_maintenance,
+    commit_file,
+    open_delta,
+    transaction_number,
+    user_metadata,
+)
 from resources.repository.kept_stamps import KeptStamp
 from resources.repository.stamps import APP_ID, OwnCommit, Pin, Stamp
 
 _HASHED_WHOLE = 4_000_000
+_WORTH_A_LISTING = 3
 _PLAIN_WRITER = 2
 _TYPE_NAMES = {"long": "bigint", "integer": "int", "short": "smallint", "byte": "tinyint"}
 
@@ -84,6 +92,14 @@ class Snapshot:
     def files(self) -> list[Location]:
         return sorted(self.location / unquote(path) for path in self._add_actions["path"].to_pylist())
 
+    def files_as_listed(self) -> list[Location]:
+        """For a look at each of `files` as it is now. In S3, one listing then answers for many."""
+        if self.location.is_local or len(self.files) < _WORTH_A_LISTING:
+            return self.files
+        folder = self.location.as_listed()
+        folder.names()
+        return [folder / file.relative_to(self.location) for file in self.files]
+
     @cached_property
     def listing(self) -> str:
         """A hash of the names of its data files and deletion vectors."""
@@ -95,7 +111,7 @@ class Snapshot:
         """Whether each data file is there, in the size that the log states, and each deletion vector."""
         if any(vector.damage() for vector in self._vectors):
             return False
-        return all(file.exists() and file.info().size == size for file, size in self._sizes.items())
+        return all(file.exists() and file.info().size == self._sizes[file] for file in self.files_as_listed())
 
     def damaged_files(self, *, read_whole: bool = False) -> list[DamagedFile]:
         """Unless `read_whole`, each data file is known only by its size and its footer."""
@@ -155,7 +171,7 @@ class Snapshot:
     def files_signature(self) -> str:
         """Changes when a data file or a deletion vector is lost or written over, which the log hides."""
         vector_files = dict.fromkeys(vector.file for vector in self._vectors)
-        signatures = [_file_signature(file) for file in (*self.files, *vector_files)]
+        signatures = [_file_signature(file) for file in (*self.files_as_listed(), *vector_files)]
         return hashlib.sha256(repr(signatures).encode()).hexdigest()
 
     def arrow(self, columns: Sequence[str] | None = None, where: Any = None) -> pa.Table:
@@ -172,7 +188,7 @@ class Snapshot:
         if not self.is_plain:
             return ds.dataset(pa.table(self._delta.scan())).to_table(columns, where)
         schema = pa.schema(self._delta.schema().to_arrow())
-        return ds.dataset([str(file) for file in self.files], schema).to_table(columns, where)
+        return parquet_files.dataset(self.files, schema).to_table(columns, where)
 
     @cached_property
     def _descriptors(self) -> list[Descriptor]:
@@ -217,16 +233,16 @@ def open_snapshot(table: Location, version: int | None) -> Snapshot | None:
     if version is None:
         version = latest
     with _naming_log_damage(table, version):
-        return _cached_snapshot(table, version, commit_file(table, version).info().changed_ns)
+        return _cached_snapshot(table, version, commit_file(table, version).info())
 
 
 @lru_cache(maxsize=2048)
-def _cached_snapshot(table: Location, version: int, committed_ns: int) -> Snapshot:
-    """The commit's time is part of the cache's key, because a table can be deleted and made again."""
+def _cached_snapshot(table: Location, version: int, commit: FileInfo) -> Snapshot:
+    """The commit's stamps are part of the cache's key, because a table can be deleted and made again."""
     # deltalake takes an empty file for a commit that did nothing.
     if empty := empty_commits(table, version):
         raise DamagedTableError.of(table, empty)
-    return Snapshot(table, DeltaTable(str(table), version=version))
+    return Snapshot(table, open_delta(table, version))
 
 
 @contextmanager
@@ -237,6 +253,8 @@ def _naming_log_damage(table: Location, version: int) -> Iterator[None]:
     except AssayError:
         raise
     except Exception as error:
+        if is_store_failure(error):
+            raise store_error(error, str(table)) from error
         if damaged := LogListing(table).damage():
             raise DamagedTableError.of(table, damaged) from error
         if not isinstance(error, DeltaError | FileNotFoundError):
@@ -251,12 +269,12 @@ def _file_signature(file: Location) -> object:
     info = file.info()
     # Small files go by content, so that a copied project needs no new measurements.
     if info.size < _HASHED_WHOLE:
-        return _cached_sha256(file, info.changed_ns)
+        return _cached_sha256(file, info)
     return (info.size, info.modified_ns)
 
 
 @lru_cache(maxsize=65536)
-def _cached_sha256(file: Location, changed_ns: int) -> str:
+def _cached_sha256(file: Location, info: FileInfo) -> str:
     return file.sha256()
 
 

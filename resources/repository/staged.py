@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import pyarrow.parquet as pq
-
 from resources.engine import Engine
 from resources.locations import Location
+from resources.repository import parquet_files
 from resources.repository.commits import DataFile
 from resources.repository.snapshots import Snapshot
 
@@ -25,10 +24,12 @@ class StagedRows:
     kept: Sequence[Location] = ()
 
     @classmethod
-    def write(cls, rows: "DataFrame", folder: Location, kept: Sequence[Location] = ()) -> "StagedRows":
+    def write(
+        cls, engine: Engine, rows: "DataFrame", folder: Location, kept: Sequence[Location] = ()
+    ) -> "StagedRows":
         from pyspark.sql.types import StructField, StructType
 
-        rows.write.parquet(str(folder))
+        rows.write.parquet(engine.address(folder))
         # Without the notes on each column, in which Delta keeps what was true of the table that it came from.
         schema = StructType([StructField(field.name, field.dataType) for field in rows.schema.toNullable()])
         return cls(schema, [file for file in folder.glob("*.parquet") if _row_count(file)], kept)
@@ -65,4 +66,4 @@ def _move_with_checksum(file: Location, folder: Location) -> Location:
 
 
 def _row_count(file: Location) -> int:
-    return int(pq.read_metadata(str(file)).num_rows)
+    return int(parquet_files.footer(file).num_rows)

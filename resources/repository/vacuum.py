@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from resources.locations import Location
+from resources.repository import parquet_files
 from resources.repository.file_history import FileHistory, modified_at
 
 # No write takes this long, also not one that an engine goes on with after its run was killed.
@@ -80,7 +80,7 @@ def _version_of(log_file: str) -> int:
 def _is_readable(checkpoint: Location) -> bool:
     """Once the commits before it are gone, nothing else holds what it does."""
     try:
-        pq.ParquetFile(str(checkpoint)).read()
+        parquet_files.open_parquet(checkpoint).read()
     except (OSError, pa.ArrowException):
         return False
     return True

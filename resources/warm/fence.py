@@ -5,6 +5,7 @@ behind the back of the next holder. So a process with a seat puts a note beside 
 takes it away when its work is over. Whoever finds a note waits until the keeper has taken that seat back.
 """
 
+import hashlib
 import json
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from resources.jars import cache
 from resources.locations import Location
 from resources.warm.engine_files import ProcessId
 from resources.warm.seat import STOP_SECONDS
@@ -39,7 +41,7 @@ def begin(lease: Lease, halt: Callable[[], None]) -> None:
 
 @contextmanager
 def fenced(lock: Location) -> Iterator[None]:
-    note = Path(f"{lock}.engine")
+    note = _note_of(lock)
     with lock.lock():
         if note in _notes_of_held_locks:  # This thread takes the lock again.
             yield
@@ -62,8 +64,16 @@ def fenced(lock: Location) -> Iterator[None]:
             _notes_of_held_locks.remove(note)
 
 
+def _note_of(lock: Location) -> Path:
+    """That of a lease lies on this machine, as the engine does."""
+    if lock.is_local:
+        return Path(f"{lock}.engine")
+    return cache() / "fences" / hashlib.sha256(str(lock).encode()).hexdigest()
+
+
 def _write(note: Path) -> None:
     if _lease:
+        note.parent.mkdir(parents=True, exist_ok=True)
         note.write_text(json.dumps(_lease))
 
 

@@ -26,12 +26,12 @@ def warm_up(spark: Any) -> None:
 
     with tempfile.TemporaryDirectory(prefix="assay-warm-up-") as folder:
         rows = spark.sql(_ROWS)
-        rows.write.parquet(f"{folder}/files")
-        spark.read.schema(rows.schema).parquet(f"{folder}/files").createOrReplaceTempView("files")
+        rows.write.parquet(f"file://{folder}/files")
+        spark.read.schema(rows.schema).parquet(f"file://{folder}/files").createOrReplaceTempView("files")
         versions = spark.sql(_VERSIONS).localCheckpoint()
         versions.createOrReplaceTempView("versions")
 
-        table = f"{folder}/table"
+        table = f"file://{folder}/table"
         versions.write.format("delta").option("delta.enableDeletionVectors", "true").save(table)
         spark.sql(f"DELETE FROM delta.`{table}` WHERE number < 9")
         spark.read.format("delta").load(table).createOrReplaceTempView("stored")

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from medallion_assets.assurance.doctor import table_checks
-from resources import jars
+from resources import jars, maven
 from tests import harm
 from tests.lake import assay
 
@@ -85,7 +85,7 @@ def test_it_finds_all_that_is_wrong_with_a_machine_and_fetches_nothing(nowhere, 
 def test_a_jar_that_was_cut_short_is_named(nowhere, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(nowhere))
     monkeypatch.delenv("ASSAY_JARS", raising=False)
-    jar = jars.cache() / "jars" / "{1}-{2}.jar".format(*jars.COORDINATES[0].split(":"))
+    jar = jars.cache() / "jars" / maven.pinned("delta")[0].file_name
     jar.parent.mkdir(parents=True)
     jar.write_bytes(b"PK")
     assert str(jar) in found(assay("doctor", "--json"), "problem")["Jars"]

@@ -20,7 +20,7 @@ from resources.errors import AssayError, UsageError
 from resources.locations import local_path
 from resources.spark import SparkOptions
 
-_PROJECT_FOLDERS = (".", "evidence", "reports", ".assay")
+_PROJECT_FOLDERS = ("reports", ".assay")
 
 
 def check_up(directory: Path | None) -> Iterator[Diagnosis]:
@@ -83,6 +83,8 @@ def _machine(workspace: Workspace | None) -> Iterator[Diagnosis]:
     yield from checked("Memory", machine_checks.memory)
     yield from checked("Disk", partial(machine_checks.free_disk, folders))
     yield from checked("Storage", partial(machine_checks.writable, folders), "This user may write to it.")
+    if workspace:
+        yield from checked("S3", partial(record_checks.buckets, workspace))
     yield from checked("Loopback", machine_checks.loopback)
     times = record_checks.stored_times(workspace) if workspace else ()
     yield from checked("Clock", partial(machine_checks.clock_against, times))
@@ -100,8 +102,12 @@ def _written_folders(workspace: Workspace) -> list[Path]:
         *tables,
         *(each / "_delta_log" for each in tables),
     ]
-    in_project = [workspace.project.root / name for name in _PROJECT_FOLDERS]
-    return [*(Path(str(place)) for place in places), *in_project]
+    places += [
+        workspace.root,
+        workspace.places.evidence,
+        *(workspace.root / name for name in _PROJECT_FOLDERS),
+    ]
+    return [Path(str(place)) for place in places if place.is_local]
 
 
 def _stored_state(workspace: Workspace, *, is_loaded: bool) -> Iterator[Diagnosis]:

@@ -15,7 +15,7 @@ import psutil
 from rich.filesize import decimal
 
 from medallion_assets.assurance.doctor.diagnoses import Diagnosis, caution, ok, problem
-from resources import clock, jars
+from resources import clock, jars, maven
 from resources.errors import UnavailableError
 from resources.revision import installed_version
 from resources.spark import SparkOptions
@@ -61,8 +61,7 @@ def spark_jars(options: SparkOptions) -> Iterator[Diagnosis]:
         remedy = "Put a whole copy in its place."
     else:
         # `delta_jars` would fetch those that are missing.
-        names = ["{1}-{2}.jar".format(*coordinate.split(":")) for coordinate in jars.COORDINATES]
-        files = [jars.cache() / "jars" / name for name in names]
+        files = [jars.cache() / "jars" / jar.file_name for jar in maven.pinned("delta")]
         remedy = "Delete it, and the next run fetches it again."
     if broken := [file for file in files if file.exists() and not zipfile.is_zipfile(file)]:
         raise UnavailableError(f"{broken[0]} is corrupt or cut short.", remedy)

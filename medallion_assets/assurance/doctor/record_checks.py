@@ -17,12 +17,15 @@ from medallion_assets.assurance.doctor.diagnoses import Diagnosis, caution, chec
 from medallion_assets.assurance.fingerprint import ProjectState
 from medallion_assets.assurance.governance.keys import default_path, load_key
 from medallion_assets.contracts.base import period
+from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.controls.measurement import some
 from medallion_assets.lakehouse.warm_spark import engine_status
 from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.sources.landing import fixed_part
 from resources import clock
 from resources.errors import AssayError, DataError, UnavailableError
 from resources.evidence import EvidenceError
+from resources.locations import Location
 
 _RUNS = "history/runs.db"
 _DATABASES = (_RUNS, "history/runs/index.db", "schedules/schedules.db")
@@ -63,7 +66,11 @@ def stored_times(workspace: Workspace) -> Iterator[datetime]:
 
 def locks(workspace: Workspace) -> Iterator[Diagnosis]:
     """A lock dies with its process, so a file that is left over does no harm."""
-    files = [Path(str(file)) for file in workspace.storage.lock_file("any").parent.glob("*.lock")]
+    lock_files = workspace.storage.lock_file("any").parent.glob("*.lock")
+    if not workspace.storage.root.is_local:
+        yield from _leases(lock_files)
+        return
+    files = [Path(str(file)) for file in lock_files]
     unusable = [file for file in files if not file.is_file() or not os.access(file, os.R_OK | os.W_OK)]
     for file in unusable:
         remedy = "Delete it while no run is under way."
@@ -74,6 +81,33 @@ def locks(workspace: Workspace) -> Iterator[Diagnosis]:
             f"Another process is at work on {some(held)}, so findings about that may pass by themselves.",
             "Wait for it to end. If it hangs, end it: the next run finishes its work.",
         )
+
+
+def _leases(files: list[Location]) -> Iterator[Diagnosis]:
+    for file in files:
+        holder, runs_out_at = file.lease()
+        if holder and clock.now() < runs_out_at:
+            yield caution(
+                "Locks",
+                f"{holder!r} is at work on {file.name.removesuffix('.lock')}, so findings about that may "
+                "pass by themselves.",
+                f"Wait for it to end. If it has died, its lease runs out at {runs_out_at:%H:%M:%S} UTC.",
+            )
+
+
+def buckets(workspace: Workspace) -> Iterator[Diagnosis]:
+    """It lists, and tries no write."""
+    landing_paths = [bronze.contract.landing_path for bronze in workspace.project.of_kind(Bronze)]
+    places = [*workspace.places, *(fixed_part(workspace.root, path) for path in landing_paths if path)]
+    places += [
+        workspace.root.locate(path).parent
+        for product in workspace.project.products.values()
+        for path in product.consumer.files.values()
+    ]
+    if in_s3 := {place for place in places if not place.is_local}:
+        for place in sorted(in_s3):
+            place.names()
+        yield ok("S3", f"The keys may list the project's {quantity(len(in_s3), 'folder')} there.")
 
 
 def warm_engine(workspace: Workspace) -> Iterator[Diagnosis]:

@@ -20,6 +20,7 @@ from medallion_assets.assurance.standing import (
     standing_beside,
     unconfirmed,
 )
+from medallion_assets.lakehouse.ownership import recorded_evidence
 from medallion_assets.lakehouse.workspace import Workspace
 from resources import clock
 from resources.errors import AssayError
@@ -41,12 +42,14 @@ class _Site:
 
     def __init__(self, root: Location) -> None:
         self._now = clock.now()
-        self._evidence = EvidenceReader(root / "evidence")
         self._workspace: Workspace | None
         try:
             self._workspace = Workspace.open(str(root))
         except AssayError:
             self._workspace = None
+        self._evidence = EvidenceReader(
+            self._workspace.places.evidence if self._workspace else recorded_evidence(root)
+        )
 
     def answers_to(self, host_header: str) -> bool:
         """Another site's page can reach loopback under that site's own name, and must get nothing."""

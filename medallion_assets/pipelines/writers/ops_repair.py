@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from certification.values import quantity
 from medallion_assets.contracts.datasets import Bronze
@@ -19,7 +18,7 @@ from medallion_assets.pipelines.writers import table_repair
 from resources.locations import Location
 from resources.ops.ops_table import OpsTable
 from resources.ops.tracker import TrackerEntry
-from resources.repository import salvage
+from resources.repository import parquet_files, salvage
 from resources.repository.damage import DamagedTableError, is_readable
 
 
@@ -98,6 +97,6 @@ def _logged_files(store: OpsTable[Any]) -> list[Location]:
 
 def _readable_rows(files: Iterable[Location], schema: pa.Schema) -> Iterable[dict[str, Any]]:
     for file in filter(is_readable, files):
-        rows = pq.ParquetFile(str(file)).read()
+        rows = parquet_files.open_parquet(file).read()
         if rows.column_names == schema.names:
             yield from rows.cast(schema).to_pylist()

@@ -72,7 +72,7 @@ class _SilverBuild:
         self._guard(self._events, last_stamp)
         wanted = self._engine.sql(self._wanted_rows(self._events))
         with self._workspace.storage.scratch(self._silver.name) as folder:
-            staged = StagedRows.write(wanted, folder / "rows")
+            staged = StagedRows.write(self._engine, wanted, folder / "rows")
             self._table.publish(staged, self._stamp("rebuild"), self._first_properties(staged.new_rows))
         return Outcome("built from Bronze")
 

@@ -120,10 +120,13 @@ def _decimal_sums(builder: RowBuilder) -> dict[str, str]:
 
 
 def _write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, out: Location) -> None:
-    out.parent.make_folder()
     # The file is read once and whole, so statistics and most dictionaries would cost more than they save.
     options = {"compression": "snappy", "write_statistics": False, "use_dictionary": ["_delivery_id"]}
-    with pa.OSFile(str(out), "wb") as file, pq.ParquetWriter(file, schema, **options) as writer:
+    with (
+        out.writing() as local,
+        pa.OSFile(str(local), "wb") as file,
+        pq.ParquetWriter(file, schema, **options) as writer,
+    ):
         for group in _row_groups(batches):
             writer.write_table(pa.Table.from_batches(group))
 

@@ -119,7 +119,7 @@ class Database:
         """None where the driver is expected among the engine's own jars."""
         if not self.options.jar:
             if self.options.is_postgresql:
-                return Location.of(postgresql_jar(self.engine.options.jars))
+                return Location.of(postgresql_jar(self.engine.options.jars, self.engine.options.maven))
             return None
         jar = self.root.locate(self.options.jar).canonical()
         if not jar.is_file():
