@@ -5,13 +5,17 @@ INSTALLED := .venv/.installed
 WORKERS ?= 2
 PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder --durations=15
 
-.PHONY: help install demo test test-fast soak mutants lint reference ui bench
+.PHONY: help install minio demo test test-fast soak mutants lint reference ui bench
 
 help:  ## List these targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
 
 install: $(INSTALLED)  ## Install Assay and its development tools into .venv
 	@:
+
+minio: install  ## Install MinIO, the S3 store of the tests, from conda-forge with micromamba
+	@command -v minio >/dev/null || test -x .venv/minio/bin/minio || \
+		micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/minio" --channel conda-forge minio-server=2025.01.20
 
 demo: install  ## Create the synthetic bank, run it and certify it
 	@$(BIN)/assay demo
@@ -22,7 +26,7 @@ test: install  ## Run all tests but the long repetitions, as CI does
 test-fast: install  ## Run the tests of pure logic, in under a minute
 	$(PYTEST) -m "not (spark or process or project or soak)"
 
-soak: install  ## Run the long repetitions, then kill whole runs at random moments
+soak: minio  ## Run the long repetitions, then kill whole runs at random moments
 	$(PYTEST) -m soak
 	$(BIN)/python -m benchmarks.kills
 
@@ -45,7 +49,7 @@ reference: install  ## Write docs/reference.md and schemas/ from the models
 ui: install  ## Open Dagster's UI on the demo, or on ASSAY_PROJECT
 	@$(BIN)/assay ui -C "$$($(BIN)/python -c 'from medallion_assets.graph.home import served_project as p; print(p())')"
 
-bench: install  ## Run the benchmarks, in well over an hour
+bench: minio  ## Run the benchmarks, in well over an hour
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks
 

@@ -7,13 +7,19 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.lake import Lake, assay
+from tests.minio import gateway_to, program, running_minio
 
 # Without the optimising compiler and the parallel collector, a JVM leaves a core to the other worker.
 LIGHT_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+NO_METADATA_LOOKUP = "-Daws.disableEc2Metadata=true"
 
 
 def pytest_configure():
-    os.environ.setdefault("JAVA_TOOL_OPTIONS", LIGHT_JVM)
+    os.environ.setdefault("JAVA_TOOL_OPTIONS", f"{LIGHT_JVM} {NO_METADATA_LOOKUP}")
+    # No test may find the keys or the store of whoever runs it.
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -71,6 +77,30 @@ def clock(monkeypatch):
 @pytest.fixture
 def lake(tmp_path):
     return Lake(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def minio():
+    if not program() and not os.environ.get("CI"):
+        pytest.skip("MinIO is not installed. `make minio` does that")
+    with running_minio() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(minio, monkeypatch):
+    """The address of an empty bucket, with the variables set that reach it."""
+    for name, value in minio.variables().items():
+        monkeypatch.setenv(name, value)
+    return minio.new_bucket()
+
+
+@pytest.fixture
+def gateway(minio, bucket, monkeypatch):
+    """Locations that are made from now on reach the bucket through it."""
+    with gateway_to(minio) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,6 @@ from textwrap import dedent
 import pyarrow as pa
 import pytest
 import yaml
-from deltalake import DeltaTable
 
 from medallion_assets.cli import main
 from medallion_assets.lakehouse.workspace import Workspace
@@ -21,6 +20,7 @@ from resources.engine import Engine
 from resources.errors import AssayError
 from resources.locations import Location
 from resources.repository.delta import DeltaRepository
+from resources.repository.delta_log import open_delta
 from resources.spark import SparkOptions
 
 
@@ -180,7 +180,7 @@ class Lake:
 
     def rows(self, name, columns):
         """Read by deltalake, as sorted tuples of text."""
-        found = pa.table(DeltaTable(str(self.table(name).location)).scan()).select(columns.split())
+        found = pa.table(open_delta(self.table(name).location).scan()).select(columns.split())
         return texts(row.values() for row in found.to_pylist())
 
     def tamper(self, name, change):

@@ -38,14 +38,12 @@ class Minio:
         (self.folder / name).mkdir()
         return f"s3://{name}"
 
-    def variables(self, port=None):
+    def variables(self):
         """With these, no client looks for keys or for a store anywhere else."""
         return {
             "AWS_ACCESS_KEY_ID": KEY,
             "AWS_SECRET_ACCESS_KEY": SECRET,
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port or self.port}",
-            "AWS_ENDPOINT_URL_S3": "",
-            "AWS_SESSION_TOKEN": "",
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
             "AWS_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
@@ -101,6 +99,7 @@ class Request:
 
 
 BEFORE, AFTER, MIDWAY = "before the store has it", "after the store has carried it out", "in mid-answer"
+REFUSED = "with an answer that no client tries again after"
 
 
 class Gateway(ThreadingHTTPServer):
@@ -112,6 +111,7 @@ class Gateway(ThreadingHTTPServer):
     def __init__(self, store_port):
         super().__init__(("127.0.0.1", 0), _Forwarder)
         self.store_port = store_port
+        self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.rule = lambda request: None
 
@@ -141,7 +141,9 @@ class _Forwarder(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         drop = self.server.rule(request)
         self.close_connection = drop is not None
-        if drop == BEFORE:
+        if drop == REFUSED:
+            self.send_error(403)
+        if drop in (BEFORE, REFUSED):
             return
         store = http.client.HTTPConnection("127.0.0.1", self.server.store_port)
         store.request(self.command, self.path, request.body, request.headers)

@@ -85,4 +85,4 @@ def _measured_files(workspace: Workspace, version: Version) -> MeasuredFiles | N
 
 
 def _record_file(workspace: Workspace, version: Version) -> Location:
-    return workspace.storage.root / f"_measured/{version.pin.id}.json"
+    return (workspace.storage.root / f"_measured/{version.pin.id}.json").as_of_late()

@@ -14,7 +14,7 @@ from medallion_assets.lakehouse.storage import Storage
 from resources.engine import Engine
 from resources.errors import DataError
 from resources.evidence import EvidenceStore
-from resources.locations import Location, PathOrUrl, local_path
+from resources.locations import Location, PathOrUrl, local_path, recent_listings
 from resources.maven import Maven
 from resources.ops.audit import AuditLogger
 from resources.ops.reconciliation import DeltaReconciliationStore
@@ -76,6 +76,7 @@ class Workspace:
 
     @cached_property
     def storage(self) -> Storage:
+        recent_listings.forget()  # Each command and each tick sees what was written before it began.
         storage = Storage(self.places.lakehouse)
         require_own_places(self.root, self.places)
         return storage

@@ -4,12 +4,12 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from errno import ENOENT, ENOTEMPTY
+from errno import ENOTEMPTY
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import BinaryIO
 
-from resources.locations import leases
+from resources.locations import leases, recent_listings
 from resources.locations.s3_client import Listing, S3Client, Stored, StoreError
 from resources.locations.s3_reader import open_object
 from resources.locations.store import FileInfo
@@ -73,6 +73,7 @@ class Bucket:
             yield draft
             leases.require_held()
             self.client.put(path, draft)
+            recent_listings.forget()
 
     writing = replacing
 
@@ -112,7 +113,7 @@ class Bucket:
             moves = {file: target / file.relative_to(path) for file in files}
             self._require_room(moves, target)
         if not moves:
-            raise FileNotFoundError(ENOENT, "No such file or directory", self.client.address(path))
+            raise self.client.missing(path)
         for file in reversed(moves):
             leases.require_held()
             self.client.copy(file, moves[file])
@@ -133,9 +134,15 @@ class Bucket:
     def _list(self, path: Path) -> Listing:
         return self.client.list(path)
 
+    def _version_in(self, listing: Listing, path: Path) -> Stored:
+        if path.name not in listing.files:
+            raise self.client.missing(path)
+        return listing.files[path.name]
+
     def _delete(self, paths: Sequence[Path]) -> None:
         leases.require_held()
         self.client.delete(paths)
+        recent_listings.forget()
 
     def _require_room(self, moves: dict[Path, Path], target: Path) -> None:
         """What lies at the target may only be what an earlier try has copied."""
@@ -174,11 +181,27 @@ class ListedBucket(Bucket):
     def _version(self, path: Path) -> Stored:
         if path.parent not in self._listings:
             return super()._version(path)
-        if stored := self._listings[path.parent].files.get(path.name):
-            return stored
-        raise FileNotFoundError(ENOENT, "No such file or directory", self.client.address(path))
+        return self._version_in(self._listings[path.parent], path)
 
     def _list(self, path: Path) -> Listing:
         if path not in self._listings:
             self._listings[path] = super()._list(path)
         return self._listings[path]
+
+
+class RecentBucket(Bucket):
+    """Answers from the listings of the last few seconds."""
+
+    def exists(self, path: Path) -> bool:
+        listing = self._list(path.parent)
+        return path.name in listing.files or path.name in listing.folders
+
+    def read_bytes(self, path: Path) -> bytes:
+        self._version(path)  # One that is not listed is not asked for.
+        return super().read_bytes(path)
+
+    def _version(self, path: Path) -> Stored:
+        return self._version_in(self._list(path.parent), path)
+
+    def _list(self, path: Path) -> Listing:
+        return recent_listings.listing(self.client, path)

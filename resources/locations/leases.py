@@ -25,6 +25,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from resources.errors import UsageError
+from resources.locations import recent_listings
 from resources.locations.s3_client import S3Client, Stored, StoreError
 
 _FORMAT = 1
@@ -205,6 +206,7 @@ def holding(client: S3Client, path: Path, seconds: int, settle: Callable[[Claim]
         for claim in lease.claims:
             settle(claim)
         lease.claims = []
+        recent_listings.forget()
         yield
     finally:
         _held.reset(before)
@@ -224,7 +226,10 @@ def claiming(claim: Claim) -> Iterator[None]:
             for each in held:
                 each.claims = [other for other in each.claims if other is not claim]
             raise
-    yield
+    try:
+        yield
+    finally:
+        recent_listings.forget()
     for lease in held:
         lease.claims.remove(claim)
 

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from resources.locations import leases
 from resources.locations.addresses import PathOrUrl, bucket_and_path, is_s3, local_path
-from resources.locations.bucket import Bucket, ListedBucket
+from resources.locations.bucket import Bucket, ListedBucket, RecentBucket
 from resources.locations.disk import Disk
 from resources.locations.s3_client import S3Client
 from resources.locations.s3_options import RETRIES, StoreOptions
@@ -149,6 +149,10 @@ class Location:
         written over is then missing when it is opened.
         """
         return Location(self._path, self._s3, ListedBucket(self._s3), self._options) if self._s3 else self
+
+    def as_of_late(self) -> "Location":
+        """The same place, but S3 may be seen as it was a few seconds ago; see `recent_listings`."""
+        return Location(self._path, self._s3, RecentBucket(self._s3), self._options) if self._s3 else self
 
     def exists(self) -> bool:
         return self._store.exists(self._path)

@@ -21,7 +21,7 @@ from resources.locations.s3_options import RETRIES, S3Access
 from resources.locations.store import FileInfo
 
 if TYPE_CHECKING:
-    from obstore import ObjectMeta
+    from obstore import ListResult, ObjectMeta
     from obstore.store import S3Store
 
 ATTEMPTS = 5
@@ -73,13 +73,15 @@ class S3Client:
 
     def head(self, path: Path) -> Stored:
         if not _key(path):
-            raise self._missing(path)
+            raise self.missing(path)
         with self._asking(path) as store:
             return _stored(store.head(_key(path)))
 
     def list(self, folder: Path) -> Listing:
-        with self._asking(folder) as store:
-            found = store.list_with_delimiter(_key(folder))
+        try:
+            found = self._list(folder)
+        except StoreError:
+            found = self._list(folder)  # The library does not ask again for a listing that breaks off.
         objects = [each for each in found["objects"] if each["path"] != _key(folder)]
         files = {each["path"].rpartition("/")[2]: _stored(each) for each in objects}
         folders = {prefix.rpartition("/")[2] for prefix in found["common_prefixes"]}
@@ -98,7 +100,7 @@ class S3Client:
         with self._asking(path) as store, suppress(PreconditionError):
             answer = store.get(_key(path), options={"if_match": version.etag, "range": (start, end)})
             return bytes(answer.bytes())
-        raise self._missing(path)
+        raise self.missing(path)
 
     def put(self, path: Path, content: bytes | Path) -> None:
         is_large = isinstance(content, Path) and content.stat().st_size > _LARGEST_SINGLE_UPLOAD
@@ -150,7 +152,11 @@ class S3Client:
             with suppress(FileNotFoundError), self._asking(paths[0].parent) as store:
                 store.delete([_key(path) for path in paths])
 
-    def _missing(self, path: Path) -> FileNotFoundError:
+    def _list(self, folder: Path) -> "ListResult[Sequence[ObjectMeta]]":
+        with self._asking(folder) as store:
+            return store.list_with_delimiter(_key(folder))
+
+    def missing(self, path: Path) -> FileNotFoundError:
         return FileNotFoundError(ENOENT, "No such file or directory", self.address(path))
 
     @contextmanager
@@ -162,7 +168,7 @@ class S3Client:
         except FileNotFoundError as error:
             if "NoSuchBucket" in str(error):
                 raise store_error(error, self.address(path)) from error
-            raise self._missing(path) from None
+            raise self.missing(path) from None
         except (BaseError, ValueError) as error:
             raise store_error(error, self.address(path)) from error
 

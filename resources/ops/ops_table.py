@@ -130,7 +130,7 @@ class OpsTable(Generic[E]):
     def _contents(self) -> "_Contents":
         """The files are looked at each time, so that rows in memory never hide damage on disk."""
         snapshot = self.table.snapshot()
-        files = tuple((file, _info(file)) for file in snapshot.files_as_listed()) if snapshot else ()
+        files = tuple((file, _info(file)) for file in snapshot.files_of_late) if snapshot else ()
         return _contents_of(files, self.schema)
 
 

@@ -13,7 +13,7 @@ from deltalake.transaction import AddAction, create_table_with_add_actions
 
 from resources.locations import Location
 from resources.repository.delta_log import commit_file
-from resources.repository.log_writes import commit_by_deltalake, write_commit
+from resources.repository.log_writes import checkpoint_if_due, commit_by_deltalake, write_commit
 
 Mode = Literal["append", "overwrite"]
 
@@ -38,7 +38,11 @@ def commit_files(
     def commit(properties: CommitProperties) -> None:
         delta.create_write_transaction([*actions], mode, delta.schema(), commit_properties=properties)
 
-    commit_by_deltalake(table, delta.version() + 1, commit, **marks)
+    version = delta.version() + 1
+    commit_by_deltalake(table, version, commit, **marks)
+    # deltalake makes one for every hundred commits, and in S3 each commit after it costs a reader a request.
+    if not table.is_local:
+        checkpoint_if_due(table, version)
 
 
 def create_table(

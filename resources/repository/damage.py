@@ -11,7 +11,7 @@ import pyarrow as pa
 from resources.errors import DataError
 from resources.locations import Location
 from resources.repository import parquet_files
-from resources.repository.delta_log import commit_actions, commit_file
+from resources.repository.delta_log import commit_actions, commit_file, log_folder
 
 LAST_CHECKPOINT = "_last_checkpoint"
 _COMMIT_NAME = re.compile(r"([0-9]{20})\.json")
@@ -58,7 +58,7 @@ class LogListing:
 
     def __init__(self, table: Location) -> None:
         self.table = table
-        self.folder = table / "_delta_log"
+        self.folder = log_folder(table)
         self.commits: set[int] = set()
         self.checkpoints: dict[int, list[Location]] = {}
         for name in _names_in(self.folder):
@@ -134,7 +134,7 @@ class LogListing:
 
 def latest_in_log(table: Location) -> int | None:
     """As `LogListing.latest`. Every look at a table asks for it, so it parses no more names than it must."""
-    log = table / "_delta_log"
+    log = log_folder(table)
     for name in sorted(_names_in(log), reverse=True):
         if found := _COMMIT_NAME.fullmatch(name) or _CHECKPOINT_NAME.fullmatch(name):
             return int(found[1])

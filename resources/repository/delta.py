@@ -5,12 +5,11 @@ import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake import DeltaTable, Schema
+from deltalake import CommitProperties, DeltaTable, Schema
 
 from resources.engine import Engine
 from resources.locations import Location
@@ -197,7 +196,12 @@ class DeltaRepository:
         snapshot = self.snapshot()
         if snapshot and not snapshot.has_properties(wanted):
             delta = self._open()
-            commit = partial(delta.alter.set_table_properties, dict(wanted), False)
+
+            def commit(marks: CommitProperties) -> None:
+                delta.alter.set_table_properties(
+                    dict(wanted), raise_if_not_exists=False, commit_properties=marks
+                )
+
             commit_by_deltalake(self.location, delta.version() + 1, commit)
 
     def _replace_by_spark(self, rows: "DataFrame", stamp: Stamp, properties: Properties) -> None:

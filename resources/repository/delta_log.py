@@ -24,8 +24,12 @@ class CommitEffect(NamedTuple):
         return not any(self)
 
 
+def log_folder(table: Location) -> Location:
+    return (table / "_delta_log").as_of_late()
+
+
 def commit_file(table: Location, version: int) -> Location:
-    return table / f"_delta_log/{version:020}.json"
+    return log_folder(table) / f"{version:020}.json"
 
 
 def open_delta(table: Location, version: int | None = None) -> DeltaTable:

@@ -20,8 +20,7 @@ from pyroaring import BitMap64
 from resources.locations import Location
 from resources.repository import deletion_vectors
 from resources.repository.commits import DataFile
-from resources.repository.delta_log import open_delta
-from resources.repository.log_writes import write_commit
+from resources.repository.log_writes import checkpoint_if_due, write_commit
 from resources.repository.stamps import APP_ID, Stamp
 
 # Delta's statistics on eight columns double the time of a write. Parquet keeps its own on all of them.
@@ -32,7 +31,6 @@ _KNOWN_FEATURES = {"appendOnly", "invariants", "deletionVectors", "timestampNtz"
 _PLAIN_WRITER = 2
 _READER_WITH_FEATURES = 3
 _WRITER_WITH_FEATURES = 7
-_COMMITS_PER_CHECKPOINT = 10
 # To write so few rows again is cheaper than a vector, which every later read has to apply.
 _WORTH_A_VECTOR = 10_000
 _Action = dict[str, Any]
@@ -122,8 +120,7 @@ class TableFiles:
         version = self._delta.version() + 1
         entry = changes.history_entry()
         _write_commit(self._table, version, entry, [*actions, *files], stamp, self._sequence + 1)
-        if version % _COMMITS_PER_CHECKPOINT == 0:
-            open_delta(self._table, version).create_checkpoint()
+        checkpoint_if_due(self._table, version)
 
     def _new_metadata(self, changes: FileChanges) -> Iterator[_Action]:
         """The table keeps its id, by which catalogs and streaming readers know it."""

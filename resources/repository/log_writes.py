@@ -14,10 +14,12 @@ from typing import Any
 from deltalake import CommitProperties, Transaction
 
 from resources.errors import DataError
-from resources.locations import Location
+from resources.locations import Location, recent_listings
 from resources.locations.s3_client import ATTEMPTS, is_store_failure
-from resources.repository.delta_log import commit_file
+from resources.repository.delta_log import commit_file, open_delta
 from resources.repository.stamps import APP_ID, Stamp
+
+_COMMITS_PER_CHECKPOINT = 10
 
 
 def overtaken(table: Location) -> DataError:
@@ -59,12 +61,25 @@ def commit_by_deltalake(
                 commit(CommitProperties(**marks))
                 break
             except Exception as error:
+                recent_listings.forget()
                 if file.is_file():
                     break
                 if not (attempts_left and is_store_failure(error)):
                     raise
     if token.encode() not in file.read_bytes():
         raise overtaken(table)
+
+
+def checkpoint_if_due(table: Location, version: int) -> None:
+    if version % _COMMITS_PER_CHECKPOINT:
+        return
+    try:
+        open_delta(table, version).create_checkpoint()
+    except Exception as error:
+        # The commit has been made, and a table can do without this checkpoint.
+        if not is_store_failure(error):
+            raise
+    recent_listings.forget()
 
 
 def claimed(table: Location, version: int) -> AbstractContextManager[None]:

@@ -14,7 +14,7 @@ from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError
 
 from resources.errors import AssayError
-from resources.locations import FileInfo, Location
+from resources.locations import FileInfo, Location, recent_listings
 from resources.locations.s3_client import is_store_failure, store_error
 from resources.repository import kept_stamps, parquet_files
 from resources.repository.damage import (
@@ -37,7 +37,6 @@ from resources.repository.kept_stamps import KeptStamp
 from resources.repository.stamps import APP_ID, OwnCommit, Pin, Stamp
 
 _HASHED_WHOLE = 4_000_000
-_WORTH_A_LISTING = 3
 _PLAIN_WRITER = 2
 _TYPE_NAMES = {"long": "bigint", "integer": "int", "short": "smallint", "byte": "tinyint"}
 
@@ -92,13 +91,10 @@ class Snapshot:
     def files(self) -> list[Location]:
         return sorted(self.location / unquote(path) for path in self._add_actions["path"].to_pylist())
 
-    def files_as_listed(self) -> list[Location]:
-        """For a look at each of `files` as it is now. In S3, one listing then answers for many."""
-        if self.location.is_local or len(self.files) < _WORTH_A_LISTING:
-            return self.files
-        folder = self.location.as_listed()
-        folder.names()
-        return [folder / file.relative_to(self.location) for file in self.files]
+    @cached_property
+    def files_of_late(self) -> list[Location]:
+        """`files`, for a look at each. In S3, one recent listing answers for all."""
+        return [file.as_of_late() for file in self.files]
 
     @cached_property
     def listing(self) -> str:
@@ -111,7 +107,7 @@ class Snapshot:
         """Whether each data file is there, in the size that the log states, and each deletion vector."""
         if any(vector.damage() for vector in self._vectors):
             return False
-        return all(file.exists() and file.info().size == self._sizes[file] for file in self.files_as_listed())
+        return all(file.exists() and file.info().size == self._sizes[file] for file in self.files_of_late)
 
     def damaged_files(self, *, read_whole: bool = False) -> list[DamagedFile]:
         """Unless `read_whole`, each data file is known only by its size and its footer."""
@@ -171,7 +167,7 @@ class Snapshot:
     def files_signature(self) -> str:
         """Changes when a data file or a deletion vector is lost or written over, which the log hides."""
         vector_files = dict.fromkeys(vector.file for vector in self._vectors)
-        signatures = [_file_signature(file) for file in (*self.files_as_listed(), *vector_files)]
+        signatures = [_file_signature(file) for file in (*self.files_of_late, *vector_files)]
         return hashlib.sha256(repr(signatures).encode()).hexdigest()
 
     def arrow(self, columns: Sequence[str] | None = None, where: Any = None) -> pa.Table:
@@ -232,6 +228,8 @@ def open_snapshot(table: Location, version: int | None) -> Snapshot | None:
         return None
     if version is None:
         version = latest
+    elif version > latest:
+        recent_listings.forget()  # Whoever names it may know of a commit that has only just been made.
     with _naming_log_damage(table, version):
         return _cached_snapshot(table, version, commit_file(table, version).info())
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from resources.engine import Engine
-from resources.locations import Location
+from resources.locations import Location, recent_listings
 from resources.locations.leases import require_held
 from resources.repository.log_writes import claimed, overtaken
 from resources.repository.snapshots import open_snapshot
@@ -79,6 +79,7 @@ def next_commit(engine: Engine, table: Location) -> Iterator[None]:
     if before is None:
         require_held()
         yield
+        recent_listings.forget()
         return
     with (
         engine.configured({"spark.databricks.delta.maxCommitAttempts": "0"}),

@@ -1,4 +1,6 @@
-"""Every key that names a place takes a path or a file URL, and refuses other schemes at its line."""
+"""Every key that names a place takes a path, a file URL or an S3 address, and refuses other schemes."""
+
+from textwrap import dedent
 
 import pytest
 
@@ -16,6 +18,7 @@ target: {{stage: bronze, dataset_name: t}}
 """
 PLACES = {
     "storage.root": ("assay.yaml", "storage:\n  root: '{}'".format, 2),
+    "storage.evidence": ("assay.yaml", "storage:\n  evidence: '{}'".format, 2),
     "engine.jars": ("assay.yaml", "engine:\n  jars: '{}'".format, 2),
     "contract.landing_path": ("datasets/orders.yaml", lambda url: ORDERS.replace("landing/orders", url), 3),
     "target.path": (
@@ -31,13 +34,76 @@ PLACES = {
 
 
 @pytest.mark.parametrize("key", PLACES)
-def test_an_address_in_an_object_store_is_a_fault_at_its_line(shop, key):
+def test_an_address_in_another_store_is_a_fault_at_its_line(shop, key):
     file, content, line = PLACES[key]
 
-    fault = shop.write({file: content("s3://user:Hunter2@bucket/x.csv")}).fault()
+    fault = shop.write({file: content("gs://user:Hunter2@bucket/x.csv")}).fault()
 
-    assert fault.startswith(f"{file}:{line}: {key}: Assay works on local folders only")
-    assert "scheme s3" in fault and "Hunter2" not in fault
+    assert fault.startswith(f"{file}:{line}: {key}: Assay works on local folders and on S3")
+    assert "scheme gs" in fault and "Hunter2" not in fault
+
+
+@pytest.mark.parametrize("key", [key for key in PLACES if key != "engine.jars"])
+def test_an_address_in_s3_is_accepted_with_no_keys_at_hand_but_not_with_keys_in_it(shop, key):
+    file, content, line = PLACES[key]
+
+    assert shop.write({file: content("s3://bucket/x.csv")}).load().datasets
+    fault = shop.write({file: content("s3://user:Hunter2@bucket/x.csv")}).fault()
+    assert fault.startswith(f"{file}:{line}: {key}: This S3 address does not start with a bucket's name")
+    assert "Hunter2" not in fault
+
+
+def test_jars_must_be_local(shop):
+    assert "must be on a local disk" in shop.write({"assay.yaml": "engine: {jars: s3://bucket/jars}"}).fault()
+
+
+def test_an_address_in_s3_is_refused_while_the_first_releases_folder_for_it_is_there(shop):
+    (shop.root / "s3:/bucket/lake").mkdir(parents=True)
+
+    assert "./s3:/bucket/lake" in shop.write({"assay.yaml": "storage: {root: s3://bucket/lake}"}).fault()
+
+
+@pytest.mark.parametrize(
+    ("storage", "said"),
+    [
+        ("options: {endpont_url: 'https://s3.bank.example'}", "Did you mean endpoint_url?"),
+        ("options: {fs.s3a.fast.upload: true}", "go under engine.conf"),
+        ("options: {AWS_SECRET_ACCESS_KEY: Hunter2}", "comes from the environment"),
+        ("options: {endpoint: 'https://user:Hunter2@s3.bank.example'}", "with no user or password"),
+        ("options: {allow_http: perhaps}", "true or false"),
+        ("options: {server_side_encryption: kms}", "aws:kms"),
+        ("root: s3://bucket/lake, evidence: s3://bucket/lake/", "a folder of its own"),
+    ],
+)
+def test_a_storage_option_that_would_be_ignored_or_leak_is_a_fault(shop, storage, said):
+    fault = shop.write({"assay.yaml": f"storage: {{{storage}}}"}).fault()
+
+    assert said in fault and "Hunter2" not in fault
+
+
+def test_options_go_before_the_environment_in_the_words_of_each_client(shop, monkeypatch):
+    variables = {"AWS_ENDPOINT_URL_S3": "http://127.0.0.1:1", "AWS_SESSION_TOKEN": "of-other-keys"}
+    for name, value in (variables | {"KEY": "made-up", "SECRET": "Hunter2"}).items():
+        monkeypatch.setenv(name, value)
+    settings = """
+        storage:
+          root: s3://bucket/lake
+          options:
+            AWS_ENDPOINT_URL: http://127.0.0.1:2
+            aws_access_key_id: ${KEY}
+            secret_access_key: ${SECRET}
+            server_side_encryption: aws:kms
+            aws_conditional_put: etag
+    """
+    project = shop.write({"assay.yaml": dedent(settings)}).load()
+    root = Workspace(project).places.lakehouse
+    hadoop = {key.removeprefix("fs.s3a.bucket.bucket."): value for key, value in root.hadoop_settings.items()}
+
+    assert root.delta_options["aws_endpoint_url_s3"] == hadoop["endpoint"] == "http://127.0.0.1:2"
+    assert root.delta_options["aws_secret_access_key"] == hadoop["secret.key"] == "Hunter2"
+    assert (hadoop["encryption.algorithm"], hadoop["path.style.access"]) == ("SSE-KMS", "true")
+    assert "session.token" not in hadoop and "aws_session_token" not in root.delta_options
+    assert "Hunter2" not in repr((root, project.settings, Workspace(project).engine.options))
 
 
 @pytest.mark.parametrize("key", PLACES)

@@ -27,6 +27,8 @@ def folder(tmp_path):
         ("a%20b", "/project/a%20b"),
         ("run:1", "/project/run:1"),
         ("./s3:/bucket", "/project/s3:/bucket"),
+        ("s3://bucket/a b/50%41//x/../y/", "s3://bucket/a b/50%41/y"),
+        ("S3A://bucket", "s3://bucket"),
         ("landing/s3://bucket", "/project/landing/s3:/bucket"),
     ],
 )
@@ -37,18 +39,16 @@ def test_an_address_is_a_path_or_a_file_url(address, path):
 @pytest.mark.parametrize(
     "address",
     [
-        "s3://b/x",
-        "S3A://b",
         "abfss://c@a/x",
         "gs://b",
         "https://a/x",
         "hdfs:/x",
         "dbfs:/mnt/x",
-        Path("s3://b/x"),
+        Path("gs://b/x"),
     ],
 )
 def test_any_other_scheme_is_refused(address):
-    with pytest.raises(UsageError, match="local folders only"):
+    with pytest.raises(UsageError, match="local folders and on S3"):
         Location.of(address)
 
 
