@@ -1,4 +1,4 @@
-"""Sends one alert to a webhook or a file. A webhook's address is a secret, so no error repeats it."""
+"""Sends one JSON message to a web address or a file. The address may be a secret, so no error repeats it."""
 
 import json
 import urllib.request
@@ -12,34 +12,39 @@ TIMEOUT_SECONDS = 5
 
 
 class RouteError(Exception):
-    """The alert did not arrive."""
+    """The message did not arrive. `status` is that of the HTTP answer, if there was one."""
+
+    def __init__(self, cause: str, status: int | None = None) -> None:
+        super().__init__(cause)
+        self.status = status
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """urllib would follow with a GET and no body, and the alert would count as delivered."""
+    """urllib would follow with a GET and no body, and the message would count as delivered."""
 
     def redirect_request(self, *_: object, **__: object) -> None:
         return None
 
 
-def post(url: str, text: str, facts: Mapping[str, object]) -> None:
-    """Slack shows `text` and ignores the facts. It must not take a file's name for formatting."""
-    escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    body = json.dumps({"text": escaped, "mrkdwn": False, **facts}).encode()
+def post(url: str, message: Mapping[str, object], *, token: str = "", timeout: int = TIMEOUT_SECONDS) -> None:
+    """Only a 2xx answer counts. The error's text is a clause that lacks its subject: `answered 500`."""
+    headers = {"Content-Type": "application/json"}
+    if token:
+        headers["Authorization"] = f"Bearer {token}"
     try:
-        request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
-        urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
+        request = urllib.request.Request(url, json.dumps(message).encode(), headers)
+        urllib.request.build_opener(_NoRedirects).open(request, timeout=timeout).close()
     except HTTPError as error:
         error.close()
-        raise RouteError(f"the webhook answered {error.code}") from None
+        raise RouteError(f"answered {error.code}", error.code) from None
     except (OSError, HTTPException, ValueError) as error:
         cause = error.reason if isinstance(error, URLError) else error
-        raise RouteError(f"the webhook could not be reached ({type(cause).__name__})") from None
+        raise RouteError(f"could not be reached ({type(cause).__name__})") from None
 
 
-def append(file: Location, text: str, facts: Mapping[str, object]) -> None:
-    line = json.dumps({"text": text, **facts}) + "\n"
+def append(file: Location, message: Mapping[str, object]) -> None:
+    line = json.dumps(message) + "\n"
     try:
         file.append(line.encode())
     except OSError as error:
-        raise RouteError(f"the file could not be written ({error.strerror})") from None
+        raise RouteError(f"could not be written ({error.strerror})") from None

@@ -1,6 +1,6 @@
 """`governance/owners.yaml`: where each owner's alerts go."""
 
-from typing import Self
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
@@ -11,7 +11,10 @@ from medallion_assets.contracts.dagster_names import Owner
 
 class Route(Model):
     webhook: str | None = Field(
-        None, repr=False, description="A Slack-compatible URL. It is a secret, so give it as `${VARIABLE}`."
+        None, repr=False, description="Its URL. That is a secret, so give it as `${VARIABLE}`."
+    )
+    format: Literal["slack", "teams"] = Field(
+        "slack", description="What the webhook gets: JSON with `text`, or a card for Microsoft Teams."
     )
     file: Address | None = Field(
         None, description="A file, from the project's root, that gets a JSON line each."
@@ -39,7 +42,7 @@ class Route(Model):
 class Owners(Model):
     owners: dict[Owner, Route] = Field({}, description="The route of each owner.")
     default: Route | None = Field(
-        default_factory=lambda: Route(webhook=None, file="alerts/alerts.jsonl"),
+        default_factory=lambda: Route(webhook=None, format="slack", file="alerts/alerts.jsonl"),
         description="The route of the owners that are not listed; `null` for none. Default: the file "
         "`alerts/alerts.jsonl`.",
     )

@@ -4,7 +4,9 @@ import time
 from datetime import datetime, timedelta
 from typing import Any
 
+from medallion_assets.assurance.alerts.webhook_formats import WEBHOOK_FORMATS
 from medallion_assets.contracts.base import Model
+from medallion_assets.contracts.owners import Route
 from medallion_assets.lakehouse.workspace import Workspace
 from resources import clock, routes
 from resources.locations import Location
@@ -112,7 +114,7 @@ class Outbox:
             if alert.reached(channel):
                 continue
             if address not in blocked_addresses and alert.is_due(channel, now):
-                attempt = self._attempt(alert, channel, address, now)
+                attempt = self._attempt(alert, route, channel, now)
                 alert = alert.model_copy(update={"attempts": (*alert.attempts, attempt)})
                 self._save(alert)
             if not alert.reached(channel):
@@ -121,15 +123,16 @@ class Outbox:
         if all(alert.reached(channel) for channel in route.channels):
             self._waiting_file(alert.id).move_to(self._sent_file(alert.id))
 
-    def _attempt(self, alert: Alert, channel: str, address: str, now: datetime) -> Attempt:
+    def _attempt(self, alert: Alert, route: Route, channel: str, now: datetime) -> Attempt:
+        address = route.channels[channel]
         facts = {"id": alert.id, "raised_at": alert.raised_at.isoformat(), **alert.facts}
         try:
             if channel == "webhook":
-                routes.post(address, alert.text, facts)
+                routes.post(address, WEBHOOK_FORMATS[route.format](alert.text, facts))
             else:
-                routes.append(self._workspace.root.locate(address), alert.text, facts)
+                routes.append(self._workspace.root.locate(address), {"text": alert.text, **facts})
         except routes.RouteError as error:
-            return Attempt(at=now, channel=channel, error=str(error))
+            return Attempt(at=now, channel=channel, error=f"the {channel} {error}")
         return Attempt(at=now, channel=channel)
 
     def _save(self, alert: Alert) -> None:
