@@ -62,6 +62,10 @@ class Progress(RunObserver):
         self._errors.append(error)
         self._record(name, "failed", Outcome("failed", problems=[str(error)]))
 
+    def warned(self, warning: str) -> None:
+        self.stop_spinner()
+        err.print(warning, style="yellow")
+
     def stop_spinner(self) -> None:
         if self._spinner:
             self._spinner.stop()

@@ -142,6 +142,14 @@ class References(Keyed, RowRule):
         """The column that is set on rows that found their match."""
         return f"_found_{self.label}"
 
+    def referenced(self, table_keys: tuple[str, ...]) -> tuple[str, ...]:
+        """The columns that it looks in, given the other table's keys."""
+        if self.to:
+            return self.to
+        if len(table_keys) == len(self.subject):
+            return table_keys
+        return self.subject
+
     def _test(self, types: Types) -> str:
         return f"if({self._any_null()}, NULL, {quote(self.marker)} IS NOT NULL)"
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.kinds import pipeline_of
+from medallion_assets.pipelines.lineage.receiver_marks import ReceiverMark
 from medallion_assets.sources.arrival import Arrival
 from medallion_assets.sources.scan import SourceScan
 from resources import clock
@@ -49,9 +50,10 @@ def unfinished(workspace: Workspace) -> set[str]:
 
 
 def is_idle(workspace: Workspace, names: Collection[str]) -> bool:
-    """Whether a run of these datasets and products would certainly do and find nothing."""
+    """Whether a run of these datasets and products would certainly do, find and send nothing."""
     try:
-        return all(pipeline_of(workspace, name).is_idle() for name in names)
+        pipelines = [pipeline_of(workspace, name) for name in names]
+        return all(each.is_idle() and not ReceiverMark(each).is_due() for each in pipelines)
     except (AssayError, OSError):
         return False  # The run says what can't be read, and ends in a decision.
 

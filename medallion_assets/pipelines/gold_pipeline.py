@@ -59,4 +59,4 @@ class GoldPipeline(AuditedPipeline[Gold]):
 
     def _columns_of(self, name: str) -> list[str] | None:
         version = self.workspace.version(name)
-        return list(version.columns) if version else None
+        return [column.lower() for column in version.columns] if version else None

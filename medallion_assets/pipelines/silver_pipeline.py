@@ -71,7 +71,8 @@ class FileToSilverPipeline(DerivedPipeline[Silver]):
         origins = {name: {(source, old_names.get(name, name))} for name in data_columns(version.columns)}
         # In order, since a derived column can read an earlier one.
         for name, sql in self.dataset.target.derived.items():
-            read = [origins.get(column, {(source, column)}) for column in expressions.column_names(sql)]
+            so_far = {column.lower(): read for column, read in origins.items()}
+            read = [so_far.get(column, {(source, column)}) for column in expressions.column_names(sql)]
             origins[name] = set().union(*read)
         return origins
 

@@ -180,13 +180,7 @@ class QualityPolicy:
         if table not in inputs.versions:
             cause = f"The rule {rule.label} looks in {table}, which has no data yet."
             raise DataError(cause, "Load that first.")
-        table_keys = inputs.workspace.project.datasets[table].keys
-        if rule.to:
-            referenced = rule.to
-        elif len(table_keys) == len(rule.subject):
-            referenced = table_keys
-        else:
-            referenced = rule.subject
+        referenced = rule.referenced(inputs.workspace.project.datasets[table].keys)
         keys = []
         matches = []
         for position, (column, other_column) in enumerate(zip(rule.subject, referenced, strict=True)):

@@ -173,7 +173,7 @@ class Report:
     def rows_query(self, inputs: Inputs) -> str:
         """A query for its dimensions and measures. A mart of a finer grain is added up."""
         mart_rows = inputs.rows(self.mart.name)
-        if self._is_coarser_than_mart():
+        if self.is_coarser_than_mart():
             return self._rolled_up(mart_rows)
         columns = [field.name for field in (*self.model.dimensions, *self.model.measures)]
         return f"SELECT {names(columns)} FROM ({mart_rows})"
@@ -199,7 +199,7 @@ class Report:
             raise UsageError(cause, "Give it a coarser grain.")
         return report_rows
 
-    def _is_coarser_than_mart(self) -> bool:
+    def is_coarser_than_mart(self) -> bool:
         """Whether several rows of the mart can make one of the report."""
         measures = self.model.measures
         # The rows of a model with no keys may repeat their dimensions. To add them up does no harm if not.
