@@ -1,7 +1,7 @@
 """A product's YAML as the evaluator's records: its gates, the product itself and its metric contract."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from certification import records
@@ -11,7 +11,7 @@ from medallion_assets.assurance.short_hashes import short_hash
 from medallion_assets.assurance.stage_kinds import KINDS_BY_STAGE
 from medallion_assets.contracts import bound_definitions
 from medallion_assets.contracts.base import digest
-from medallion_assets.contracts.datasets import Dataset
+from medallion_assets.contracts.gate_ids import GateIds
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
 from medallion_assets.contracts.semantic_spec import MetricContractSpec
@@ -22,22 +22,17 @@ _TOTAL_GRAIN = ("(total)",)
 
 
 def gates_of(project: Project, product: ProductSpec) -> list[Gate]:
-    """One for each edge, in build order, with no versions pinned yet.
-
-    An id names both ends, as in `landing_to_accounts_bronze` or `deposits_gold_to_report`.
-    """
+    """One for each edge, in build order, with no versions pinned yet."""
     datasets = project.lineage_of(product)
-    short_names = _short_names(datasets)
+    ids = GateIds(datasets)
     products_by_dataset = _products_by_dataset(project)
 
     gates = []
     for dataset in datasets:
         other_products = products_by_dataset[dataset.name] - {product.product}
-        for upstream in _upstreams(dataset):
-            # A feed is no dataset, and so has no short name.
-            start = short_names.get(upstream, "landing")
+        for upstream, gate_id in ids.into(dataset).items():
             gate = Gate(
-                id=f"{start}_to_{short_names[dataset.name]}",
+                id=gate_id,
                 kind=KINDS_BY_STAGE[dataset.stage].gate,
                 role=dataset.role_of(upstream),
                 upstream=upstream,
@@ -50,7 +45,7 @@ def gates_of(project: Project, product: ProductSpec) -> list[Gate]:
 
     all_may_be_empty = all(audience.allow_empty for audience in product.consumer.audiences.values())
     report_gate = Gate(
-        id=f"{short_names[product.mart]}_to_report",
+        id=ids.of_report(product.mart),
         kind=GateKind.MART_TO_CONSUMER,
         upstream=product.mart,
         downstream=report_name(product),
@@ -60,9 +55,8 @@ def gates_of(project: Project, product: ProductSpec) -> list[Gate]:
     gates.append(report_gate)
 
     for reconciled in project.reconciliations_of(product):
-        # It may be the mart as well, so this id differs from that of the report's own gate.
         breaks_gate = Gate(
-            id=f"{short_names[reconciled.name]}_breaks_to_report",
+            id=ids.of_breaks(reconciled.name),
             kind=GateKind.MART_TO_CONSUMER,
             role=GateRole.RECONCILIATION_BREAKS,
             upstream=reconciled.name,
@@ -111,25 +105,6 @@ def contract_record(contract: MetricContractSpec) -> records.MetricContract:
         measures=tuple(measure.name for measure in contract.measures),
         definition_hash=digest(contract.meaning()),
     )
-
-
-def _upstreams(dataset: Dataset) -> Iterator[str]:
-    if dataset.feed:
-        yield dataset.feed
-    yield from dataset.inputs
-
-
-def _short_names(datasets: Sequence[Dataset]) -> dict[str, str]:
-    """Each table's own name, with its catalog and schema only where two in this product share it."""
-    table_names = {dataset.name: dataset.name.rpartition(".")[2] for dataset in datasets}
-    uses = Counter(table_names.values())
-    short_names = {}
-    for full_name, table_name in table_names.items():
-        if uses[table_name] == 1:
-            short_names[full_name] = table_name
-        else:
-            short_names[full_name] = full_name.replace(".", "__")
-    return short_names
 
 
 # Cached because it walks every product, and `gates_of` is called for each of them.

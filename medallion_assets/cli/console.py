@@ -1,6 +1,7 @@
 """The options and the output that all commands share."""
 
 import json
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,9 @@ from resources.errors import UsageError
 
 if TYPE_CHECKING:
     from medallion_assets.lakehouse.workspace import Workspace
+
+# sqlglot warns of SQL that it can't read, which a command reports in its own words.
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 Directory = Annotated[
     Path, typer.Option("-C", envvar="ASSAY_PROJECT", metavar="DIR", help="The project's folder.")

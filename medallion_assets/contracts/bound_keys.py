@@ -117,6 +117,7 @@ _BINDINGS = {
         "settings.engine.remote",
         "settings.engine.jars",
         "settings.engine.maven",
+        "contract.upstream_assets",
         "settings.schedules",
         "settings.sensors",
         "settings.maintenance",

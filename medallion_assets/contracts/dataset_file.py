@@ -16,7 +16,7 @@ from medallion_assets.contracts.base import (
     without_accents,
 )
 from medallion_assets.contracts.calendar import Expect
-from medallion_assets.contracts.dagster_names import Owner
+from medallion_assets.contracts.dagster_names import AssetKeys, Owner
 from medallion_assets.contracts.faults import Keys
 from medallion_assets.contracts.file_options import DEFAULT_FORMAT, FILE_FORMATS, ReadingRules
 from medallion_assets.contracts.jdbc_options import JdbcOptions
@@ -97,6 +97,9 @@ class SourceContract(ReadingRules):
     allow_empty: bool = Field(
         False,
         description="Whether a table with no rows can be certified, and empty deliveries keep it fresh.",
+    )
+    upstream_assets: AssetKeys = Field(
+        (), description="The keys of your own Dagster assets that make this source, such as `exports/ledger`."
     )
 
     @model_validator(mode="after")

@@ -45,6 +45,7 @@ _NOT_CONTENT = (
     "ready_marker",
     "static_options",
     "signoff",
+    "upstream_assets",
 )
 _DELIVERY_KEYS = {"landing_path", "expect", "ready_marker", "changed_file"}
 
@@ -125,6 +126,11 @@ class Dataset(ABC):
     def feed(self) -> str | None:
         """The name in the lineage of the source outside the project that delivers to it, if one does."""
         return None
+
+    @property
+    def upstream_assets(self) -> tuple[str, ...]:
+        """The keys of the Dagster assets outside the project that make what is delivered to it."""
+        return ()
 
     @property
     def loader(self) -> "Bronze | None":
@@ -245,6 +251,10 @@ class Bronze(ContractedDataset):
     @property
     def feed(self) -> str | None:
         return None if self.upstream else self.landing
+
+    @property
+    def upstream_assets(self) -> tuple[str, ...]:
+        return self.contract.upstream_assets
 
     @property
     def loader(self) -> "Bronze":

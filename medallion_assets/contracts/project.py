@@ -8,6 +8,7 @@ from pathlib import Path
 from certification.governance import Authorities
 from certification.policy import Policy
 from medallion_assets.contracts.base import digest
+from medallion_assets.contracts.dagster_validation import check_graph
 from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.documents import YamlReader, content_hash, yaml_files
 from medallion_assets.contracts.environment import Environment
@@ -108,6 +109,8 @@ def load_project(root: Path | str) -> Project:
     policies = read_policies(reader)
     authorities = reader.parse(Authorities, reader.single("governance/authorities.yaml"))
     owners = reader.parse(Owners, reader.single("governance/owners.yaml"))
+    if settings and not reader.faults:
+        reader.faults += check_graph(inventory, loader.places, settings, reader.single("assay.yaml").place)
     if reader.faults or not (settings and policies and authorities and owners):
         raise ProjectError(map(reader.environment.redact_fault, reader.faults))
     return Project(

@@ -1,4 +1,7 @@
-"""The names under which a project appears in Dagster. Run histories store them, so they must stay."""
+"""The names under which a project appears in Dagster. Run histories store them, so they must stay.
+
+A `prefix` sets a project apart from the others in a team's Dagster project. Commands use none.
+"""
 
 from collections.abc import Iterable
 
@@ -19,6 +22,8 @@ CERTIFICATE_CHECK = "certificate"
 PROJECT_TAG = "assay/project"
 # On a certificate's materialization: a hash of what it shows.
 STATE_TAG = "assay/state"
+# On each step, so that a host's executor can limit how many of them start Spark at once.
+STEP_TAG = "assay/step"
 REBUILD_TAG = "assay/rebuild"
 ATTEMPT_TAG = "assay/attempt"
 TRIGGER_TAG_PREFIX = "assay/trigger."
@@ -32,13 +37,19 @@ def project_tags(project: Project) -> dict[str, str]:
     return {PROJECT_TAG: digest(str(project.root))[:12]}
 
 
-def key_of(name: str) -> AssetKey:
+def prefixed(name: str, prefix: str | None) -> str:
+    """The name of a group, job, schedule, sensor or resource."""
+    return f"{prefix}_{name}" if prefix else name
+
+
+def key_of(name: str, prefix: str | None = None) -> AssetKey:
     """The key of a dataset, a landing source or a report, by its name in the lineage."""
-    return AssetKey(name.split("."))
+    key = AssetKey(name.split("."))
+    return key.with_prefix(prefix) if prefix else key
 
 
-def certificate_key(product: str) -> AssetKey:
-    return AssetKey(["certificate", product])
+def certificate_key(product: str, prefix: str | None = None) -> AssetKey:
+    return key_of(f"certificate.{product}", prefix)
 
 
 def lineage_name(project: Project, name: str) -> str:
@@ -46,6 +57,6 @@ def lineage_name(project: Project, name: str) -> str:
     return report_name(name) if name in project.products else name
 
 
-def selected_keys(project: Project, names: Iterable[str]) -> list[AssetKey]:
+def selected_keys(project: Project, names: Iterable[str], prefix: str | None = None) -> list[AssetKey]:
     """The keys of these datasets, and of the reports of these products."""
-    return [key_of(lineage_name(project, name)) for name in sorted(names)]
+    return [key_of(lineage_name(project, name), prefix) for name in sorted(names)]

@@ -14,7 +14,6 @@ from dagster import (
     DataVersion,
     Failure,
     MaterializeResult,
-    multi_asset,
 )
 
 from certification.records import Subject
@@ -22,12 +21,10 @@ from medallion_assets.assurance.escapes import printable
 from medallion_assets.assurance.standing import latest_standings
 from medallion_assets.contracts.datasets import Bronze, Dataset
 from medallion_assets.contracts.product import ProductSpec
-from medallion_assets.contracts.project import Project
 from medallion_assets.graph import interrupts, metadata
 from medallion_assets.graph.asset_checks import DATASET_FAMILIES, REPORT_FAMILIES, check_results, check_specs
-from medallion_assets.graph.asset_keys import CERTIFICATE_CHECK, REBUILD_TAG, key_of
+from medallion_assets.graph.asset_keys import CERTIFICATE_CHECK, REBUILD_TAG, key_of, prefixed
 from medallion_assets.graph.certificate_view import CertificateView
-from medallion_assets.graph.dagster_resources import RESOURCE_KEYS
 from medallion_assets.graph.freshness import freshness_policy, report_delivery
 from medallion_assets.graph.loaded_project import LoadedProject
 from medallion_assets.lakehouse.remedies import damaged_ops_tables
@@ -41,20 +38,25 @@ from resources import clock
 from resources.errors import AssayError
 
 
-def landing_asset(bronze: Bronze, project: Project) -> AssetSpec:
+def landing_asset(loaded: LoadedProject, bronze: Bronze) -> AssetSpec:
     """An external asset: Assay only reads the source, and reports each delivery that it loads."""
     contract = bronze.contract
     where = contract.source_table or contract.landing_path or "the contract"
     if contract.jdbc_options:
         where = contract.jdbc_options.table or "a query"
     return AssetSpec(
-        key_of(bronze.landing),
-        description=project.redact(f"What {bronze.source_system} delivers in {where}."),
-        group_name="landing",
+        key_of(bronze.landing, loaded.prefix),
+        deps=_hosts_assets(bronze),
+        description=loaded.project.redact(f"What {bronze.source_system} delivers in {where}."),
+        group_name=prefixed("landing", loaded.prefix),
         owners=[bronze.owner] if bronze.owner else [],
         kinds={ADAPTERS[contract.format].icon},
         freshness_policy=freshness_policy(bronze),
     )
+
+
+def _hosts_assets(dataset: Dataset) -> list[AssetKey]:
+    return [AssetKey.from_user_string(key) for key in dataset.upstream_assets]
 
 
 def dataset_asset(loaded: LoadedProject, dataset: Dataset) -> AssetsDefinition:
@@ -62,10 +64,11 @@ def dataset_asset(loaded: LoadedProject, dataset: Dataset) -> AssetsDefinition:
     if dataset.feed:
         upstream.append(dataset.feed)
     spec = AssetSpec(
-        key_of(dataset.name),
-        deps=[key_of(name) for name in upstream],
+        key_of(dataset.name, loaded.prefix),
+        # Dagster orders no steps through an external asset, so the landing asset's edges are here again.
+        deps=[*(key_of(name, loaded.prefix) for name in upstream), *_hosts_assets(dataset)],
         description=loaded.project.redact(dataset.description or dataset.grain),
-        group_name=dataset.stage,
+        group_name=prefixed(dataset.stage, loaded.prefix),
         owners=[dataset.owner] if dataset.owner else [],
         kinds={"pyspark", "deltalake", dataset.stage},
         code_version=dataset.definition[:16],
@@ -77,10 +80,10 @@ def dataset_asset(loaded: LoadedProject, dataset: Dataset) -> AssetsDefinition:
 def report_asset(loaded: LoadedProject, product: ProductSpec) -> AssetsDefinition:
     report = Report(Workspace(loaded.project), product)
     spec = AssetSpec(
-        key_of(report.name),
-        deps=[key_of(product.mart)],
+        key_of(report.name, loaded.prefix),
+        deps=[key_of(product.mart, loaded.prefix)],
         description=loaded.project.redact(product.purpose or f"The report on {product.mart}."),
-        group_name="reports",
+        group_name=prefixed("reports", loaded.prefix),
         owners=[product.owner],
         kinds={"excel" if product.consumer.suffix == ".xlsx" else "csv"},
         code_version=report.definition[:16],
@@ -97,28 +100,19 @@ def _pipeline_asset(
 ) -> AssetsDefinition:
     """An asset that runs the pipeline of this name."""
 
-    # A docstring on `compute` would become the op's description in the UI.
-    @multi_asset(
-        name="__".join(spec.key.path),
-        specs=[spec],
-        check_specs=checks,
-        can_subset=True,
-        required_resource_keys=RESOURCE_KEYS,
-    )
-    def compute(context: AssetExecutionContext) -> Iterator[Any]:
-        workspace = loaded.begin_step(context)
+    def work(context: AssetExecutionContext, workspace: Workspace) -> Iterator[Any]:
         checks_certificate = any(key.name == CERTIFICATE_CHECK for key in context.selected_asset_check_keys)
         yield from _build_and_check(loaded, workspace, context, name, spec.key)
         if checks_certificate:
-            yield _certificate_check(workspace, name.removeprefix("report."))
+            yield _certificate_check(loaded, workspace, name.removeprefix("report."))
 
-    return compute
+    return loaded.asset(spec, checks, work)
 
 
-def _certificate_check(workspace: Workspace, product: str) -> AssetCheckResult:
+def _certificate_check(loaded: LoadedProject, workspace: Workspace, product: str) -> AssetCheckResult:
     """A report that was just published again is not proven. The next decision brings another result."""
     standing = latest_standings(workspace, clock.now(), [product])[product]
-    return CertificateView(workspace, standing).check_result(CERTIFICATE_CHECK)
+    return CertificateView(workspace, standing, loaded.prefix).check_result(CERTIFICATE_CHECK)
 
 
 def _build_and_check(
@@ -154,11 +148,11 @@ def _build_and_check(
         context.log.warning(printable(project.redact(line)))
 
     if isinstance(dataset := project.datasets.get(name), Bronze):
-        report_delivery(context, workspace, dataset, evidence)
+        report_delivery(context, workspace, dataset, evidence, loaded.prefix)
 
     results = list(check_results(project, evidence, selected_checks))
     if should_build and evidence.subject:
-        facts = metadata.of_materialization(workspace, evidence)
+        facts = metadata.of_materialization(workspace, evidence, loaded.prefix)
         if facts:
             yield MaterializeResult(
                 asset_key=key,

@@ -39,7 +39,9 @@ _BUNDLE_NOTE = (
 class CertificateView:
     """One product's latest decision, as it stands."""
 
-    def __init__(self, workspace: Workspace, standing: Standing | Undecided) -> None:
+    def __init__(
+        self, workspace: Workspace, standing: Standing | Undecided, prefix: str | None = None
+    ) -> None:
         self._workspace = workspace
         self._pages_url = pages_url(workspace)
         self._standing: Standing | None = None
@@ -50,6 +52,8 @@ class CertificateView:
         else:
             self.product = standing.product
             self._why_undecided = redact_text(standing.damage) or "There is no decision about it."
+        self.key = certificate_key(self.product, prefix)
+        self._report_key = key_of(report_name(self.product), prefix)
 
     @property
     def has_decision(self) -> bool:
@@ -104,7 +108,7 @@ class CertificateView:
     def check_result(self, name: str) -> AssetCheckResult:
         """The certificate's check for a gate or the verdict, or the report's for its certificate."""
         is_on_report = name == CERTIFICATE_CHECK
-        key = key_of(report_name(self.product)) if is_on_report else certificate_key(self.product)
+        key = self._report_key if is_on_report else self.key
         standing = self._standing
         if standing is None:
             description = metadata.description(f"{Verdict.NOT_PROVEN}. {self._why_undecided}")

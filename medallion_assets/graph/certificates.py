@@ -1,18 +1,19 @@
 """The certificate asset of each product: a check for each gate, and one for the verdict."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from dagster import (
     AssetCheckResult,
     AssetCheckSpec,
     AssetExecutionContext,
+    AssetKey,
     AssetsDefinition,
     AssetSpec,
     DataVersion,
     Failure,
     MaterializeResult,
-    multi_asset,
 )
 
 from medallion_assets.assurance.certify import certify, what_if
@@ -23,9 +24,8 @@ from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.contracts.project import Project
 from medallion_assets.graph import interrupts, overview
-from medallion_assets.graph.asset_keys import STATE_TAG, VERDICT_CHECK, certificate_key, key_of
+from medallion_assets.graph.asset_keys import STATE_TAG, VERDICT_CHECK, certificate_key, key_of, prefixed
 from medallion_assets.graph.certificate_view import CertificateView
-from medallion_assets.graph.dagster_resources import RESOURCE_KEYS
 from medallion_assets.graph.loaded_project import LoadedProject
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.report import report_name
@@ -37,50 +37,37 @@ def certificate_asset(loaded: LoadedProject, product: ProductSpec) -> AssetsDefi
     name = product.product
     reconciliations = [each.name for each in loaded.project.reconciliations_of(product)]
     spec = AssetSpec(
-        certificate_key(name),
-        deps=[key_of(each) for each in (report_name(product), *reconciliations)],
+        certificate_key(name, loaded.prefix),
+        deps=[key_of(each, loaded.prefix) for each in (report_name(product), *reconciliations)],
         description=f"The latest decision on {name}: its tier, its verdict and the evidence for them.",
-        group_name="certificates",
+        group_name=prefixed("certificates", loaded.prefix),
         owners=[product.owner],
         kinds={"python"},
         code_version=digest(product.meaning())[:16],
         skippable=True,
     )
-
-    @multi_asset(
-        name=f"certificate__{name}",
-        specs=[spec],
-        check_specs=_check_specs(loaded.project, product),
-        can_subset=True,
-        required_resource_keys=RESOURCE_KEYS,
-    )
-    def compute(context: AssetExecutionContext) -> Iterator[Any]:
-        yield from _certify_and_check(loaded, context, name)
-
-    return compute
+    checks = _check_specs(loaded.project, product, spec.key)
+    return loaded.asset(spec, checks, partial(_certify_and_check, loaded, name))
 
 
-def _check_specs(project: Project, product: ProductSpec) -> list[AssetCheckSpec]:
+def _check_specs(project: Project, product: ProductSpec, key: AssetKey) -> list[AssetCheckSpec]:
     descriptions = {}
     for gate in gates_of(project, product):
         descriptions[gate.id] = f"The gate from {gate.upstream} to {gate.downstream}."
     descriptions[VERDICT_CHECK] = "The verdict on the product, which is that of its weakest gate."
-    key = certificate_key(product.product)
     return [AssetCheckSpec(name, asset=key, description=text) for name, text in descriptions.items()]
 
 
 def _certify_and_check(
-    loaded: LoadedProject, context: AssetExecutionContext, product: str
+    loaded: LoadedProject, product: str, context: AssetExecutionContext, workspace: Workspace
 ) -> Iterator[MaterializeResult[Any] | AssetCheckResult]:
-    workspace = loaded.begin_step(context)
-    view = CertificateView(workspace, _standing_after_run(loaded, workspace, product))
+    view = CertificateView(workspace, _standing_after_run(loaded, workspace, product), loaded.prefix)
     names = overview.check_names(loaded.project, product)
     selected = {check.name for check in context.selected_asset_check_keys}
-    key = certificate_key(product)
 
-    if key in context.selected_asset_keys:
+    if view.key in context.selected_asset_keys:
         yield MaterializeResult(
-            asset_key=key,
+            asset_key=view.key,
             metadata=view.metadata(),
             data_version=DataVersion(view.data_version),
             tags={STATE_TAG: view.state},

@@ -35,7 +35,11 @@ def freshness_policy(bronze: Bronze) -> FreshnessPolicy | None:
 
 
 def report_delivery(
-    context: AssetExecutionContext, workspace: Workspace, bronze: Bronze, evidence: GateEvidence
+    context: AssetExecutionContext,
+    workspace: Workspace,
+    bronze: Bronze,
+    evidence: GateEvidence,
+    prefix: str | None,
 ) -> None:
     """Materializes the landing asset, if a delivery has been loaded since and has made the feed fresh."""
     is_fresh = any(
@@ -45,7 +49,7 @@ def report_delivery(
         return
     entries = [delivery.entry for delivery in TrackerState.of(workspace, bronze).live]
     newest = max(entries, key=lambda entry: entry.recorded_at, default=None)
-    key = key_of(bronze.feed)
+    key = key_of(bronze.feed, prefix)
     reported = latest_materialization(context.instance, key)
     if newest is None or (reported and reported.timestamp >= newest.recorded_at.timestamp()):
         return

@@ -6,18 +6,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _interrupted = threading.Event()
 
 
+@contextmanager
+def own_handlers() -> Iterator[None]:
+    """The handlers are Assay's during the block, and whose they were afterwards."""
+    before = {number: signal.getsignal(number) for number in _SIGNALS}
+    install_handlers()
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            for number, handler in before.items():
+                # A handler that Python did not install reads as None, and can't be put back.
+                signal.signal(number, handler or signal.SIG_DFL)
+
+
 def install_handlers() -> None:
-    """Has both signals raise KeyboardInterrupt. Dagster puts its own handler back after the step.
+    """Has both signals raise KeyboardInterrupt. Call it only in a block of `own_handlers`.
 
     Py4J gives up a call only on KeyboardInterrupt. Dagster's and PySpark's handlers raise other errors, and
     the next call would then get the answer to the interrupted one.
     """
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGINT, _raise_interrupt)
-        signal.signal(signal.SIGTERM, _raise_interrupt)
+        for number in _SIGNALS:
+            signal.signal(number, _raise_interrupt)
 
 
 @contextmanager

@@ -1,15 +1,23 @@
 """The project that the definitions were built from, while its YAML files go on changing."""
 
-from dagster import AssetExecutionContext, Failure
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from dagster import AssetCheckSpec, AssetExecutionContext, AssetsDefinition, AssetSpec, Failure, multi_asset
 
 from medallion_assets.assurance.gate_chain import gates_of
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.project import Project, load_project
 from medallion_assets.graph import interrupts, runs
-from medallion_assets.graph.dagster_resources import workspace_of_run
+from medallion_assets.graph.asset_keys import PROJECT_TAG, STEP_TAG
+from medallion_assets.graph.dagster_resources import ProjectResources
 from medallion_assets.graph.observer import RunObserver
+from medallion_assets.graph.run_workspace import RunWorkspace
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import AssayError, UsageError
+
+Work = Callable[[AssetExecutionContext, Workspace], Iterator[Any]]
 
 
 class LoadedProject:
@@ -19,12 +27,26 @@ class LoadedProject:
     as it describes the same graph.
 
     A command `always_decides`, since someone asked for a decision. Any other run makes one only if it is due.
+
+    It `is_alone` where the code location holds nothing else, so that Assay may reload it.
     """
 
-    def __init__(self, project: Project, observer: RunObserver, *, always_decides: bool = False) -> None:
+    def __init__(
+        self,
+        project: Project,
+        observer: RunObserver,
+        *,
+        always_decides: bool = False,
+        is_alone: bool = False,
+        prefix: str | None = None,
+        resources: ProjectResources | None = None,
+    ) -> None:
         self.project = project
         self.observer = observer
         self.always_decides = always_decides
+        self.is_alone = is_alone
+        self.prefix = prefix
+        self.resources = resources or ProjectResources(prefix)
         self._latest = project
         self._workspace: Workspace | None = None
 
@@ -44,25 +66,70 @@ class LoadedProject:
                 "Reload the definitions.",
             )
 
-    def begin_step(self, context: AssetExecutionContext) -> Workspace:
-        """Gives the step its workspace. The steps of a run share one, and so one Spark session."""
-        interrupts.install_handlers()
+    def asset(self, spec: AssetSpec, checks: Sequence[AssetCheckSpec], work: Work) -> AssetsDefinition:
+        """An asset whose step yields the events of `work`."""
+
+        # A docstring on `compute` would become the op's description in the UI.
+        @multi_asset(
+            name="__".join(spec.key.path),
+            specs=[spec],
+            check_specs=checks,
+            can_subset=True,
+            required_resource_keys=self.resources.keys,
+            op_tags={STEP_TAG: "true"},
+        )
+        def compute(context: AssetExecutionContext) -> Iterator[Any]:
+            yield from self._run_step(context, work)
+
+        return compute
+
+    def _run_step(self, context: AssetExecutionContext, work: Work) -> Iterator[Any]:
+        """Between two events Dagster may run the host's code, which must find the process as it left it."""
+        workspace = self._workspace_of(context)
+        events = work(context, workspace)
+        while True:
+            with taking_over(workspace):
+                event = next(events, None)
+            if event is None:
+                return
+            yield event
+
+    def _workspace_of(self, context: AssetExecutionContext) -> Workspace:
+        """The steps of a run share one, and so one Spark session, if they share a process."""
         if self._workspace and self._workspace.run_id == context.run.run_id:
             return self._workspace
-        runs.claim(context.instance, context.run, self.project)
+        if self._runs_in_this_process(context):
+            runs.claim(context.instance, context.run, self.project)
         try:
             latest = self.latest()
             self.require_same_graph(latest)
+            self._workspace = self.resources.workspace(latest, context, is_command=self.always_decides)
         except AssayError as error:
             self.observer.failed("", error)
             raise Failure(str(error)) from None
-        self._workspace = workspace_of_run(latest, context)
         return self._workspace
+
+    def _runs_in_this_process(self, context: AssetExecutionContext) -> bool:
+        """Assay's own jobs do. A host's run may outlive this process, and must not be taken for killed."""
+        return self.is_alone or PROJECT_TAG in context.job_def.run_tags
+
+
+@contextmanager
+def taking_over(workspace: Workspace) -> Iterator[None]:
+    """The signal handlers and Spark's active session are Assay's during the block only."""
+    with interrupts.own_handlers():
+        if isinstance(workspace, RunWorkspace):
+            with workspace.engine.active():
+                yield
+        else:
+            yield
 
 
 def _graph_hash(project: Project) -> str:
     """Changes with the assets, their edges and their checks. All else is read again by each run."""
-    edges = {name: (dataset.inputs, dataset.looks_up) for name, dataset in project.datasets.items()}
+    edges = {}
+    for name, dataset in project.datasets.items():
+        edges[name] = (dataset.inputs, dataset.looks_up, dataset.upstream_assets)
     gates = {}
     for name, product in project.products.items():
         gates[name] = [gate.id for gate in gates_of(project, product)]

@@ -67,14 +67,16 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> TableMetad
     return MetadataValue.table(records, TableSchema([TableColumn(name) for name in header]))
 
 
-def of_materialization(workspace: Workspace, evidence: GateEvidence) -> dict[str, Any]:
+def of_materialization(workspace: Workspace, evidence: GateEvidence, prefix: str | None) -> dict[str, Any]:
     """The metadata of the dataset or report that the evidence is about. Empty if it was never built."""
     if evidence.name not in workspace.project.datasets:
         return _of_report(workspace.project, evidence.name)
     version = workspace.version(evidence.name)
     if not version:
         return {}
-    return _of_version(dataset_pipeline(workspace, evidence.name), version) | _balance(evidence.balanced)
+    return _of_version(dataset_pipeline(workspace, evidence.name), version, prefix) | _balance(
+        evidence.balanced
+    )
 
 
 def _cell(value: object) -> str:
@@ -92,7 +94,7 @@ def _of_report(project: Project, name: str) -> dict[str, Any]:
     return {"files": table(["Audience", "File"], rows)}
 
 
-def _of_version(pipeline: BaseIngestionPipeline[Any], version: Version) -> dict[str, Any]:
+def _of_version(pipeline: BaseIngestionPipeline[Any], version: Version, prefix: str | None) -> dict[str, Any]:
     descriptions = pipeline.dataset.column_descriptions
     columns = [
         TableColumn(name, column_type, descriptions.get(name) or None)
@@ -101,7 +103,9 @@ def _of_version(pipeline: BaseIngestionPipeline[Any], version: Version) -> dict[
     lineage = {}
     for name, origins in pipeline.column_origins(version).items():
         if origins:
-            lineage[name] = [TableColumnDep(key_of(dataset), column) for dataset, column in sorted(origins)]
+            lineage[name] = [
+                TableColumnDep(key_of(dataset, prefix), column) for dataset, column in sorted(origins)
+            ]
     return {
         "dagster/table_name": pipeline.name,
         "dagster/row_count": version.rows,

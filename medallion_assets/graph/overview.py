@@ -27,7 +27,6 @@ from medallion_assets.graph.asset_keys import (
     CERTIFICATE_CHECK,
     STATE_TAG,
     VERDICT_CHECK,
-    certificate_key,
 )
 from medallion_assets.graph.certificate_view import CertificateView
 
@@ -40,7 +39,7 @@ def check_names(project: Project, product: str) -> list[str]:
 
 def is_shown(instance: DagsterInstance, view: CertificateView) -> bool:
     """Whether the certificate's latest materialization says what holds now."""
-    record = latest_materialization(instance, certificate_key(view.product))
+    record = latest_materialization(instance, view.key)
     if record is None or record.asset_materialization is None:
         return not view.has_decision
     return (record.asset_materialization.tags or {}).get(STATE_TAG) == view.state
@@ -49,7 +48,7 @@ def is_shown(instance: DagsterInstance, view: CertificateView) -> bool:
 def show(instance: DagsterInstance, project: Project, view: CertificateView) -> None:
     """Reports the certificate and all its checks."""
     materialization = AssetMaterialization(
-        certificate_key(view.product),
+        view.key,
         metadata=view.metadata(),
         tags={STATE_TAG: view.state, "dagster/data_version": view.data_version},
     )

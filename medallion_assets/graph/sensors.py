@@ -34,12 +34,12 @@ from medallion_assets.assurance.standing import (
 from medallion_assets.assurance.unloadable import decide_without_project
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.faults import ProjectError
-from medallion_assets.contracts.project import Project
-from medallion_assets.graph import overview, runs
+from medallion_assets.graph import host_runs, overview, runs
 from medallion_assets.graph.asset_keys import (
     ATTEMPT_TAG,
     TRIGGER_TAG_PREFIX,
     certificate_key,
+    prefixed,
     selected_keys,
 )
 from medallion_assets.graph.certificate_view import CertificateView
@@ -60,8 +60,8 @@ class _Work:
     tags: dict[str, str]
 
 
-# What a sensor finds. It says why there is nothing to run, if so.
-Look = Callable[[SensorEvaluationContext, Workspace], _Work | SkipReason]
+# What a sensor finds in a project with this prefix. It says why there is nothing to run, if so.
+Look = Callable[[SensorEvaluationContext, Workspace, str | None], _Work | SkipReason]
 
 _NOTHING_IS_NEW = SkipReason("Nothing is new.")
 _STILL_WRITTEN = SkipReason("Files are still being written.")
@@ -86,7 +86,7 @@ def _sensor(loaded: LoadedProject, name: str, description: str, job: Any, look: 
     """A sensor that calls `look` on the project as it is on disk, unless its graph has changed."""
 
     @sensor(
-        name=name,
+        name=prefixed(name, loaded.prefix),
         job=job,
         description=description,
         minimum_interval_seconds=loaded.project.settings.sensors.interval_seconds,
@@ -95,29 +95,31 @@ def _sensor(loaded: LoadedProject, name: str, description: str, job: Any, look: 
     def evaluate(context: SensorEvaluationContext) -> RunRequest | SkipReason:
         try:
             latest = loaded.latest()
-            if latest.revision != loaded.project.revision:
+            if loaded.is_alone and latest.revision != loaded.project.revision:
                 is_reloading = _request_reload(context, latest.revision)
                 if is_reloading:
                     return SkipReason("The YAML files changed, and the definitions are being reloaded.")
             loaded.require_same_graph(latest)
         except ProjectError as error:
             decide_without_project(loaded.project.root, error)
-            _show_unconfirmed(context, loaded.project, PROJECT_DOES_NOT_LOAD)
+            _show_unconfirmed(context, loaded, PROJECT_DOES_NOT_LOAD)
             return SkipReason(str(error))
         except AssayError as error:
-            _show_unconfirmed(context, loaded.project, error.cause.removesuffix("."))
+            _show_unconfirmed(context, loaded, error.cause.removesuffix("."))
             return SkipReason(str(error))
-        return _tick(context, Workspace(latest), name, look)
+        return _tick(context, Workspace(latest), loaded.prefix, name, look)
 
     return evaluate
 
 
 def _tick(
-    context: SensorEvaluationContext, workspace: Workspace, name: str, look: Look
+    context: SensorEvaluationContext, workspace: Workspace, prefix: str | None, name: str, look: Look
 ) -> RunRequest | SkipReason:
     """A tick is evidence of monitoring only if it ran to its end, and no run kept it from its work."""
-    is_busy = runs.is_busy(context.instance, workspace.project)
-    found = look(context, workspace)
+    project = workspace.project
+    keys = selected_keys(project, [*project.datasets, *project.products], prefix)
+    is_busy = runs.is_busy(context.instance, project) or host_runs.is_building(context.instance, keys)
+    found = look(context, workspace, prefix)
     is_starved = is_busy and isinstance(found, _Work)
     if not is_starved:
         record_tick(workspace, name, clock.now())
@@ -131,24 +133,30 @@ def _tick(
     return found
 
 
-def _show_unconfirmed(context: SensorEvaluationContext, project: Project, reason: str) -> None:
-    """For a tick that can't follow the YAML on disk. `project` is the one that Dagster has loaded."""
+def _show_unconfirmed(context: SensorEvaluationContext, loaded: LoadedProject, reason: str) -> None:
+    """For a tick that can't follow the YAML on disk."""
+    project = loaded.project
     workspace = Workspace(project)
     now = clock.now()
     standings = {name: unconfirmed(workspace.evidence, name, now, reason) for name in project.products}
-    _show_in_dagster(context, workspace, standings)
+    _show_in_dagster(context, workspace, standings, loaded.prefix)
 
 
 def _show_in_dagster(
-    context: SensorEvaluationContext, workspace: Workspace, standings: Mapping[str, Standing | Undecided]
+    context: SensorEvaluationContext,
+    workspace: Workspace,
+    standings: Mapping[str, Standing | Undecided],
+    prefix: str | None,
 ) -> None:
     for name in workspace.project.products:
-        view = CertificateView(workspace, standings[name])
+        view = CertificateView(workspace, standings[name], prefix)
         if not overview.is_shown(context.instance, view):
             overview.show(context.instance, workspace.project, view)
 
 
-def _look_at_landing(context: SensorEvaluationContext, workspace: Workspace) -> _Work | SkipReason:
+def _look_at_landing(
+    context: SensorEvaluationContext, workspace: Workspace, prefix: str | None
+) -> _Work | SkipReason:
     pending = list(backlog.pending_files(workspace))
     settled = _settled_files(workspace, pending)
     names = {file.dataset for file in settled} | backlog.unfinished(workspace)
@@ -158,7 +166,7 @@ def _look_at_landing(context: SensorEvaluationContext, workspace: Workspace) -> 
     cause = None
     if settled:
         cause = digest([(file.dataset, file.content) for file in settled])
-    keys = selected_keys(workspace.project, workspace.project.downstream(names))
+    keys = selected_keys(workspace.project, workspace.project.downstream(names), prefix)
     return _Work(cause, keys, tags={})
 
 
@@ -172,12 +180,14 @@ def _settled_files(workspace: Workspace, pending: list[backlog.PendingFile]) -> 
     return [file for file in pending if file.dataset not in waiting]
 
 
-def _look_at_certificates(context: SensorEvaluationContext, workspace: Workspace) -> _Work | SkipReason:
+def _look_at_certificates(
+    context: SensorEvaluationContext, workspace: Workspace, prefix: str | None
+) -> _Work | SkipReason:
     announcements.flush(workspace)
     # The next decision may have to wait, and no reader may see a stale PASS until then.
     standings = latest_standings(workspace, clock.now(), listed_products(workspace))
     refresh_stale_pages(workspace, standings)
-    _show_in_dagster(context, workspace, standings)
+    _show_in_dagster(context, workspace, standings, prefix)
 
     triggers_of = due(workspace, clock.now())
     if not triggers_of:
@@ -196,7 +206,7 @@ def _look_at_certificates(context: SensorEvaluationContext, workspace: Workspace
         changes[name] = [(trigger.kind, trigger.subject) for trigger in triggers_of[name]]
         for trigger in triggers_of[name]:
             tags[f"{TRIGGER_TAG_PREFIX}{trigger.kind.value}"] = "true"
-    keys = [certificate_key(name) for name in products]
+    keys = [certificate_key(name, prefix) for name in products]
     return _Work(digest(last_links, changes), keys, tags)
 
 

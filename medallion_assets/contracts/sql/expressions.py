@@ -1,6 +1,5 @@
 """Parses users' SQL. Only an expression that gives the same value every time is accepted."""
 
-import logging
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -10,8 +9,6 @@ from sqlglot import Token, TokenType, exp
 from sqlglot.errors import ParseError
 
 from medallion_assets.contracts.sql import spans
-
-logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 MAX_DEPTH = 200
 
