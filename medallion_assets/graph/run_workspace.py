@@ -77,5 +77,11 @@ class RunWorkspace(Workspace):
 
     @cached_property
     def engine(self) -> RunEngine:
+        own = super().engine
+        master = self.spark_conf.get("spark.master")
+        remote = self.spark_conf.get("spark.remote")
+        if master or remote:
+            # The resource says where Spark runs, and that decides what Assay must send there.
+            own.options = replace(own.options, master=master, remote=remote)
         reads_databases = any(bronze.contract.jdbc_options for bronze in self.project.of_kind(Bronze))
-        return RunEngine(super().engine, self.supplier, reads_databases=reads_databases)
+        return RunEngine(own, self.supplier, reads_databases=reads_databases)
