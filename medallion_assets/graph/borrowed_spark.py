@@ -4,8 +4,8 @@ It runs in a session of its own on that Spark. So the lender's settings can't ch
 settings, views and functions don't reach the lender.
 """
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from medallion_assets.contracts.bound_keys import can_change_a_result
@@ -82,6 +82,23 @@ def activate(session: "SparkSession") -> None:
         private._get_j_spark_session_class(private._jvm).setActiveSession(private._jsparkSession)
 
 
+@contextmanager
+def hadoop_settings_kept(session: "SparkSession", keys: Iterable[str]) -> Iterator[None]:
+    """All sessions of a Spark share these, so they get back the values that they had before the block."""
+    # Not public: PySpark has no other way to them.
+    context: Any = session._jsc
+    hadoop = context.hadoopConfiguration()
+    before = {key: hadoop.get(key) for key in keys}
+    try:
+        yield
+    finally:
+        for key, value in before.items():
+            if value is None:
+                hadoop.unset(key)
+            else:
+                hadoop.set(key, value)
+
+
 def _must_not_be_inherited(key: str) -> bool:
     if key.startswith(_PLATFORM_SETTINGS):
         return False
@@ -110,7 +127,7 @@ def _require_delta(session: "SparkSession") -> None:
     if _DELTA[_EXTENSIONS] in (session.conf.get(_EXTENSIONS, None) or ""):
         # Spark only warns of an extension whose jar is missing, but it fails to load such a catalog.
         with suppress(Py4JError, PySparkException):
-            session.catalog.currentCatalog()
+            session.sql("SHOW CURRENT NAMESPACE").collect()
             return
     raise UnavailableError(
         "The Spark that Assay was given has no Delta Lake.",

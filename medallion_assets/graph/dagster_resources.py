@@ -16,14 +16,13 @@ from dagster import (
     OpExecutionContext,
     ResourceDefinition,
 )
-from dagster_deltalake import DeltaTableResource, LocalConfig
 from dagster_pyspark import LazyPySparkResource
 
 from medallion_assets.contracts.faults import nearest
 from medallion_assets.contracts.project import Project
 from medallion_assets.graph import interrupts
 from medallion_assets.graph.asset_keys import ATTEMPT_TAG, prefixed
-from medallion_assets.graph.ops_resources import ops_loader
+from medallion_assets.graph.ops_resources import ops_loader, ops_resource
 from medallion_assets.graph.run_workspace import RunWorkspace, SessionSupplier
 from medallion_assets.lakehouse.warm_spark import use_warm_engine
 from medallion_assets.lakehouse.workspace import OPS_TABLES, Workspace
@@ -122,9 +121,7 @@ class ProjectResources:
 
     def _default(self, role: str, project: Project) -> object:
         if role != _SPARK:
-            return DeltaTableResource(
-                url=str(Workspace(project).storage.ops(role)), storage_options=LocalConfig()
-            )
+            return ops_resource(Workspace(project).storage.ops(role))
         if self._prefix and role not in self._supplied:
             return _SparkOfHostOrOwn()
         # The project's own settings are added when the session starts, so that no secret shows in the UI.

@@ -61,6 +61,17 @@ class RunEngine(Engine):
             if self._lender:
                 borrowed_spark.activate(self._lender)
 
+    def _connect(self, bucket_settings: dict[str, str]) -> None:
+        """On a borrowed Spark, only Assay's session keeps the project's keys for S3."""
+        if bucket_settings in self._connected:
+            return
+        session = self.spark
+        if self._lender is None or borrowed_spark.is_connect(session):
+            super()._connect(bucket_settings)
+            return
+        with borrowed_spark.hadoop_settings_kept(session, bucket_settings):
+            super()._connect(bucket_settings)
+
     def _borrow(self, lender: "SparkSession") -> "SparkSession":
         session = borrowed_spark.borrow(lender, self._own.options.conf)
         if self._reads_databases:

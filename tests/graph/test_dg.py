@@ -12,7 +12,7 @@ import pytest
 from resources.jars import delta_jars
 from tests.graph.host import project
 from tests.lake import Lake, table
-from tests.resources.test_engines import bare_python, connect_server  # noqa: F401 - a fixture
+from tests.resources.test_engines import connect_server
 
 pytestmark = [pytest.mark.process, pytest.mark.spark, pytest.mark.soak]
 
@@ -127,10 +127,10 @@ def test_the_hosts_eager_spark_runs_the_job_and_one_without_delta_is_refused(tea
     team.require_right_figures(team.dg("launch", "--job", "bank_pipeline"))
 
 
-def test_a_hosts_connect_session_runs_the_assets_and_is_left_as_it_was(team, bare_python, tmp_path):  # noqa: F811
+def test_a_hosts_connect_session_runs_the_assets_and_is_left_as_it_was(team, tmp_path):
     elsewhere = Lake(tmp_path / "server")
     elsewhere.write("assay.yaml", "")
-    with connect_server(elsewhere, bare_python, tmp_path):
+    with connect_server(elsewhere, sys.executable, tmp_path):
         remote = json.loads((elsewhere.root / "assay.yaml").read_text().removeprefix("engine: "))["remote"]
         team.use_spark(
             "PySparkResource", {"spark.remote": remote, "spark.sql.session.timeZone": "Asia/Tokyo"}

@@ -21,6 +21,7 @@ from medallion_assets.graph.assembly import standalone_definitions
 from resources.errors import UsageError
 from tests.graph.host import NoSpark, host, project
 from tests.lake import table
+from tests.minio import SECRET, move_into_s3
 
 pytestmark = pytest.mark.project
 
@@ -242,3 +243,24 @@ def test_each_project_in_a_process_has_its_own_settings(tmp_path):
     assert lake.rows("t_silver", "day") == table("2026-03-02 / 2026-03-02")
     assert shared.conf.get("spark.sql.session.timeZone") == "UTC"
     assert "assay/process" in instance.get_run_by_id(result.run_id).tags
+
+
+@pytest.mark.spark
+def test_in_s3_no_key_reaches_the_ui_or_the_hosts_spark(bank, bucket, monkeypatch):
+    # Only the project knows the key, so the resources can't find it in the environment.
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.setenv("BANK_SECRET", SECRET)
+    with monkeypatch.context() as patch:
+        patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+        move_into_s3(bank.root, f"{bucket}/a b", options={"secret_access_key": "${BANK_SECRET}"})
+    theirs = bank.workspace.engine.spark
+    definitions = build_definitions(bank.root, prefix="bank", resources={"pyspark": theirs})
+    job = definitions.resolve_job_def("bank_pipeline")
+    result = job.execute_in_process(asset_selection=[BRONZE, SILVER])
+
+    assert bank.workspace.version("main.default.t_silver").rows == 2
+    assert bank.workspace.ops.tracker.count("main.default.t_bronze") > 0
+    shown = [definitions.resources, job.get_job_snapshot(), result.all_events]
+    of_spark = [theirs.conf.getAll, theirs._jsc.hadoopConfiguration().getPropsWithPrefix("fs.s3a.bucket.")]
+    assert SECRET not in str(shown)
+    assert bucket.removeprefix("s3://") not in str(of_spark)
