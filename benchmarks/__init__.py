@@ -13,6 +13,6 @@ def in_turns(turns: int, *sides: Callable[[], float]) -> list[float]:
     return list(map(median, zip(*([side() for side in sides] for _ in range(turns)), strict=True)))
 
 
-def read_table(folder: Path) -> Snapshot:
+def read_table(folder: Path | str) -> Snapshot:
     """The latest version of a Delta table."""
     return open_snapshot(Location.of(folder), None)

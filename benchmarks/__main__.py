@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import pyarrow.parquet as pq
 
-from benchmarks import data, formats, in_turns, models, read_table, warm_engine
+from benchmarks import data, formats, in_s3, in_turns, models, read_table, warm_engine
 
 ASSAY = ("-m", "medallion_assets.cli")
 BRONZE = "lakehouse/main/default/accounts_bronze"
@@ -91,6 +91,12 @@ def load(work: Path, scale: float) -> Iterator[Result]:
     silver, gold = (pq.read_table(work / f"duck/{name}.parquet") for name in ("silver", "gold"))
     assert (silver.num_rows, sorted(map(repr, gold.to_pylist()))) == own_outcome(work / "assay")
     yield Result(f"{rows:,} rows, certified", own, "plain DuckDB", duck, None)
+
+
+def s3(work: Path, scale: float) -> Iterator[Result]:
+    rows = int(1_000_000 * scale)
+    own, plain = in_s3.compare(work, rows, timed)
+    yield Result(f"{rows:,} rows in S3, certified", own, "plain PySpark on the same store", plain, 1.7)
 
 
 def increment(work: Path, scale: float) -> Iterator[Result]:
@@ -243,6 +249,7 @@ def main() -> None:
             demo,
             engine,
             load,
+            s3,
             increment,
             snapshots,
             paths,

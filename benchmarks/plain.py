@@ -9,8 +9,10 @@ from pathlib import Path
 from pyspark.sql import SparkSession, Window
 from pyspark.sql import functions as f
 
+from resources.engine import Engine
+from resources.locations import Location
 from resources.repository.delta import FEW_STATISTICS
-from resources.spark import SparkOptions, session
+from resources.spark import SparkOptions
 
 SCHEMA = (
     "account_id string, customer_id string, region string, currency string, product string, "
@@ -19,14 +21,14 @@ SCHEMA = (
 TRACKED = ("customer_id", "region", "currency", "product", "balance")
 
 
-def build(spark: SparkSession, landing: Path, out: Path) -> None:
+def build(spark: SparkSession, landing: str, out: str) -> None:
     def read(name: str):
-        return spark.read.format("delta").load(str(out / name))
+        return spark.read.format("delta").load(f"{out}/{name}")
 
     def write(frame, name: str) -> None:
-        frame.write.format("delta").options(**FEW_STATISTICS).save(str(out / name))
+        frame.write.format("delta").options(**FEW_STATISTICS).save(f"{out}/{name}")
 
-    files = spark.read.schema(SCHEMA).option("header", True).csv(str(landing))
+    files = spark.read.schema(SCHEMA).option("header", True).csv(landing)
     bronze = files.select(
         "*", f.col("_metadata.file_name").alias("_source_file"), f.current_timestamp().alias("_at")
     )
@@ -50,10 +52,10 @@ def build(spark: SparkSession, landing: Path, out: Path) -> None:
 
 if __name__ == "__main__":
     # Assay's own session settings and table properties, so that neither side is tuned further than the other.
-    started = session(SparkOptions())
-    source, tables = map(Path, sys.argv[-2:])
-    build(started, source, tables)
+    engine = Engine(SparkOptions())
+    source, tables = (engine.address(Location.of(place)) for place in sys.argv[-2:])
+    build(engine.spark, source, tables)
     if "--expectations" in sys.argv:
         from benchmarks.expectations import check
 
-        check(started, tables)
+        check(engine.spark, Path(sys.argv[-1]))

@@ -29,7 +29,6 @@ class StoredHashes:
     def __init__(self, workspace: Workspace, bronze: Bronze) -> None:
         self._may_write = not workspace.read_only
         self._file = _folder(workspace, bronze) / f"{bronze.name}.json"
-        self._root = workspace.root
         self._stored = _load(self._file)
         self._seen: _Entries = {}
 
@@ -50,7 +49,7 @@ class StoredHashes:
         """Drops each hash that its file no longer has."""
         for address, entry in self._stored.items():
             with suppress(OSError):
-                if self._root.locate(address).sha256() == entry[-1]:
+                if Location.of(address).sha256() == entry[-1]:
                     self._seen[address] = entry
 
     def save(self) -> None:
@@ -64,6 +63,8 @@ class StoredHashes:
 def check_stored_hashes(workspace: Workspace) -> None:
     """Finds what no time stamp shows: a failing disk, or a file system that keeps no change time."""
     for bronze in workspace.project.of_kind(Bronze):
+        if is_s3(bronze.contract.landing_path or ""):
+            continue  # An ETag shows every write.
         hashes = StoredHashes(workspace, bronze)
         hashes.read_again()
         hashes.save()

@@ -47,7 +47,7 @@ def expired_files(
                 return False
         return True
 
-    return [file for file in _files_beside_log(history.snapshot.location) if is_expired(file)]
+    return [file for file in _files_beside_log(history.snapshot.location.as_listed()) if is_expired(file)]
 
 
 def expired_log_files(

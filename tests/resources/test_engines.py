@@ -13,9 +13,10 @@ import pytest
 
 from benchmarks import data
 from medallion_assets.sources import file_adapter
-from resources.jars import delta_jars, spark_home
+from resources.jars import delta_jars, s3_jars, spark_home
 from tests.lake import Lake, delta_table
 from tests.loan_book import write_model
+from tests.minio import move_into_s3
 from tests.processes import ASSAY, command, end, free_port, listens, running, until
 
 pytestmark = [pytest.mark.spark, pytest.mark.process]
@@ -104,6 +105,8 @@ def run_on_a_cluster_that_loses_a_worker(lake, bare_python, tmp_path):
         "spark.executor.memory": "1g",
         "spark.sql.shuffle.partitions": "2",
         "spark.pyspark.python": bare_python,
+        # As on a cluster with HDFS. A path with no scheme would be looked for there.
+        "spark.hadoop.fs.defaultFS": f"hdfs://127.0.0.1:{free_port()}",
     }
     use(lake, {"master": master, "conf": conf})
 
@@ -148,11 +151,19 @@ def run_on_a_cluster_that_loses_a_worker(lake, bare_python, tmp_path):
         return json.loads(run.communicate(timeout=900)[0])
 
 
-def test_a_standalone_cluster_that_loses_a_worker_in_mid_load(lake, bare_python, tmp_path):
-    lake.write("assay.yaml", "")
+@pytest.fixture(params=["on a disk", pytest.param("in S3", marks=pytest.mark.soak)])
+def large(request, lake):
+    lake.write("assay.yaml", {"synthetic": True})
     add_a_large_source(lake)
     lake.product("p", "large")
+    if request.param == "in S3":
+        move_into_s3(lake.root, request.getfixturevalue("bucket"))
     lake.assay("register")
+    return lake
+
+
+def test_a_standalone_cluster_that_loses_a_worker_in_mid_load(large, bare_python, tmp_path):
+    lake = large
     said = run_on_a_cluster_that_loses_a_worker(lake, bare_python, tmp_path)
     assert_the_large_source_is_loaded_once(lake, said)
     assert [(each["tier"], each["verdict"]) for each in said["decisions"]] == [("T2", "PASS")]
@@ -165,7 +176,7 @@ def test_the_whole_demo_on_such_a_cluster(bank, first_demo, bare_python, tmp_pat
 
 
 @contextmanager
-def connect_server(lake, bare_python, tmp_path):
+def connect_server(lake, bare_python, tmp_path, more_jars=()):
     """Gives the variables for a client."""
     port = free_port()
     use(lake, {"remote": f"sc://127.0.0.1:{port}"})
@@ -174,7 +185,7 @@ def connect_server(lake, bare_python, tmp_path):
         "spark.connect.grpc.binding.port": port,
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": "2g",
-        "spark.driver.extraClassPath": os.pathsep.join(map(str, delta_jars())),
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, [*delta_jars(), *more_jars])),
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
         "spark.databricks.delta.snapshotPartitions": 1,
@@ -194,12 +205,10 @@ def connect_server(lake, bare_python, tmp_path):
         yield os.environ | {"JAVA_HOME": str(tmp_path), "TZ": "America/Lima"}
 
 
-def test_a_spark_connect_server(lake, bare_python, tmp_path):
-    lake.write("assay.yaml", "")
-    add_a_large_source(lake)
-    lake.product("p", "large")
-    lake.assay("register")
-    with connect_server(lake, bare_python, tmp_path) as client:
+def test_a_spark_connect_server(large, bare_python, tmp_path):
+    lake = large
+    more_jars = [] if lake.workspace.storage.root.is_local else s3_jars()
+    with connect_server(lake, bare_python, tmp_path, more_jars) as client:
         done = command("run", "-C", lake.root, "--json", env=client)
     assert done.returncode == 0, done.stderr
     said = json.loads(done.stdout)
