@@ -10,6 +10,7 @@ from medallion_assets.contracts.product import ProductSpec
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import UsageError
 from resources.locations import Location, is_s3
+from resources.locations.s3_options import NoKeysError
 from resources.repository.stamps import Pin
 
 _AUDIENCE = "{audience}"
@@ -100,6 +101,8 @@ class PublishedFiles:
             return None
         try:
             file = self.workspace.root.locate(path)
-        except UsageError:
-            return None
-        return file if file.is_file() else None
+            return file if file.is_file() else None
+        except (UsageError, NoKeysError):
+            if path in self.product.consumer.files.values():
+                raise
+            return None  # The report has left that store, and this host has no way there.

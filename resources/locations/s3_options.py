@@ -43,6 +43,10 @@ ENCRYPTIONS = {"AES256": "AES256", "aws:kms": "SSE-KMS", "aws:kms:dsse": "DSSE-K
 RETRIES = 6
 
 
+class NoKeysError(UnavailableError):
+    """This host is not set up for S3."""
+
+
 def option_name(written: str) -> str:
     """deltalake's users write `AWS_ENDPOINT_URL`, `aws_endpoint_url` or `endpoint`."""
     name = written.lower().removeprefix("aws_")
@@ -139,6 +143,6 @@ def _require_usable(values: Mapping[str, str]) -> None:
             f"{remedy} `aws configure export-credentials --format env` prints those of a profile.",
         )
     if endpoint and not urlsplit(endpoint).netloc.endswith(".amazonaws.com"):
-        raise UnavailableError(f"There are no keys for the store at {endpoint}.", remedy)
+        raise NoKeysError(f"There are no keys for the store at {endpoint}.", remedy)
     if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true":
-        raise UnavailableError("There are no keys for S3.", remedy)
+        raise NoKeysError("There are no keys for S3.", remedy)
