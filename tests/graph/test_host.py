@@ -16,9 +16,9 @@ from dagster_pyspark import LazyPySparkResource
 
 from medallion_assets.assurance.gate_chain import gates_of, product_record
 from medallion_assets.contracts import bound_definitions
-from medallion_assets.graph import AssayProject, build_definitions
+from medallion_assets.graph import AssayProject, borrowed_spark, build_definitions
 from medallion_assets.graph.assembly import standalone_definitions
-from resources.errors import UsageError
+from resources.errors import UnavailableError, UsageError
 from tests.graph.host import NoSpark, host, project
 from tests.lake import table
 from tests.minio import SECRET, move_into_s3
@@ -222,8 +222,9 @@ def test_a_hosts_job_runs_on_its_resources_whose_settings_change_no_figure_and_s
 
     assert used == {"pyspark", "audit"}
     assert bank.rows("t_gold", "day total") == BY_DAY_IN_UTC
-    order = [event.asset_key.path[-1] for event in result.get_asset_materialization_events()]
-    assert order[0] == "t" and order.index("t_gold") < order.index("dashboard")
+    order = [event.asset_key for event in result.get_asset_materialization_events()]
+    assert order[0] == dg.AssetKey(["exports", "t"])
+    assert order.index(GOLD) < order.index(dg.AssetKey("dashboard"))
     assert {key.path[0] for key in instance.get_asset_keys()} == {"bank", "exports", "dashboard"}
     facts = instance.get_latest_materialization_event(GOLD).asset_materialization.metadata
     assert facts["dagster/column_lineage"].value.deps_by_column["total"][0].asset_key == SILVER
@@ -264,3 +265,20 @@ def test_in_s3_no_key_reaches_the_ui_or_the_hosts_spark(bank, bucket, monkeypatc
     of_spark = [theirs.conf.getAll, theirs._jsc.hadoopConfiguration().getPropsWithPrefix("fs.s3a.bucket.")]
     assert SECRET not in str(shown)
     assert bucket.removeprefix("s3://") not in str(of_spark)
+
+
+@pytest.mark.spark
+def test_a_borrowed_spark_is_refused_where_it_would_give_other_results(lake):
+    shared = lake.workspace.engine.spark
+    with pytest.raises(UnavailableError, match=r"another spark\.sql\.catalogImplementation"):
+        borrowed_spark.borrow(shared, {"spark.sql.catalogImplementation": "hive"})
+    session = borrowed_spark.borrow(shared, {"spark.driver.memory": "1g"})
+
+    borrowed_spark.require_utc(session)
+    zones = shared._jvm.java.util.TimeZone
+    zones.setDefault(zones.getTimeZone("Asia/Tokyo"))
+    try:
+        with pytest.raises(UnavailableError, match="has the time zone Asia/Tokyo"):
+            borrowed_spark.require_utc(session)
+    finally:
+        zones.setDefault(zones.getTimeZone("UTC"))
