@@ -20,6 +20,7 @@ from medallion_assets.cli import (
     adoption_commands,
     agent_commands,
     audit_commands,
+    catalog_commands,
     decision_commands,
     delivery_commands,
     engine_commands,
@@ -93,6 +94,7 @@ for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
 app.command(rich_help_panel="Load")(maintenance_commands.maintain)
+app.command(rich_help_panel="Load")(catalog_commands.catalog)
 delivery_commands.files.command()(signoff_commands.approve)
 delivery_commands.files.command()(adoption_commands.adopt)
 delivery_commands.files.command()(adoption_commands.abandon)

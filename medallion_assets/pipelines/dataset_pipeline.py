@@ -16,10 +16,12 @@ from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.sql.query_columns import ColumnOrigins
 from medallion_assets.controls.measurement import Control, Measurement, table_subjects
 from medallion_assets.lakehouse import compaction, remedies
+from medallion_assets.lakehouse.catalog.registration import CatalogRegistration
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version, Workspace
-from medallion_assets.pipelines import cache
+from medallion_assets.pipelines import cache, catalog_upkeep
 from medallion_assets.pipelines.dataset_status import DatasetStatus
+from medallion_assets.pipelines.outcome import Outcome
 from medallion_assets.pipelines.pipeline import Pipeline, UpstreamFinder
 from medallion_assets.pipelines.refusals import refusal
 from medallion_assets.pipelines.step import AuditedStep
@@ -41,6 +43,10 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
     def __init__(self, workspace: Workspace, dataset: D, find_upstream: UpstreamFinder) -> None:
         super().__init__(workspace, dataset.name, find_upstream)
         self.dataset = dataset
+
+    def run(self, *, rebuild: bool = False) -> Outcome:
+        outcome = super().run(rebuild=rebuild)
+        return catalog_upkeep.keep_in_step(self.workspace, self.dataset, outcome)
 
     @abstractmethod
     def _built_from(self, version: Version) -> Inputs:
@@ -197,6 +203,8 @@ class BaseIngestionPipeline(Pipeline, Generic[D]):
             return False
         version = self.latest_version()
         if isinstance(version, Snapshot) and not version.has_properties(self._table_properties()):
+            return False
+        if not CatalogRegistration(self.workspace, self.dataset).is_in_step():
             return False
         return self._last_step() == "succeeded"
 

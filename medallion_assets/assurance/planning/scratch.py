@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from medallion_assets.contracts import bound_definitions
+from medallion_assets.contracts.catalog_settings import CatalogSettings
 from medallion_assets.contracts.dataset_file import STATIC
 from medallion_assets.contracts.datasets import Bronze, Dataset
 from medallion_assets.contracts.model_datasets import ExternalModel
@@ -62,6 +63,9 @@ class ScratchBuild:
     """`project` on the lender's data. Only what the lender does not have up to date is built."""
 
     def __init__(self, project: Project, lender: Workspace, folder: Location) -> None:
+        # No name in a catalog may come to stand for a scratch table.
+        settings = project.settings.model_copy(update={"catalog": CatalogSettings()})
+        project = replace(project, settings=settings)
         self.workspace = ScratchWorkspace(project, folder=folder, lender=lender)
         self._lender = lender
         self.built: list[str] = []
