@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from resources.errors import DataError
-from resources.repository.commits import overtaken
-from resources.repository.delta_log import commit_file
+from resources.repository.log_writes import write_commit
 from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import APP_ID
 
@@ -53,10 +52,7 @@ def set_comments(latest: Snapshot, wanted: Comments) -> None:
     }
     actions = [{"commitInfo": about}, {"metaData": _metadata_with(latest, wanted)}]
     lines = [json.dumps(action, separators=(",", ":")) + "\n" for action in actions]
-    try:
-        commit_file(latest.location, latest.number + 1).create("".join(lines).encode())
-    except FileExistsError:
-        raise overtaken(latest.location) from None
+    write_commit(latest.location, latest.number + 1, "".join(lines).encode())
 
 
 def _metadata_with(snapshot: Snapshot, comments: Comments) -> dict[str, Any]:
