@@ -12,6 +12,7 @@ from sqlglot.tokens import TokenType
 from medallion_assets.lakehouse.catalog.catalog_entry import CatalogEntry, TableAtVersion, ViewQuery
 from medallion_assets.lakehouse.catalog.catalog_names import CatalogName
 from medallion_assets.lakehouse.catalog.dialects import DIALECTS
+from resources.locations import Location
 from resources.repository.stamps import Stamp
 from resources.repository.table_comments import Comments
 from resources.repository.views import View
@@ -62,7 +63,7 @@ def test_duckdb_runs_it_twice_and_has_the_rows_and_the_comments(lake, monkeypatc
 )
 def test_an_address_in_s3_and_an_odd_name_stay_text(dialect, scheme):
     path = 'bucket/a b/50%/it\'s \\ "x"; --'
-    entry = CatalogEntry(f"s3://{path}", ("n",), Comments(None, {}))
+    entry = CatalogEntry(Location.of(f"s3://{path}"), ("n",), Comments(None, {}))
     [statement] = DIALECTS[dialect].register(CatalogName('a`"b', "s", "t"), entry)
     # sqlglot does not look into a CALL.
     tokens = sqlglot.tokenize(statement.replace("CALL", "SELECT", 1), read=dialect)
@@ -73,8 +74,8 @@ def test_an_address_in_s3_and_an_odd_name_stay_text(dialect, scheme):
 
 def test_a_view_for_databricks_parses_and_holds_its_sql_as_it_was_stored():
     sql = "SELECT 'd''Ivoire' AS n FROM t_1 -- as written\nWHERE true"
-    view = ViewQuery(sql, {"t_1": TableAtVersion("s3://bucket/t", 7)})
-    entry = CatalogEntry("s3://bucket/v", ("n",), Comments(ODD, {"n": ODD}), view)
+    view = ViewQuery(sql, {"t_1": TableAtVersion(Location.of("s3://bucket/t"), 7)})
+    entry = CatalogEntry(Location.of("s3://bucket/v"), ("n",), Comments(ODD, {"n": ODD}), view)
     [statement] = DIALECTS["databricks"].register(CatalogName("main", "s", "v"), entry)
     [parsed] = sqlglot.parse(statement, read="databricks")
     assert (parsed.kind, statement.endswith(f"\n{sql}")) == ("VIEW", True)

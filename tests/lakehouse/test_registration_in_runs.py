@@ -1,6 +1,7 @@
 """Names in Spark's catalog: from the printed SQL, and from runs with `catalog.register`."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,8 @@ import pytest
 from deltalake import DeltaTable
 
 from medallion_assets.pipelines.backlog import is_idle
-from tests.lake import Lake, texts
+from resources.jars import delta_jars, s3_jars
+from tests.lake import Lake
 from tests.lakehouse.test_catalog_script import ODD
 from tests.processes import command
 
@@ -21,14 +23,12 @@ READER = """
 import json, sys
 from pathlib import Path
 from pyspark.sql import SparkSession
-from resources.jars import delta_jars
 
 spark = SparkSession.builder.config(map=json.loads(sys.argv[1]) | {
     "spark.master": "local[1]",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
-    "spark.driver.extraClassPath": ":".join(map(str, delta_jars(None))),
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     "spark.databricks.delta.snapshotPartitions": "1",
@@ -150,32 +150,49 @@ def test_a_plan_registers_nothing(lake, tmp_path):
 
 
 @pytest.mark.soak
+def test_the_demo_keeps_its_verdicts_when_its_comments_are_committed(demo, first_demo):
+    demo.write("assay.yaml", {"synthetic": True, "catalog": {"comments": True}})
+    assert demo.assay("catalog", "--json").json["comments_behind"]
+    assert demo.assay("run", "--json").verdicts == first_demo[1].verdicts
+    assert demo.assay("catalog", "--json").json["comments_behind"] == []
+    assert nothing_to_do(demo)
+
+
+@pytest.fixture(params=["on disk", "in S3"])
+def root(request, tmp_path):
+    if request.param == "on disk":
+        return str(tmp_path / "lakehouse")
+    return f"{request.getfixturevalue('bucket')}/lake house"
+
+
+@pytest.mark.soak
 @pytest.mark.process
-def test_a_second_spark_reads_gold_by_name_from_a_hive_metastore(demo, first_demo, tmp_path):
+def test_a_second_spark_reads_gold_by_name_from_a_hive_metastore(root, tmp_path):
     hive = {
         "spark.sql.catalogImplementation": "hive",
         "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:{tmp_path}/metastore;create=true",
         "spark.sql.warehouse.dir": str(tmp_path / "warehouse"),
     }
-    demo.write("assay.yaml", {"synthetic": True, "catalog": {"register": True}, "engine": {"conf": hive}})
-    demo.bronze("t", {"n": "int"})
-    demo.silver("t")
-    demo.land("t/a.csv", "n / 1 / 2")
-    add_view(demo, "t_silver")
-
-    done = command("run", "--json", "-C", demo.root, cwd=tmp_path)
+    lake = Lake(tmp_path / "project")
+    lake.write("assay.yaml", {"storage": {"root": root}, "engine": {"conf": hive}} | REGISTERING)
+    lake.bronze("t", {"n": "int"})
+    lake.silver("t")
+    lake.gold("g", "t_silver", {"most": {"expression": "max(n)", "description": ODD}})
+    add_view(lake, "t_silver")
+    lake.land("t/a.csv", "n / 1 / 2")
+    done = command("run", "-C", lake.root, cwd=tmp_path)
     assert (done.returncode, "only in memory" in done.stderr) == (0, False), done.stderr
-    verdicts = {
-        each["product"]: f"{each['tier']} {each['verdict']}" for each in json.loads(done.stdout)["decisions"]
-    }
-    assert verdicts == first_demo[1].verdicts
-    assert nothing_to_do(demo)
+    assert nothing_to_do(lake)
 
-    queries = ("SELECT balance FROM banking.deposits_gold", "SELECT * FROM v_gold", "DESCRIBE v_gold")
+    storage = lake.workspace.storage.root
+    jars = [*delta_jars(None), *([] if storage.is_local else s3_jars(lake.workspace.engine.options.maven))]
+    settings = hive | {f"spark.hadoop.{key}": value for key, value in storage.hadoop_settings.items()}
+    settings["spark.driver.extraClassPath"] = os.pathsep.join(map(str, jars))
+    queries = [f"{verb} {SCHEMA}.{name}" for verb in ("TABLE", "DESCRIBE") for name in ("g_gold", "v_gold")]
     answers = tmp_path / "answers.json"
-    reader = [sys.executable, "-c", READER, json.dumps(hive), answers, *queries]
+    reader = [sys.executable, "-c", READER, json.dumps(settings), answers, *queries]
     read = subprocess.run(reader, cwd=tmp_path, capture_output=True, text=True, timeout=600)
     assert read.returncode == 0, read.stderr
-    balances, total, columns = json.loads(answers.read_text())
-    assert texts(balances) == demo.rows("deposits_gold", "balance")
-    assert (total, columns[0][2]) == ([[3]], DESCRIPTION)
+    table, view, table_columns, view_columns = json.loads(answers.read_text())
+    assert (table, view) == ([[2]], [[3]])
+    assert (table_columns[0][2], view_columns[0][2]) == (ODD, DESCRIPTION)

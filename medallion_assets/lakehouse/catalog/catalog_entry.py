@@ -1,11 +1,12 @@
 """What a catalog is told about one dataset, whatever its dialect."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.lakehouse.workspace import Version, Workspace
 from resources.errors import UsageError
+from resources.locations import Location
 from resources.repository.snapshots import Snapshot
 from resources.repository.table_comments import Comments
 from resources.repository.views import ViewVersion
@@ -13,7 +14,7 @@ from resources.repository.views import ViewVersion
 
 @dataclass(frozen=True)
 class TableAtVersion:
-    address: str
+    location: Location
     version: int
 
 
@@ -22,24 +23,31 @@ class ViewQuery:
     """A view's Spark SQL as it was audited, with what the names in it stand for."""
 
     sql: str
-    inputs: Mapping[str, TableAtVersion | str] = field(default_factory=dict)
+    inputs: Mapping[str, TableAtVersion | str]
     """A table, or the SQL of another view. Each reads only those before it."""
 
 
 @dataclass(frozen=True)
 class CatalogEntry:
-    address: str
+    location: Location
     columns: tuple[str, ...]
     comments: Comments
     view: ViewQuery | None = None
+
+    @property
+    def tables(self) -> list[Location]:
+        """Those that a query of it reads."""
+        if self.view is None:
+            return [self.location]
+        return [each.location for each in self.view.inputs.values() if isinstance(each, TableAtVersion)]
 
 
 def entry_of(workspace: Workspace, dataset: Dataset, version: Version) -> CatalogEntry:
     view = None
     if isinstance(version, ViewVersion):
         view = ViewQuery(version.sql, _inputs_of(workspace, version))
-    address = str(workspace.location(dataset))
-    return CatalogEntry(address, tuple(version.columns), described(workspace, dataset, version), view)
+    location = workspace.location(dataset)
+    return CatalogEntry(location, tuple(version.columns), described(workspace, dataset, version), view)
 
 
 def described(workspace: Workspace, dataset: Dataset, version: Version) -> Comments:
@@ -62,7 +70,7 @@ def _inputs_of(workspace: Workspace, view: ViewVersion) -> dict[str, TableAtVers
         # As `Workspace.relation` names it. Stored views rest on that form, so it never changes.
         relation = f"t_{pin.id.replace('-', '')}_{pin.version}"
         if isinstance(version, Snapshot):
-            inputs[relation] = TableAtVersion(str(version.location), version.number)
+            inputs[relation] = TableAtVersion(version.location, version.number)
         else:
             inputs |= _inputs_of(workspace, version)
             inputs[relation] = version.sql

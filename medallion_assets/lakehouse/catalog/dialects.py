@@ -10,6 +10,7 @@ from medallion_assets.lakehouse.catalog.catalog_entry import CatalogEntry, Table
 from medallion_assets.lakehouse.catalog.catalog_names import CatalogName, catalogs_of
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import UsageError
+from resources.locations import Location
 
 # Control characters, and the `$` of a `${…}` that Spark would fill in with a setting or a variable.
 _UNSAFE_IN_SPARK = re.compile(r"[\x00-\x1f\x7f]|\$(?=\{)")
@@ -37,9 +38,9 @@ class CatalogDialect(ABC):
     def identifier(self, *parts: str | None) -> str:
         return ".".join(self._quote(part) for part in parts if part)
 
-    def url(self, address: str) -> str:
+    def address(self, place: Location) -> str:
         """With a scheme, so that no default file system is meant. No engine here decodes `%20`."""
-        return f"file://{address}" if address.startswith("/") else address
+        return place.hadoop_address if place.is_local else str(place)
 
     @abstractmethod
     def _table(self, name: CatalogName, entry: CatalogEntry) -> list[str]: ...
@@ -59,7 +60,7 @@ class CatalogDialect(ABC):
 
 class _SparkFamily(CatalogDialect):
     def _table(self, name: CatalogName, entry: CatalogEntry) -> list[str]:
-        location = self._literal(self.url(entry.address))
+        location = self._literal(self.address(entry.location))
         return [f"CREATE TABLE IF NOT EXISTS {self.identifier(*name)} USING delta LOCATION {location}"]
 
     def _view(self, name: CatalogName, entry: CatalogEntry, view: ViewQuery) -> str:
@@ -70,7 +71,7 @@ class _SparkFamily(CatalogDialect):
         comment = self._comment(entry.comments.table)
         lines = [
             f"CREATE OR REPLACE VIEW {self.identifier(*name)} ({', '.join(columns)}){comment}",
-            f"TBLPROPERTIES ('assay.view' = '{view_mark(entry.address)}')",
+            f"TBLPROPERTIES ('assay.view' = '{view_mark(entry.location)}')",
             f"AS WITH {', '.join(inputs)}",
             view.sql,
         ]
@@ -80,7 +81,9 @@ class _SparkFamily(CatalogDialect):
         if isinstance(source, str):
             return source
         # By its address, since a table of its name may be someone else's.
-        return f"SELECT * FROM delta.{self._quote(self.url(source.address))} VERSION AS OF {source.version}"
+        return (
+            f"SELECT * FROM delta.{self._quote(self.address(source.location))} VERSION AS OF {source.version}"
+        )
 
     def _comment(self, text: str | None) -> str:
         return f" COMMENT {self._literal(text)}" if text else ""
@@ -104,9 +107,9 @@ class SparkDialect(_SparkFamily):
         conf = workspace.engine.options.conf
         return {name: name for name in catalogs_of(workspace.project) if f"spark.sql.catalog.{name}" in conf}
 
-    def url(self, address: str) -> str:
+    def address(self, place: Location) -> str:
         """Apache Spark knows S3 only as s3a."""
-        return re.sub("^s3://", "s3a://", super().url(address))
+        return place.hadoop_address
 
     def _table(self, name: CatalogName, entry: CatalogEntry) -> list[str]:
         """For a table that exists, Delta gives this comment to the metastore alone, and commits nothing."""
@@ -123,7 +126,7 @@ class TrinoDialect(CatalogDialect):
         arguments = {
             "schema_name": name.schema,
             "table_name": name.table,
-            "table_location": self.url(entry.address),
+            "table_location": self.address(entry.location),
         }
         listed = ", ".join(f"{key} => {self._literal(value)}" for key, value in arguments.items())
         return [f"CALL {procedure}({listed})"]
@@ -138,12 +141,12 @@ class DuckDbDialect(CatalogDialect):
         """A catalog is a database file there, and none can be called `main`."""
         return {}
 
-    def url(self, address: str) -> str:
-        return address
+    def address(self, place: Location) -> str:
+        return str(place)
 
     def _table(self, name: CatalogName, entry: CatalogEntry) -> list[str]:
         view = self.identifier(*name)
-        scan = f"delta_scan({self._literal(self.url(entry.address))})"
+        scan = f"delta_scan({self._literal(self.address(entry.location))})"
         statements = [f"CREATE OR REPLACE VIEW {view} AS SELECT * FROM {scan}"]
         if entry.comments.table:
             statements.append(f"COMMENT ON VIEW {view} IS {self._literal(entry.comments.table)}")
@@ -160,6 +163,6 @@ DIALECTS = {
 }
 
 
-def view_mark(address: str) -> str:
-    """Tells the view that is stored at this address from any other of its name."""
-    return digest(address)[:32]
+def view_mark(place: Location) -> str:
+    """Tells the view that is stored at this place from any other of its name."""
+    return digest(str(place))[:32]

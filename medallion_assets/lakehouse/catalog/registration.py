@@ -65,7 +65,7 @@ class CatalogRegistration:
         if version is None or not self._is_unregistered(version):
             return False
         self._register(version)
-        note = _RegistrationNote(self._state(version), self._address, str(self._workspace.storage.root))
+        note = _RegistrationNote(self._state(version), str(self._location), str(self._workspace.storage.root))
         self._note_file.replace(json.dumps(asdict(note)).encode())
         return True
 
@@ -103,7 +103,8 @@ class CatalogRegistration:
         for key, value in options.conf.items():
             if _SAYS_WHICH_CATALOG.search(key) and not _SECRET.search(key):
                 catalog[key] = self._workspace.project.redact(value) if _SECRET.search(value) else value
-        return digest(sorted(catalog.items()), self._statements(version), version.pin)
+        statements = _SPARK.register(self._name, entry_of(self._workspace, self._dataset, version))
+        return digest(sorted(catalog.items()), statements, version.pin)
 
     def _note(self) -> _RegistrationNote | None:
         """Without one, the catalog is only asked again."""
@@ -122,22 +123,20 @@ class CatalogRegistration:
         return CatalogNames(self._workspace.project, _SPARK.catalogs(self._workspace)).of(self._dataset.name)
 
     @property
-    def _address(self) -> str:
-        return str(self._workspace.location(self._dataset))
-
-    def _statements(self, version: Version) -> list[str]:
-        return _SPARK.register(self._name, entry_of(self._workspace, self._dataset, version))
+    def _location(self) -> Location:
+        return self._workspace.location(self._dataset)
 
     def _register(self, version: Version) -> None:
-        statements = self._statements(version)
+        entry = entry_of(self._workspace, self._dataset, version)
         engine = self._workspace.engine
+        for table in entry.tables:
+            engine.address(table)  # It sets the session up for the table's bucket.
         engine.sql(_SPARK.create_schema(self._name))
         if found := self._found():
-            if self._dataset.is_view or not _is_table_at(found, self._address):
-                self._make_room(found)
-            else:
-                return  # A catalog reads a Delta table's columns from its log.
-        for statement in statements:
+            if entry.view is None and _is_table_at(found, entry.location):
+                return  # Spark reads a Delta table's columns from its log.
+            self._make_room(found)
+        for statement in _SPARK.register(self._name, entry):
             engine.sql(statement)
 
     def _found(self) -> str | None:
@@ -150,13 +149,13 @@ class CatalogRegistration:
 
     def _make_room(self, found: str) -> None:
         """Drops the entry only if it is this dataset's. That removes no file."""
-        addresses = [self._address, *self._earlier_address()]
+        places = [self._location, *self._earlier_location()]
         name = _SPARK.identifier(*self._name)
-        if any(_is_view_of(found, address) for address in addresses):
+        if any(_is_view_of(found, place) for place in places):
             # Replacing a view leaves no moment without one.
             if not self._dataset.is_view:
                 self._workspace.engine.sql(f"DROP VIEW {name}")
-        elif any(_is_table_at(found, address) for address in addresses):
+        elif any(_is_table_at(found, place) for place in places):
             self._workspace.engine.sql(f"DROP TABLE {name}")
         else:
             raise DataError(
@@ -164,27 +163,29 @@ class CatalogRegistration:
                 "Drop or rename that one, or set catalog.prefix_schemas to true in assay.yaml.",
             )
 
-    def _earlier_address(self) -> list[str]:
+    def _earlier_location(self) -> list[Location]:
         """Not where the note came with a copy of a lakehouse, and the original still has its table."""
         note = self._note()
         if note is None:
             return []
         is_a_copy = note.lakehouse != str(self._workspace.storage.root)
-        if is_a_copy and self._workspace.root.locate(note.address).names():
+        earlier = self._workspace.root.locate(note.address)
+        if is_a_copy and earlier.names():
             return []
-        return [note.address]
+        self._workspace.engine.address(earlier)
+        return [earlier]
 
 
-def _is_table_at(found: str, address: str) -> bool:
+def _is_table_at(found: str, place: Location) -> bool:
     """To drop a managed table would delete its files, so only an external one counts."""
-    url = _SPARK.url(address)
+    url = place.hadoop_address
     # Hadoop writes file:/data for file:///data.
     is_there = any(f"\nLocation: {form}\n" in found for form in (url, url.replace("file://", "file:", 1)))
     return is_there and _kind(found) == "EXTERNAL"
 
 
-def _is_view_of(found: str, address: str) -> bool:
-    return _kind(found) == "VIEW" and f"assay.view={view_mark(address)}" in found
+def _is_view_of(found: str, place: Location) -> bool:
+    return _kind(found) == "VIEW" and f"assay.view={view_mark(place)}" in found
 
 
 def _kind(found: str) -> str:
