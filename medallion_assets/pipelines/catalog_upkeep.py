@@ -4,7 +4,7 @@ from dataclasses import replace
 from weakref import WeakSet
 
 from medallion_assets.contracts.datasets import Dataset
-from medallion_assets.lakehouse.catalog.registration import CatalogRegistration
+from medallion_assets.lakehouse.catalog.catalog_registration import CatalogRegistration
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.pipelines.outcome import Outcome
 from resources.engine import Engine, explained

@@ -16,7 +16,7 @@ from medallion_assets.contracts.datasets import Dataset
 from medallion_assets.contracts.sql.query_columns import ColumnOrigins
 from medallion_assets.controls.measurement import Control, Measurement, table_subjects
 from medallion_assets.lakehouse import compaction, remedies
-from medallion_assets.lakehouse.catalog.registration import CatalogRegistration
+from medallion_assets.lakehouse.catalog.catalog_registration import CatalogRegistration
 from medallion_assets.lakehouse.inputs import Inputs
 from medallion_assets.lakehouse.workspace import Version, Workspace
 from medallion_assets.pipelines import cache, catalog_upkeep

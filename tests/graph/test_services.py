@@ -128,3 +128,13 @@ def test_a_daemon_and_a_web_server_load_a_dropped_file_and_recertify(demo, postg
     assert "data_version" in {trigger.kind.value for trigger in latest.decision.triggers}
     assert demo.rows("deposits_gold", "balance") != balances
     assert "Traceback" not in (tmp_path / "daemon.log").read_text() + (tmp_path / "web.log").read_text()
+
+
+def test_a_database_that_goes_away_in_mid_run_is_named(waiting, postgres, monkeypatch):
+    postgres.sql("CREATE DATABASE leaving")
+    monkeypatch.setenv(VARIABLE, address(postgres.port, "leaving"))
+    leave = "DROP DATABASE leaving WITH (FORCE)"
+    monkeypatch.setattr("medallion_assets.cli.progress.Progress.started", lambda *_: postgres.sql(leave))
+    said = waiting.assay("run")
+    assert (said.code, "Postgres database can't be used" in said.err) == (3, True), said.err
+    assert "Traceback" not in said.err
