@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 SessionFactory = Callable[[dict[str, str]], "SparkSession"]
 
 # These hold on every engine, also on a Connect server that someone else started.
-_SEMANTICS = {
+SEMANTICS = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.ansi.enabled": "true",
     # Each derived column that reads the one before it nests Silver's query deeper.
@@ -44,7 +44,7 @@ _SEMANTICS = {
 }
 # A database's driver reads times through the JVM's zone, and would move those that a clock change skips.
 _JVM_IN_UTC = "-Duser.timezone=UTC"
-_DELTA = {
+DELTA = {
     "spark.app.name": "assay",
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
@@ -171,7 +171,7 @@ def _connect(options: SparkOptions, factory: SessionFactory) -> "SparkSession":
                 "The Spark Connect server does not answer.",
                 "Start it, or correct engine.remote in assay.yaml.",
             ) from None
-    return factory({"spark.remote": str(options.remote), **_SEMANTICS, **options.conf})
+    return factory({"spark.remote": str(options.remote), **SEMANTICS, **options.conf})
 
 
 def _start_session(options: SparkOptions, factory: SessionFactory) -> "SparkSession":
@@ -255,7 +255,7 @@ def _settings(options: SparkOptions) -> dict[str, str]:
     """Assay's own, under the project's `engine.conf`."""
     jars = [str(jar) for jar in delta_jars(options.jars, options.maven)]
     cores = _cores()
-    settings = _SEMANTICS | _DELTA
+    settings = SEMANTICS | DELTA
     settings["spark.master"] = options.master or f"local[{cores}]"
     settings["spark.driver.memory"] = f"{_heap_megabytes()}m"
     settings["spark.sql.warehouse.dir"] = Path(tempfile.gettempdir(), "assay-warehouse").as_uri()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from medallion_assets.contracts.bound_keys import can_change_a_result
 from resources.errors import UnavailableError
-from resources.spark import _DELTA, _SEMANTICS
+from resources.spark import DELTA, SEMANTICS
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -55,7 +55,7 @@ def borrow(lender: "SparkSession", project_conf: Mapping[str, str]) -> "SparkSes
                 session.conf.unset(key)
             elif key in lent and lent[key] != inherited.get(key):
                 session.conf.set(key, lent[key])
-    _apply(session, {_CATALOG: lent.get(_CATALOG, _DELTA[_CATALOG]), **_SEMANTICS, **project_conf})
+    _apply(session, {_CATALOG: lent.get(_CATALOG, DELTA[_CATALOG]), **SEMANTICS, **project_conf})
     _require_delta(session)
     return session
 
@@ -124,12 +124,12 @@ def _require_delta(session: "SparkSession") -> None:
     from py4j.protocol import Py4JError
     from pyspark.errors import PySparkException
 
-    if _DELTA[_EXTENSIONS] in (session.conf.get(_EXTENSIONS, None) or ""):
+    if DELTA[_EXTENSIONS] in (session.conf.get(_EXTENSIONS, None) or ""):
         # Spark only warns of an extension whose jar is missing, but it fails to load such a catalog.
         with suppress(Py4JError, PySparkException):
             session.sql("SHOW CURRENT NAMESPACE").collect()
             return
     raise UnavailableError(
         "The Spark that Assay was given has no Delta Lake.",
-        f"Start it with Delta's jars, and with {_EXTENSIONS}={_DELTA[_EXTENSIONS]}. {_OR_OWN_SPARK}",
+        f"Start it with Delta's jars, and with {_EXTENSIONS}={DELTA[_EXTENSIONS]}. {_OR_OWN_SPARK}",
     )

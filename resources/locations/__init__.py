@@ -7,9 +7,9 @@ Spark's executors import this package, so it needs nothing but the standard libr
 or S3 is asked.
 """
 
-from resources.locations.addresses import PathOrUrl, is_s3, local_path
 from resources.locations.location import Location
 from resources.locations.s3_options import StoreOptions
 from resources.locations.store import FileInfo
+from resources.locations.urls import PathOrUrl, is_s3, local_path
 
 __all__ = ["FileInfo", "Location", "PathOrUrl", "StoreOptions", "is_s3", "local_path"]

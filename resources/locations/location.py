@@ -12,12 +12,12 @@ from typing import BinaryIO
 from urllib.parse import quote
 
 from resources.locations import leases
-from resources.locations.addresses import PathOrUrl, bucket_and_path, is_s3, local_path
 from resources.locations.bucket import Bucket, ListedBucket, RecentBucket
 from resources.locations.disk import Disk
 from resources.locations.s3_client import S3Client
 from resources.locations.s3_options import RETRIES, StoreOptions
 from resources.locations.store import FileInfo, Store
+from resources.locations.urls import PathOrUrl, bucket_and_path, is_s3, local_path
 
 _DISK = Disk()
 _DEFAULT_OPTIONS = StoreOptions()

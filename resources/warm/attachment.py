@@ -67,7 +67,7 @@ def attach(keeper: KeeperAddress, settings: Mapping[str, str], python: str) -> b
         # PySpark has taken this gateway for good, so the process can't start a JVM of its own.
         raise ended() from error
     _attachment = Attachment(keeper, connection, seat["seat"], ProcessId(*seat["jvm"]), context)
-    fence.begin(fence.Lease(seat["lease"], _attachment.jvm), _attachment.halt)
+    fence.begin(fence.SeatLease(seat["lease"], _attachment.jvm), _attachment.halt)
     return True
 
 

@@ -19,18 +19,18 @@ from resources.warm.engine_files import ProcessId
 from resources.warm.seat import STOP_SECONDS
 
 
-class Lease(NamedTuple):
+class SeatLease(NamedTuple):
     file: str
     """The keeper removes it when nothing runs for the seat any more."""
     jvm: ProcessId
 
 
 _notes_of_held_locks: set[Path] = set()
-_lease: Lease | None = None
+_lease: SeatLease | None = None
 _halt: Callable[[], None] | None = None
 
 
-def begin(lease: Lease, halt: Callable[[], None]) -> None:
+def begin(lease: SeatLease, halt: Callable[[], None]) -> None:
     """This process now has a seat. A session starts when it is first needed, often under a lock."""
     global _lease, _halt
     _lease = lease
@@ -80,7 +80,7 @@ def _write(note: Path) -> None:
 def _wait_for_last_holder(note: Path) -> None:
     try:
         file, jvm = json.loads(note.read_bytes())
-        lease = Lease(file, ProcessId(*jvm))
+        lease = SeatLease(file, ProcessId(*jvm))
     except FileNotFoundError:
         return
     except (ValueError, TypeError):
@@ -93,7 +93,7 @@ def _wait_for_last_holder(note: Path) -> None:
     note.unlink()
 
 
-def _is_in_force(lease: Lease, waited: float) -> bool:
+def _is_in_force(lease: SeatLease, waited: float) -> bool:
     try:
         return Path(lease.file).exists()
     except PermissionError:  # The engine is another user's, so only its time limit is known.

@@ -113,12 +113,15 @@ def _head_rows(sample: str, dialect: Dialect, plan: ReadPlan) -> list[HeadRow]:
         skipinitialspace=dialect.delimiter != " ",
     )
     # The project's own limits judge a long field, with a better message than the csv module's.
-    csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
+    limit_before = csv.field_size_limit(max(csv.field_size_limit(), len(sample)))
     rows = []
     first_line = 1
-    for cells in islice(reader, HEAD_ROWS + (plan.options.header_row or 0)):
-        rows.append(HeadRow(first_line, reader.line_num, [cell.strip() for cell in cells]))
-        first_line = reader.line_num + 1
+    try:
+        for cells in islice(reader, HEAD_ROWS + (plan.options.header_row or 0)):
+            rows.append(HeadRow(first_line, reader.line_num, [cell.strip() for cell in cells]))
+            first_line = reader.line_num + 1
+    finally:
+        csv.field_size_limit(limit_before)  # It holds for the whole process, which may be another team's.
     return rows
 
 
