@@ -33,6 +33,7 @@ from medallion_assets.graph.dagster_resources import ProjectResources
 from medallion_assets.graph.loaded_project import LoadedProject
 from medallion_assets.graph.maintenance_schedule import maintenance_schedule
 from medallion_assets.graph.observer import RunObserver
+from medallion_assets.graph.run_lineage import LINEAGE_RESOURCES
 from medallion_assets.graph.sensors import landing_sensor, recertification_sensor
 from resources.errors import UsageError
 
@@ -96,7 +97,7 @@ def assemble_definitions(loaded: LoadedProject) -> Definitions:
         jobs=jobs,
         schedules=schedules,
         sensors=sensors,
-        resources=loaded.resources.definitions(project),
+        resources=loaded.resources.definitions(project) | LINEAGE_RESOURCES,
     )
 
 

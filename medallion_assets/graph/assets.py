@@ -124,12 +124,14 @@ def _build_and_check(
     # A run may select an asset's checks without the asset.
     should_build = key in context.selected_asset_keys
     rebuild = context.run.tags.get(REBUILD_TAG) == "true"
+    lineage = loaded.lineage.building(context, pipeline, should_build=should_build, rebuild=rebuild)
 
     loaded.observer.started(name)
     try:
-        with interrupts.interruptible(), workspace.engine.sharing():
+        with interrupts.interruptible(), workspace.engine.sharing(), lineage as result:
             outcome = pipeline.run(rebuild=rebuild) if should_build else Outcome()
             evidence = pipeline.evidence(clock.now(), strict=True)
+            result.evidence = evidence
     except AssayError as error:
         loaded.observer.failed(name, error)
         # Nothing is materialized, but the checks show why. For a refused Gold they are the candidate's.

@@ -61,7 +61,10 @@ def _check_specs(project: Project, product: ProductSpec, key: AssetKey) -> list[
 def _certify_and_check(
     loaded: LoadedProject, product: str, context: AssetExecutionContext, workspace: Workspace
 ) -> Iterator[MaterializeResult[Any] | AssetCheckResult]:
-    view = CertificateView(workspace, _standing_after_run(loaded, workspace, product), loaded.prefix)
+    with loaded.lineage.certifying(context, workspace, workspace.project.products[product]) as result:
+        standing = _standing_after_run(loaded, workspace, product)
+        result.decision = standing.stored
+    view = CertificateView(workspace, standing, loaded.prefix)
     names = overview.check_names(loaded.project, product)
     selected = {check.name for check in context.selected_asset_check_keys}
 

@@ -13,6 +13,7 @@ from medallion_assets.graph import interrupts, runs
 from medallion_assets.graph.asset_keys import PROJECT_TAG, STEP_TAG
 from medallion_assets.graph.dagster_resources import ProjectResources
 from medallion_assets.graph.observer import RunObserver
+from medallion_assets.graph.run_lineage import LINEAGE_RESOURCES, RunLineage
 from medallion_assets.graph.run_workspace import RunWorkspace
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.errors import AssayError, UsageError
@@ -47,6 +48,7 @@ class LoadedProject:
         self.is_alone = is_alone
         self.prefix = prefix
         self.resources = resources or ProjectResources(prefix)
+        self.lineage = RunLineage(observer, is_command=always_decides)
         self._latest = project
         self._workspace: Workspace | None = None
 
@@ -75,7 +77,7 @@ class LoadedProject:
             specs=[spec],
             check_specs=checks,
             can_subset=True,
-            required_resource_keys=self.resources.keys,
+            required_resource_keys={*self.resources.keys, *LINEAGE_RESOURCES},
             op_tags={STEP_TAG: "true"},
         )
         def compute(context: AssetExecutionContext) -> Iterator[Any]:

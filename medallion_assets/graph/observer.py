@@ -17,5 +17,8 @@ class RunObserver:
     def certified(self, product: str, stored: StoredDecision) -> None:
         """A decision has been stored, whatever its verdict."""
 
+    def warned(self, warning: str) -> None:
+        """About the whole run. It changes no result."""
+
     def failed(self, name: str, error: AssayError) -> None:
         """The name is empty if the whole run cannot start."""

@@ -81,7 +81,7 @@ def test_without_a_prefix_the_names_are_the_released_ones_and_only_alone_is_ther
     plain = build_definitions(bank.root)
     jobs = {"pipeline", "certification", "maintenance"}
     assert names(plain) == jobs | {"daily", "maintenance_schedule", "landing", "recertification"}
-    assert set(plain.resources) == {"pyspark", "tracker", "audit", "reconciliation"}
+    assert set(plain.resources) == {"pyspark", "tracker", "audit", "reconciliation", "assay_lineage"}
     assert plain.executor is None
     assert (
         standalone_definitions(bank.root).resolve_job_def("__ASSET_JOB").executor_def
@@ -125,7 +125,7 @@ def test_the_component_is_scaffolded_and_loaded_from_its_yaml(bank):
         document = {"type": "medallion_assets.graph.AssayProject", "attributes": attributes}
         (folder / "defs.yaml").write_text(json.dumps(document))
         with sandbox.load_component_and_build_defs(defs_path=folder) as (_, definitions):
-            assert set(definitions.resources) == {"tracker", "audit", "reconciliation"}
+            assert set(definitions.resources) == {"tracker", "audit", "reconciliation", "assay_lineage"}
 
 
 def test_importing_and_building_change_nothing_in_the_process(bank):
