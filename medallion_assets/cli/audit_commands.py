@@ -22,7 +22,6 @@ from medallion_assets.cli.console import (
 )
 from medallion_assets.cli.period_commands import ProductName
 from resources.errors import UsageError
-from resources.locations import Location
 
 if TYPE_CHECKING:
     from medallion_assets.assurance.inquiry.past_decision import PastDecision
@@ -122,8 +121,9 @@ def export(
     from certification.values import sha256
     from medallion_assets.assurance.governance.keys import has_host_key, host_key
     from medallion_assets.assurance.inquiry.audit_file import AuditFile
+    from medallion_assets.cli.places import place_of
 
-    target = Location.of(output)
+    target = place_of(output, directory)
     if not target.name.lower().endswith(".zip") or target.is_folder():
         raise UsageError(f"--out {output} is not the name of a zip file.", "End it in .zip.")
     workspace = open_workspace(directory)
@@ -139,7 +139,7 @@ def export(
         options = " ".join(f"--host {host}" for host in hosts)
         err.print(f"Warning: another host made this decision, so `assay verify` needs {options}")
     if target.is_file() and target.sha256() != content_hash:
-        err.print(f"Warning: this replaces another file at {output}.")
+        err.print(f"Warning: this replaces another file at {target}.")
     target.replace(content)
 
     number = audit_file.revision.number if audit_file.revision else None

@@ -16,20 +16,11 @@ from medallion_assets.cli.console import out
 from medallion_assets.cli.summary import decision_json, minute, verdict_text
 from resources.errors import UsageError
 from resources.evidence import EvidenceReader
-from resources.locations import Location, is_s3, local_path
+from resources.locations import Location
 
 _PUBLIC_KEY = re.compile(r"ed25519:[0-9a-f]{64}")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _STEP_STYLES = {"ok": "green", "failed": "bold red", "skipped": "dim"}
-
-
-def place_of(address: Path, directory: Path) -> Location:
-    """In S3, it is reached as the project in `directory` says, if there is one."""
-    if is_s3(address):
-        from medallion_assets.contracts.project import load_remains
-
-        return Location.of(address, load_remains(local_path(directory)).settings.storage.store_options)
-    return Location.of(address)
 
 
 def verify_file(

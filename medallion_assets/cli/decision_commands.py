@@ -49,11 +49,12 @@ def verify(
 ) -> None:
     """Replay a stored decision from its bundle or its export alone, and say what could be checked."""
     from medallion_assets.cli import bundle_verification
+    from medallion_assets.cli.places import place_of
 
-    path = bundle_verification.place_of(bundle, directory)
+    path = place_of(bundle, directory)
     if path.is_local and not path.exists():
         path = Location.of(directory) / str(local_path(bundle))
-    folder = bundle_verification.place_of(evidence, directory) if evidence else None
+    folder = place_of(evidence, directory) if evidence else None
     result, revision = bundle_verification.verify_file(path, folder, host or [], approver or [])
     now = clock.now()
     if as_json:

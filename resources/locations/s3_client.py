@@ -179,6 +179,17 @@ def is_store_failure(error: BaseException) -> bool:
     return bool(_FROM_A_STORE.search(text)) and not re.search("NoSuchKey|404 Not Found|FileNotFound", text)
 
 
+@contextmanager
+def naming_store_failure(subject: str) -> Iterator[None]:
+    """For a call of deltalake, whose own errors look like those of a disk or of a damaged table."""
+    try:
+        yield
+    except Exception as error:
+        if is_store_failure(error):
+            raise store_error(error, subject) from error
+        raise
+
+
 def store_error(error: BaseException, subject: str) -> StoreError:
     """Puts the failure of any client into words. The answer itself is left out, as it may name the key."""
     text = _in_one_line(error)

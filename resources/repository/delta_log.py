@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from deltalake import DeltaTable
 
 from resources.locations import FileInfo, Location
+from resources.locations.s3_client import naming_store_failure
 from resources.repository.stamps import APP_ID
 
 
@@ -33,7 +34,8 @@ def commit_file(table: Location, version: int) -> Location:
 
 
 def open_delta(table: Location, version: int | None = None) -> DeltaTable:
-    return DeltaTable(table.delta_address, version=version, storage_options=table.delta_options or None)
+    with naming_store_failure(str(table)):
+        return DeltaTable(table.delta_address, version=version, storage_options=table.delta_options or None)
 
 
 def effect_of(table: Location, version: int) -> CommitEffect | None:

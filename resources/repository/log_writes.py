@@ -15,7 +15,7 @@ from deltalake import CommitProperties, Transaction
 
 from resources.errors import DataError
 from resources.locations import Location, recent_listings
-from resources.locations.s3_client import ATTEMPTS, is_store_failure
+from resources.locations.s3_client import ATTEMPTS, StoreError, is_store_failure, naming_store_failure
 from resources.repository.delta_log import commit_file, open_delta
 from resources.repository.stamps import APP_ID, Stamp
 
@@ -55,7 +55,7 @@ def commit_by_deltalake(
     # deltalake would go on to the next version, also when it has only lost the answer to its own request.
     marks["max_commit_retries"] = 0
     file = commit_file(table, version)
-    with claimed(table, version):
+    with claimed(table, version), naming_store_failure(str(table)):
         for attempts_left in reversed(range(ATTEMPTS)):
             try:
                 commit(CommitProperties(**marks))
@@ -73,12 +73,9 @@ def commit_by_deltalake(
 def checkpoint_if_due(table: Location, version: int) -> None:
     if version % _COMMITS_PER_CHECKPOINT:
         return
-    try:
+    # The commit has been made, and a table can do without this checkpoint.
+    with suppress(StoreError), naming_store_failure(str(table)):
         open_delta(table, version).create_checkpoint()
-    except Exception as error:
-        # The commit has been made, and a table can do without this checkpoint.
-        if not is_store_failure(error):
-            raise
     recent_listings.forget()
 
 

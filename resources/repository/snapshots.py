@@ -15,7 +15,7 @@ from deltalake.exceptions import DeltaError
 
 from resources.errors import AssayError
 from resources.locations import FileInfo, Location, recent_listings
-from resources.locations.s3_client import is_store_failure, store_error
+from resources.locations.s3_client import naming_store_failure
 from resources.repository import kept_stamps, parquet_files
 from resources.repository.damage import (
     DamagedFile,
@@ -173,7 +173,8 @@ class Snapshot:
     def arrow(self, columns: Sequence[str] | None = None, where: Any = None) -> pa.Table:
         """The rows of a table that fits in memory."""
         try:
-            return self._read_arrow(columns, where)
+            with naming_store_failure(str(self.location)):
+                return self._read_arrow(columns, where)
         except (OSError, pa.ArrowException, DeltaError):
             self.require_sound_files(read_whole=True)
             raise
@@ -247,12 +248,11 @@ def _cached_snapshot(table: Location, version: int, commit: FileInfo) -> Snapsho
 def _naming_log_damage(table: Location, version: int) -> Iterator[None]:
     """The errors of deltalake seldom name the file, and it raises some as a plain `Exception`."""
     try:
-        yield
+        with naming_store_failure(str(table)):
+            yield
     except AssayError:
         raise
     except Exception as error:
-        if is_store_failure(error):
-            raise store_error(error, str(table)) from error
         if damaged := LogListing(table).damage():
             raise DamagedTableError.of(table, damaged) from error
         if not isinstance(error, DeltaError | FileNotFoundError):

@@ -14,6 +14,8 @@ from resources.locations import Location
 from tests.lake import Lake, assay, table
 from tests.minio import REFUSED, SECRET, move_into_s3
 
+pytestmark = pytest.mark.process
+
 
 def land(bucket, name, lines):
     Location.of(f"{bucket}/landing/{name}").replace((lines.replace(" / ", "\n") + "\n").encode())
@@ -23,6 +25,10 @@ def content(repository):
     rows = repository.snapshot().arrow()
     columns = sorted(set(rows.column_names) - {"_run_id", "_ingested_at"})
     return sorted(map(repr, rows.select(columns).to_pylist()))
+
+
+def is_read_by_spark(request, place):
+    return request.method == "GET" and place in request.key and "Hadoop" in request.headers["user-agent"]
 
 
 def downloads(gateway):
@@ -75,6 +81,8 @@ def test_a_project_lives_in_s3_from_its_first_file_to_a_verified_bundle(lake, bu
     # An outage is no damage, and no finding.
     gateway.rule = lambda request: REFUSED if "t_silver/_delta_log/" in request.key else None
     land(folder, "t/c.csv", "id,amt / 4,4")
+    assert isinstance(other.run()["t_silver"], UnavailableError)
+    gateway.rule = lambda request: REFUSED if is_read_by_spark(request, "t_silver/part-") else None
     assert isinstance(other.run()["t_silver"], UnavailableError)
     gateway.rule = lambda request: None
     other.build()

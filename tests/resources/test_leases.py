@@ -20,6 +20,8 @@ from resources.repository.stamps import Stamp
 from resources.spark import SparkOptions
 from tests.minio import AFTER, BEFORE, gateway_to
 
+pytestmark = pytest.mark.process
+
 
 class Host:
     def __init__(self, bucket, endpoint=None, seconds=1):

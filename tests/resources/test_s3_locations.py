@@ -11,6 +11,7 @@ from resources.locations import Location
 from tests.minio import AFTER, BEFORE, MIDWAY, SECRET
 from tests.processes import free_port
 
+pytestmark = pytest.mark.process
 NAMES = ["a.csv", "empty.done", "Bank [1] é 50%/a#b?c+d %41.csv", "x/b.csv", "x/y/c.txt", ".git/d.csv"]
 
 
