@@ -13,12 +13,24 @@ if TYPE_CHECKING:
     from pyarrow.dataset import Dataset
 
 
+class _InOneThread(pq.ParquetFile):  # type: ignore[misc]
+    """For a Python file. A thread of Arrow's that still holds a part of one aborts Python when that exits."""
+
+    def read(self, *arguments: Any, **options: Any) -> pa.Table:
+        return super().read(*arguments, **options | {"use_threads": False})
+
+    def read_row_group(self, *arguments: Any, **options: Any) -> pa.Table:
+        return super().read_row_group(*arguments, **options | {"use_threads": False})
+
+    def iter_batches(self, *arguments: Any, **options: Any) -> Any:
+        return super().iter_batches(*arguments, **options | {"use_threads": False})
+
+
 def open_parquet(file: Location, **options: Any) -> pq.ParquetFile:
     """`options` are those of `ParquetFile`."""
     if file.is_local:
         return pq.ParquetFile(str(file), **options)
-    # Reading ahead, Arrow's own threads would call into Python, and can hang it when it exits.
-    return pq.ParquetFile(file.open(), pre_buffer=False, **options)
+    return _InOneThread(file.open(), pre_buffer=False, **options)
 
 
 def footer(file: Location) -> pq.FileMetaData:
