@@ -87,7 +87,9 @@ class YamlReader:
     def parse(self, model: type[M], document: Document) -> M | None:
         """None if the document has a fault, which is then among `faults`."""
         try:
-            parsed = model.model_validate(document.data, context={"root": self.root})
+            parsed = model.model_validate(
+                document.data, context={"root": self.root, "environment": self.environment}
+            )
         except ValidationError as error:
             mistakes = explain(error, model, document.data)
             new = [(keys, message) for keys, message in mistakes if document.is_readable_at(keys)]

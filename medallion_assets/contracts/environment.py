@@ -39,6 +39,10 @@ class Environment:
 
         return _VARIABLE.sub(value, text), unset
 
+    def gave(self, value: str) -> bool:
+        """Whether it is that of a variable which a file names. One that is not set stays as it was written."""
+        return value in self.values.values() or bool(_VARIABLE.fullmatch(value))
+
     def redact(self, text: str) -> str:
         """Puts `${NAME}` back where its value stands: as it is, escaped, or in another letter case."""
         # The longest first, since one value may hold another.

@@ -1,11 +1,10 @@
 """The keys of `assay.yaml` that say where the tables lie, and which Spark works on them."""
 
-import os
 import posixpath
 import re
 from typing import Annotated, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from medallion_assets.contracts.base import Address, LocalAddress, Model, Period, shaped
 from medallion_assets.contracts.faults import closest
@@ -36,13 +35,17 @@ class StorageSettings(Model):
 
     @field_validator("options")
     @classmethod
-    def _are_known(cls, options: dict[str, str | bool]) -> dict[str, str | bool]:
+    def _are_known(cls, options: dict[str, str | bool], info: ValidationInfo) -> dict[str, str | bool]:
         known: dict[str, str | bool] = {}
         for written, value in options.items():
             name = s3_options.option_name(written)
             if name == "conditional_put" and value == "etag":
                 continue  # deltalake's users are told to set it. Assay always does.
             _check_option(written, name, str(value))
+            if name in s3_options.KEYS and info.context and not info.context["environment"].gave(str(value)):
+                raise ValueError(
+                    f"{written} is a secret, and comes from the environment. Write it as ${{VARIABLE}}"
+                )
             known[name] = str(value).lower() if name in s3_options.SWITCHES else str(value)
         return known
 
@@ -62,8 +65,6 @@ def _check_option(written: str, name: str, value: str) -> None:
         meant = closest(name, s3_options.NAMES)
         known = f"Did you mean {meant}? " if meant else f"They are {', '.join(s3_options.NAMES)}. "
         raise ValueError(f"{written!r} is no option. {known}Settings for Spark alone go under engine.conf")
-    if name in s3_options.KEYS and value not in os.environ.values():
-        raise ValueError(f"{written} is a secret, and comes from the environment. Write it as ${{VARIABLE}}")
     if name in s3_options.SWITCHES and value.lower() not in ("true", "false"):
         raise ValueError(f"{written} is true or false")
     if name.endswith("_url") and not re.fullmatch(_SERVER, value):

@@ -1,5 +1,10 @@
-"""A project's reports and evidence belong to one lakehouse. Each folder holds a note of where that lies."""
+"""A project's reports and evidence belong to one lakehouse. Each folder holds a note of where that lies.
 
+Places in S3 are shared among hosts, which have none of each other's folders. So evidence there notes each
+lakehouse that it has been about, and a lakehouse there notes its evidence.
+"""
+
+import hashlib
 import json
 from contextlib import suppress
 from typing import NamedTuple
@@ -7,12 +12,18 @@ from typing import NamedTuple
 from medallion_assets.lakehouse.storage import Storage
 from resources.errors import DataError, UsageError
 from resources.locations import Location
+from resources.locations.s3_client import StoreRefusedError
+from resources.locations.s3_options import NoKeysError
 from resources.repository.snapshots import open_snapshot
 
 _EVIDENCES_NOTE = "lakehouse.json"
 _REPORTS_NOTE = "reports/certificates/.lakehouse.json"
+_NOTES_IN_S3 = "lakehouses"
+_LAKEHOUSES_NOTE = "_evidence.json"
 _DEFAULT_LAKEHOUSE = "lakehouse"
 _DEFAULT_EVIDENCE = "evidence"
+# A note outlasts the bucket that it names, and the keys for it.
+_GIVEN_UP = (StoreRefusedError, NoKeysError)
 
 
 class Places(NamedTuple):
@@ -28,12 +39,16 @@ def record_places(project_root: Location, places: Places) -> None:
     if places.evidence != project_root / _DEFAULT_EVIDENCE:
         note["evidence"] = _address(places.evidence, project_root)
     content = json.dumps(note).encode()
-    for file in (places.evidence / _EVIDENCES_NOTE, project_root / _REPORTS_NOTE):
-        if file.is_local and not (file.exists() and file.read_bytes() == content):
+    files = [project_root / _REPORTS_NOTE]
+    if places.evidence.is_local:
+        files.append(places.evidence / _EVIDENCES_NOTE)
+    else:
+        (places.evidence / _NOTES_IN_S3 / f"{hashlib.sha256(content).hexdigest()}.json").write_once(content)
+    if not places.lakehouse.is_local:
+        files.append(places.lakehouse / _LAKEHOUSES_NOTE)
+    for file in files:
+        if not file.is_file() or file.read_bytes() != content:
             file.replace(content)
-        elif not file.is_file():  # Nothing among the evidence in S3 is ever written over.
-            with suppress(FileExistsError):
-                file.create(content)
 
 
 def recorded_places(project_root: Location) -> Places | None:
@@ -54,17 +69,27 @@ def recorded_evidence(project_root: Location) -> Location:
 
 def require_own_places(project_root: Location, places: Places) -> None:
     """Refuses other places than the noted ones, unless those were moved, copied or deleted."""
-    recorded = recorded_places(project_root)
-    # The evidence has the last word, since other hosts and other projects may name it too.
-    for noted in (_read_note(places.evidence / _EVIDENCES_NOTE, project_root), recorded):
+    own = recorded_places(project_root)
+    of_evidence = [places.evidence / _EVIDENCES_NOTE]
+    if not places.evidence.is_local:
+        of_evidence += (places.evidence / _NOTES_IN_S3).glob("*.json")
+    for noted in (own, *(_read_note(file, project_root) for file in of_evidence)):
         if noted and noted.lakehouse != places.lakehouse:
             _require_moved(noted.lakehouse, places)
-    if recorded and recorded.evidence != places.evidence:
-        _require_evidence_moved(recorded.evidence, places.evidence)
+
+    of_lakehouse = None
+    if not places.lakehouse.is_local:
+        of_lakehouse = _read_note(places.lakehouse / _LAKEHOUSES_NOTE, project_root)
+    for noted in (own, of_lakehouse):
+        if noted and noted.evidence != places.evidence:
+            _require_evidence_moved(noted.evidence, places.evidence)
 
 
 def _require_moved(lakehouse: Location, places: Places) -> None:
-    first = _identity(lakehouse)
+    try:
+        first = _identity(lakehouse)
+    except _GIVEN_UP:
+        return
     if first is not None and first != _identity(places.lakehouse):
         raise UsageError(
             f"The reports and evidence of this project belong to the lakehouse at {lakehouse}, which is "
@@ -77,7 +102,11 @@ def _require_moved(lakehouse: Location, places: Places) -> None:
 
 def _require_evidence_moved(first: Location, second: Location) -> None:
     """A decision in the new place would note all earlier ones as lost, for good."""
-    if _bundles(first) - _bundles(second):
+    try:
+        decisions = _bundles(first)
+    except _GIVEN_UP:
+        return
+    if decisions - _bundles(second):
         raise UsageError(
             f"This project's decisions lie in {first}. storage.evidence in assay.yaml names {second}, which "
             "does not hold them all.",

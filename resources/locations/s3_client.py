@@ -39,6 +39,10 @@ class StoreError(UnavailableError):
     """The store did not answer, or refused."""
 
 
+class StoreRefusedError(StoreError):
+    """The bucket is not there, or not for these keys."""
+
+
 class Stored(NamedTuple):
     """One version of an object."""
 
@@ -194,12 +198,14 @@ def store_error(error: BaseException, subject: str) -> StoreError:
     """Puts the failure of any client into words. The answer itself is left out, as it may name the key."""
     text = _in_one_line(error)
     if "NoSuchBucket" in text:
-        return StoreError(f"{subject}: the store has no such bucket.", "Create it, or correct the address.")
+        return StoreRefusedError(
+            f"{subject}: the store has no such bucket.", "Create it, or correct the address."
+        )
     code = re.search(r"<Code>(\w+)</Code>", text)
     status = re.search(r"status code:? (\d{3})", text, re.IGNORECASE)
     answer = " ".join(found[1] for found in (status, code) if found)
     if status and status[1] in ("400", "401", "403"):
-        return StoreError(
+        return StoreRefusedError(
             f"{subject}: the store refused the request ({answer}).",
             "Check the keys, the region and this machine's clock, and that the keys may list, read, write "
             "and delete there.",
@@ -218,7 +224,8 @@ def store_error(error: BaseException, subject: str) -> StoreError:
         )
     return StoreError(
         f"{subject}: the store {f'failed ({answer})' if answer else 'does not answer'}.",
-        "Check the network and AWS_ENDPOINT_URL, and run again; nothing is lost.",
+        "Check the network, and the endpoint in storage.options or AWS_ENDPOINT_URL. Then run again; nothing "
+        "is lost.",
     )
 
 

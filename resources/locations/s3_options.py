@@ -101,6 +101,8 @@ class S3Access:
         """For this bucket alone, so that a shared session reaches its other buckets as before."""
         values = dict(self._values)
         settings = {theirs: values[name] for name, theirs in _HADOOPS_NAMES.items() if name in values}
+        # By default, each of Spark's requests waits a minute for a store that is down.
+        settings["retry.limit"] = "4"
         if self.endpoint and values.get("virtual_hosted_style_request") != "true":
             settings["path.style.access"] = "true"
         if "access_key_id" in values:
@@ -125,6 +127,13 @@ def not_overruled(of_bucket: Mapping[str, str], spark_conf: Mapping[str, str]) -
 
 
 def _require_usable(values: Mapping[str, str]) -> None:
+    for name, value in values.items():
+        if not re.fullmatch(r"[!-~]+", value):
+            raise UnavailableError(
+                f"The {name} for S3 holds a space, a line end or another character that can't be sent.",
+                f"Correct AWS_{name.upper()}, or the variable that storage.options names. A file with Windows "
+                "line ends does that.",
+            )
     endpoint = values.get("endpoint_url")
     if endpoint and not re.fullmatch(r"https?://[^@\s]+", endpoint):
         raise UnavailableError(

@@ -70,12 +70,14 @@ def test_an_address_in_s3_is_refused_while_the_first_releases_folder_for_it_is_t
         ("options: {fs.s3a.fast.upload: true}", "go under engine.conf"),
         ("options: {AWS_SECRET_ACCESS_KEY: Hunter2}", "comes from the environment"),
         ("options: {endpoint: 'https://user:Hunter2@s3.bank.example'}", "with no user or password"),
+        ("options: {secret_access_key: '${NOT_SET}'}", "NOT_SET"),
         ("options: {allow_http: perhaps}", "true or false"),
         ("options: {server_side_encryption: kms}", "aws:kms"),
         ("root: s3://bucket/lake, evidence: s3://bucket/lake/", "a folder of its own"),
     ],
 )
-def test_a_storage_option_that_would_be_ignored_or_leak_is_a_fault(shop, storage, said):
+def test_a_storage_option_that_would_be_ignored_or_leak_is_a_fault(shop, storage, said, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "Hunter2")
     fault = shop.write({"assay.yaml": f"storage: {{{storage}}}"}).fault()
 
     assert said in fault and "Hunter2" not in fault

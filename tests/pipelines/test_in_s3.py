@@ -124,12 +124,15 @@ def test_a_misspelt_landing_folder_is_named_and_the_remedy_works(lake, bucket):
     with pytest.raises(DataError, match=f"nothing lies under {bucket}/landing/t"):
         pipeline_of(lake.workspace, "main.default.t_bronze").run()
 
+    assert "Nothing lies under" in lake.assay("doctor").out
+
     land(bucket, "t/.keep", "")
+    assert "Nothing lies under" not in lake.assay("doctor").out
     assert lake.run()["t_bronze"].summary == "waiting for its first delivery"
 
 
 @pytest.mark.spark
-def test_a_project_moves_from_a_disk_into_s3_only_with_its_tables_and_its_evidence(demo, first_demo, bucket):
+def test_a_project_moves_from_a_disk_into_s3_only_with_its_tables_and_its_evidence(demo, bucket, tmp_path):
     def copy(name):
         for file in Location.of(demo.root / name).walk():
             file.copy_to(Location.of(bucket) / file.relative_to(Location.of(demo.root)))
@@ -146,6 +149,20 @@ def test_a_project_moves_from_a_disk_into_s3_only_with_its_tables_and_its_eviden
 
     stored = certify(demo.workspace, "deposits_report")
     assert (stored.sequence, stored.decision.verdict, stored.location.is_local) == (2, "PASS", False)
+
+    # Another host has only what is in git. A slip in either address would start a second history.
+    outputs = shutil.ignore_patterns("lakehouse", "evidence", "reports", ".assay")
+    other = Lake(shutil.copytree(demo.root, tmp_path / "other", ignore=outputs))
+    for right, slip, refusal in [
+        (f"{bucket}/lakehouse", f"{bucket}/lakehuose", "belong to the lakehouse"),
+        (f"{bucket}/lakehouse", "lake", "belong to the lakehouse"),
+        (f"{bucket}/evidence", f"{bucket}/evidnece", "does not hold them all"),
+        (f"{bucket}/evidence", "./decisions", "does not hold them all"),
+    ]:
+        other.edit("assay.yaml", f": {right}\n", f": {slip}\n")
+        said = other.assay("run")
+        assert (said.code, refusal in " ".join(said.err.split())) == (2, True)
+        other.edit("assay.yaml", f": {slip}\n", f": {right}\n")
 
     # With assay.yaml unreadable, the last PASS must still be taken back, in the store that holds it.
     demo.write("assay.yaml", "storage: [")

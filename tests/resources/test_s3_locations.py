@@ -135,6 +135,7 @@ def test_each_request_may_be_dropped_once(bucket, gateway, moment):
         ({"AWS_SECRET_ACCESS_KEY": ""}, "Only one of the two keys"),
         ({"AWS_SECRET_ACCESS_KEY": "", "AWS_ACCESS_KEY_ID": ""}, "There are no keys"),
         ({"AWS_SECRET_ACCESS_KEY": "", "AWS_ACCESS_KEY_ID": "", "AWS_PROFILE": "p"}, "reads no profile"),
+        ({"AWS_ACCESS_KEY_ID": "made-up\r"}, "access_key_id for S3 holds a space, a line end"),
         ({"AWS_ENDPOINT_URL": "127.0.0.1:1"}, "not an address such as"),
         ({"AWS_ENDPOINT_URL": "http://127.0.0.1:{closed}"}, "does not answer"),
     ],

@@ -98,7 +98,8 @@ def _leases(files: list[Location]) -> Iterator[Diagnosis]:
 def buckets(workspace: Workspace) -> Iterator[Diagnosis]:
     """It lists, and tries no write."""
     landing_paths = [bronze.contract.landing_path for bronze in workspace.project.of_kind(Bronze)]
-    places = [*workspace.places, *(fixed_part(workspace.root, path) for path in landing_paths if path)]
+    landing_folders = [fixed_part(workspace.root, path) for path in landing_paths if path]
+    places = [*workspace.places, *landing_folders]
     places += [
         workspace.root.locate(path).parent
         for product in workspace.project.products.values()
@@ -108,6 +109,10 @@ def buckets(workspace: Workspace) -> Iterator[Diagnosis]:
         for place in sorted(in_s3):
             place.names()
         yield ok("S3", f"The keys may list the project's {quantity(len(in_s3), 'folder')} there.")
+    for folder in dict.fromkeys(landing_folders):
+        if not folder.is_local and not folder.exists():
+            remedy = "Check landing_path. If it is right, an empty file named .keep there ends this warning."
+            yield caution("S3", f"Nothing lies under {folder}.", remedy)
 
 
 def warm_engine(workspace: Workspace) -> Iterator[Diagnosis]:
