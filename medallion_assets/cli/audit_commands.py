@@ -149,7 +149,6 @@ def export(
         print_json(facts | {"file": str(target), "sha256": content_hash, "bytes": len(content)})
         return
     what = f"revision {number} of {audit_file.period}" if number else f"decision {sequence}"
-    out.print(
-        f"Wrote {output if target.is_local else target} with {what}: {len(content):,} bytes, SHA-256 {content_hash}."
-    )
-    out.print(f"Its reader starts at START.html, and checks it with: assay verify {shlex.quote(str(output))}")
+    shown = str(output if target.is_local else target)
+    out.print(f"Wrote {shown} with {what}: {len(content):,} bytes, SHA-256 {content_hash}.")
+    out.print(f"Its reader starts at START.html, and checks it with: assay verify {shlex.quote(shown)}")

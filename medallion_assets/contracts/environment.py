@@ -40,7 +40,7 @@ class Environment:
         return _VARIABLE.sub(value, text), unset
 
     def gave(self, value: str) -> bool:
-        """Whether it is that of a variable which a file names. One that is not set stays as it was written."""
+        """Whether it is that of a variable which a file names. One that is not set stays as written."""
         return value in self.values.values() or bool(_VARIABLE.fullmatch(value))
 
     def redact(self, text: str) -> str:

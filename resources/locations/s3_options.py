@@ -131,8 +131,8 @@ def _require_usable(values: Mapping[str, str]) -> None:
         if not re.fullmatch(r"[!-~]+", value):
             raise UnavailableError(
                 f"The {name} for S3 holds a space, a line end or another character that can't be sent.",
-                f"Correct AWS_{name.upper()}, or the variable that storage.options names. A file with Windows "
-                "line ends does that.",
+                f"Correct AWS_{name.upper()}, or the variable that storage.options names. A file with "
+                "Windows line ends does that.",
             )
     endpoint = values.get("endpoint_url")
     if endpoint and not re.fullmatch(r"https?://[^@\s]+", endpoint):
