@@ -37,7 +37,7 @@ def large(lake, monkeypatch):
     """A feed whose Silver tables count as large."""
     monkeypatch.setattr(silver_writer, "WORTH_DELETION_VECTORS", 0)
     monkeypatch.setattr(file_changes, "_WORTH_A_VECTOR", 0)
-    monkeypatch.setattr(file_changes, "_COMMITS_PER_CHECKPOINT", 2)
+    monkeypatch.setattr(log_writes, "_COMMITS_PER_CHECKPOINT", 2)
     monkeypatch.setattr(measurement, "WORTH_CONTINUING", 0)
     lake.bronze("t", COLUMNS, primary_keys=["name", "day", "part"])
     lake.silver("t", state_model="scd2", derived=DERIVED, **HISTORY)
