@@ -6,7 +6,7 @@ from deltalake import DeltaTable
 from medallion_assets.controls import measurement
 from medallion_assets.pipelines.writers import batch, silver_writer
 from resources.engine import rows
-from resources.repository import copies, deletion_vectors, file_changes
+from resources.repository import copies, deletion_vectors, file_changes, log_writes
 from resources.repository.file_changes import TableFiles
 from tests.lake import Lake, on_disk, texts
 
