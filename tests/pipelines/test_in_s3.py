@@ -170,21 +170,24 @@ def test_a_project_moves_from_a_disk_into_s3_only_with_its_tables_and_its_eviden
     assert len(Location.of(f"{bucket}/evidence/bundles/deposits_report").names()) == 3
 
 
-def demo_in_s3(root, bucket, name="healthy"):
-    scenario = scenario_named(name)
+def demo_in_s3(root, bucket, landing):
+    """With these very landing files, since a workbook that is made again has other bytes."""
+    scenario = scenario_named("healthy")
 
     def create(folder, today):
         scenario.create(folder, today)
+        shutil.rmtree(folder / "landing")
+        shutil.copytree(landing, folder / "landing")
         move_into_s3(folder, bucket)
 
     prepare(root, replace(scenario, create=create))
-    return Lake(root), scenario
+    return Lake(root)
 
 
 @pytest.mark.spark
 @pytest.mark.soak
 def test_the_demo_gives_the_same_tables_and_verdicts_as_on_a_disk(first_demo, bucket, tmp_path):
-    lake, _ = demo_in_s3(tmp_path / "bank", bucket)
+    lake = demo_in_s3(tmp_path / "bank", bucket, first_demo[0] / "landing")
 
     said = lake.assay("run", "--json")
 
