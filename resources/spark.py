@@ -220,15 +220,22 @@ def _attach(options: SparkOptions) -> bool:
     return True
 
 
-def _has_session() -> bool:
-    """Whether this process runs a Spark of its own. A client of a Connect server does not count."""
+def running_session() -> "SparkSession | None":
+    """The session that this process has already."""
     from pyspark.errors import PySparkRuntimeError
     from pyspark.sql import SparkSession
 
     try:
-        return isinstance(SparkSession.active(), SparkSession)
+        return SparkSession.active()
     except PySparkRuntimeError:
-        return False
+        return None
+
+
+def _has_session() -> bool:
+    """Whether this process runs a Spark of its own. A client of a Connect server does not count."""
+    from pyspark.sql import SparkSession
+
+    return isinstance(running_session(), SparkSession)
 
 
 def _started_jvm(options: SparkOptions) -> Jvm:

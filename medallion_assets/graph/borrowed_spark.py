@@ -25,17 +25,6 @@ _NAMES_OF_UTC = ("UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z")
 _OR_OWN_SPARK = "Or let Assay start its own Spark, with `resources: {pyspark: null}` and a job of its own."
 
 
-def running_session() -> "SparkSession | None":
-    """The session that this process has already."""
-    from pyspark.errors import PySparkRuntimeError
-    from pyspark.sql import SparkSession
-
-    try:
-        return SparkSession.active()
-    except PySparkRuntimeError:
-        return None
-
-
 def is_connect(session: "SparkSession") -> bool:
     return type(session).__module__.startswith("pyspark.sql.connect")
 

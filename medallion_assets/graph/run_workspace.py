@@ -11,7 +11,7 @@ from medallion_assets.graph import borrowed_spark
 from medallion_assets.lakehouse.workspace import Workspace
 from resources.engine import Engine
 from resources.errors import UnavailableError
-from resources.spark import SparkOptions
+from resources.spark import SparkOptions, running_session
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -44,7 +44,7 @@ class RunEngine(Engine):
         if self._failure:
             raise self._failure
         try:
-            lender = self._supplier() if self._supplier else borrowed_spark.running_session()
+            lender = self._supplier() if self._supplier else running_session()
             return self._borrow(lender) if lender else self._own.spark
         except UnavailableError as error:
             self._failure = error

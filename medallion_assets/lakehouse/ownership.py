@@ -4,11 +4,11 @@ Places in S3 are shared among hosts, which have none of each other's folders. So
 lakehouse that it has been about, and a lakehouse there notes its evidence.
 """
 
-import hashlib
 import json
 from contextlib import suppress
 from typing import NamedTuple
 
+from certification.values import sha256
 from medallion_assets.lakehouse.storage import Storage
 from resources.errors import DataError, UsageError
 from resources.locations import Location
@@ -43,7 +43,7 @@ def record_places(project_root: Location, places: Places) -> None:
     if places.evidence.is_local:
         files.append(places.evidence / _EVIDENCES_NOTE)
     else:
-        (places.evidence / _NOTES_IN_S3 / f"{hashlib.sha256(content).hexdigest()}.json").write_once(content)
+        (places.evidence / _NOTES_IN_S3 / f"{sha256(content)}.json").write_once(content)
     if not places.lakehouse.is_local:
         files.append(places.lakehouse / _LAKEHOUSES_NOTE)
     for file in files:

@@ -172,10 +172,15 @@ class Workspace:
         return self.engine.sql(version.sql)
 
     def relation(self, version: Version) -> str:
-        """The name under which SQL can now read this version. Stored views use it, so it must stay."""
-        name = f"t_{version.pin.id.replace('-', '')}_{version.pin.version}"
+        """The name under which SQL can now read this version."""
+        name = relation_name(version.pin)
         self.frame(version).createOrReplaceTempView(name)
         return name
+
+
+def relation_name(pin: Pin) -> str:
+    """Stored views use it, so it must stay."""
+    return f"t_{pin.id.replace('-', '')}_{pin.version}"
 
 
 def _as_setting(value: str | bool) -> str:

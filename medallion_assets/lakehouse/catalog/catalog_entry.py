@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from medallion_assets.contracts.datasets import Dataset
-from medallion_assets.lakehouse.workspace import Version, Workspace
+from medallion_assets.lakehouse.workspace import Version, Workspace, relation_name
 from resources.errors import UsageError
 from resources.locations import Location
 from resources.repository.snapshots import Snapshot
@@ -67,8 +67,7 @@ def _inputs_of(workspace: Workspace, view: ViewVersion) -> dict[str, TableAtVers
     inputs: dict[str, TableAtVersion | str] = {}
     for name, pin in view.stamp.inputs.items():
         version = workspace.pinned(name, pin)
-        # As `Workspace.relation` names it. Stored views rest on that form, so it never changes.
-        relation = f"t_{pin.id.replace('-', '')}_{pin.version}"
+        relation = relation_name(pin)
         if isinstance(version, Snapshot):
             inputs[relation] = TableAtVersion(version.location, version.number)
         else:
