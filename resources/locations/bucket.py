@@ -89,6 +89,7 @@ class Bucket:
     def create(self, path: Path, data: bytes) -> None:
         leases.require_held()
         self.client.put_if(path, data, over=None)
+        recent_listings.forget()
 
     def append(self, path: Path, data: bytes) -> None:
         while True:
@@ -98,6 +99,7 @@ class Bucket:
                 etag = stored.etag
             with suppress(FileExistsError):
                 self.client.put_if(path, before + data, over=etag)
+                recent_listings.forget()
                 return
 
     def move(self, path: Path, target: Path) -> None:

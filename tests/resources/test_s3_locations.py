@@ -154,3 +154,13 @@ def test_a_store_out_of_reach_is_never_a_missing_file(bucket, monkeypatch, varia
 def test_a_bucket_that_is_not_there_is_no_empty_folder(bucket):
     with pytest.raises(UnavailableError, match="no such bucket"):
         Location.of(f"{bucket}-misspelt/folder").exists()
+
+
+@pytest.mark.parametrize("write", ["replace", "create", "append"])
+def test_a_process_sees_its_own_write_at_once(bucket, write):
+    file = Location.of(f"{bucket}/{write}/new.json")
+    assert not file.as_of_late().exists()
+
+    getattr(file, write)(b"{}")
+
+    assert file.as_of_late().read_bytes() == b"{}"
