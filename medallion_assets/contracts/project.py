@@ -99,7 +99,10 @@ def load_project(root: Path | str) -> Project:
     """Raises `ProjectError`, which lists each fault with its file and line."""
     root = local_path(root).resolve()
     if not (root / "datasets").is_dir():
-        remedy = "Name the project with -C DIR, or start one with `assay init DIR` or `assay demo`."
+        remedy = (
+            "Name the folder that holds datasets/, which a command takes as -C DIR. "
+            "Or start a project with `assay init DIR` or `assay demo`."
+        )
         raise UsageError(f"{root} is not an Assay project: it has no datasets folder.", remedy)
     # Hashed first, so that an edit made while the files are read shows as a newer revision.
     before = revision(root)
