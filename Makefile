@@ -49,7 +49,7 @@ reference: install  ## Write docs/reference.md and schemas/ from the models
 ui: install  ## Open Dagster's UI on the demo, or on ASSAY_PROJECT
 	@$(BIN)/assay ui -C "$$($(BIN)/python -c 'from medallion_assets.graph.home import served_project as p; print(p())')"
 
-bench: minio  ## Run the benchmarks, in well over an hour
+bench: minio  ## Run the benchmarks, in about an hour
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks
 
