@@ -25,6 +25,17 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
+def table_folder(root: Location, source_table: str) -> Location | None:
+    """None where the contract gives a name rather than a path."""
+    table = table_address(source_table)
+    # `file:` with no slash after it is no URL, but names a folder all the same.
+    address = table if table.startswith("file:/") else table.removeprefix("file:")
+    folder = root.locate(address)
+    if "/" in table or (folder / "_delta_log").is_folder():
+        return folder.canonical()
+    return None
+
+
 class SparkTableSourceAdapter(SourceAdapter):
     """Reads one of the project's datasets, a Delta table at a path, or a name in the engine's catalog."""
 
@@ -97,14 +108,7 @@ class SparkTableSourceAdapter(SourceAdapter):
 
     @cached_property
     def _path(self) -> Location | None:
-        """The table's folder, where the contract gives a path rather than a name."""
-        table = table_address(self._source_table)
-        # `file:` with no slash after it is no URL, but names a folder all the same.
-        address = table if table.startswith("file:/") else table.removeprefix("file:")
-        folder = self.workspace.root.locate(address)
-        if "/" in table or (folder / "_delta_log").is_folder():
-            return folder.canonical()
-        return None
+        return table_folder(self.workspace.root, self._source_table)
 
     @cached_property
     def _version(self) -> Version | None:

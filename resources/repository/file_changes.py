@@ -20,7 +20,7 @@ from pyroaring import BitMap64
 from resources.locations import Location
 from resources.repository import deletion_vectors
 from resources.repository.commits import DataFile
-from resources.repository.log_writes import checkpoint_if_due, write_commit
+from resources.repository.log_writes import checkpoint_if_due, commit_lines, write_commit
 from resources.repository.stamps import APP_ID, Stamp
 
 # Delta's statistics on eight columns double the time of a write. Parquet keeps its own on all of them.
@@ -202,8 +202,7 @@ def _write_commit(
     if stamp:
         about["userMetadata"] = stamp.dumps()
         marks.append({"txn": {"appId": APP_ID, "version": sequence, "lastUpdated": now}})
-    lines = "".join(json.dumps(action, separators=(",", ":")) + "\n" for action in (*marks, *actions))
-    write_commit(table, version, lines.encode())
+    write_commit(table, version, commit_lines(*marks, *actions))
 
 
 def _features_of(schema: str) -> set[str]:

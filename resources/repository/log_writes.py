@@ -7,7 +7,7 @@ between the two finds its place taken: the lease's next holder fills it with a c
 import json
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
@@ -32,6 +32,10 @@ def stamped(stamp: Stamp, sequence: int) -> dict[str, Any]:
         "custom_metadata": {"userMetadata": stamp.dumps()},
         "app_transactions": [Transaction(APP_ID, sequence)],
     }
+
+
+def commit_lines(*actions: Mapping[str, Any]) -> bytes:
+    return "".join(json.dumps(action, separators=(",", ":")) + "\n" for action in actions).encode()
 
 
 def write_commit(table: Location, version: int, content: bytes) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from resources.errors import DataError
-from resources.repository.log_writes import write_commit
+from resources.repository.log_writes import commit_lines, write_commit
 from resources.repository.snapshots import Snapshot
 from resources.repository.stamps import APP_ID
 
@@ -50,9 +50,8 @@ def set_comments(latest: Snapshot, wanted: Comments) -> None:
         "operationParameters": {},
         "engineInfo": APP_ID,
     }
-    actions = [{"commitInfo": about}, {"metaData": _metadata_with(latest, wanted)}]
-    lines = [json.dumps(action, separators=(",", ":")) + "\n" for action in actions]
-    write_commit(latest.location, latest.number + 1, "".join(lines).encode())
+    lines = commit_lines({"commitInfo": about}, {"metaData": _metadata_with(latest, wanted)})
+    write_commit(latest.location, latest.number + 1, lines)
 
 
 def _metadata_with(snapshot: Snapshot, comments: Comments) -> dict[str, Any]:

@@ -77,6 +77,7 @@ def test_each_kind_of_source_has_its_name_or_none(lake):
     sources = {
         "pattern": {"landing_path": "landing/a_*.csv"},
         "path": table | {"table_options": {"source_table": "delta.`other/t`"}},
+        "prefixed": table | {"table_options": {"source_table": "file:other/t"}},
         "named": table | {"table_options": {"source_table": "core.gl.entries"}},
         "query": {"format": "jdbc", "landing_path": None, "jdbc_options": query},
         "rows": {"format": "static", "landing_path": None, "static_options": {"rows": [{"id": "1"}]}},
@@ -90,6 +91,7 @@ def test_each_kind_of_source_has_its_name_or_none(lake):
     } == {
         "pattern": ("file", f"{lake.root}/landing/a_*.csv"),
         "path": ("file", f"{lake.root}/other/t"),
+        "prefixed": ("file", f"{lake.root}/other/t"),
         "named": ("hive://meta:9083", "core.gl.entries"),
         "query": None,
         "rows": None,

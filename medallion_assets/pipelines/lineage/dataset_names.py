@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from medallion_assets.contracts.dataset_file import table_address
 from medallion_assets.contracts.datasets import Bronze
 from medallion_assets.contracts.jdbc_options import JdbcOptions
 from medallion_assets.lakehouse.workspace import Workspace
+from medallion_assets.sources.table_adapter import table_folder
 from resources.locations import Location
 
 # Only these parts of a JDBC URL are taken, so that no user or parameter gets into a name.
@@ -69,10 +69,8 @@ def name_of_source(workspace: Workspace, bronze: Bronze) -> DatasetName | None:
         return name_of_place(workspace.root.locate(str(contract.landing_path)).canonical())
     if contract.source_table is None:
         return None
-    address = table_address(contract.source_table)
-    folder = workspace.root.locate(address)
-    if "/" in address or (folder / "_delta_log").is_folder():
-        return name_of_place(folder.canonical())
+    if folder := table_folder(workspace.root, contract.source_table):
+        return name_of_place(folder)
     return name_in_catalog(workspace, contract.source_table)
 
 
