@@ -138,16 +138,10 @@ class Engine:
     @contextmanager
     def sharing(self) -> Iterator[None]:
         """What `kept` gives stays until the outermost of these blocks ends."""
-        try:
-            with ExitStack() as block:
-                self._sharing_blocks.append(block)
-                block.callback(self._sharing_blocks.pop)
-                yield
-        except Exception as error:
-            # On an engine that has ended, dropping the views fails too, and would hide the cause.
-            if not isinstance(error, AssayError) and attachment.has_ended():
-                raise attachment.ended() from error
-            raise
+        with ExitStack() as block:
+            self._sharing_blocks.append(block)
+            block.callback(self._sharing_blocks.pop)
+            yield
 
     def kept(self, query: str) -> str:
         """A query for the same rows, which are worked out only once. Call it in a block of `sharing`."""

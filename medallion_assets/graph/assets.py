@@ -102,9 +102,10 @@ def _pipeline_asset(
 
     def work(context: AssetExecutionContext, workspace: Workspace) -> Iterator[Any]:
         checks_certificate = any(key.name == CERTIFICATE_CHECK for key in context.selected_asset_check_keys)
-        yield from _build_and_check(loaded, workspace, context, name, spec.key)
-        if checks_certificate:
-            yield _certificate_check(loaded, workspace, name.removeprefix("report."))
+        with loaded.failing_in_words(workspace, name, "It could not be checked"):
+            yield from _build_and_check(loaded, workspace, context, name, spec.key)
+            if checks_certificate:
+                yield _certificate_check(loaded, workspace, name.removeprefix("report."))
 
     return loaded.asset(spec, checks, work)
 
@@ -135,7 +136,8 @@ def _build_and_check(
     except AssayError as error:
         loaded.observer.failed(name, error)
         # Nothing is materialized, but the checks show why. For a refused Gold they are the candidate's.
-        with suppress(AssayError):
+        # What failed the build may fail them too, and must not hide the cause.
+        with suppress(Exception):
             evidence = pipeline.evidence(clock.now(), strict=True)
             yield from check_results(project, evidence, selected_checks)
         raise Failure(printable(project.redact(str(error)))) from None

@@ -1,7 +1,6 @@
 """The certificate asset of each product: a check for each gate, and one for the verdict."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from dagster import (
@@ -12,12 +11,10 @@ from dagster import (
     AssetsDefinition,
     AssetSpec,
     DataVersion,
-    Failure,
     MaterializeResult,
 )
 
 from medallion_assets.assurance.certify import certify, what_if
-from medallion_assets.assurance.escapes import printable
 from medallion_assets.assurance.gate_chain import gates_of
 from medallion_assets.assurance.standing import Standing, latest_standings
 from medallion_assets.contracts.base import digest
@@ -30,7 +27,6 @@ from medallion_assets.graph.loaded_project import LoadedProject
 from medallion_assets.lakehouse.workspace import Workspace
 from medallion_assets.semantics.report import report_name
 from resources import clock
-from resources.engine import explained
 
 
 def certificate_asset(loaded: LoadedProject, product: ProductSpec) -> AssetsDefinition:
@@ -47,7 +43,12 @@ def certificate_asset(loaded: LoadedProject, product: ProductSpec) -> AssetsDefi
         skippable=True,
     )
     checks = _check_specs(loaded.project, product, spec.key)
-    return loaded.asset(spec, checks, partial(_certify_and_check, loaded, name))
+
+    def work(context: AssetExecutionContext, workspace: Workspace) -> Iterator[Any]:
+        with loaded.failing_in_words(workspace, name, f"{name} could not be certified"):
+            yield from _certify_and_check(loaded, name, context, workspace)
+
+    return loaded.asset(spec, checks, work)
 
 
 def _check_specs(project: Project, product: ProductSpec, key: AssetKey) -> list[AssetCheckSpec]:
@@ -87,17 +88,10 @@ def _certify_and_check(
 
 def _standing_after_run(loaded: LoadedProject, workspace: Workspace, product: str) -> Standing:
     loaded.observer.started(product)
-    try:
-        with interrupts.interruptible():
-            if not loaded.always_decides and (standing := _still_right(workspace, product)):
-                return standing
-            stored = certify(workspace, product)
-    except Exception as error:
-        known = explained(error, f"{product} could not be certified")
-        if known is None:
-            raise
-        loaded.observer.failed(product, known)
-        raise Failure(printable(workspace.project.redact(str(known)))) from None
+    with interrupts.interruptible():
+        if not loaded.always_decides and (standing := _still_right(workspace, product)):
+            return standing
+        stored = certify(workspace, product)
     loaded.observer.certified(product, stored)
     return Standing(stored, clock.now())
 

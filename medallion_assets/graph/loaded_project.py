@@ -6,6 +6,7 @@ from typing import Any
 
 from dagster import AssetCheckSpec, AssetExecutionContext, AssetsDefinition, AssetSpec, Failure, multi_asset
 
+from medallion_assets.assurance.escapes import printable
 from medallion_assets.assurance.gate_chain import gates_of
 from medallion_assets.contracts.base import digest
 from medallion_assets.contracts.project import Project, load_project
@@ -16,6 +17,7 @@ from medallion_assets.graph.observer import RunObserver
 from medallion_assets.graph.run_lineage import LINEAGE_RESOURCES, RunLineage
 from medallion_assets.graph.run_workspace import RunWorkspace
 from medallion_assets.lakehouse.workspace import Workspace
+from resources.engine import explained
 from resources.errors import AssayError, UsageError
 
 Work = Callable[[AssetExecutionContext, Workspace], Iterator[Any]]
@@ -84,6 +86,20 @@ class LoadedProject:
             yield from self._run_step(context, work)
 
         return compute
+
+    @contextmanager
+    def failing_in_words(self, workspace: Workspace, name: str, subject: str) -> Iterator[None]:
+        """A failure of Spark, the store or the disk ends the step with its cause and its remedy."""
+        try:
+            yield
+        except Failure:
+            raise
+        except Exception as error:
+            known = explained(error, subject)
+            if known is None:
+                raise
+            self.observer.failed(name, known)
+            raise Failure(printable(workspace.project.redact(str(known)))) from None
 
     def _run_step(self, context: AssetExecutionContext, work: Work) -> Iterator[Any]:
         """Between two events Dagster may run the host's code, which must find the process as it left it."""

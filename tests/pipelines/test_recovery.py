@@ -3,11 +3,15 @@
 import errno
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from medallion_assets.assurance.certify import certify
+from medallion_assets.graph import metadata
+from medallion_assets.pipelines import cache
 from resources import evidence
+from resources.locations.s3_client import StoreError
 from resources.repository.delta import DeltaRepository
 from tests.lake import Lake, assay, on_disk
 
@@ -120,4 +124,17 @@ def test_a_full_disk_is_reported_and_loses_nothing(waiting, undisturbed, tmp_pat
         stop_after(patch, *BOUNDARIES["quarantine"], OSError(errno.ENOSPC, "No space left on device"))
         said = lake.assay("run")
     assert (said.code, "the disk is full" in said.err) == (3, True)
+    assert finish(lake) == undisturbed
+
+
+def test_a_failure_after_the_commit_is_put_into_words_too(waiting, undisturbed, tmp_path):
+    lake = Lake(shutil.copytree(waiting.root, tmp_path / "p"))
+    for owner, method, error, words in (
+        (cache, "store", OSError(errno.ENOSPC, "No space left on device"), "the disk is full"),
+        (metadata, "of_materialization", StoreError("The store does not answer."), "does not answer"),
+    ):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(owner, method, Mock(side_effect=error))
+            said = lake.assay("run")
+        assert (said.code, words in said.err, "itself failed" in said.err) == (3, True, False), said.err
     assert finish(lake) == undisturbed
